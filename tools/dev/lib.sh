@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# What every script here starts with. Progress goes to stderr: stdout is for the answer.
+set -euo pipefail
+shopt -s inherit_errexit nullglob
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+BUILD=$(realpath -m "${BUILD:-$root/build}")
+PATH=$PATH:/usr/sbin:/sbin
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf '%s: %s\n' "${0##*/}" "$*" >&2; exit 1; }
+need() { "$root/tools/dev/need" "$@"; }
+
+# Prints the comment that opens the calling script.
+usage() {
+	sed -n '2,/^[^#]/s/^# \?//p' "$0" >&2
+	exit 2
+}
+
+# Lists the project's files that match the patterns, committed or not.
+sources() { git ls-files -co --exclude-standard -- "$@" | grep -vxFf <(git ls-files -d) || true; }
