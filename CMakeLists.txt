@@ -1,0 +1,36 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+# Everything that runs in user space. The module is built by Kbuild.
+cmake_minimum_required(VERSION 3.25)
+project(krping CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  add_compile_options(-O2 -g1)
+endif()
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+option(KRPING_WERROR "Treat warnings as errors" ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${KRPING_WERROR})
+find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER "")
+endif()
+
+file(GLOB engine_sources CONFIGURE_DEPENDS krping/*/*.cpp)
+list(FILTER engine_sources EXCLUDE REGEX /krping/linux/)
+
+# The engine without a port, built with the given flags; whatever links it gets them too.
+function(add_engine name)
+  add_library(${name} STATIC ${engine_sources})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+  target_compile_options(${name} PRIVATE -fno-exceptions PUBLIC ${ARGN})
+  target_link_options(${name} PUBLIC ${ARGN})
+endfunction()
+
+add_engine(krping-engine)
+
+foreach(folder tools tests/unit tests/system tests/bench)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

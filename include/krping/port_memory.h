@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
+/* The port's devices, and the memory that they can reach. */
+#ifndef KRPING_PORT_MEMORY_H
+#define KRPING_PORT_MEMORY_H
+
+#include <krping/port_cm.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* An open device with a protection domain of its own. Its removal waits for the close. */
+struct kp_device;
+
+enum kp_capability {
+	KP_CAP_IWARP = 1 << 0,
+	KP_CAP_FAST_REG = 1 << 1,
+	KP_CAP_READ_WITH_INV = 1 << 2,
+	KP_CAP_ATOMICS = 1 << 3,
+	KP_CAP_WINDOW_TYPE_1 = 1 << 4,
+	KP_CAP_WINDOW_TYPE_2 = 1 << 5,
+};
+
+struct kp_device_info {
+	char name[64];
+	char driver[16]; /* "rxe", "siw", "mlx5", ... */
+	uint32_t capabilities;
+	uint32_t max_qp_wr;
+	uint32_t max_send_sge;
+	uint32_t max_recv_sge;
+	uint32_t max_read_sge;
+	uint32_t max_cqe;
+	uint32_t max_srq_wr; /* 0 without shared receive queues */
+	uint32_t max_responder_resources;
+	uint32_t max_initiator_depth;
+	uint32_t max_region_pages;
+	uint32_t mtu; /* bytes */
+	uint32_t completion_vectors;
+	uint64_t max_contiguous; /* bytes in one contiguous buffer */
+	uint32_t local_dma_lkey; /* with KP_FEATURE_FAST_REG */
+	uint32_t global_rkey; /* if it was asked for */
+};
+
+uint32_t kp_device_count(void);
+/* Opens the device that an identifier is bound to. */
+int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
+		   struct kp_device **device);
+void kp_device_close(struct kp_device *device);
+bool kp_device_removed(const struct kp_device *device); /* atomic */
+bool kp_device_owns(const struct kp_device *device, const struct kp_cm *cm);
+
+/*
+ * Zeroed whole pages, mapped for the device in both directions and linear to the
+ * CPU. The CPU touches them only between a sync for it and a sync for the device.
+ */
+struct kp_buffer;
+
+int kp_buffer_create(struct kp_device *device, size_t pages, bool contiguous,
+		     struct kp_buffer **buffer);
+void kp_buffer_destroy(struct kp_buffer *buffer);
+/* These four are atomic. A DMA address holds to its page's end, or a contiguous buffer's. */
+void *kp_buffer_data(const struct kp_buffer *buffer);
+uint64_t kp_buffer_dma_address(const struct kp_buffer *buffer, size_t offset);
+void kp_buffer_sync_for_cpu(struct kp_buffer *buffer, size_t offset, size_t length);
+void kp_buffer_sync_for_device(struct kp_buffer *buffer, size_t offset, size_t length);
+
+/* The values are enum ib_access_flags's. */
+enum kp_access {
+	KP_ACCESS_LOCAL_WRITE = 1 << 0,
+	KP_ACCESS_REMOTE_WRITE = 1 << 1,
+	KP_ACCESS_REMOTE_READ = 1 << 2,
+	KP_ACCESS_REMOTE_ATOMIC = 1 << 3,
+	KP_ACCESS_WINDOW_BIND = 1 << 4,
+};
+
+/* Part of a buffer under an address of our choosing, which has the offset's place in its page. */
+struct kp_extent {
+	struct kp_buffer *buffer;
+	size_t offset;
+	size_t length;
+	uint64_t iova;
+};
+
+struct kp_keys {
+	uint32_t lkey;
+	uint32_t rkey;
+};
+
+struct kp_mr;
+
+/* With KP_FEATURE_FAST_REG: allocate, map while invalid, then post KP_OP_REG_MR. */
+int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
+		   struct kp_mr **mr);
+int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent); /* atomic */
+/* Without it: one call, and the region is valid until it is destroyed. */
+int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,
+		   struct kp_keys *keys, struct kp_mr **mr);
+void kp_mr_destroy(struct kp_mr *mr);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/base/error.hpp"
+
+#include <algorithm>
+#include <bit>
+
+namespace krping {
+namespace {
+
+constexpr u16 kLongestString = 0x7fff;
+
+}  // namespace
+
+Error::Error(int code, const char* format, std::span<const Argument> arguments)
+    : format_(format), code_(static_cast<u16>(code)) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Argument& argument = arguments[i];
+    const bool isString = argument.kind_ < Argument::kSigned;
+    values_[i] = isString ? std::bit_cast<u64>(argument.text_) : argument.number_;
+    kinds_[i] = static_cast<u16>(isString ? std::min<u32>(argument.kind_, kLongestString) : argument.kind_);
+  }
+}
+
+void Error::describe(TextWriter& out) const {
+  std::array<Argument, kMaxArguments> arguments;
+  for (size_t i = 0; i < kMaxArguments; ++i) {
+    if (kinds_[i] <= kLongestString)
+      arguments[i] = std::string_view(std::bit_cast<const char*>(values_[i]), kinds_[i]);
+    else if (kinds_[i] == static_cast<u16>(Argument::kSigned))
+      arguments[i] = static_cast<std::int64_t>(values_[i]);
+    else
+      arguments[i] = values_[i];
+  }
+  out.printList(format_, arguments);
+}
+
+const char* errnoName(int code) {
+#define NAME(errno_) \
+  case errno_:       \
+    return #errno_
+  switch (code) {
+    NAME(E2BIG);
+    NAME(EACCES);
+    NAME(EADDRINUSE);
+    NAME(EADDRNOTAVAIL);
+    NAME(EAFNOSUPPORT);
+    NAME(EAGAIN);
+    NAME(EBUSY);
+    NAME(ECONNREFUSED);
+    NAME(ECONNRESET);
+    NAME(EFAULT);
+    NAME(EHOSTUNREACH);
+    NAME(EILSEQ);
+    NAME(EINTR);
+    NAME(EINVAL);
+    NAME(EIO);
+    NAME(ENETDOWN);
+    NAME(ENETUNREACH);
+    NAME(ENODEV);
+    NAME(ENOENT);
+    NAME(ENOMEM);
+    NAME(ENOSPC);
+    NAME(ENOTCONN);
+    NAME(EOPNOTSUPP);
+    NAME(EPERM);
+    NAME(EPROTO);
+    NAME(ETIMEDOUT);
+    default:
+      return "errno";
+  }
+#undef NAME
+}
+
+Status checkCall(int result, const char* verb) {
+  if (result >= 0) return {};
+  int code = -result;
+  switch (code) {
+    case ENOMEM:
+    case ENODEV:
+    case EPERM:
+    case EOPNOTSUPP:
+    case EADDRINUSE:
+    case EADDRNOTAVAIL:
+    case EHOSTUNREACH:
+    case ECONNREFUSED:
+    case ECONNRESET:
+    case ETIMEDOUT:
+      break;
+    case ENETUNREACH:
+    case ENETDOWN:
+      code = EHOSTUNREACH;
+      break;
+    default:  // a driver's EINVAL must not read as a bad command
+      code = EIO;
+  }
+  return fail(code, "{} returned {} ({})", verb, errnoName(-result), result);
+}
+
+}  // namespace krping

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A failure as a value: an errno, and the sentence that explains it.
+//
+//   if (got != wanted) return fail(EIO, "READ moved {} bytes, not {}", got, wanted);
+//   Memory* sink = TRY(endpoint.allocate(spec));
+//
+// An Error allocates nothing and is formatted only when somebody records it. It does not copy strings, so
+// they are literals or belong to something that lives until then.
+#pragma once
+
+#include <cerrno>
+#include <expected>
+#include <utility>
+
+#include "krping/base/text.hpp"
+
+namespace krping {
+
+class Error {
+ public:
+  static constexpr size_t kMaxArguments = 6;
+
+  Error(int code, const char* format, std::span<const Argument> arguments);
+
+  int code() const { return code_; }  // positive
+  void describe(TextWriter& out) const;
+
+  // A symptom, such as a flush, is what one side sees of a failure whose cause may lie with the other.
+  bool isSymptom() const { return symptom_; }
+  Error asSymptom() const {
+    Error symptom = *this;
+    symptom.symptom_ = true;
+    return symptom;
+  }
+
+ private:
+  // Arguments are stored without their padding: every Result on a kernel stack pays for this size.
+  const char* format_;
+  std::array<u64, kMaxArguments> values_{};
+  std::array<u16, kMaxArguments> kinds_{};
+  u16 code_;
+  bool symptom_ = false;
+};
+
+template <class T>
+class [[nodiscard]] Result : public std::expected<T, Error> {
+ public:
+  using std::expected<T, Error>::expected;
+};
+
+using Status = Result<void>;
+using Failure = std::unexpected<Error>;
+
+template <class... Args>
+  requires(sizeof...(Args) <= Error::kMaxArguments)
+[[gnu::cold, gnu::noinline]] Failure fail(int code, Format<sizeof...(Args)> format, Args... args) {
+  const std::array<Argument, sizeof...(Args)> arguments{Argument(args)...};
+  return Failure(std::in_place, code, format.text, arguments);
+}
+
+inline Failure symptom(const Failure& failure) { return Failure(failure.error().asSymptom()); }
+
+// "EINVAL" for EINVAL.
+const char* errnoName(int code);
+
+// Turns a port call's result into a Status that names the verb, under one of the documented errnos.
+Status checkCall(int result, const char* verb);
+
+}  // namespace krping
+
+// Yields the expression's value, or returns its Error from the enclosing function.
+#define TRY(...)                                   \
+  ({                                               \
+    auto&& tried = (__VA_ARGS__);                  \
+    if (!tried) [[unlikely]]                       \
+      return ::krping::Failure(tried.error());     \
+    *std::move(tried);                             \
+  })

@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A validated command: every field is in range, the defaults are filled in, and nothing contradicts.
+#pragma once
+
+#include <krping/port_queue.h>
+
+#include <array>
+
+#include "krping/base/types.hpp"
+
+namespace krping {
+
+enum class Role : u8 { both, server, client };
+
+// The values of these five travel on the wire.
+enum class Test : u8 { ping, wlat, rlat, slat, bw, rtt, fr, conform, stress, io, churn };
+enum class Operation : u8 { write, read, send };
+enum class MemMode : u8 { reg, mr, dma, mw };
+enum class Transport : u8 { rc, dc };
+enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, direct = KP_CQ_DIRECT };
+
+// One for each field of Config. An option and its aliases set the same one.
+enum class Setting : u8 {
+  role, persistent, addr, port, srcAddr, tos,
+  test, op, duplex, transport, fr, only,
+  count, duration, warmup, delay, size, txdepth, qps, threads, cpu,
+  memMode, mwType, serverInv, readInv, localDmaLkey,
+  cq, postList, cqMod, inlineBytes, srq,
+  validate, verbose, debug, timeout, wait, seed, dryRun,
+};
+
+inline constexpr u32 kMaxSize = 64 * kMiB;
+inline constexpr u32 kMaxQps = 1024;
+
+struct Config {
+  Role role = Role::both;
+  bool persistent = false;
+  kp_address addr{};
+  u16 port = 7174;
+  kp_address srcAddr{};
+  u8 tos = 0;
+
+  Test test = Test::ping;
+  Operation op = Operation::write;
+  bool duplex = false;
+  Transport transport = Transport::rc;
+  u8 fr = 3;
+  std::array<char, 128> only{};
+
+  u64 count = 0;     // 0: until stopped, or for `duration`
+  u64 duration = 0;  // 0: no limit
+  u64 warmup = 0;
+  u64 delay = 0;
+  u32 size = 64;
+  u32 txdepth = 64;
+  u32 qps = 1;
+  u32 threads = 1;
+  u32 cpu = 0;
+
+  MemMode memMode = MemMode::mr;
+  u8 mwType = 2;
+  bool serverInv = false;
+  bool readInv = false;
+  bool localDmaLkey = false;
+
+  CqMode cq = CqMode::softirq;
+  u32 postList = 0;  // these three come from the device's limits unless they were given
+  u32 cqMod = 0;
+  u32 inlineBytes = 0;
+  bool srq = false;
+
+  bool validate = false;
+  bool verbose = false;
+  bool debug = false;
+  u64 timeout = 10 * kSecond;
+  u64 wait = 0;
+  u64 seed = 0;
+  bool dryRun = false;
+
+  // What was typed and has an effect. An option without effect leaves its default, and is only `ignored`.
+  u64 givenSettings = 0;
+  u64 ignoredSettings = 0;
+
+  static constexpr u64 bit(Setting setting) { return u64{1} << static_cast<u8>(setting); }
+  bool given(Setting setting) const { return (givenSettings & bit(setting)) != 0; }
+};
+
+}  // namespace krping
