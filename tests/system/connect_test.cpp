@@ -1,0 +1,90 @@
+// Finding the other end: addresses, waiting, and each way of not connecting.
+
+#include <netinet/ip.h>
+
+#include "harness/system_test.hpp"
+
+namespace krping::test {
+namespace {
+
+using Connect = SystemTest;
+
+TEST_F(Connect, OverIpv6) {
+  const std::string addr = "addr6=" + guest::addr6();
+  EXPECT_THAT(passingPair(addr, addr + ",count=3,validate").client, Reports("addr", guest::addr6()));
+}
+
+TEST_F(Connect, OverLinkLocalIpv6) {
+  const std::string addr = "addr6=" + guest::linkLocal();
+  EXPECT_THAT(passingPair(addr, addr + ",count=3,validate").client, Reports("iterations", "3"));
+}
+
+TEST_F(Connect, ServerWithoutAddressListensOnAll) {
+  for (const std::string& addr : {guest::addr(), guest::addr6()}) {
+    const int fresh = guest::freshPort();
+    Job serving = listen(fmt::format("server,port={}", fresh));
+    ASSERT_THAT(run(fmt::format("client,addr={},port={},count=3,validate", addr, fresh)), Passed());
+    EXPECT_THAT(serving.wait(), Passed());
+  }
+}
+
+TEST_F(Connect, FromTheGivenSourceAddress) {
+  shell("ip address replace 192.0.2.77/24 dev " + guest::setting("NETDEV"));
+  Job serving = listen(server());
+  Job pinging(client("src_addr=192.0.2.77,delay=10ms"));
+  awaitTraffic();
+  EXPECT_THAT(shell("rdma resource show cm_id"), HasSubstr("src-addr 192.0.2.77:"));
+  EXPECT_THAT(pinging.stop(), Stopped());
+  EXPECT_THAT(serving.wait(), Passed());
+}
+
+TEST_F(Connect, TosMarksThePackets) {
+  const File tap(check(socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK, IPPROTO_TCP), "socket"));
+  EXPECT_THAT(passingPair("", "tos=104,count=1").client["command"], HasSubstr("tos=104"));
+  // rxe's packets to itself never reach the network stack.
+  if (!guest::isSiw()) return;
+
+  int marked = 0;
+  for (iphdr header{}; recv(tap.fd(), &header, sizeof header, 0) > 0;) marked += header.tos == 104;
+  EXPECT_GT(marked, 0);
+}
+
+TEST_F(Connect, NoListenerIsRefused) { EXPECT_THAT(run(client("count=1")), Failed(ECONNREFUSED)); }
+
+TEST_F(Connect, NoRouteIsUnreachable) {
+  EXPECT_THAT(run(client("addr=198.51.100.1,count=1")), Failed(EHOSTUNREACH));
+}
+
+TEST_F(Connect, ForeignAddressCannotBeBound) {
+  EXPECT_THAT(run(server("addr=192.0.2.200")), Failed(EADDRNOTAVAIL));
+  EXPECT_THAT(run(client("src_addr=192.0.2.200,count=1")), Failed(EADDRNOTAVAIL));
+}
+
+TEST_F(Connect, TakenPortIsInUse) {
+  const Job serving = listen(server());
+  EXPECT_THAT(run(server()), Failed(EADDRINUSE));
+}
+
+TEST_F(Connect, WaitingServerGivesUp) { EXPECT_THAT(run(server("wait=100ms")), Failed(ETIMEDOUT)); }
+
+TEST_F(Connect, WaitingClientGivesUp) {
+  EXPECT_THAT(run(client("wait=300ms")), AnyOf(Failed(ECONNREFUSED), Failed(ETIMEDOUT)));
+}
+
+TEST_F(Connect, WaitingClientFindsALateServer) {
+  Job pinging(client("wait=60,count=3"));
+  // By the time a later client has been refused, this one has been too.
+  await("the client's row", [] { return !rows().empty(); });
+  ASSERT_THAT(run(client("count=1")), Failed(ECONNREFUSED));
+  EXPECT_THAT(run(server()), Passed());
+  EXPECT_THAT(pinging.wait(), Passed());
+}
+
+TEST_F(Connect, ListenerOutlastsItsTimeout) {
+  Job serving = listen(server("timeout=1"));
+  ASSERT_THAT(run(fmt::format("server,port={},wait=1500ms", guest::freshPort())), Failed(ETIMEDOUT));
+  EXPECT_THAT(serving.stop(), Stopped());
+}
+
+}  // namespace
+}  // namespace krping::test

@@ -1,0 +1,67 @@
+#include "guest.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+
+namespace krping::test::guest {
+namespace {
+
+bool exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+}  // namespace
+
+std::string setting(const std::string& name) {
+  const char* value = std::getenv(("KRPING_" + name).c_str());
+  if (!value) throw std::runtime_error("KRPING_" + name + " is not set: run this through tools/guest/run");
+  return value;
+}
+
+bool kernelAtLeast(int major, int minor) {
+  std::pair<int, int> version;
+  char dot = 0;
+  std::istringstream(readFile("/proc/sys/kernel/osrelease")) >> version.first >> dot >> version.second;
+  return version >= std::pair(major, minor);
+}
+
+int freshPort() {
+  static int next = 20000;
+  return next++;
+}
+
+void awaitListener(int port) {
+  await("a listener",
+        [&] { return shell("rdma resource show cm_id state LISTEN").contains(fmt::format(":{} ", port)); });
+}
+
+void deleteDevice() { shell("rdma link delete " + device()); }
+
+void restore() {
+  if (!exists("/sys/class/infiniband/" + device()))
+    shell(fmt::format("rdma link add {} type {} netdev {}", device(), setting("DRIVER"), setting("NETDEV")));
+  if (!exists("/sys/module/rdma_krping")) shell("modprobe rdma_krping");
+}
+
+std::string resources() {
+  // The leading index changes when the device is made again.
+  const std::string line = shell("rdma resource show " + device());
+  return line.substr(line.find(device()));
+}
+
+Log::Log() : kmsg_("/dev/kmsg", O_RDONLY | O_NONBLOCK) { check(lseek(kmsg_.fd(), 0, SEEK_END), "/dev/kmsg"); }
+
+const std::string& Log::text() {
+  // A record is "level,sequence,time,flags;message\n", then lines of metadata.
+  char buffer[8192];
+  for (ssize_t got; (got = read(kmsg_.fd(), buffer, sizeof buffer)) > 0;) {
+    const std::string_view record(buffer, got);
+    const size_t start = record.find(';') + 1;
+    text_ += record.substr(start, record.find('\n') + 1 - start);
+  }
+  return text_;
+}
+
+}  // namespace krping::test::guest

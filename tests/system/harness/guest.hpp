@@ -1,0 +1,42 @@
+// The guest that tools/guest/run set up: its addresses, its device and its kernel's log.
+#pragma once
+
+#include <string>
+
+#include "process.hpp"
+
+namespace krping::test::guest {
+
+// The value of KRPING_<name>. Throws outside a guest, so these tests never touch a real machine.
+std::string setting(const std::string& name);
+
+inline std::string addr() { return setting("ADDR"); }
+inline std::string addr6() { return setting("ADDR6"); }
+inline std::string linkLocal() { return setting("LINK_LOCAL") + "%" + setting("NETDEV"); }
+inline std::string device() { return setting("DEVICE"); }
+inline bool isSiw() { return setting("DRIVER") == "siw"; }
+bool kernelAtLeast(int major, int minor);
+
+// A port that no earlier test has used.
+int freshPort();
+// Waits for anyone, in the kernel or not, to listen for RDMA connections on the port.
+void awaitListener(int port);
+
+void deleteDevice();
+// Brings back the device and the module, if a test took them away.
+void restore();
+// The device's counts of PDs, CQs, QPs, connection IDs and regions.
+std::string resources();
+
+// The kernel's messages since this object was made, one on each line.
+class Log {
+ public:
+  Log();
+  const std::string& text();
+
+ private:
+  File kmsg_;
+  std::string text_;
+};
+
+}  // namespace krping::test::guest
