@@ -20,6 +20,7 @@ enum class Transport : u8 { rc, dc };
 enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, direct = KP_CQ_DIRECT };
 
 // One for each field of Config. An option and its aliases set the same one.
+// clang-format off
 enum class Setting : u8 {
   role, persistent, addr, port, srcAddr, tos,
   test, op, duplex, transport, fr, only,
@@ -28,6 +29,8 @@ enum class Setting : u8 {
   cq, postList, cqMod, inlineBytes, srq,
   validate, verbose, debug, timeout, wait, seed, dryRun,
 };
+// clang-format on
+static_assert(static_cast<u8>(Setting::dryRun) < 64, "dryRun is the last, and each is a bit of a u64");
 
 inline constexpr u32 kMaxSize = 64 * kMiB;
 inline constexpr u32 kMaxQps = 1024;
@@ -58,6 +61,7 @@ struct Config {
   u32 cpu = 0;
 
   MemMode memMode = MemMode::mr;
+  MemMode peerMemMode = MemMode::mr;  // on a server, once agreed: the client's
   u8 mwType = 2;
   bool serverInv = false;
   bool readInv = false;
@@ -83,6 +87,7 @@ struct Config {
 
   static constexpr u64 bit(Setting setting) { return u64{1} << static_cast<u8>(setting); }
   bool given(Setting setting) const { return (givenSettings & bit(setting)) != 0; }
+  void give(Setting setting) { givenSettings |= bit(setting); }
 };
 
 }  // namespace krping

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/command/command.hpp"
+#include "krping/command/rules.hpp"
+#include "krping/command/value.hpp"
+
+namespace krping {
+namespace {
+
+void printSettings(const Config& config, u64 settings, TextWriter& out) {
+  const char* separator = "";
+  for (const Option& option : options()) {
+    const u64 bit = Config::bit(option.setting());
+    if ((settings & bit) == 0 || (option.kind == Kind::choice && option.get(config) != option.choice))
+      continue;
+    settings &= ~bit;
+    out.print("{}{}", std::exchange(separator, ","), option.name);
+    if (option.kind == Kind::choice || (option.kind == Kind::flag && option.get(config) != 0)) continue;
+    out.append("=");
+    printValue(option, config, out);
+  }
+}
+
+template <class Enum>
+const char* keywordOf(Setting setting, Enum value) {
+  return optionFor(setting).keywords->words[static_cast<u8>(value)].name;
+}
+
+}  // namespace
+
+void printGiven(const Config& config, TextWriter& out) { printSettings(config, config.givenSettings, out); }
+
+void printCommand(const Config& config, TextWriter& out) {
+  u64 settings = config.givenSettings & ~Config::bit(Setting::dryRun);
+  for (const Option& option : options())
+    if (!hasEffect(option, config)) settings &= ~Config::bit(option.setting());
+  printSettings(config, settings, out);
+}
+
+void printIgnored(const Config& config, TextWriter& out) {
+  const char* separator = "";
+  for (const Option& option : options())
+    if ((config.ignoredSettings & Config::bit(option.setting())) != 0 &&
+        &optionFor(option.setting()) == &option)
+      out.print("{}{}", std::exchange(separator, ","), option.name);
+}
+
+void printAddress(const kp_address& address, TextWriter& out) {
+  if (address.family == KP_FAMILY_NONE) return out.append("any");
+  char text[KP_ADDRESS_TEXT_SIZE];
+  kp_address_format(&address, text);
+  out.print("{}{}{}", text, address.scope[0] != '\0' ? "%" : "", address.scope);
+}
+
+const char* nameOf(Role role) {
+  if (role == Role::both) return "both";
+  return role == Role::server ? "server" : "client";
+}
+
+const char* nameOf(Test test) {
+  const Option* option = optionForTest(static_cast<u8>(test));
+  return option != nullptr ? option->name : "unknown";
+}
+
+const char* nameOf(Operation op) { return keywordOf(Setting::op, op); }
+const char* nameOf(MemMode mode) { return keywordOf(Setting::memMode, mode); }
+const char* nameOf(CqMode mode) { return keywordOf(Setting::cq, mode); }
+
+}  // namespace krping

@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What holds between options: which have an effect, what the others default to, and what contradicts.
+#pragma once
+
+#include "krping/base/error.hpp"
+#include "krping/command/option.hpp"
+
+namespace krping {
+
+// Whatever the role. A server that was given no test may yet be asked for any.
+bool affectsTest(const Option& option, const Config& config);
+bool hasEffect(const Option& option, const Config& config);
+// Takes back an option that was given, and remembers that.
+void ignore(const Option& option, Config& config);
+
+// For an option that holdsNumber().
+u64 defaultOf(const Option& option, const Config& config);
+// Ignores what has no effect, and gives the default to all that was not given.
+void fillDefaults(Config& config);
+
+// Of a test's amounts, once all are known.
+Status checkAmounts(const Config& config);
+Status checkServerInv(MemMode clientMode, u8 mwType);
+Status checkReadInv(const Config& server);
+
+// From what was typed to a valid Config.
+Status settle(Config& config);
+
+}  // namespace krping
