@@ -19,6 +19,7 @@ enum kp_capability {
 	KP_CAP_ATOMICS = 1 << 3,
 	KP_CAP_WINDOW_TYPE_1 = 1 << 4,
 	KP_CAP_WINDOW_TYPE_2 = 1 << 5,
+	KP_CAP_TIMESTAMPS = 1 << 6,
 };
 
 struct kp_device_info {
@@ -39,6 +40,8 @@ struct kp_device_info {
 	uint64_t max_contiguous; /* bytes in one contiguous buffer */
 	uint32_t local_dma_lkey; /* with KP_FEATURE_FAST_REG */
 	uint32_t global_rkey; /* if it was asked for */
+	uint64_t clock_khz; /* with KP_CAP_TIMESTAMPS */
+	uint64_t timestamp_mask; /* the bits of the clock that a completion carries */
 };
 
 uint32_t kp_device_count(void);
@@ -96,6 +99,16 @@ int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent); /* atomic */
 int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,
 		   struct kp_keys *keys, struct kp_mr **mr);
 void kp_mr_destroy(struct kp_mr *mr);
+
+/*
+ * With KP_FEATURE_WINDOWS. KP_OP_BIND_WINDOW opens part of a region through a
+ * window of type 1 or 2, under its last key with the low byte one higher.
+ */
+struct kp_mw;
+
+int kp_mw_allocate(struct kp_device *device, uint8_t type, uint32_t *rkey, struct kp_mw **mw);
+/* Before the region and the queue pair that it is bound to. */
+void kp_mw_destroy(struct kp_mw *mw);
 
 #ifdef __cplusplus
 }

@@ -73,8 +73,9 @@ struct kp_send_wr {
 	struct kp_sge sge;
 	const struct kp_sge *sge_list; /* if set, it replaces sge */
 	uint32_t immediate; /* host order */
-	uint32_t access; /* KP_OP_REG_MR */
-	struct kp_mr *mr; /* KP_OP_REG_MR */
+	uint32_t access; /* KP_OP_REG_MR and KP_OP_BIND_WINDOW */
+	struct kp_mr *mr; /* the same two */
+	struct kp_mw *mw; /* KP_OP_BIND_WINDOW: it opens sge.length bytes at remote_addr */
 	uint64_t compare_add;
 	uint64_t swap;
 };
@@ -100,6 +101,7 @@ struct kp_wc {
 	uint32_t immediate; /* host order; or the key that was invalidated */
 	uint8_t opcode; /* enum kp_opcode: KP_OP_WRITE, _SEND and _READ stand for their variants */
 	uint8_t flags; /* enum kp_wc_flag */
+	uint64_t timestamp; /* ticks of the device's clock, if the queue pair asked */
 };
 
 const char *kp_status_name(uint32_t status); /* atomic */
@@ -125,6 +127,7 @@ struct kp_qp_attr {
 	uint32_t completion_vector;
 	enum kp_cq_mode cq_mode;
 	bool signal_all;
+	bool timestamps; /* needs KP_CAP_TIMESTAMPS */
 	struct kp_srq *srq;
 	/* Never sleeps, and never runs twice at once or from inside a post. */
 	void (*on_completion)(void *context, const struct kp_wc *wc);

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What every function of the fake port does first.
+#pragma once
+
+#include <cerrno>
+
+#include "tests/unit/fake-port/fabric.hpp"
+
+namespace krping::fake {
+
+void violation(const std::string& what);
+// Something changed that a spinning thread may be waiting for.
+void noteActivity();
+
+// The engine has entered the port, where it may be preempted.
+class Call : Pinned {
+ public:
+  enum Kind { kAtomic, kMaySleep };
+
+  explicit Call(Kind kind, const char* name = __builtin_FUNCTION());
+  ~Call() { watchAccesses(true); }
+
+  // Whether the test wants this call to fail.
+  bool fails() const;
+  void require(bool rule, const char* otherwise) const;
+
+ private:
+  const char* name_;
+};
+
+// The port calls the engine. Everything done to `object` so far happened before, and this happens before
+// whatever is done to it next.
+class Upcall : Pinned {
+ public:
+  explicit Upcall(const void* object) : object_(object) {
+    happensAfter(object_);
+    watchAccesses(true);
+  }
+  ~Upcall() {
+    watchAccesses(false);
+    happensBefore(object_);
+  }
+
+ private:
+  const void* object_;
+};
+
+// A member that shows in Fabric::leaks().
+class Counted : Pinned {
+ public:
+  Counted(const char* kind) : kind_(kind) { ++fabric.live[kind_]; }
+  ~Counted() { --fabric.live[kind_]; }
+
+ private:
+  const char* kind_;
+};
+
+}  // namespace krping::fake
