@@ -47,6 +47,7 @@ Status readProposal(const Proposal& proposal, Config& client) {
     return fail(EPROTO, "the client sent {} settings", proposal.count);
   client.role = Role::client;
   client.memMode = kUnsaidMemMode;
+  client.give(Setting::role);
   client.give(Setting::test);
   client.give(Setting::memMode);
   for (const SharedSetting& shared : std::span(proposal.settings).first(proposal.count))
