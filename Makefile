@@ -22,9 +22,11 @@ module: ## Build rdma_krping.ko for the running kernel, or for KDIR
 	@test -d $(KDIR) || { echo "No $(KDIR): install your kernel's headers, or set KDIR." >&2; exit 1; }
 	$(KBUILD) modules
 
+# Not modules_install, which tries to sign with a key that distributions do not ship.
+install: RELEASE = $(shell PATH=$$PATH:/usr/sbin modinfo -F vermagic rdma_krping.ko | cut -d' ' -f1)
 install: module ## Install the module (under DESTDIR)
-	$(KBUILD) INSTALL_MOD_PATH=$(DESTDIR) INSTALL_MOD_DIR=updates modules_install
-	$(if $(DESTDIR),,depmod $$(modinfo -F vermagic rdma_krping.ko | cut -d' ' -f1))
+	install -D -m 644 -t $(DESTDIR)/lib/modules/$(RELEASE)/updates rdma_krping.ko
+	$(if $(DESTDIR),,depmod $(RELEASE))
 
 tools: ## Build the krping program, as build/krping
 	@tools/dev/build krping-tool
