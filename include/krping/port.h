@@ -26,6 +26,7 @@ extern "C" {
 enum kp_feature {
 	KP_FEATURE_FAST_REG = 1 << 0, /* posted registrations and the DMA keys */
 	KP_FEATURE_WINDOWS = 1 << 1,
+	KP_FEATURE_NO_DRAIN = 1 << 2, /* kp_qp_destroy() takes every request from the device */
 };
 
 uint32_t kp_features(void); /* atomic */

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// port_memory.h's devices.
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <set>
+
+#include "tools/rdma-core/handles.hpp"
+
+using namespace krping::rdma_core;
+
+namespace {
+
+std::mutex openDevicesMutex;
+std::set<kp_device*> openDevices;
+
+// The soft drivers have no hardware whose driver could be asked.
+std::string driverOf(const ibv_device& device, const ibv_device_attr& attributes) {
+  constexpr uint32_t kSiwVendor = 0x626d74;
+  if (attributes.vendor_id == kSiwVendor) return "siw";
+  const std::filesystem::path folder = device.ibdev_path;
+  std::string description;
+  if (std::ifstream(folder / "node_desc") >> description && description == "rxe") return description;
+  std::error_code unknown;
+  const std::string module = std::filesystem::read_symlink(folder / "device/driver", unknown).filename();
+  return module.substr(0, module.find('_'));
+}
+
+uint32_t capabilitiesOf(const ibv_device& device, const ibv_device_attr_ex& attributes) {
+  const unsigned flags = attributes.orig_attr.device_cap_flags;
+  uint32_t capabilities = 0;
+  if (device.transport_type == IBV_TRANSPORT_IWARP) capabilities |= KP_CAP_IWARP;
+  if (attributes.orig_attr.atomic_cap != IBV_ATOMIC_NONE) capabilities |= KP_CAP_ATOMICS;
+  if ((flags & IBV_DEVICE_MEM_WINDOW) != 0) capabilities |= KP_CAP_WINDOW_TYPE_1;
+  if ((flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0)
+    capabilities |= KP_CAP_WINDOW_TYPE_2;
+  if (attributes.completion_timestamp_mask != 0 && attributes.hca_core_clock != 0)
+    capabilities |= KP_CAP_TIMESTAMPS;
+  return capabilities;
+}
+
+int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
+  ibv_device_attr_ex extended{};
+  ibv_port_attr port{};
+  if (const int result = ibv_query_device_ex(context, nullptr, &extended)) return verbResult(result);
+  if (const int result = ibv_query_port(context, portNumber, &port)) return verbResult(result);
+
+  const ibv_device_attr& limits = extended.orig_attr;
+  const auto count = [](int limit) { return static_cast<uint32_t>(std::max(limit, 0)); };
+  info = {.capabilities = capabilitiesOf(*context->device, extended),
+          .max_qp_wr = count(limits.max_qp_wr),
+          .max_send_sge = count(limits.max_sge),
+          .max_recv_sge = count(limits.max_sge),
+          .max_read_sge = count(limits.max_sge_rd),
+          .max_cqe = count(limits.max_cqe),
+          .max_srq_wr = limits.max_srq > 0 ? count(limits.max_srq_wr) : 0,
+          .max_responder_resources = count(limits.max_qp_rd_atom),
+          .max_initiator_depth = count(limits.max_qp_init_rd_atom),
+          .max_region_pages =
+              static_cast<uint32_t>(std::min<uint64_t>(limits.max_mr_size / kp_page_size(), UINT32_MAX)),
+          .mtu = 128U << port.active_mtu,
+          .completion_vectors = count(context->num_comp_vectors),
+          .max_contiguous = UINT64_MAX,
+          .clock_khz = extended.hca_core_clock,
+          .timestamp_mask = extended.completion_timestamp_mask};
+  std::snprintf(info.name, sizeof info.name, "%s", context->device->name);
+  driverOf(*context->device, limits).copy(info.driver, sizeof info.driver - 1);
+  return 0;
+}
+
+}  // namespace
+
+void krping::rdma_core::markRemoved(const ibv_device* device) {
+  const std::lock_guard guard(openDevicesMutex);
+  for (kp_device* open : openDevices)
+    if (open->context->device == device) open->removed = true;
+}
+
+kp_device::~kp_device() {
+  const std::lock_guard guard(openDevicesMutex);
+  openDevices.erase(this);
+}
+
+uint32_t kp_features() { return KP_FEATURE_WINDOWS | KP_FEATURE_NO_DRAIN; }
+
+uint32_t kp_device_count() {
+  int count = 0;
+  const Verb<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&count));
+  return list ? count : 0;
+}
+
+int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
+  if (global_rkey) return -EOPNOTSUPP;
+  if (cm->id->verbs == nullptr) return -ENODEV;
+  auto opened = std::make_unique<kp_device>();
+  opened->context.reset(ibv_open_device(cm->id->verbs->device));
+  if (!opened->context) return lastError();
+  opened->pd.reset(ibv_alloc_pd(opened->context.get()));
+  if (!opened->pd) return lastError();
+  if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
+
+  const std::lock_guard guard(openDevicesMutex);
+  openDevices.insert(*device = opened.release());
+  return 0;
+}
+
+void kp_device_close(kp_device* device) { delete device; }
+
+bool kp_device_removed(const kp_device* device) { return device->removed.load(std::memory_order_relaxed); }
+
+bool kp_device_owns(const kp_device* device, const kp_cm* cm) {
+  return cm->id->verbs != nullptr && cm->id->verbs->device == device->context->device;
+}

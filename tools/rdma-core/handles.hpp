@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The port's handles, over libibverbs and librdmacm.
+//
+// librdmacm never learns of a queue pair: the port moves it from state to state itself. So an identifier can
+// go before its queue pair, as in the kernel, and each open device can have a context of its own.
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <krping/port_queue.h>
+#include <rdma/rdma_cma.h>
+
+#include <array>
+#include <atomic>
+#include <cerrno>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "krping/base/owned.hpp"
+#include "tools/rdma-core/completion_thread.hpp"
+
+namespace krping::rdma_core {
+
+template <class T, auto destroy>
+using Verb = std::unique_ptr<T, Destroyer<destroy>>;
+
+// For a call that failed and left its reason in errno, which not every provider does.
+inline int lastError() { return errno != 0 ? -errno : -EIO; }
+// For librdmacm's calls, which return -1.
+inline int cmResult(int result) { return result == 0 ? 0 : lastError(); }
+// For libibverbs' calls, which return an errno whose sign depends on the provider.
+inline int verbResult(int result) { return result == -1 ? lastError() : -std::abs(result); }
+
+// Moves the queue pair to a state, with the attributes that the connection manager has for it.
+int moveQueuePair(const kp_cm& cm, ibv_qp_state state);
+void markRemoved(const ibv_device* device);
+
+}  // namespace krping::rdma_core
+
+struct kp_cm {
+  krping::rdma_core::Verb<rdma_cm_id, rdma_destroy_id> id;
+  kp_cm_handler handler = nullptr;
+  void* context = nullptr;
+  kp_qp* qp = nullptr;
+  std::optional<kp_conn_param> accepted;  // a client's depths come from the connection manager
+};
+
+struct kp_device {
+  ~kp_device();
+
+  krping::rdma_core::Verb<ibv_context, ibv_close_device> context;
+  krping::rdma_core::Verb<ibv_pd, ibv_dealloc_pd> pd;
+  std::atomic<bool> removed = false;
+  std::mutex mutex;
+  std::map<uint32_t, std::unique_ptr<krping::rdma_core::CompletionThread>> threads;  // by vector
+};
+
+struct kp_mr {
+  krping::rdma_core::Verb<ibv_mr, ibv_dereg_mr> mr;
+};
+
+struct kp_mw {
+  ~kp_mw() { ibv_dealloc_mw(mw); }
+
+  ibv_mw* mw;
+};
+
+struct kp_srq {
+  krping::rdma_core::Verb<ibv_srq, ibv_destroy_srq> srq;
+};
+
+struct kp_qp {
+  static constexpr uint32_t kLongestChain = 64;
+
+  kp_qp_attr attr;
+  krping::rdma_core::CompletionThread* thread = nullptr;
+  krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
+  ibv_cq_ex* stampedCq = nullptr;  // the same queue, if its completions carry timestamps
+  krping::rdma_core::Verb<ibv_qp, ibv_destroy_qp> qp;
+  std::array<ibv_send_wr, kLongestChain> chain;
+};

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// port_queue.h: making and destroying queues.
+#include "tools/rdma-core/handles.hpp"
+
+using namespace krping::rdma_core;
+
+namespace {
+
+int findThread(kp_device& device, uint32_t vector, CompletionThread** found) {
+  const std::lock_guard guard(device.mutex);
+  if (!device.threads.contains(vector)) {
+    auto thread = std::make_unique<CompletionThread>();
+    if (const int result = thread->start(device.context.get())) return result;
+    device.threads[vector] = std::move(thread);
+  }
+  *found = device.threads[vector].get();
+  return 0;
+}
+
+int createCq(kp_device& device, kp_qp& qp) {
+  const kp_qp_attr& attr = qp.attr;
+  if (attr.cq_mode != KP_CQ_DIRECT)
+    if (const int result = findThread(device, attr.completion_vector, &qp.thread)) return result;
+  ibv_cq_init_attr_ex wanted{.cqe = attr.send_depth + attr.recv_depth,
+                             .cq_context = &qp,
+                             .channel = qp.thread != nullptr ? qp.thread->channel() : nullptr,
+                             .comp_vector = attr.completion_vector,
+                             .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
+                                         IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+  if (attr.timestamps) {
+    qp.stampedCq = ibv_create_cq_ex(device.context.get(), &wanted);
+    if (qp.stampedCq != nullptr) qp.cq.reset(ibv_cq_ex_to_cq(qp.stampedCq));
+  } else {  // not every provider has the extended call
+    qp.cq.reset(ibv_create_cq(device.context.get(), static_cast<int>(wanted.cqe), &qp, wanted.channel,
+                              static_cast<int>(wanted.comp_vector)));
+  }
+  if (!qp.cq) return lastError();
+  return qp.thread != nullptr ? qp.thread->watch(qp) : 0;
+}
+
+int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp) {
+  const kp_qp_attr& attr = qp.attr;
+  const bool shared = attr.srq != nullptr;
+  ibv_qp_init_attr wanted{.send_cq = qp.cq.get(),
+                          .recv_cq = qp.cq.get(),
+                          .srq = shared ? attr.srq->srq.get() : nullptr,
+                          .cap = {.max_send_wr = attr.send_depth,
+                                  .max_recv_wr = shared ? 0 : attr.recv_depth,
+                                  .max_send_sge = attr.max_send_sge,
+                                  .max_recv_sge = shared ? 0 : attr.max_recv_sge,
+                                  .max_inline_data = attr.max_inline},
+                          .qp_type = IBV_QPT_RC,
+                          .sq_sig_all = attr.signal_all};
+  qp.qp.reset(ibv_create_qp(device.pd.get(), &wanted));
+  if (!qp.qp) return lastError();
+  // Some providers grant less inline space than was asked for, and say so only here.
+  if (wanted.cap.max_inline_data < attr.max_inline) return -EINVAL;
+  return moveQueuePair(cm, IBV_QPS_INIT);
+}
+
+}  // namespace
+
+int kp_srq_create(kp_device* device, uint32_t depth, kp_srq** srq) {
+  ibv_srq_init_attr wanted{.attr = {.max_wr = depth, .max_sge = 1}};
+  ibv_srq* created = ibv_create_srq(device->pd.get(), &wanted);
+  if (created == nullptr) return lastError();
+  *srq = new kp_srq{decltype(kp_srq::srq)(created)};
+  return 0;
+}
+
+void kp_srq_destroy(kp_srq* srq) { delete srq; }
+
+int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** qp) {
+  krping::Handle<kp_qp, kp_qp_destroy> created(new kp_qp{*attr});
+  cm->qp = created.get();
+  int result = createCq(*device, *created);
+  if (result == 0) result = createReliable(*device, *cm, *created);
+  if (result == 0)
+    *qp = created.release();
+  else
+    cm->qp = nullptr;
+  return result;
+}
+
+void kp_qp_destroy(kp_qp* qp) {
+  if (qp->thread != nullptr) qp->thread->forget(*qp);
+  delete qp;
+}
+
+int kp_qp_set_error(kp_qp* qp) {
+  ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
+  return verbResult(ibv_modify_qp(qp->qp.get(), &attributes, IBV_QP_STATE));
+}
