@@ -36,8 +36,7 @@ void Error::describe(TextWriter& out) const {
 
 const char* errnoName(int code) {
 #define NAME(errno_) \
-  case errno_:       \
-    return #errno_
+  case errno_: return #errno_
   switch (code) {
     NAME(E2BIG);
     NAME(EACCES);
@@ -65,8 +64,7 @@ const char* errnoName(int code) {
     NAME(EPERM);
     NAME(EPROTO);
     NAME(ETIMEDOUT);
-    default:
-      return "errno";
+    default: return "errno";
   }
 #undef NAME
 }
@@ -84,12 +82,9 @@ Status checkCall(int result, const char* verb) {
     case EHOSTUNREACH:
     case ECONNREFUSED:
     case ECONNRESET:
-    case ETIMEDOUT:
-      break;
+    case ETIMEDOUT: break;
     case ENETUNREACH:
-    case ENETDOWN:
-      code = EHOSTUNREACH;
-      break;
+    case ENETDOWN: code = EHOSTUNREACH; break;
     default:  // a driver's EINVAL must not read as a bad command
       code = EIO;
   }

@@ -69,10 +69,10 @@ Status checkCall(int result, const char* verb);
 }  // namespace krping
 
 // Yields the expression's value, or returns its Error from the enclosing function.
-#define TRY(...)                                   \
-  ({                                               \
-    auto&& tried = (__VA_ARGS__);                  \
-    if (!tried) [[unlikely]]                       \
-      return ::krping::Failure(tried.error());     \
-    *std::move(tried);                             \
+#define TRY(...)                               \
+  ({                                           \
+    auto&& tried = (__VA_ARGS__);              \
+    if (!tried) [[unlikely]]                   \
+      return ::krping::Failure(tried.error()); \
+    *std::move(tried);                         \
   })

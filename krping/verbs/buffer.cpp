@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/verbs/buffer.hpp"
+
+#include <algorithm>
+#include <atomic>
+
+#include "krping/base/math.hpp"
+
+namespace krping {
+namespace {
+
+constexpr u8 kGuardValue = 0xc5;
+
+constinit std::atomic<u64> bytesInUse{0};
+
+}  // namespace
+
+Buffer::~Buffer() { bytesInUse -= charged_; }
+
+Status Buffer::allocate(const Device& device, size_t length, bool contiguous) {
+  const size_t page = kp_page_size();
+  lead_ = length + 2 * kGuardBytes <= page ? kGuardBytes : page;
+  length_ = length;
+
+  const size_t pageCount = divideRoundingUp(lead_ + length + kGuardBytes, page);
+  if (contiguous && pageCount * page > device.info().max_contiguous)
+    return fail(EOPNOTSUPP, "{} bytes and their guards are over the limit of {} contiguous bytes", length,
+                device.info().max_contiguous);
+
+  charged_ = pageCount * page;
+  if ((bytesInUse += charged_) > kp_memory_limit())
+    return fail(ENOMEM, "a buffer of {} bytes would take all runs over their limit of {} MiB (max_memory_mb)",
+                length, kp_memory_limit() / kMiB);
+  TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, contiguous),
+                "allocating a buffer"));
+
+  for (const size_t start : {lead_ - kGuardBytes, lead_ + length_})
+    std::ranges::fill(CpuAccess(buffer_.get(), start, kGuardBytes).bytes(), kGuardValue);
+  return {};
+}
+
+u32 Buffer::pages() const {
+  return static_cast<u32>(divideRoundingUp(lead_ % kp_page_size() + length_, kp_page_size()));
+}
+
+ConstBytes Buffer::peek(size_t offset, size_t length) const {
+  kp_buffer_sync_for_cpu(buffer_.get(), lead_ + offset, length);
+  return {static_cast<const u8*>(kp_buffer_data(buffer_.get())) + lead_ + offset, length};
+}
+
+Status Buffer::checkGuards(const char* what) const {
+  for (const std::int64_t start : {-std::int64_t{kGuardBytes}, static_cast<std::int64_t>(length_)}) {
+    const ConstBytes guard = peek(start, kGuardBytes);
+    const auto stray = std::ranges::find_if(guard, [](u8 byte) { return byte != kGuardValue; });
+    if (stray != guard.end())
+      return fail(EILSEQ, "data mismatch outside {} of {} bytes, at offset {}: expected {x}, found {x}", what,
+                  length_, start + (stray - guard.begin()), kGuardValue, *stray);
+  }
+  return {};
+}
+
+u64 Buffer::cpuAddress(size_t offset) const {
+  return reinterpret_cast<std::uintptr_t>(kp_buffer_data(buffer_.get())) + lead_ + offset;
+}
+
+kp_extent Buffer::extent(size_t offset, size_t length, u64 base) const {
+  return {buffer_.get(), lead_ + offset, length, base + ((lead_ + offset) & (kp_page_size() - 1))};
+}
+
+}  // namespace krping

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A connection's queues: posting, completions and the drain.
+
+#include "krping/verbs/connection.hpp"
+
+namespace krping {
+namespace {
+
+// A driver may refuse a post only because the peer has just gone.
+[[gnu::cold]] Status postRefused(int result, const char* verb) {
+  return Failure(checkCall(result, verb).error().asSymptom());
+}
+
+}  // namespace
+
+Status Connection::post(std::span<WorkRequest> requests) {
+  for (WorkRequest& request : requests)
+    if (request.cqe == nullptr) request.cqe = &unsignalled_[request.opcode];
+  used_ = true;
+  const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
+  if (result != 0) return postRefused(result, "post_send");
+  return {};
+}
+
+Status Connection::post(Receive& receive) {
+  const kp_recv_wr request{&receive, &receive.sge, 1};
+  used_ = true;
+  const int result =
+      shape_.srq != nullptr ? kp_srq_post(shape_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
+  if (result != 0) return postRefused(result, "post_recv");
+  return {};
+}
+
+Payload Connection::payload(const Memory& memory, size_t offset, size_t length) const {
+  if (length == 0 || length > shape_.inlineBytes) return memory.local(offset, length);
+  return {{memory.cpuAddress(offset), static_cast<u32>(length), 0}, true};
+}
+
+void Connection::record(const Status& status) {
+  if (status) return;
+  if (!failure_ || (failure_->isSymptom() && !status.error().isSymptom())) failure_ = status.error();
+  domain_.troubled = true;
+  wake();
+}
+
+Status Connection::health() const {
+  const Guard guard(lock_);
+  if (closing_) return {};
+  if (failure_) return Failure(*failure_);
+  if (peerLeft_ && !expectsErrors_) return symptom(fail(ECONNRESET, "the peer disconnected"));
+  return {};
+}
+
+void Connection::onCompletion(void* context, const kp_wc* completion) {
+  auto& connection = *static_cast<Connection*>(context);
+  const Guard guard(connection.lock_);
+  connection.completions_ += 1;
+  const Status status = connection.handle(*completion);
+  if (!status) connection.record(status);
+}
+
+Status Connection::handle(const Completion& completion) {
+  const auto& request = requestOf<Request>(completion);
+  if (closing_) [[unlikely]] {
+    if (&request == &sendMarker_ || &request == &recvMarker_) {
+      requestOf<Marker>(completion).back = true;
+      wake();
+    }
+    return {};
+  }
+  if (completion.status != KP_WC_SUCCESS && !request.mayFail) [[unlikely]]
+    return judgeFailure(request, completion);
+  if (failure_) [[unlikely]]
+    return {};
+  if ((completion.flags & KP_WC_WRONG_QP) != 0) [[unlikely]]
+    return fail(EIO, "the completion of {} names the wrong queue pair", request.name);
+
+  const Callback& callback = request.isReceive ? receiver_ : request.callback;
+  if (callback) [[likely]]
+    return callback(completion);
+  if (request.isReceive) return fail(EPROTO, "the peer sent a message that this test has no place for");
+  if (shape_.signalAll) return {};
+  return fail(EIO, "an unsignalled {} gave a completion", request.name);
+}
+
+Status Connection::judgeFailure(const Request& request, const Completion& completion) const {
+  if (expectsErrors_ && !request.callback) return {};
+  if (request.isReceive && completion.status == KP_WC_LOC_LEN_ERR)
+    return fail(EPROTO, "the peer sent a message that is too long for its receive");
+
+  const bool unanswered = completion.status == KP_WC_RETRY_EXC_ERR;
+  const Failure failure =
+      fail(unanswered ? ETIMEDOUT : EIO, "{} completed with status {} ({}, vendor code {x})", request.name,
+           kp_status_name(completion.status), completion.status, completion.vendor_error);
+  return unanswered || completion.status == KP_WC_WR_FLUSH_ERR ? symptom(failure) : failure;
+}
+
+void Connection::disconnect() {
+  {
+    const Guard guard(lock_);
+    if (std::exchange(closing_, true)) return;
+  }
+  refuse({});
+  if (stage_ == Stage::established) kp_cm_disconnect(cm_.get());
+  if (qp_ && used_) kp_qp_set_error(qp_.get());
+}
+
+// ib_drain_qp() would wait for ever on a driver that does not flush.
+bool Connection::drained() {
+  if (!qp_ || !used_ || portHas(KP_FEATURE_NO_DRAIN)) return true;
+  poll();
+
+  const Guard guard(lock_);
+  if (!sendMarker_.posted) {
+    WorkRequest marker(KP_OP_WRITE);
+    sendMarker_.posted = kp_qp_post_send(qp_.get(), &marker.signalled(sendMarker_), 1) == 0;
+  }
+  // Nothing flushes a shared queue. Its buffers stay until every completion queue is gone.
+  if (shape_.srq != nullptr) return sendMarker_.back;
+  if (!recvMarker_.posted) {
+    const kp_recv_wr marker{.cqe = &recvMarker_};
+    recvMarker_.posted = kp_qp_post_recv(qp_.get(), &marker) == 0;
+  }
+  return sendMarker_.back && recvMarker_.back;
+}
+
+void Connection::destroyQueues() {
+  cm_.reset();
+  qp_.reset();
+}
+
+}  // namespace krping

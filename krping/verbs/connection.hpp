@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// One connection: its identifier, its queue pair, its memory, and the lock under which its callbacks run.
+//
+// Nothing here waits: the Endpoint that owns the connection does. The first failure is kept, wakes the
+// connection's thread, and ends all callbacks.
+#pragma once
+
+#include <optional>
+
+#include "krping/base/sync.hpp"
+#include "krping/verbs/listener.hpp"
+#include "krping/verbs/memory.hpp"
+
+namespace krping {
+
+struct QueueShape {
+  u32 sendDepth = 1;
+  u32 recvDepth = 1;
+  u32 sendSges = 1;
+  u32 recvSges = 1;
+  u32 reads = 16;  // in flight each way; cut to the device's limit
+  u32 inlineBytes = 0;
+  bool inlineRequired = false;  // otherwise a device that refuses gets none
+  bool signalAll = false;
+  u8 rnrRetries = 7;
+  kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
+  u32 vector = 0;
+  kp_srq* srq = nullptr;
+};
+
+// What the connections of an endpoint have in common.
+struct Domain {
+  Device device;
+  MemoryPolicy policy;
+  std::atomic<bool> troubled = false;  // some connection's health() is worth a look
+};
+
+class Connection : Pinned {
+ public:
+  enum class Stage : u8 { created, addressResolved, routeResolved, established };
+
+  // Each queue has room for the drain's marker too.
+  static constexpr u32 kReservedSlots = 1;
+
+  Connection(Domain& domain, const Waiter& waiter);
+  Status init();
+
+  // Setting up, from a thread.
+  Status createIdentifier();
+  void adopt(Knock& knock);
+  Status createQueuePair(const QueueShape& shape);
+  Status connect(ConstBytes privateData);
+  Status accept(ConstBytes privateData);
+  void refuse(const PrivateData& why);
+  Result<Memory*> allocate(size_t length, u32 access, Memory::Keying keying = Memory::Keying::lasting);
+  // All that was allocated, which lives until the queue pair is gone.
+  const List<Memory>& memory() const { return memory_; }
+
+  Stage stage() const { return stage_; }
+  bool rejected() const { return rejected_; }
+  // What came with the request, the accept or the rejection.
+  const PrivateData& peerData() const { return peerData_; }
+  const Device& device() const { return domain_.device; }
+  kp_cm* cm() const { return cm_.get(); }
+  kp_qp* qp() const { return qp_.get(); }
+  u32 inlineBytes() const { return shape_.inlineBytes; }
+  bool polled() const { return qp_ && shape_.cqMode == KP_CQ_DIRECT; }
+
+  // These need the lock, which a callback already has.
+  const Lock& lock() const { return lock_; }
+  void onReceive(Callback callback) { receiver_ = callback; }
+  Status post(std::span<WorkRequest> requests);
+  Status post(WorkRequest& request) { return post({&request, 1}); }
+  Status post(Receive& receive);
+  void record(const Status& status);
+  bool working() const { return !failure_ && !closing_; }
+
+  // Inline if it fits.
+  Payload payload(const Memory& memory, size_t offset, size_t length) const;
+
+  // From now on a disconnect, or a failure of a request without a callback, is no failure.
+  void expectErrors() { expectsErrors_ = true; }
+  bool peerLeft() const { return peerLeft_; }
+  u64 completions() const { return completions_; }
+  Status health() const;
+  // Takes the lock for each completion. False if there was none, or the queue is not a polled one.
+  bool poll() { return polled() && kp_qp_poll(qp_.get()) > 0; }
+
+  // Ending, in this order. drained() posts the markers, and tries again while a driver refuses them.
+  void disconnect();
+  bool drained();
+  void destroyQueues();
+
+  Connection* next = nullptr;
+
+ private:
+  struct Marker : Request {
+    bool posted = false;
+    bool back = false;
+  };
+
+  static bool onEvent(void* context, const kp_cm_event* event);
+  static void onCompletion(void* context, const kp_wc* completion);
+  void wake() const { waiter_.wake(); }
+  Status handle(const kp_cm_event& event);
+  Status handle(const Completion& completion);
+  Status judgeFailure(const Request& request, const Completion& completion) const;
+  Status checkLimits(const QueueShape& shape) const;
+  int tryQueuePair();
+  kp_conn_param parameters(ConstBytes privateData, u32 responderResources, u32 initiatorDepth) const;
+
+  Domain& domain_;
+  const Waiter& waiter_;
+  Lock lock_;
+  QueueShape shape_;
+  Callback receiver_;
+  std::optional<Error> failure_;
+  Figure completions_;
+  std::atomic<Stage> stage_ = Stage::created;
+  std::atomic<bool> peerLeft_ = false;
+  std::atomic<bool> rejected_ = false;
+  std::atomic<bool> expectsErrors_ = false;
+  bool passive_ = false;
+  bool answered_ = false;
+  bool used_ = false;
+  bool closing_ = false;
+  u8 offeredResponderResources_ = 0;
+  u8 offeredInitiatorDepth_ = 0;
+  PrivateData peerData_;
+  std::array<Request, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
+  Marker sendMarker_{};
+  Marker recvMarker_{};
+
+  // Destroyed from the bottom up.
+  List<Memory> memory_;
+  Handle<kp_qp, kp_qp_destroy> qp_;
+  Cm cm_;
+};
+
+}  // namespace krping

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A connection's dealings with the connection manager.
+
+#include <algorithm>
+
+#include "krping/verbs/connection.hpp"
+
+namespace krping {
+namespace {
+
+// The most that the field holds. rxe reads it as "for ever", which leaves the decision to our own deadlines.
+constexpr u8 kTransportRetries = 7;
+
+}  // namespace
+
+Connection::Connection(Domain& domain, const Waiter& waiter) : domain_(domain), waiter_(waiter) {
+  for (size_t opcode = 0; opcode < unsignalled_.size(); ++opcode)
+    unsignalled_[opcode].name = nameOf(static_cast<kp_opcode>(opcode));
+}
+
+Status Connection::init() { return lock_.init(KP_LOCK_CONNECTION); }
+
+Status Connection::createIdentifier() {
+  return checkCall(create(cm_, kp_cm_create, onEvent, this), "create_id");
+}
+
+void Connection::adopt(Knock& knock) {
+  passive_ = true;
+  peerData_ = knock.data;
+  offeredResponderResources_ = knock.responderResources;
+  offeredInitiatorDepth_ = knock.initiatorDepth;
+  cm_ = std::move(knock.cm);
+  kp_cm_set_handler(cm_.get(), onEvent, this);
+}
+
+Status Connection::checkLimits(const QueueShape& shape) const {
+  const kp_device_info& info = device().info();
+  const u32 deepest = std::max(shape.sendDepth, shape.recvDepth) + kReservedSlots;
+  const u32 entries = shape.sendDepth + shape.recvDepth + 2 * kReservedSlots;
+  if (deepest > info.max_qp_wr)
+    return fail(EOPNOTSUPP, "txdepth needs a queue of {} requests, over {}'s max_qp_wr of {}", deepest,
+                device().name(), info.max_qp_wr);
+  if (entries > info.max_cqe)
+    return fail(EOPNOTSUPP, "txdepth needs {} completion entries, over {}'s max_cqe of {}", entries,
+                device().name(), info.max_cqe);
+  return {};
+}
+
+int Connection::tryQueuePair() {
+  const kp_qp_attr attributes{
+      .send_depth = shape_.sendDepth + kReservedSlots,
+      .recv_depth = shape_.recvDepth + kReservedSlots,
+      .max_send_sge = shape_.sendSges,
+      .max_recv_sge = shape_.recvSges,
+      .max_inline = shape_.inlineBytes,
+      .completion_vector = shape_.vector % std::max(device().info().completion_vectors, 1U),
+      .cq_mode = shape_.cqMode,
+      .signal_all = shape_.signalAll,
+      .srq = shape_.srq,
+      .on_completion = onCompletion,
+      .context = this,
+  };
+  return create(qp_, kp_qp_create, device().get(), cm_.get(), &attributes);
+}
+
+Status Connection::createQueuePair(const QueueShape& shape) {
+  TRY(checkLimits(shape));
+  shape_ = shape;
+  int result = tryQueuePair();
+  // Verbs have no attribute for the inline limit: asking is the only way to learn it.
+  if (result != 0 && shape.inlineBytes != 0) {
+    const int refusal = result;
+    shape_.inlineBytes = 0;
+    result = tryQueuePair();
+    if (result == 0 && shape.inlineRequired && refusal != -ENOMEM)
+      return fail(EOPNOTSUPP, "inline={} is over {}'s max_inline_data", shape.inlineBytes, device().name());
+    if (shape.inlineRequired) result = refusal;
+  }
+  return checkCall(result, "create_qp");
+}
+
+kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResources,
+                                     u32 initiatorDepth) const {
+  const kp_device_info& info = device().info();
+  return {
+      .private_data = privateData.data(),
+      .private_data_length = static_cast<u8>(privateData.size()),
+      .responder_resources =
+          static_cast<u8>(std::min({responderResources, info.max_responder_resources, 255U})),
+      .initiator_depth = static_cast<u8>(std::min({initiatorDepth, info.max_initiator_depth, 255U})),
+      .retry_count = kTransportRetries,
+      .rnr_retry_count = shape_.rnrRetries,
+  };
+}
+
+Status Connection::connect(ConstBytes privateData) {
+  const kp_conn_param param = parameters(privateData, shape_.reads, shape_.reads);
+  return checkCall(kp_cm_connect(cm_.get(), &param), "connect");
+}
+
+Status Connection::accept(ConstBytes privateData) {
+  const kp_conn_param param = parameters(privateData, offeredResponderResources_, offeredInitiatorDepth_);
+  answered_ = true;
+  return checkCall(kp_cm_accept(cm_.get(), &param), "accept");
+}
+
+void Connection::refuse(const PrivateData& why) {
+  if (passive_ && !std::exchange(answered_, true)) kp_cm_reject(cm_.get(), why.storage.data(), why.length);
+}
+
+Result<Memory*> Connection::allocate(size_t length, u32 access, Memory::Keying keying) {
+  Owned<Memory> memory = TRY(make<Memory>());
+  TRY(memory->allocate(device(), domain_.policy, length, access, keying));
+  return &memory_.push(std::move(memory));
+}
+
+bool Connection::onEvent(void* context, const kp_cm_event* event) {
+  auto& connection = *static_cast<Connection*>(context);
+  const Guard guard(connection.lock_);
+  connection.record(connection.handle(*event));
+  connection.wake();
+  return true;
+}
+
+Status Connection::handle(const kp_cm_event& event) {
+  switch (event.type) {
+    case KP_CM_ADDR_RESOLVED: stage_ = Stage::addressResolved; return {};
+    case KP_CM_ROUTE_RESOLVED: stage_ = Stage::routeResolved; return {};
+    case KP_CM_ESTABLISHED:
+      if (!passive_) peerData_.assign(event.param);
+      stage_ = Stage::established;
+      return {};
+    case KP_CM_ADDR_ERROR:
+      if (event.status == -ENODEV) return fail(ENODEV, "no RDMA device has a route to addr");
+      [[fallthrough]];
+    case KP_CM_ROUTE_ERROR:
+    case KP_CM_UNREACHABLE:
+      return fail(EHOSTUNREACH, "the peer is unreachable: {} ({})", errnoName(-event.status), event.status);
+    case KP_CM_REJECTED:
+      if (passive_) return symptom(fail(ECONNRESET, "the client gave up connecting"));
+      peerData_.assign(event.param);
+      rejected_ = true;
+      return fail(ECONNREFUSED, "the connection was refused ({}): is a server listening?",
+                  event.reject_reason);
+    case KP_CM_CONNECT_ERROR:
+      return fail(passive_ ? ECONNRESET : ECONNREFUSED, "connecting broke off: {} ({})",
+                  errnoName(-event.status), event.status);
+    case KP_CM_DISCONNECTED:
+    case KP_CM_TIMEWAIT_EXIT:
+      peerLeft_ = true;
+      domain_.troubled = true;
+      return {};
+    case KP_CM_ADDR_CHANGE: return fail(ECONNRESET, "the local address moved to another port");
+    case KP_CM_DEVICE_REMOVAL: return fail(ENODEV, "the device was removed");
+    default: return fail(EIO, "the connection manager sent event {}", static_cast<int>(event.type));
+  }
+}
+
+}  // namespace krping

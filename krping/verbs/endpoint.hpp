@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// One end of a test: a protection domain and its connections, which one thread sets up, waits on and closes.
+//
+// Every wait has a deadline, notices a stop and yields. Whatever a device may touch belongs to the endpoint
+// or outlives its close().
+#pragma once
+
+#include "krping/verbs/connection.hpp"
+
+namespace krping {
+
+// Whoever the endpoint's thread works for.
+class Supervisor {
+ public:
+  virtual const Waiter& waiter() const = 0;
+  // Called on every turn of a wait, and at least once a tick. A failure ends the wait.
+  virtual Status check(u64 now) = 0;
+  // For work that must go on whatever check() would say: shows that the thread is not stuck in a driver.
+  virtual void pulse(u64 now) = 0;
+
+ protected:
+  ~Supervisor() = default;
+};
+
+struct Route {
+  kp_address source{};
+  kp_address destination{};
+  u16 port = 0;
+  std::optional<u8> tos;
+};
+
+class Endpoint : Pinned {
+ public:
+  Endpoint(Supervisor& supervisor, MemoryPolicy policy, u64 timeout);
+
+  // A connection that knows its way, or one that answers a knock. The first of them opens the device.
+  Result<Connection*> resolve(const Route& route);
+  Result<Connection*> adopt(Knock& knock);
+  // The steps of resolve(), for those who do not wait between them.
+  Result<Connection*> startResolving(const Route& route);
+  Status resolveRoute(Connection& connection);
+
+  Result<kp_srq*> createSrq(u32 depth);
+  Status awaitEstablished(const Connection& connection);
+  // Registers what the connection has allocated as lasting.
+  Status registerMemory(Connection& connection);
+  // Posts one request, signalled, and waits for its success.
+  Status execute(Connection& connection, WorkRequest request);
+
+  // Ends early if a connection fails. `what` completes "no ... within 10s".
+  Status await(const char* what, Condition done) { return await(what, done, timeout_); }
+  Status await(const char* what, Condition done, u64 timeout);
+  // For endings: only the time limit ends it early.
+  bool linger(Condition done, u64 timeout);
+
+  // A cause if there is one, else a symptom.
+  Status health() const;
+  bool poll();
+
+  // False if the driver has not given back every request in time. Nothing is freed then; call it again.
+  [[nodiscard]] bool close(u64 timeout);
+  [[nodiscard]] bool close(Connection& connection, u64 timeout);
+
+  const Device& device() const { return domain_.device; }
+  const List<Connection>& connections() const { return connections_; }
+  // The longest sleep between two checks.
+  u64 tick() const { return tick_; }
+  void tickWithin(u64 interval) { tick_ = std::min(tick_, interval); }
+
+ private:
+  Result<Connection*> addConnection();
+  Status bindDevice(const Connection& connection);
+  Status onExecuted(const Completion& completion);
+  Result<bool> waitFor(Condition done, u64 timeout, bool supervised);
+  int timeoutMs() const;
+
+  Supervisor& supervisor_;
+  const u64 timeout_;
+  u64 tick_ = 250 * kMillisecond;
+  Request execution_;
+  std::atomic<bool> executed_ = false;
+
+  // Destroyed from the bottom up.
+  Domain domain_;
+  Handle<kp_srq, kp_srq_destroy> srq_;
+  List<Connection> connections_;
+};
+
+}  // namespace krping

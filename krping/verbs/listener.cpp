@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/verbs/listener.hpp"
+
+#include <algorithm>
+
+namespace krping {
+namespace {
+
+constexpr int kBacklog = 1024;
+
+}  // namespace
+
+void PrivateData::assign(const kp_conn_param& param) {
+  length = param.private_data != nullptr ? std::min<u8>(param.private_data_length, kCapacity) : 0;
+  std::copy_n(static_cast<const u8*>(param.private_data), length, storage.begin());
+}
+
+void Knock::refuse(const PrivateData& why) {
+  if (cm) kp_cm_reject(cm.get(), why.storage.data(), why.length);
+  cm.reset();
+}
+
+Status Listener::listen(const kp_address& address, u16 port, Doorman doorman) {
+  doorman_ = doorman;
+  if (kp_device_count() == 0) return fail(ENODEV, "there is no RDMA device");
+
+  const bool everywhere = address.family == KP_FAMILY_NONE;
+  int result = listenOn(cms_[0], everywhere ? kp_address{.family = KP_FAMILY_IPV4} : address, port);
+  if (result == 0 && everywhere) {
+    result = listenOn(cms_[1], {.family = KP_FAMILY_IPV6}, port);
+    if (result == -EAFNOSUPPORT) result = 0;
+  }
+
+  switch (-result) {
+    case EADDRINUSE: return fail(EADDRINUSE, "port {} is in use", port);
+    case EADDRNOTAVAIL: return fail(EADDRNOTAVAIL, "addr is not one of this host's addresses");
+    case ENODEV: return fail(ENODEV, "no RDMA device has addr");
+    default: return checkCall(result, "listen");
+  }
+}
+
+int Listener::listenOn(Cm& cm, const kp_address& address, u16 port) {
+  const int result = create(cm, kp_cm_create, onEvent, this);
+  return result != 0 ? result : kp_cm_listen(cm.get(), &address, port, kBacklog);
+}
+
+void Listener::close() {
+  for (Cm& cm : cms_) cm.reset();
+}
+
+Status Listener::health() const {
+  // A wildcard listener gets no event: it ends with the last device.
+  if (deviceRemoved_ || kp_device_count() == 0) return fail(ENODEV, "the device was removed");
+  return {};
+}
+
+bool Listener::onEvent(void* context, const kp_cm_event* event) {
+  auto& listener = *static_cast<Listener*>(context);
+  if (event->type == KP_CM_DEVICE_REMOVAL) listener.deviceRemoved_ = true;
+  return event->type == KP_CM_CONNECT_REQUEST && listener.onKnock(*event);
+}
+
+bool Listener::onKnock(const kp_cm_event& event) {
+  PrivateData refusal;
+  Owned<Knock> knock(new (std::nothrow) Knock);
+  if (knock) {
+    knock->cm.reset(event.child);
+    knock->data.assign(event.param);
+    knock->responderResources = event.param.responder_resources;
+    knock->initiatorDepth = event.param.initiator_depth;
+    doorman_(knock, refusal);
+    if (!knock) return true;
+    std::ignore = knock->cm.release();  // a handler must leave destroying it to the port
+  }
+  kp_cm_reject(event.child, refusal.storage.data(), refusal.length);
+  return false;
+}
+
+}  // namespace krping

@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Listens for connect requests, and hands each one over or refuses it, exactly once.
+#pragma once
+
+#include <krping/port_memory.h>
+
+#include <atomic>
+
+#include "krping/base/function.hpp"
+#include "krping/base/owned.hpp"
+
+namespace krping {
+
+using Cm = Handle<kp_cm, kp_cm_destroy>;
+
+struct PrivateData {
+  static constexpr size_t kCapacity = 148;  // what a rejection holds on InfiniBand; a request holds 56
+
+  void assign(const kp_conn_param& param);
+  ConstBytes bytes() const { return {storage.data(), length}; }
+
+  std::array<u8, kCapacity> storage{};
+  u8 length = 0;
+};
+
+// A connect request that has no answer yet. Dropping it refuses it.
+struct Knock {
+  ~Knock() { refuse({}); }
+  void refuse(const PrivateData& why);
+
+  Cm cm;
+  PrivateData data;
+  u8 responderResources = 0;
+  u8 initiatorDepth = 0;
+  Knock* next = nullptr;
+};
+
+class Listener : Pinned {
+ public:
+  // Takes the knock, or leaves it and may say why. It runs in the connection manager's threads.
+  using Doorman = FunctionRef<void(Owned<Knock>&, PrivateData& refusal)>;
+
+  ~Listener() { close(); }
+
+  // No address means every address, in both families.
+  Status listen(const kp_address& address, u16 port, Doorman doorman);
+  void close();
+
+  u16 port() const { return kp_cm_local_port(cms_[0].get()); }
+  Status health() const;
+
+ private:
+  static bool onEvent(void* context, const kp_cm_event* event);
+  int listenOn(Cm& cm, const kp_address& address, u16 port);
+  bool onKnock(const kp_cm_event& event);
+
+  Doorman doorman_;
+  std::atomic<bool> deviceRemoved_ = false;
+  std::array<Cm, 2> cms_;
+};
+
+}  // namespace krping

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A buffer and the keys that reach it. The memory modes end here: workloads only ask for local() and
+// advert().
+#pragma once
+
+#include "krping/verbs/region.hpp"
+
+namespace krping {
+
+struct MemoryPolicy {
+  bool globalRkey = false;  // opens all of the host's memory to the peer
+  bool localDmaLkey = false;
+};
+
+class Memory : public Buffer {
+ public:
+  enum class Keying : u8 {
+    lasting,   // as the policy says; a region is registered once, when its connection is up
+    managed,   // a mapped region that its owner registers and invalidates
+    postable,  // usable at once, even before the connection is up; small and local
+  };
+
+  Status allocate(const Device& device, MemoryPolicy policy, size_t length, u32 access, Keying keying);
+
+  Payload local(size_t offset, size_t length) const;
+  Payload local() const { return local(0, length()); }
+  RemoteBuffer advert() const;
+  Region& region() { return region_; }
+
+  // The request that a lasting region still needs, once.
+  bool takeRegistration(WorkRequest& request);
+
+  Memory* next = nullptr;
+
+ private:
+  Region region_;
+  kp_keys dmaKeys_{};
+  u32 access_ = 0;
+  bool awaitsRegistration_ = false;
+};
+
+// A receive buffer, as it is posted and as it comes back.
+struct Receive : Request {
+  void aim(const Memory& target, size_t at, size_t length) {
+    name = "RECV";
+    isReceive = true;
+    memory = &target;
+    offset = at;
+    sge = target.local(at, length).sge;
+  }
+
+  const Memory* memory = nullptr;
+  size_t offset = 0;
+  kp_sge sge{};
+};
+
+}  // namespace krping

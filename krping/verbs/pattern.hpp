@@ -1,0 +1,33 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Test data that tells transfers apart. No byte of it is zero, so cleared memory never passes for data.
+#pragma once
+
+#include "krping/base/error.hpp"
+
+namespace krping {
+
+class Pattern {
+ public:
+  // `stream` tells connections and directions apart, `transfer` the transfers in one of them.
+  Pattern(u64 seed, u64 stream, u64 transfer);
+
+  void fill(Bytes bytes) const;
+  bool matches(ConstBytes bytes) const { return firstDifference(bytes) == bytes.size(); }
+  // EILSEQ, with the iteration, the offset, and the byte expected and found.
+  Status check(ConstBytes bytes) const;
+
+ private:
+  u64 word(size_t index) const;
+  u8 byte(size_t offset) const { return static_cast<u8>(word(offset / 8) >> offset % 8 * 8); }
+  size_t firstDifference(ConstBytes bytes) const;
+
+  u64 first_;
+  u64 transfer_;
+};
+
+inline Failure dataMismatch(u64 iteration, size_t offset, u8 expected, u8 found) {
+  return fail(EILSEQ, "data mismatch in iteration {} at offset {}: expected {x}, found {x}", iteration,
+              offset, expected, found);
+}
+
+}  // namespace krping
