@@ -1,24 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Commands drawn from the option table itself, so that a new row is covered as soon as it is added.
-#include <gmock/gmock.h>
-#include <rapidcheck.h>
-
+#include "tests/unit/harness/property.hpp"
 #include "tests/unit/parsed.hpp"
 
 namespace krping::test {
 namespace {
-
-template <class Property>
-void expectAlways(Property property) {
-  const rc::detail::TestParams params{.seed = 7174, .maxSuccess = 1000};
-  const rc::detail::TestResult result =
-      rc::detail::checkTestable(property, rc::detail::TestMetadata{}, params);
-  std::ostringstream message;
-  rc::detail::printResultMessage(result, message);
-  EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();
-}
-
-u64 below(u64 bound) { return *rc::gen::resize(rc::kNominalSize, rc::gen::inRange<u64>(0, bound)); }
 
 std::string anyValue(const Option& option) {
   const char* const addresses[] = {"192.0.2.7", "2001:db8::7", "[fe80::7%eth0]"};

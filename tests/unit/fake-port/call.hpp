@@ -13,12 +13,11 @@ void violation(const std::string& what);
 void noteActivity();
 
 // The engine has entered the port, where it may be preempted.
-class Call : Pinned {
+class Call : Unwatched {
  public:
   enum Kind { kAtomic, kMaySleep };
 
   explicit Call(Kind kind, const char* name = __builtin_FUNCTION());
-  ~Call() { watchAccesses(true); }
 
   // Whether the test wants this call to fail.
   bool fails() const;

@@ -28,7 +28,6 @@ void noteActivity() {
 }
 
 Call::Call(Kind kind, const char* name) : name_(name) {
-  watchAccesses(false);
   if (kind == kMaySleep) {
     require(context().lockClassesHeld == 0, "may sleep, but a lock is held");
     require(!context().inCompletion, "may sleep, but was called from a completion");

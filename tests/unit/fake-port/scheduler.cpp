@@ -179,9 +179,8 @@ u64 jitter(u64 least) { return least + seededBelow(seededBelow(8) == 7 ? 50 * le
 u64 now() { return scheduler.clock; }
 
 void sleepFor(u64 time) {
-  watchAccesses(false);
+  const Unwatched unwatched;
   sleepUntil(now() + time);
-  watchAccesses(true);
 }
 
 void tick() {

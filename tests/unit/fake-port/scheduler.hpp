@@ -60,4 +60,9 @@ void happensBefore(const void* object);
 void happensAfter(const void* object);
 void watchAccesses(bool watch);
 
+struct Unwatched : Pinned {
+  Unwatched() { watchAccesses(false); }
+  ~Unwatched() { watchAccesses(true); }
+};
+
 }  // namespace krping::fake
