@@ -27,7 +27,7 @@ enum class Setting : u8 {
   count, duration, warmup, delay, size, txdepth, qps, threads, cpu,
   memMode, mwType, serverInv, readInv, localDmaLkey,
   cq, postList, cqMod, inlineBytes, srq,
-  validate, verbose, debug, timeout, wait, seed, dryRun,
+  validate, verbose, debug, samples, timeout, wait, seed, dryRun,
 };
 // clang-format on
 static_assert(static_cast<u8>(Setting::dryRun) < 64, "dryRun is the last, and each is a bit of a u64");
@@ -76,6 +76,7 @@ struct Config {
   bool validate = false;
   bool verbose = false;
   bool debug = false;
+  bool samples = false;
   u64 timeout = 10 * kSecond;
   u64 wait = 0;
   u64 seed = 0;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Every option, in the order in which the manual lists them and an effective command prints them.
+#include <krping/options.h>
+
 #include <cstddef>
 
 #include "krping/command/agreement.hpp"
@@ -118,6 +120,8 @@ constexpr Option kOptions[] = {
    .help = "Check the data"},
   {.name = "verbose", FIELD(verbose), .help = "Log each ping's data, or each probe's time"},
   {.name = "debug", FIELD(debug), .help = "Log each step"},
+  {.name = "samples", FIELD(samples), .tests = kLatency | setOf({ping, io, churn}), .roles = kClient,
+   .help = "Add the histogram of latencies, and the latest ones, to the report"},
   {.name = "timeout", .kind = Kind::time, FIELD(timeout), .least = 10 * kMillisecond, .most = kYear,
    .help = "The longest time without progress"},
   {.name = "wait", .kind = Kind::time, FIELD(wait), .most = kYear, .tests = kPaired,
@@ -140,6 +144,7 @@ consteval bool tagsAreSound() {
   }
   return count <= Proposal::kCapacity;
 }
+static_assert(std::size(kOptions) <= KRPING_OPTIONS_MAX);
 static_assert(tagsAreSound(), "each shared option needs a tag of its own, and room in a Proposal");
 
 }  // namespace

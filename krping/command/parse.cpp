@@ -11,14 +11,6 @@
 namespace krping {
 namespace {
 
-// Editors and C programs add these.
-std::string_view withoutWrapping(std::string_view text) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  while (text.ends_with('\0')) text.remove_suffix(1);
-  return trimmed(text);
-}
-
 bool spansLines(std::string_view text) { return text.find_first_of("\r\n") != std::string_view::npos; }
 
 Status chooseTest(const Option& option, Config& config) {

@@ -22,7 +22,8 @@ constexpr Unit kTimeUnits[] = {{"", kSecond},  {"us", kMicrosecond}, {"ms", kMil
 constexpr Keywords kTruths{{"0"}, {"1"}, {"no"}, {"yes"}, {"off"}, {"on"}, {"false"}, {"true"}};
 
 bool isDigit(char character) { return character >= '0' && character <= '9'; }
-bool isGraphic(char character) { return character > ' ' && character <= '~'; }
+// What may stand in a name or a glob, and still be one value when the command is printed and parsed again.
+bool isPlain(char character) { return character > ' ' && character <= '~' && character != ','; }
 bool hasLeadingZero(std::string_view text) { return text.size() > 1 && text[0] == '0' && isDigit(text[1]); }
 
 std::optional<u64> findKeyword(const Keywords& keywords, std::string_view typed) {
@@ -109,6 +110,13 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
+std::string_view withoutWrapping(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  while (text.ends_with('\0')) text.remove_suffix(1);
+  return trimmed(text);
+}
+
 Result<u64> parseNumeric(const Option& option, std::string_view typed) {
   const std::optional<u64> value = numericValue(option, typed);
   if (!value || hasLeadingZero(typed) || !option.inRange(*value)) return refuse(option, typed);
@@ -125,7 +133,7 @@ Status parseAddress(const Option& option, std::string_view typed, kp_address& ad
   if (hasAmbiguousOctet(host))
     return fail(EINVAL, "{} takes an address without leading zeros, not '{}'", option.name, typed);
   address = {};
-  if (host.empty() || !std::ranges::all_of(host, isGraphic) ||
+  if (host.empty() || !std::ranges::all_of(host, isPlain) ||
       kp_address_parse(host.data(), host.size(), &address) != 0 ||
       (option.least != 0 && address.family != option.least))
     return fail(EINVAL, "{} takes a numeric {} address, not '{}'", option.name,
@@ -134,7 +142,7 @@ Status parseAddress(const Option& option, std::string_view typed, kp_address& ad
     if (scoped) return fail(EINVAL, "{} takes %ifname only when link-local, not in '{}'", option.name, typed);
     return {};
   }
-  if (scope.empty() || scope.size() >= sizeof address.scope || !std::ranges::all_of(scope, isGraphic))
+  if (scope.empty() || scope.size() >= sizeof address.scope || !std::ranges::all_of(scope, isPlain))
     return fail(EINVAL, "{} is link-local, so it takes a scope, %ifname of 1 to {} characters, not '{}'",
                 option.name, sizeof address.scope - 1, typed);
   std::ranges::copy(scope, address.scope);
@@ -142,9 +150,9 @@ Status parseAddress(const Option& option, std::string_view typed, kp_address& ad
 }
 
 Status parseText(const Option& option, std::string_view typed, std::span<char> text) {
-  if (typed.empty() || typed.size() >= text.size() || !std::ranges::all_of(typed, isGraphic))
-    return fail(EINVAL, "{} takes 1 to {} printable characters without spaces, not '{}'", option.name,
-                text.size() - 1, typed);
+  if (typed.empty() || typed.size() >= text.size() || !std::ranges::all_of(typed, isPlain))
+    return fail(EINVAL, "{} takes 1 to {} printable characters without spaces or commas, not '{}'",
+                option.name, text.size() - 1, typed);
   std::ranges::fill(text, '\0');
   std::ranges::copy(typed, text.begin());
   return {};

@@ -8,6 +8,8 @@
 namespace krping {
 
 std::string_view trimmed(std::string_view text);
+// Trimmed, and without the byte order mark or the final NULs that editors and C programs add.
+std::string_view withoutWrapping(std::string_view text);
 
 // For an option that holdsNumber(). A choice's value is a flag's: 0 or 1.
 Result<u64> parseNumeric(const Option& option, std::string_view typed);
