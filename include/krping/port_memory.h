@@ -20,6 +20,7 @@ enum kp_capability {
 	KP_CAP_WINDOW_TYPE_1 = 1 << 4,
 	KP_CAP_WINDOW_TYPE_2 = 1 << 5,
 	KP_CAP_TIMESTAMPS = 1 << 6,
+	KP_CAP_DC = 1 << 7,
 };
 
 struct kp_device_info {

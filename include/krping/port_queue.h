@@ -128,6 +128,7 @@ struct kp_qp_attr {
 	enum kp_cq_mode cq_mode;
 	bool signal_all;
 	bool timestamps; /* needs KP_CAP_TIMESTAMPS */
+	bool dc_initiator; /* see port_dc.h */
 	struct kp_srq *srq;
 	/* Never sleeps, and never runs twice at once or from inside a post. */
 	void (*on_completion)(void *context, const struct kp_wc *wc);

@@ -2,3 +2,11 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(krping-rdma-core STATIC ${sources})
 target_link_libraries(krping-rdma-core PUBLIC krping-user-port rdmacm ibverbs)
+
+find_library(KRPING_MLX5DV mlx5 DOC "mlx5's direct verbs, for transport=dc; OFF builds without them")
+if(KRPING_MLX5DV)
+  target_sources(krping-rdma-core PRIVATE dc/initiator.cpp dc/target.cpp)
+  target_link_libraries(krping-rdma-core PUBLIC ${KRPING_MLX5DV})
+else()
+  target_sources(krping-rdma-core PRIVATE dc/without_mlx5dv.cpp)
+endif()

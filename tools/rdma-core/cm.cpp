@@ -31,6 +31,7 @@ const char* rejectReason(int status) {
 }
 
 int makeReady(const kp_cm& cm) {
+  if (cm.qp == nullptr) return 0;  // a DC target is ready already
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
     if (const int result = moveQueuePair(cm, state)) return result;
   return 0;
@@ -119,8 +120,8 @@ rdma_conn_param toConnParam(const kp_cm& cm, const kp_conn_param& param) {
           .initiator_depth = param.initiator_depth,
           .retry_count = param.retry_count,
           .rnr_retry_count = param.rnr_retry_count,
-          .srq = cm.qp->attr.srq != nullptr,
-          .qp_num = cm.qp->qp->qp_num};
+          .srq = cm.qp == nullptr || cm.qp->attr.srq != nullptr,
+          .qp_num = cm.qpNumber};
 }
 
 }  // namespace
@@ -135,6 +136,7 @@ int krping::rdma_core::moveQueuePair(const kp_cm& cm, ibv_qp_state state) {
     attributes.max_dest_rd_atomic = cm.accepted->responder_resources;
     attributes.max_rd_atomic = cm.accepted->initiator_depth;
   }
+  if (cm.qp->initiator) return cm.qp->initiator->modify(attributes);
   return verbResult(ibv_modify_qp(cm.qp->qp.get(), &attributes, mask));
 }
 

@@ -27,7 +27,7 @@ std::string driverOf(const ibv_device& device, const ibv_device_attr& attributes
   return module.substr(0, module.find('_'));
 }
 
-uint32_t capabilitiesOf(const ibv_device& device, const ibv_device_attr_ex& attributes) {
+uint32_t capabilitiesOf(ibv_device& device, const ibv_device_attr_ex& attributes) {
   const unsigned flags = attributes.orig_attr.device_cap_flags;
   uint32_t capabilities = 0;
   if (device.transport_type == IBV_TRANSPORT_IWARP) capabilities |= KP_CAP_IWARP;
@@ -37,6 +37,7 @@ uint32_t capabilitiesOf(const ibv_device& device, const ibv_device_attr_ex& attr
     capabilities |= KP_CAP_WINDOW_TYPE_2;
   if (attributes.completion_timestamp_mask != 0 && attributes.hca_core_clock != 0)
     capabilities |= KP_CAP_TIMESTAMPS;
+  if (offersDc(&device)) capabilities |= KP_CAP_DC;
   return capabilities;
 }
 
@@ -71,6 +72,14 @@ int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
 
 }  // namespace
 
+int krping::rdma_core::openDomain(const kp_cm& cm, kp_device& device) {
+  if (cm.id->verbs == nullptr) return -ENODEV;
+  device.context.reset(ibv_open_device(cm.id->verbs->device));
+  if (!device.context) return lastError();
+  device.pd.reset(ibv_alloc_pd(device.context.get()));
+  return device.pd ? 0 : lastError();
+}
+
 void krping::rdma_core::markRemoved(const ibv_device* device) {
   const std::lock_guard guard(openDevicesMutex);
   for (kp_device* open : openDevices)
@@ -92,12 +101,8 @@ uint32_t kp_device_count() {
 
 int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
   if (global_rkey) return -EOPNOTSUPP;
-  if (cm->id->verbs == nullptr) return -ENODEV;
   auto opened = std::make_unique<kp_device>();
-  opened->context.reset(ibv_open_device(cm->id->verbs->device));
-  if (!opened->context) return lastError();
-  opened->pd.reset(ibv_alloc_pd(opened->context.get()));
-  if (!opened->pd) return lastError();
+  if (const int result = openDomain(*cm, *opened)) return result;
   if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
 
   const std::lock_guard guard(openDevicesMutex);

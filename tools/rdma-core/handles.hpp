@@ -35,7 +35,19 @@ inline int verbResult(int result) { return result == -1 ? lastError() : -std::ab
 
 // Moves the queue pair to a state, with the attributes that the connection manager has for it.
 int moveQueuePair(const kp_cm& cm, ibv_qp_state state);
+int openDomain(const kp_cm& cm, kp_device& device);
 void markRemoved(const ibv_device* device);
+
+// What a DC queue pair does in its own way. A build without mlx5dv has none.
+class Initiator {
+ public:
+  virtual ~Initiator() = default;
+  virtual int modify(ibv_qp_attr& attributes) = 0;
+  virtual int post(std::span<const kp_send_wr> requests) = 0;
+};
+
+bool offersDc(ibv_device* device);
+int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp);
 
 }  // namespace krping::rdma_core
 
@@ -44,6 +56,7 @@ struct kp_cm {
   kp_cm_handler handler = nullptr;
   void* context = nullptr;
   kp_qp* qp = nullptr;
+  uint32_t qpNumber = 0;                  // what the peer is told
   std::optional<kp_conn_param> accepted;  // a client's depths come from the connection manager
 };
 
@@ -79,5 +92,6 @@ struct kp_qp {
   krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
   ibv_cq_ex* stampedCq = nullptr;  // the same queue, if its completions carry timestamps
   krping::rdma_core::Verb<ibv_qp, ibv_destroy_qp> qp;
+  std::unique_ptr<krping::rdma_core::Initiator> initiator;
   std::array<ibv_send_wr, kLongestChain> chain;
 };

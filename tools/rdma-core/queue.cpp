@@ -55,7 +55,8 @@ int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp) {
   if (!qp.qp) return lastError();
   // Some providers grant less inline space than was asked for, and say so only here.
   if (wanted.cap.max_inline_data < attr.max_inline) return -EINVAL;
-  return moveQueuePair(cm, IBV_QPS_INIT);
+  cm.qpNumber = qp.qp->qp_num;
+  return 0;
 }
 
 }  // namespace
@@ -74,7 +75,8 @@ int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** q
   krping::Handle<kp_qp, kp_qp_destroy> created(new kp_qp{*attr});
   cm->qp = created.get();
   int result = createCq(*device, *created);
-  if (result == 0) result = createReliable(*device, *cm, *created);
+  if (result == 0) result = (attr->dc_initiator ? createInitiator : createReliable)(*device, *cm, *created);
+  if (result == 0) result = moveQueuePair(*cm, IBV_QPS_INIT);
   if (result == 0)
     *qp = created.release();
   else

@@ -136,6 +136,7 @@ ibv_recv_wr translate(const kp_recv_wr& wr) {
 const char* kp_status_name(uint32_t status) { return ibv_wc_status_str(static_cast<ibv_wc_status>(status)); }
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
+  if (qp->initiator) return qp->initiator->post({wrs, count});
   for (const kp_send_wr* const end = wrs + count; wrs != end;) {
     size_t length = 0;
     for (; wrs != end && length < qp->chain.size() && !bindsType1(*wrs); ++wrs, ++length) {

@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// port_dc.h in a build without mlx5dv: no device offers DC.
+#include <krping/port_dc.h>
+
+#include "tools/rdma-core/handles.hpp"
+
+bool krping::rdma_core::offersDc(ibv_device*) { return false; }
+int krping::rdma_core::createInitiator(kp_device&, kp_cm&, kp_qp&) { return -EOPNOTSUPP; }
+
+int kp_dc_target_open(kp_cm*, const kp_extent*, kp_dc_address*, kp_dc_target**) { return -EOPNOTSUPP; }
+void kp_dc_target_close(kp_dc_target*) {}
+int kp_dc_aim(kp_qp*, const kp_dc_address*) { return -EOPNOTSUPP; }
