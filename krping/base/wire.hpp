@@ -48,6 +48,8 @@ class WireReader {
     return taken;
   }
 
+  ConstBytes takeRest() { return takeBytes(rest_.size()); }
+
   bool atEnd() const { return rest_.empty(); }
   bool truncated() const { return truncated_; }
 

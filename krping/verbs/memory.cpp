@@ -17,15 +17,15 @@ bool usesDmaKeys(MemoryPolicy policy, u32 access, Memory::Keying keying) {
 
 Status Memory::allocate(const Device& device, MemoryPolicy policy, size_t length, u32 access, Keying keying) {
   access_ = access;
+  dmaKeys_ = {device.info().local_dma_lkey, device.info().global_rkey};
   if (usesDmaKeys(policy, access, keying)) {
-    const kp_device_info& info = device.info();
     const bool mayBeReadSink = device.iwarp() && (access & KP_ACCESS_REMOTE_WRITE) != 0;
-    dmaKeys_ = {mayBeReadSink ? info.global_rkey : info.local_dma_lkey, info.global_rkey};
+    if (mayBeReadSink) dmaKeys_.lkey = dmaKeys_.rkey;
     return Buffer::allocate(device, length, true);
   }
 
   TRY(checkRegionLimit(device, length));
-  TRY(Buffer::allocate(device, length));
+  TRY(Buffer::allocate(device, length, keying == Keying::managedContiguous));
   if (!portHas(KP_FEATURE_FAST_REG)) return region_.registerNow(device, *this, 0, length, access);
 
   TRY(region_.allocate(device, pages()));
@@ -35,8 +35,7 @@ Status Memory::allocate(const Device& device, MemoryPolicy policy, size_t length
 }
 
 Payload Memory::local(size_t offset, size_t length) const {
-  if (region_.get() != nullptr) return region_.local(offset, length);
-  return {{dmaAddress(offset), static_cast<u32>(length), dmaKeys_.lkey}};
+  return region_.get() != nullptr ? region_.local(offset, length) : byDmaKey(offset, length);
 }
 
 RemoteBuffer Memory::advert() const {

@@ -15,15 +15,19 @@ struct MemoryPolicy {
 class Memory : public Buffer {
  public:
   enum class Keying : u8 {
-    lasting,   // as the policy says; a region is registered once, when its connection is up
-    managed,   // a mapped region that its owner registers and invalidates
-    postable,  // usable at once, even before the connection is up; small and local
+    lasting,            // as the policy says; a region is registered once, when its connection is up
+    managed,            // a mapped region that its owner registers and invalidates
+    managedContiguous,  // and byDmaKey() reaches it while the region is invalid
+    postable,           // usable at once, even before the connection is up; small and local
   };
 
   Status allocate(const Device& device, MemoryPolicy policy, size_t length, u32 access, Keying keying);
 
   Payload local(size_t offset, size_t length) const;
   Payload local() const { return local(0, length()); }
+  Payload byDmaKey(size_t offset, size_t length) const {
+    return {{dmaAddress(offset), static_cast<u32>(length), dmaKeys_.lkey}};
+  }
   RemoteBuffer advert() const;
   Region& region() { return region_; }
 

@@ -19,7 +19,7 @@ u64 littleEndian(u64 value) {
 }  // namespace
 
 Pattern::Pattern(u64 seed, u64 stream, u64 transfer)
-    : first_(Random(Random(seed + stream).next() + transfer).next()), transfer_(transfer) {}
+    : first_(Random(Random(seed + stream).next() + transfer).next()) {}
 
 // The bit that keeps a byte from being zero moves about, so that a stuck one still shows.
 u64 Pattern::word(size_t index) const {
@@ -46,10 +46,10 @@ size_t Pattern::firstDifference(ConstBytes bytes) const {
   return offset;
 }
 
-Status Pattern::check(ConstBytes bytes) const {
+Status Pattern::check(ConstBytes bytes, u64 iteration) const {
   const size_t offset = firstDifference(bytes);
   if (offset == bytes.size()) return {};
-  return dataMismatch(transfer_, offset, byte(offset), bytes[offset]);
+  return dataMismatch(iteration, offset, byte(offset), bytes[offset]);
 }
 
 }  // namespace krping

@@ -14,7 +14,7 @@ class Pattern {
   void fill(Bytes bytes) const;
   bool matches(ConstBytes bytes) const { return firstDifference(bytes) == bytes.size(); }
   // EILSEQ, with the iteration, the offset, and the byte expected and found.
-  Status check(ConstBytes bytes) const;
+  Status check(ConstBytes bytes, u64 iteration) const;
 
  private:
   u64 word(size_t index) const;
@@ -22,7 +22,6 @@ class Pattern {
   size_t firstDifference(ConstBytes bytes) const;
 
   u64 first_;
-  u64 transfer_;
 };
 
 inline Failure dataMismatch(u64 iteration, size_t offset, u8 expected, u8 found) {

@@ -1,0 +1,43 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+
+obj-m := rdma_krping.o
+
+krping_sources := $(sort $(wildcard $(src)/krping/*/*.cpp $(src)/krping/linux/*.c))
+rdma_krping-y := $(addsuffix .o,$(basename $(krping_sources:$(src)/%=%)))
+
+ccflags-y := -I$(src) -I$(src)/include
+
+# C++ is compiled with every one of the kernel's code-generation flags, less the warnings that are C's alone.
+cxx_drop := -std=% -Werror=implicit-% -Werror=strict-prototypes \
+	-Werror=incompatible-pointer-types -Werror=designated-init -Wdeclaration-after-statement \
+	-Wmissing-prototypes -Wno-pointer-sign -Wno-override-init
+
+# -fno-gnu-unique: the module loader does not know unique symbols.
+# -fno-reorder-blocks-and-partition: 6.1's objtool cannot match a .cold part to a name of over 128 bytes.
+# -m80387: clang must be able to parse the library's long double, which is never used.
+# -g1: pahole 1.24 cannot digest full C++ debug information; addr2line still works.
+cxx_add := -std=gnu++23 -fno-exceptions -fno-rtti -fno-threadsafe-statics \
+	-funsigned-char -U_FORTIFY_SOURCE -include $(src)/krping/linux/cxx_prelude.hpp \
+	$(if $(CONFIG_CC_IS_CLANG),$(if $(CONFIG_X86),-m80387),-fno-gnu-unique -fno-reorder-blocks-and-partition) \
+	$(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1)
+cxx_flags = -Wp,-MMD,$(depfile) $(filter-out $(cxx_drop),$(_c_flags) $(modkern_cflags)) $(cxx_add)
+cxx_flatten := $(src)/krping/linux/cxx_flatten.lds
+
+quiet_cmd_cxx_o_cpp = CXX $(quiet_modtag) $@
+      cmd_cxx_o_cpp = $(CC) $(cxx_flags) -c -o $(tmp-target) $<; \
+	$(LD) $(KBUILD_LDFLAGS) -r --force-group-allocation -T $(cxx_flatten) -o $@ $(tmp-target); \
+	rm -f $(tmp-target) $(cmd_objtool)
+
+# A stack trace through a name longer than KSYM_NAME_LEN crashes the kernel, and only KASAN kernels run
+# global constructors.
+cmd_cxx_check = $(NM) $@ | $(AWK) 'length($$NF) > 500 || /_GLOBAL__sub_I_/ \
+	{ print "$@: forbidden symbol " $$NF; bad = 1 } END { exit bad }' >&2
+
+define rule_cxx_o_cpp
+	$(call cmd_and_fixdep,cxx_o_cpp)
+	$(call cmd,cxx_check)
+	$(call cmd,gen_objtooldep)
+endef
+
+$(obj)/%.o: $(src)/%.cpp $(cxx_flatten) FORCE
+	$(call if_changed_rule,cxx_o_cpp)

@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "internal.h"
+
+#include <krping/engine.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/nsproxy.h>
+#include <net/net_namespace.h>
+
+MODULE_DESCRIPTION("Tests RDMA drivers and adapters through the kernel's verbs");
+MODULE_LICENSE("Dual BSD/GPL");
+MODULE_VERSION(KRPING_VERSION);
+MODULE_ALIAS("krping");
+
+static int debug;
+module_param(debug, int, 0644);
+MODULE_PARM_DESC(debug, "Log each step of every run (default: 0)");
+
+static uint max_memory_mb;
+module_param(max_memory_mb, uint, 0644);
+MODULE_PARM_DESC(max_memory_mb, "MiB of buffers for all runs together (default: a quarter of RAM)");
+
+bool kp_debug_enabled(void)
+{
+	return READ_ONCE(debug);
+}
+
+uint64_t kp_memory_limit(void)
+{
+	return (u64)READ_ONCE(max_memory_mb) << 20;
+}
+
+u32 krping_caller(void)
+{
+	u32 caller = 0;
+
+	if (capable(CAP_NET_ADMIN))
+		caller |= KRPING_CALLER_NET_ADMIN;
+	if (ns_capable_noaudit(&init_user_ns, CAP_SYS_RAWIO))
+		caller |= KRPING_CALLER_RAW_IO;
+	if (net_eq(current->nsproxy->net_ns, &init_net))
+		caller |= KRPING_CALLER_INITIAL_NETNS;
+	return caller;
+}
+
+static int __init krping_init(void)
+{
+	int err;
+
+	if (!max_memory_mb)
+		max_memory_mb = totalram_pages() / 4 >> (20 - PAGE_SHIFT);
+
+	err = krping_engine_init();
+	if (err)
+		return err;
+	err = krping_devices_init();
+	if (err)
+		goto exit_engine;
+	err = krping_procfs_init();
+	if (err)
+		goto exit_devices;
+	return 0;
+
+exit_devices:
+	krping_devices_exit();
+exit_engine:
+	krping_engine_exit();
+	return err;
+}
+module_init(krping_init);
+
+/* Every thread holds a reference to the module, so no run is live here. */
+static void __exit krping_exit(void)
+{
+	krping_procfs_exit();
+	krping_devices_exit();
+	krping_engine_exit();
+}
+module_exit(krping_exit);

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* port.h in the kernel: time, the log, locks, waiters and threads. */
+
+#include "internal.h"
+
+#include <linux/kthread.h>
+#include <linux/module.h>
+#include <linux/random.h>
+#include <linux/sched/signal.h>
+
+#include "heap.h"
+
+/* How soon a task that cannot be woken by a second signal looks for one. */
+#define SIGNAL_POLL_NS (100 * NSEC_PER_MSEC)
+
+uint32_t kp_features(void)
+{
+	return KP_FEATURE_FAST_REG;
+}
+
+size_t kp_page_size(void)
+{
+	return PAGE_SIZE;
+}
+
+uint32_t kp_cpu_count(void)
+{
+	return cpumask_last(cpu_online_mask) + 1;
+}
+
+uint64_t kp_random(void)
+{
+	return get_random_u64();
+}
+
+uint64_t kp_now_ns(void)
+{
+	return ktime_get_ns();
+}
+
+void kp_log(enum kp_log_level level, const char *line)
+{
+	if (level == KP_LOG_WARNING)
+		pr_warn("%s\n", line);
+	else
+		pr_info("%s\n", line);
+}
+
+void *krping_heap_allocate(size_t size)
+{
+	return size <= INT_MAX ? kvmalloc(size, KRPING_GFP) : NULL;
+}
+
+void krping_heap_free(void *memory)
+{
+	kvfree(memory);
+}
+
+struct kp_lock {
+	spinlock_t lock;
+};
+
+struct kp_lock *kp_lock_create(enum kp_lock_class lock_class)
+{
+	static const char *const names[] __maybe_unused = {
+		[KP_LOCK_REGISTRY] = "krping_registry",
+		[KP_LOCK_LISTENER] = "krping_listener",
+		[KP_LOCK_CONNECTION] = "krping_connection",
+		[KP_LOCK_LEAF] = "krping_leaf",
+	};
+	static struct lock_class_key keys[KP_LOCK_LEAF + 1] __maybe_unused;
+	struct kp_lock *lock = kmalloc(sizeof(*lock), KRPING_GFP);
+
+	if (lock) {
+		spin_lock_init(&lock->lock);
+		lockdep_set_class_and_name(&lock->lock, &keys[lock_class], names[lock_class]);
+	}
+	return lock;
+}
+
+void kp_lock_destroy(struct kp_lock *lock)
+{
+	kfree(lock);
+}
+
+void kp_lock_acquire(struct kp_lock *lock) __acquires(&lock->lock)
+{
+	spin_lock_bh(&lock->lock);
+}
+
+void kp_lock_release(struct kp_lock *lock) __releases(&lock->lock)
+{
+	spin_unlock_bh(&lock->lock);
+}
+
+struct kp_waiter {
+	wait_queue_head_t queue;
+	atomic_t woken;
+};
+
+struct kp_waiter *kp_waiter_create(void)
+{
+	struct kp_waiter *waiter = kzalloc(sizeof(*waiter), KRPING_GFP);
+
+	if (waiter)
+		init_waitqueue_head(&waiter->queue);
+	return waiter;
+}
+
+void kp_waiter_destroy(struct kp_waiter *waiter)
+{
+	kfree(waiter);
+}
+
+void kp_waiter_wake(struct kp_waiter *waiter)
+{
+	if (!atomic_xchg(&waiter->woken, 1))
+		wake_up(&waiter->queue);
+}
+
+void kp_waiter_wait(struct kp_waiter *waiter, uint64_t timeout_ns)
+{
+	/* A writer whose signal is already pending would never sleep interruptibly. */
+	const bool signalled = signal_pending(current);
+	ktime_t timeout = min_t(u64, timeout_ns, signalled ? SIGNAL_POLL_NS : KTIME_MAX);
+	DEFINE_WAIT(wait);
+
+	prepare_to_wait(&waiter->queue, &wait, signalled ? TASK_IDLE : TASK_INTERRUPTIBLE);
+	if (!atomic_read(&waiter->woken))
+		schedule_hrtimeout(&timeout, HRTIMER_MODE_REL);
+	finish_wait(&waiter->queue, &wait);
+	atomic_xchg(&waiter->woken, 0);
+	cond_resched();
+}
+
+/*
+ * A thread pins the module. Whoever joins it unpins it, so that rmmod works as soon
+ * as a write has returned. A detached thread unpins it as it exits.
+ */
+struct kp_thread {
+	void (*body)(void *context);
+	void *context;
+	struct completion exited;
+	atomic_t parted; /* by the first of: the body returned, the thread was detached */
+};
+
+static int thread_main(void *data)
+{
+	struct kp_thread *thread = data;
+
+	thread->body(thread->context);
+	if (!atomic_xchg(&thread->parted, 1))
+		kthread_complete_and_exit(&thread->exited, 0);
+	kfree(thread);
+	module_put_and_kthread_exit(0);
+}
+
+int kp_thread_start(const char *name, void (*body)(void *), void *context,
+		    struct kp_thread **started)
+{
+	struct kp_thread *thread = kzalloc(sizeof(*thread), KRPING_GFP);
+	struct task_struct *task;
+
+	if (!thread)
+		return -ENOMEM;
+	if (!try_module_get(THIS_MODULE)) {
+		kfree(thread);
+		return -ENODEV;
+	}
+	thread->body = body;
+	thread->context = context;
+	init_completion(&thread->exited);
+
+	task = kthread_run(thread_main, thread, "%s", name);
+	if (IS_ERR(task)) {
+		module_put(THIS_MODULE);
+		kfree(thread);
+		return PTR_ERR(task);
+	}
+	*started = thread;
+	return 0;
+}
+
+void kp_thread_join(struct kp_thread *thread)
+{
+	wait_for_completion(&thread->exited);
+	kfree(thread);
+	module_put(THIS_MODULE);
+}
+
+void kp_thread_detach(struct kp_thread *thread)
+{
+	if (atomic_xchg(&thread->parted, 1))
+		kp_thread_join(thread);
+}
+
+int kp_thread_pin(uint32_t cpu)
+{
+	if (cpu >= nr_cpu_ids)
+		return -EINVAL;
+	return set_cpus_allowed_ptr(current, cpumask_of(cpu));
+}
+
+void kp_yield(void)
+{
+	cond_resched();
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* port_cm.h on rdma_cm, and the addresses that it takes. */
+
+#include "internal.h"
+
+#include <linux/inet.h>
+#include <linux/netdevice.h>
+#include <rdma/ib_cm.h>
+
+assert_same(KP_CM_ADDR_RESOLVED, RDMA_CM_EVENT_ADDR_RESOLVED);
+assert_same(KP_CM_CONNECT_REQUEST, RDMA_CM_EVENT_CONNECT_REQUEST);
+assert_same(KP_CM_REJECTED, RDMA_CM_EVENT_REJECTED);
+assert_same(KP_CM_ESTABLISHED, RDMA_CM_EVENT_ESTABLISHED);
+assert_same(KP_CM_DEVICE_REMOVAL, RDMA_CM_EVENT_DEVICE_REMOVAL);
+assert_same(KP_CM_TIMEWAIT_EXIT, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+	struct sockaddr_storage storage;
+};
+
+int kp_address_parse(const char *text, size_t length, struct kp_address *address)
+{
+	u8 bytes[sizeof(address->bytes)] = {};
+	const char *end;
+
+	if (in4_pton(text, length, bytes, -1, &end) && end == text + length)
+		address->family = KP_FAMILY_IPV4;
+	else if (in6_pton(text, length, bytes, -1, &end) && end == text + length)
+		address->family = KP_FAMILY_IPV6;
+	else
+		return -EINVAL;
+	memcpy(address->bytes, bytes, sizeof(bytes));
+	return 0;
+}
+
+void kp_address_format(const struct kp_address *address, char text[KP_ADDRESS_TEXT_SIZE])
+{
+	if (address->family == KP_FAMILY_IPV4)
+		snprintf(text, KP_ADDRESS_TEXT_SIZE, "%pI4", address->bytes);
+	else
+		snprintf(text, KP_ADDRESS_TEXT_SIZE, "%pI6c", address->bytes);
+}
+
+static int to_socket_address(const struct kp_address *address, u16 port, union socket_address *out)
+{
+	struct net_device *netdev;
+
+	memset(out, 0, sizeof(*out));
+	if (address->family == KP_FAMILY_IPV4) {
+		out->v4.sin_family = AF_INET;
+		out->v4.sin_port = htons(port);
+		memcpy(&out->v4.sin_addr, address->bytes, sizeof(out->v4.sin_addr));
+		return 0;
+	}
+
+	if (!IS_ENABLED(CONFIG_IPV6))
+		return -EAFNOSUPPORT;
+	out->v6.sin6_family = AF_INET6;
+	out->v6.sin6_port = htons(port);
+	memcpy(&out->v6.sin6_addr, address->bytes, sizeof(out->v6.sin6_addr));
+	if (!address->scope[0])
+		return 0;
+
+	netdev = dev_get_by_name(&init_net, address->scope);
+	if (!netdev)
+		return kstrtou32(address->scope, 10, &out->v6.sin6_scope_id) ? -ENODEV : 0;
+	out->v6.sin6_scope_id = netdev->ifindex;
+	dev_put(netdev);
+	return 0;
+}
+
+static int on_connect_request(struct rdma_cm_id *id, struct kp_cm_event *event)
+{
+	const struct kp_cm *listener = id->context; /* inherited */
+	struct kp_cm *child = kzalloc(sizeof(*child), KRPING_GFP);
+
+	if (!child)
+		return -ENOMEM;
+	child->id = id;
+	id->context = child;
+	event->child = child;
+	if (listener->handler(listener->context, event))
+		return 0;
+	kfree(child);
+	return -ECONNREFUSED; /* rdma_cm destroys the identifier */
+}
+
+static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
+{
+	const struct rdma_conn_param *param = &from->param.conn;
+	const struct kp_cm *cm = id->context;
+	struct kp_cm_event event = {
+		.type = (enum kp_cm_event_type)from->event,
+		.status = from->status,
+		.param.private_data = param->private_data,
+		.param.private_data_length = param->private_data_len,
+		.param.responder_resources = param->responder_resources,
+		.param.initiator_depth = param->initiator_depth,
+	};
+
+	if (from->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+		return on_connect_request(id, &event);
+	if (from->event == RDMA_CM_EVENT_REJECTED)
+		event.reject_reason = rdma_reject_msg(id, from->status);
+	if (cm->handler)
+		cm->handler(cm->context, &event);
+	return 0;
+}
+
+int kp_cm_create(kp_cm_handler handler, void *context, struct kp_cm **created)
+{
+	struct kp_cm *cm = kmalloc(sizeof(*cm), KRPING_GFP);
+	struct rdma_cm_id *id;
+
+	if (!cm)
+		return -ENOMEM;
+	id = rdma_create_id(&init_net, on_event, cm, RDMA_PS_TCP, IB_QPT_RC);
+	if (IS_ERR(id)) {
+		kfree(cm);
+		return PTR_ERR(id);
+	}
+	*cm = (struct kp_cm){ id, handler, context };
+	*created = cm;
+	return 0;
+}
+
+void kp_cm_set_handler(struct kp_cm *cm, kp_cm_handler handler, void *context)
+{
+	rdma_lock_handler(cm->id);
+	cm->handler = handler;
+	cm->context = context;
+	rdma_unlock_handler(cm->id);
+}
+
+void kp_cm_destroy(struct kp_cm *cm)
+{
+	rdma_destroy_id(cm->id);
+	kfree(cm);
+}
+
+int kp_cm_listen(struct kp_cm *cm, const struct kp_address *address, uint16_t port, int backlog)
+{
+	union socket_address local;
+
+	return to_socket_address(address, port, &local)	  ?:
+		       rdma_set_afonly(cm->id, 1)	  ?:
+		       rdma_bind_addr(cm->id, &local.any) ?:
+							    rdma_listen(cm->id, backlog);
+}
+
+int kp_cm_set_tos(struct kp_cm *cm, uint8_t tos)
+{
+	rdma_set_service_type(cm->id, tos);
+	return 0;
+}
+
+int kp_cm_resolve_address(struct kp_cm *cm, const struct kp_address *source,
+			  const struct kp_address *destination, uint16_t port, int timeout_ms)
+{
+	const bool bound = source->family != KP_FAMILY_NONE;
+	union socket_address local, remote;
+	int err;
+
+	err = to_socket_address(destination, port, &remote);
+	if (!err && bound)
+		err = to_socket_address(source, 0, &local);
+	return err ?: rdma_resolve_addr(cm->id, bound ? &local.any : NULL, &remote.any, timeout_ms);
+}
+
+int kp_cm_resolve_route(struct kp_cm *cm, int timeout_ms)
+{
+	return rdma_resolve_route(cm->id, timeout_ms);
+}
+
+uint16_t kp_cm_local_port(struct kp_cm *cm)
+{
+	const union socket_address *local = (const void *)&cm->id->route.addr.src_addr;
+
+	return ntohs(local->any.sa_family == AF_INET ? local->v4.sin_port : local->v6.sin6_port);
+}
+
+static struct rdma_conn_param prepare_connection(struct kp_cm *cm,
+						 const struct kp_conn_param *param)
+{
+	/* The default makes a sender wait 655 ms whenever a receive is a moment late. */
+	rdma_set_min_rnr_timer(cm->id, IB_RNR_TIMER_000_64);
+	return (struct rdma_conn_param){
+		.private_data = param->private_data,
+		.private_data_len = param->private_data_length,
+		.responder_resources = param->responder_resources,
+		.initiator_depth = param->initiator_depth,
+		.retry_count = param->retry_count,
+		.rnr_retry_count = param->rnr_retry_count,
+	};
+}
+
+int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param)
+{
+	struct rdma_conn_param conn = prepare_connection(cm, param);
+
+	return rdma_connect(cm->id, &conn);
+}
+
+int kp_cm_accept(struct kp_cm *cm, const struct kp_conn_param *param)
+{
+	struct rdma_conn_param conn = prepare_connection(cm, param);
+	int err;
+
+	rdma_lock_handler(cm->id);
+	err = rdma_accept(cm->id, &conn);
+	rdma_unlock_handler(cm->id);
+	return err;
+}
+
+int kp_cm_reject(struct kp_cm *cm, const void *private_data, uint8_t length)
+{
+	return rdma_reject(cm->id, private_data, length, IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+int kp_cm_disconnect(struct kp_cm *cm)
+{
+	return rdma_disconnect(cm->id);
+}

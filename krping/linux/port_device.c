@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/*
+ * Devices. rdma_cm tells only some identifiers of a removal, and waits for none of our
+ * other objects. So we are a client too, whose remove() waits until every run has let go.
+ */
+
+#include "internal.h"
+
+struct krping_adapter {
+	struct list_head link;
+	struct ib_device *ib;
+	refcount_t users;
+	struct completion unused;
+	bool removed;
+};
+
+static DEFINE_MUTEX(adapters_lock);
+static LIST_HEAD(adapters);
+static atomic_t adapter_count;
+static struct ib_client client;
+
+static struct krping_adapter *get_adapter(const struct ib_device *ib)
+{
+	struct krping_adapter *adapter, *found = NULL;
+
+	mutex_lock(&adapters_lock);
+	list_for_each_entry(adapter, &adapters, link) {
+		if (adapter->ib == ib) {
+			refcount_inc(&adapter->users);
+			found = adapter;
+		}
+	}
+	mutex_unlock(&adapters_lock);
+	return found;
+}
+
+static void put_adapter(struct krping_adapter *adapter)
+{
+	if (refcount_dec_and_test(&adapter->users))
+		complete(&adapter->unused);
+}
+
+static int add_adapter(struct ib_device *ib)
+{
+	struct krping_adapter *adapter = kzalloc(sizeof(*adapter), GFP_KERNEL);
+
+	if (!adapter)
+		return -ENOMEM;
+	adapter->ib = ib;
+	refcount_set(&adapter->users, 1);
+	init_completion(&adapter->unused);
+	ib_set_client_data(ib, &client, adapter);
+
+	mutex_lock(&adapters_lock);
+	list_add(&adapter->link, &adapters);
+	atomic_inc(&adapter_count);
+	mutex_unlock(&adapters_lock);
+	return 0;
+}
+
+static void remove_adapter(struct ib_device *ib, void *data)
+{
+	struct krping_adapter *adapter = data;
+
+	mutex_lock(&adapters_lock);
+	list_del(&adapter->link);
+	atomic_dec(&adapter_count);
+	mutex_unlock(&adapters_lock);
+
+	WRITE_ONCE(adapter->removed, true);
+	put_adapter(adapter);
+	wait_for_completion(&adapter->unused);
+	kfree(adapter);
+}
+
+static struct ib_client client = {
+	.name = "krping",
+	.add = add_adapter,
+	.remove = remove_adapter,
+};
+
+int krping_devices_init(void)
+{
+	return ib_register_client(&client);
+}
+
+void krping_devices_exit(void)
+{
+	ib_unregister_client(&client);
+}
+
+uint32_t kp_device_count(void)
+{
+	return atomic_read(&adapter_count);
+}
+
+static const char *driver_name(const struct ib_device *ib)
+{
+	switch (ib->ops.driver_id) {
+	case RDMA_DRIVER_RXE:
+		return "rxe";
+	case RDMA_DRIVER_SIW:
+		return "siw";
+	case RDMA_DRIVER_MLX5:
+		return "mlx5";
+	default:
+		return ib->dev.parent ? dev_driver_string(ib->dev.parent) : "unknown";
+	}
+}
+
+static u32 capabilities(struct ib_device *ib, u32 port)
+{
+	u32 found = 0;
+
+	if (rdma_protocol_iwarp(ib, port))
+		found |= KP_CAP_IWARP;
+	if (ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS)
+		found |= KP_CAP_FAST_REG;
+	if (rdma_cap_read_inv(ib, port))
+		found |= KP_CAP_READ_WITH_INV;
+	/* mlx5 advertises atomics, and takes them from user space only. */
+	if (ib->attrs.atomic_cap != IB_ATOMIC_NONE && ib->ops.driver_id != RDMA_DRIVER_MLX5)
+		found |= KP_CAP_ATOMICS;
+	return found;
+}
+
+static int describe(const struct kp_device *device, u32 port, struct kp_device_info *info)
+{
+	const struct ib_device_attr *attrs = &device->ib->attrs;
+	struct ib_port_attr port_attrs;
+	int err;
+
+	err = ib_query_port(device->ib, port, &port_attrs);
+	if (err)
+		return err;
+
+	*info = (struct kp_device_info){
+		.capabilities = capabilities(device->ib, port),
+		.max_qp_wr = attrs->max_qp_wr,
+		.max_send_sge = attrs->max_send_sge,
+		.max_recv_sge = attrs->max_recv_sge,
+		.max_read_sge = attrs->max_sge_rd,
+		.max_cqe = attrs->max_cqe,
+		.max_srq_wr = device->ib->ops.create_srq ? attrs->max_srq_wr : 0,
+		.max_responder_resources = attrs->max_qp_rd_atom,
+		.max_initiator_depth = attrs->max_qp_init_rd_atom,
+		.max_region_pages = attrs->max_fast_reg_page_list_len,
+		.mtu = ib_mtu_enum_to_int(port_attrs.active_mtu),
+		.completion_vectors = device->ib->num_comp_vectors,
+		.max_contiguous = KMALLOC_MAX_SIZE,
+		.local_dma_lkey = device->pd->local_dma_lkey,
+		.global_rkey = device->pd->unsafe_global_rkey,
+	};
+	strscpy(info->name, dev_name(&device->ib->dev), sizeof(info->name));
+	strscpy(info->driver, driver_name(device->ib), sizeof(info->driver));
+	return 0;
+}
+
+int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
+		   struct kp_device **opened)
+{
+	struct kp_device *device = kzalloc(sizeof(*device), KRPING_GFP);
+	int err = -ENODEV;
+
+	if (!device)
+		return -ENOMEM;
+	device->ib = cm->id->device;
+	device->adapter = get_adapter(device->ib);
+	if (!device->adapter)
+		goto free;
+
+	device->pd = ib_alloc_pd(device->ib, global_rkey ? IB_PD_UNSAFE_GLOBAL_RKEY : 0);
+	err = PTR_ERR_OR_ZERO(device->pd);
+	if (err)
+		goto put;
+	err = describe(device, cm->id->port_num, info);
+	if (err)
+		goto dealloc_pd;
+	*opened = device;
+	return 0;
+
+dealloc_pd:
+	ib_dealloc_pd(device->pd);
+put:
+	put_adapter(device->adapter);
+free:
+	kfree(device);
+	return err;
+}
+
+void kp_device_close(struct kp_device *device)
+{
+	ib_dealloc_pd(device->pd);
+	put_adapter(device->adapter);
+	kfree(device);
+}
+
+bool kp_device_removed(const struct kp_device *device)
+{
+	return READ_ONCE(device->adapter->removed);
+}
+
+bool kp_device_owns(const struct kp_device *device, const struct kp_cm *cm)
+{
+	return cm->id->device == device->ib;
+}

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* Buffers and memory regions. */
+
+#include "internal.h"
+
+#include <linux/highmem.h>
+#include <linux/vmalloc.h>
+
+assert_same(KP_ACCESS_LOCAL_WRITE, IB_ACCESS_LOCAL_WRITE);
+assert_same(KP_ACCESS_REMOTE_WRITE, IB_ACCESS_REMOTE_WRITE);
+assert_same(KP_ACCESS_REMOTE_READ, IB_ACCESS_REMOTE_READ);
+assert_same(KP_ACCESS_REMOTE_ATOMIC, IB_ACCESS_REMOTE_ATOMIC);
+assert_same(KP_ACCESS_WINDOW_BIND, IB_ACCESS_MW_BIND);
+
+/*
+ * A buffer is chunks of one size, each mapped by itself: single pages, or one chunk for
+ * a contiguous buffer. Mapped as one list, an IOMMU would hide that the pages are scattered.
+ */
+struct kp_buffer {
+	struct ib_device *ib;
+	void *data;
+	size_t chunk_size;
+	size_t chunks;
+	size_t mapped;
+	struct page **pages; /* each chunk's first */
+	u64 dma[];
+};
+
+static size_t chunk_of(const struct kp_buffer *buffer, size_t offset)
+{
+	return buffer->chunks == 1 ? 0 : offset >> PAGE_SHIFT;
+}
+
+static int allocate_chunks(struct kp_buffer *buffer)
+{
+	size_t i;
+
+	for (i = 0; i < buffer->chunks; i++) {
+		void *chunk = alloc_pages_exact(buffer->chunk_size, KRPING_GFP | __GFP_ZERO);
+
+		if (!chunk)
+			return -ENOMEM;
+		buffer->pages[i] = virt_to_page(chunk);
+		/* Neighbours in order would forgive a driver that ignores the page list. */
+		if (i && page_to_pfn(buffer->pages[i]) == page_to_pfn(buffer->pages[i - 1]) + 1)
+			swap(buffer->pages[i], buffer->pages[i - 1]);
+		cond_resched();
+	}
+
+	if (buffer->chunks == 1)
+		buffer->data = page_address(buffer->pages[0]);
+	else
+		buffer->data = vmap(buffer->pages, buffer->chunks, VM_MAP, PAGE_KERNEL);
+	return buffer->data ? 0 : -ENOMEM;
+}
+
+static int map_chunks(struct kp_buffer *buffer)
+{
+	for (; buffer->mapped < buffer->chunks; buffer->mapped++) {
+		u64 dma = ib_dma_map_page(buffer->ib, buffer->pages[buffer->mapped], 0,
+					  buffer->chunk_size, DMA_BIDIRECTIONAL);
+
+		if (ib_dma_mapping_error(buffer->ib, dma))
+			return -ENOMEM;
+		buffer->dma[buffer->mapped] = dma;
+	}
+	return 0;
+}
+
+int kp_buffer_create(struct kp_device *device, size_t pages, bool contiguous,
+		     struct kp_buffer **created)
+{
+	const size_t chunks = contiguous ? 1 : pages;
+	struct kp_buffer *buffer = kvzalloc(struct_size(buffer, dma, chunks), KRPING_GFP);
+	int err;
+
+	if (!buffer)
+		return -ENOMEM;
+	buffer->ib = device->ib;
+	buffer->chunks = chunks;
+	buffer->chunk_size = pages / chunks * PAGE_SIZE;
+	buffer->pages = kvcalloc(chunks, sizeof(*buffer->pages), KRPING_GFP);
+
+	err = buffer->pages ? allocate_chunks(buffer) ?: map_chunks(buffer) : -ENOMEM;
+	if (err)
+		kp_buffer_destroy(buffer);
+	else
+		*created = buffer;
+	return err;
+}
+
+void kp_buffer_destroy(struct kp_buffer *buffer)
+{
+	size_t i;
+
+	for (i = 0; i < buffer->mapped; i++)
+		ib_dma_unmap_page(buffer->ib, buffer->dma[i], buffer->chunk_size,
+				  DMA_BIDIRECTIONAL);
+	if (buffer->chunks > 1)
+		vunmap(buffer->data);
+	for (i = 0; buffer->pages && i < buffer->chunks && buffer->pages[i]; i++)
+		free_pages_exact(page_address(buffer->pages[i]), buffer->chunk_size);
+	kvfree(buffer->pages);
+	kvfree(buffer);
+}
+
+void *kp_buffer_data(const struct kp_buffer *buffer)
+{
+	return buffer->data;
+}
+
+uint64_t kp_buffer_dma_address(const struct kp_buffer *buffer, size_t offset)
+{
+	const size_t chunk = chunk_of(buffer, offset);
+
+	return buffer->dma[chunk] + offset - chunk * buffer->chunk_size;
+}
+
+static size_t to_page_end(size_t offset, size_t end)
+{
+	return min_t(size_t, end - offset, PAGE_SIZE - offset_in_page(offset));
+}
+
+void kp_buffer_sync_for_cpu(struct kp_buffer *buffer, size_t offset, size_t length)
+{
+	const size_t end = offset + length;
+	size_t at;
+
+	for (at = offset; at < end && !ib_uses_virt_dma(buffer->ib); at += to_page_end(at, end))
+		ib_dma_sync_single_for_cpu(buffer->ib, kp_buffer_dma_address(buffer, at),
+					   to_page_end(at, end), DMA_BIDIRECTIONAL);
+	if (buffer->chunks > 1)
+		invalidate_kernel_vmap_range(buffer->data + offset, length);
+	/* A flag that the device wrote may have told us to look. */
+	dma_rmb();
+}
+
+void kp_buffer_sync_for_device(struct kp_buffer *buffer, size_t offset, size_t length)
+{
+	const size_t end = offset + length;
+	size_t at;
+
+	if (buffer->chunks > 1)
+		flush_kernel_vmap_range(buffer->data + offset, length);
+	for (at = offset; at < end && !ib_uses_virt_dma(buffer->ib); at += to_page_end(at, end))
+		ib_dma_sync_single_for_device(buffer->ib, kp_buffer_dma_address(buffer, at),
+					      to_page_end(at, end), DMA_BIDIRECTIONAL);
+}
+
+int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
+		   struct kp_mr **allocated)
+{
+	struct kp_mr *mr = kvmalloc(struct_size(mr, pages, max_pages), KRPING_GFP);
+	struct ib_mr *ib;
+
+	if (!mr)
+		return -ENOMEM;
+	ib = ib_alloc_mr(device->pd, IB_MR_TYPE_MEM_REG, max_pages);
+	if (IS_ERR(ib)) {
+		kvfree(mr);
+		return PTR_ERR(ib);
+	}
+	mr->ib = ib;
+	mr->max_pages = max_pages;
+	*keys = (struct kp_keys){ ib->lkey, ib->rkey };
+	*allocated = mr;
+	return 0;
+}
+
+int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
+{
+	const struct kp_buffer *buffer = extent->buffer;
+	const size_t end = extent->offset + extent->length;
+	const size_t count = PFN_UP(end) - PFN_DOWN(extent->offset);
+	size_t at = extent->offset;
+	struct scatterlist *entry;
+	int i, mapped;
+
+	if (!extent->length || count > mr->max_pages || end > buffer->chunks * buffer->chunk_size)
+		return -EINVAL;
+
+	sg_init_table(mr->pages, count);
+	for_each_sg(mr->pages, entry, count, i) {
+		const size_t chunk = chunk_of(buffer, at);
+
+		sg_set_buf(entry,
+			   page_address(buffer->pages[chunk]) + at - chunk * buffer->chunk_size,
+			   to_page_end(at, end));
+		sg_dma_address(entry) = kp_buffer_dma_address(buffer, at);
+		sg_dma_len(entry) = entry->length;
+		at += entry->length;
+	}
+
+	mapped = ib_map_mr_sg(mr->ib, mr->pages, count, NULL, PAGE_SIZE);
+	if (mapped < 0)
+		return mapped;
+	if (mapped != count || mr->ib->length != extent->length)
+		return -EIO;
+	mr->ib->iova = extent->iova;
+	return 0;
+}
+
+int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,
+		   struct kp_keys *keys, struct kp_mr **mr)
+{
+	return -EOPNOTSUPP;
+}
+
+void kp_mr_destroy(struct kp_mr *mr)
+{
+	ib_dereg_mr(mr->ib);
+	kvfree(mr);
+}

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* /proc/krping: a write runs a command; a read gives its report, or else the live runs. */
+
+#include "internal.h"
+
+#include <krping/engine.h>
+#include <linux/proc_fs.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#define STOP_SIGNALS \
+	(sigmask(SIGINT) | sigmask(SIGTERM) | sigmask(SIGHUP) | sigmask(SIGQUIT) | sigmask(SIGKILL))
+
+struct descriptor {
+	atomic_t writing;
+	struct mutex lock; /* for the rest */
+	struct krping_run *run; /* the last write's */
+	char *text; /* what is being read */
+	size_t length;
+};
+
+static struct proc_dir_entry *entry;
+
+static bool stop_signal_pending(void)
+{
+	sigset_t pending;
+
+	spin_lock_irq(&current->sighand->siglock);
+	sigorsets(&pending, &current->pending.signal, &current->signal->shared_pending.signal);
+	sigandnsets(&pending, &pending, &current->blocked);
+	spin_unlock_irq(&current->sighand->siglock);
+	return sigtestsetmask(&pending, STOP_SIGNALS);
+}
+
+/* Other signals wait: a shell gets SIGCHLD while its echo is blocked here. */
+static void wait_for_verdict(struct krping_run *run)
+{
+	sigset_t others, saved;
+
+	siginitsetinv(&others, STOP_SIGNALS | sigmask(SIGSTOP));
+	sigprocmask(SIG_BLOCK, &others, &saved);
+	while (!krping_run_wait(run, NSEC_PER_SEC))
+		if (signal_pending(current) && stop_signal_pending())
+			krping_run_stop(run);
+	sigprocmask(SIG_SETMASK, &saved, NULL);
+}
+
+static struct krping_run *start_run(struct file *file, const char __user *data, size_t length)
+{
+	u32 caller = krping_caller();
+	struct krping_run *run;
+	char *command;
+
+	/* Nobody may lend an open descriptor to a privileged program. */
+	if (!file_ns_capable(file, &init_user_ns, CAP_NET_ADMIN))
+		caller &= ~KRPING_CALLER_NET_ADMIN;
+
+	command = memdup_user_nul(data, min_t(size_t, length, KRPING_COMMAND_MAX));
+	if (IS_ERR(command))
+		return ERR_CAST(command);
+	run = krping_run_start(command, length, caller);
+	kfree(command);
+	return run ?: ERR_PTR(-ENOMEM);
+}
+
+static void replace_run(struct descriptor *descriptor, struct krping_run *run)
+{
+	mutex_lock(&descriptor->lock);
+	swap(descriptor->run, run);
+	mutex_unlock(&descriptor->lock);
+	if (run)
+		krping_run_release(run);
+}
+
+static ssize_t krping_write(struct file *file, const char __user *data, size_t length, loff_t *pos)
+{
+	struct descriptor *descriptor = file->private_data;
+	struct krping_run *run;
+	int err;
+
+	if (atomic_xchg(&descriptor->writing, 1))
+		return -EBUSY;
+
+	run = start_run(file, data, length);
+	err = PTR_ERR_OR_ZERO(run);
+	replace_run(descriptor, err ? NULL : run);
+	if (!err) {
+		wait_for_verdict(run);
+		err = krping_run_result(run);
+	}
+
+	/* The next read starts at the report's start. A failed write's *pos is not stored. */
+	*pos = 0;
+	file->f_pos = 0;
+	atomic_set_release(&descriptor->writing, 0);
+	return err ?: length;
+}
+
+static int take_snapshot(struct descriptor *descriptor)
+{
+	size_t size;
+
+	descriptor->length = 0;
+	do {
+		size = descriptor->length + PAGE_SIZE;
+		kvfree(descriptor->text);
+		descriptor->text = kvmalloc(size, GFP_KERNEL_ACCOUNT);
+		if (!descriptor->text) {
+			descriptor->length = 0;
+			return -ENOMEM;
+		}
+		if (descriptor->run)
+			descriptor->length =
+				krping_run_report(descriptor->run, descriptor->text, size);
+		else
+			descriptor->length = krping_live_rows(descriptor->text, size);
+	} while (descriptor->length >= size);
+	return 0;
+}
+
+static ssize_t krping_read(struct file *file, char __user *data, size_t length, loff_t *pos)
+{
+	struct descriptor *descriptor = file->private_data;
+	ssize_t result = 0;
+
+	mutex_lock(&descriptor->lock);
+	if (!*pos || !descriptor->text)
+		result = take_snapshot(descriptor);
+	if (!result)
+		result = simple_read_from_buffer(data, length, pos, descriptor->text,
+						 descriptor->length);
+	mutex_unlock(&descriptor->lock);
+	return result;
+}
+
+static int krping_open(struct inode *inode, struct file *file)
+{
+	struct descriptor *descriptor = kzalloc(sizeof(*descriptor), GFP_KERNEL_ACCOUNT);
+
+	if (!descriptor)
+		return -ENOMEM;
+	mutex_init(&descriptor->lock);
+	file->private_data = descriptor;
+	/* Or a second write would queue up behind the first on the position's lock. */
+	file->f_mode &= ~FMODE_ATOMIC_POS;
+	return 0;
+}
+
+static int krping_release(struct inode *inode, struct file *file)
+{
+	struct descriptor *descriptor = file->private_data;
+
+	replace_run(descriptor, NULL);
+	kvfree(descriptor->text);
+	kfree(descriptor);
+	return 0;
+}
+
+static const struct proc_ops krping_ops = {
+	.proc_open = krping_open,
+	.proc_read = krping_read,
+	.proc_write = krping_write,
+	.proc_lseek = default_llseek,
+	.proc_release = krping_release,
+};
+
+int krping_procfs_init(void)
+{
+	entry = proc_create("krping", 0644, NULL, &krping_ops);
+	return entry ? 0 : -ENOMEM;
+}
+
+void krping_procfs_exit(void)
+{
+	proc_remove(entry);
+}

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/crew.hpp"
+
+namespace krping {
+
+Status Crew::start(Run& run, const Config& config, std::span<Owned<Flow>> flows, Connection* alsoPolled,
+                   u64 tick) {
+  tick_ = tick;
+  TRY(workers_.allocate(std::min<size_t>(config.threads, flows.size())));
+  const size_t flowCount = flows.size();
+  for (u32 index = 0; index < workers_.size(); ++index) {
+    Worker& worker = workers_[index];
+    worker.crew = this;
+    worker.flows = flows.first(share(flowCount, workers_.size(), index));
+    flows = flows.subspan(worker.flows.size());
+    if (config.given(Setting::cpu)) worker.cpu = config.cpu + index;
+    // A serving side that dozed off during the peer's pause would add its waking to the peer's figures.
+    worker.idler = Idler(config.role == Role::server ? config.delay : 0);
+    TRY(worker.ownWaiter.init());
+    worker.waiter = index == 0 ? &run.waiter() : &worker.ownWaiter;
+  }
+
+  for (u32 index = 1; index < workers_.size(); ++index) {
+    FixedText<16> name;
+    name.print("krping/{}:{}", run.id(), index);
+    const int result =
+        create(workers_[index].thread, kp_thread_start, name.c_str(), Worker::main, &workers_[index]);
+    if (result != 0) return fail(ENOMEM, "no thread for the run: {}", errnoName(-result));
+  }
+  workers_[0].alsoPolled = alsoPolled;
+  workers_[0].begin();
+  return {};
+}
+
+void Crew::halt() {
+  halting_ = true;
+  for (Worker& worker : workers_) {
+    if (worker.thread) worker.ownWaiter.wake();
+    worker.thread.reset();
+  }
+}
+
+void Crew::Worker::main(void* context) {
+  auto& worker = *static_cast<Worker*>(context);
+  worker.begin();
+  while (!worker.crew->halting_.load(std::memory_order_relaxed)) {
+    const u64 now = kp_now_ns();
+    worker.work(now);
+    worker.rest(now, now + worker.crew->tick_);
+  }
+}
+
+void Crew::Worker::begin() {
+  if (cpu && kp_thread_pin(*cpu) != 0) {
+    Connection& first = flows[0]->connection();
+    const Guard guard(first.lock());
+    first.record(fail(EINVAL, "cpu {} is offline, or not ours to use", *cpu));
+  }
+  for (const Owned<Flow>& flow : flows) {
+    polling |= flow->needsPolling();
+    flow->start(*waiter);
+  }
+}
+
+void Crew::Worker::work(u64 now) {
+  wakeAt = kNever;
+  busy = alsoPolled != nullptr && alsoPolled->poll();
+  for (const Owned<Flow>& flow : flows) busy |= flow->service(now, wakeAt);
+}
+
+void Crew::Worker::rest(u64 now, u64 until) {
+  // A thread that is woken without pause never sleeps, and must still let others run.
+  if (busy && !polling) kp_yield();
+  idler.rest(*waiter, polling, busy, now, std::min(until, wakeAt));
+}
+
+}  // namespace krping

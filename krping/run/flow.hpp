@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// One side of a test on one connection: a state machine that completion callbacks step.
+//
+// Its life: prepare, offer, (the connection comes up and lasting memory is registered), arm, (the peer is
+// armed too), perform, iterate until finished, verify. A driving flow starts the iterations and ends by count
+// or duration. A serving flow answers its peer until the session ends it.
+#pragma once
+
+#include "krping/run/protocol.hpp"
+#include "krping/run/run.hpp"
+
+namespace krping {
+
+struct FlowContext {
+  Run& run;
+  const Config& config;  // as agreed, and fitted to the device
+  Endpoint& endpoint;
+  Connection& connection;
+  Meter& meter;
+  u32 index;
+  u64 quota;  // this connection's part of `count`
+  bool drives;
+  bool olderPeer;  // rping or the older krping: no control connection, and no offer
+};
+
+class Flow : Pinned {
+ public:
+  explicit Flow(const FlowContext& context);
+  virtual ~Flow() = default;
+
+  // On the run's thread, without the lock. The peer may send as soon as arm() has returned; an older one as
+  // soon as the connection is up.
+  virtual Status prepare() { return {}; }
+  virtual Offer offer() const { return {}; }
+  virtual Status arm(const Offer& /*peer*/) { return {}; }
+  // A test that reads best as a script runs here, waits through the endpoint, and calls finish().
+  virtual Status perform() { return {}; }
+  // The last checks, with the lock, however the run ended.
+  virtual Status verify() { return {}; }
+
+  // Whether an older client may leave now. With the lock.
+  virtual bool atRest() const { return true; }
+  // Whether served() must come to what the peer says that it completed.
+  virtual bool observesPeer() const { return false; }
+  u64 served() const { return served_; }
+  bool finished() const { return finished_.load(std::memory_order_acquire); }
+
+  // For the thread that works for this flow.
+  void start(const Waiter& worker);
+  bool service(u64 now, u64& wakeAt);
+  bool needsPolling() const { return spins_ || connection_.polled(); }
+  Connection& connection() const { return connection_; }
+
+ protected:
+  // The rest runs with the lock, unless it says otherwise.
+
+  // Starts the next iteration. When that is over, the flow records it in the meter and calls proceed().
+  virtual Status iterate(u64 /*now*/) { return {}; }
+  Status proceed(u64 now);
+  bool exhausted(u64 now) const;
+  void finish();
+
+  // Calls crunch() and then resume(): at once for little data, else from the thread. There crunch() has no
+  // lock, and may sleep.
+  Status offload(size_t bytes);
+  virtual Status crunch() { return {}; }
+  virtual Status resume() { return {}; }
+
+  // With `spins_`, called over and over by the thread, without the lock. True if something happened.
+  virtual bool spin() { return false; }
+
+  // The watchdog fails a watched flow after `timeout` without progress, and says what it was waiting for.
+  virtual bool watched() const { return !finished() && resumeAt_ == kNever; }
+  virtual const char* awaited() const { return "a completion"; }
+
+  Run& run_;
+  const Config& config_;
+  Endpoint& endpoint_;
+  Connection& connection_;
+  Meter& meter_;
+  const u32 index_;
+  const u64 quota_;
+  const bool drives_;
+  const bool olderPeer_;
+  bool spins_ = false;
+  Figure served_;
+
+ private:
+  void runOffloaded();
+  void endPause();
+  void watch(u64 now);
+
+  const Waiter* worker_;
+  std::atomic<bool> finished_;
+  std::atomic<bool> offloaded_ = false;
+  Figure resumeAt_ = kNever;
+  u64 progress_ = 0;
+  u64 progressAt_ = 0;
+};
+
+}  // namespace krping

@@ -1,0 +1,34 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/histogram.hpp"
+
+#include <algorithm>
+
+namespace krping {
+
+LatencySummary Histogram::summarise(std::span<const Histogram> histograms) {
+  LatencySummary summary{.min = ~u64{0}};
+  u128 sum = 0;
+  for (const Histogram& histogram : histograms) {
+    for (const Figure& bucket : histogram.buckets_) summary.samples += bucket;
+    summary.min = std::min<u64>(summary.min, histogram.min_);
+    summary.max = std::max<u64>(summary.max, histogram.max_);
+    sum += u128{histogram.sumHigh_} << 64 | histogram.sumLow_;
+  }
+  if (summary.samples == 0 || summary.min > summary.max) return {};
+  summary.average = std::clamp(divide(sum, summary.samples), summary.min, summary.max);
+
+  u32 bucket = 0;
+  u64 below = 0;
+  const auto nextPercentile = [&](u64 perMille) {
+    const u64 rank = divide(u128{summary.samples} * perMille + 999, 1000);
+    for (; below < rank && bucket < kBuckets; ++bucket)
+      for (const Histogram& histogram : histograms) below += histogram.buckets_[bucket];
+    return std::clamp(middleOf(bucket - 1), summary.min, summary.max);
+  };
+  summary.p50 = nextPercentile(500);
+  summary.p99 = nextPercentile(990);
+  summary.p999 = nextPercentile(999);
+  return summary;
+}
+
+}  // namespace krping

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Latencies in constant space. Each power of two has 64 buckets, so a bucket's middle is within 0.8% of
+// whatever fell into it. One writer at a time; anybody may read.
+#pragma once
+
+#include <bit>
+
+#include "krping/base/math.hpp"
+#include "krping/base/sync.hpp"
+
+namespace krping {
+
+struct LatencySummary {
+  u64 samples = 0;
+  u64 min = 0;
+  u64 average = 0;
+  u64 p50 = 0;
+  u64 p99 = 0;
+  u64 p999 = 0;
+  u64 max = 0;
+};
+
+class Histogram {
+ public:
+  static constexpr u32 kPrecisionBits = 6;
+  static constexpr u32 kBuckets = (64 - kPrecisionBits + 1) << kPrecisionBits;
+
+  static constexpr u32 bucketOf(u64 value) {
+    const u32 shift = static_cast<u32>(std::bit_width(value >> (kPrecisionBits + 1)));
+    return (shift << kPrecisionBits) + static_cast<u32>(value >> shift);
+  }
+  static constexpr u64 middleOf(u32 bucket) {
+    const u32 shift = bucket >> kPrecisionBits > 1 ? (bucket >> kPrecisionBits) - 1 : 0;
+    return (u64{bucket - (shift << kPrecisionBits)} << shift) + (u64{1} << shift) / 2;
+  }
+
+  void add(u64 value) {
+    buckets_[bucketOf(value)] += 1;
+    if (value < min_) min_ = value;
+    if (value > max_) max_ = value;
+    const u64 low = sumLow_ + value;
+    if (low < value) sumHigh_ += 1;
+    sumLow_ = low;
+  }
+
+  // Of all the histograms together. A percentile is the nearest rank's.
+  static LatencySummary summarise(std::span<const Histogram> histograms);
+
+ private:
+  Figure min_ = ~u64{0};
+  Figure max_;
+  Figure sumLow_;
+  Figure sumHigh_;
+  std::array<Figure, kBuckets> buckets_;
+};
+
+}  // namespace krping

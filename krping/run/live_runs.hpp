@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The runs that have started and not yet ended: what a fresh read of /proc/krping shows.
+#pragma once
+
+#include "krping/run/run.hpp"
+
+namespace krping {
+
+class LiveRuns {
+ public:
+  // Each client of a persistent server counts as one.
+  static constexpr u32 kLimit = 4096;
+
+  static Status init();
+  static void exit();
+
+  static u64 nextId();
+  static Status add(Run& run);
+  static void remove(Run& run);
+  static void print(TextWriter& out);
+};
+
+}  // namespace krping

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What one connection has done. Its flow writes it under the connection's lock; reports read it at any time.
+#pragma once
+
+#include "krping/run/histogram.hpp"
+
+namespace krping {
+
+// In the order of a live row's columns.
+enum class Traffic : u8 { send, recv, write, read };
+inline constexpr size_t kTrafficKinds = 4;
+
+struct Totals {
+  u64 completed = 0;  // with the warm-up
+  u64 iterations = 0;
+  u64 payloadBytes = 0;
+  u64 elapsed = 0;
+  u64 lastLatency = 0;
+  u64 timedPosts = 0;
+  u64 postTime = 0;
+  u64 reapTime = 0;
+  std::array<u64, kTrafficKinds> bytes{};
+  std::array<u64, kTrafficKinds> messages{};
+};
+
+// An iteration's traffic and latency come before its complete(). The warm-up leaves no trace in any figure.
+class Meter {
+ public:
+  void keepLatencies(Histogram& histogram) { histogram_ = &histogram; }
+  void warmUp(u64 iterations) { warmup_ = iterations; }
+  void start(u64 now) {
+    if (completed_ != 0) return;
+    begin_ = now;
+    end_ = now;
+  }
+
+  bool warm() const { return completed_ >= warmup_; }
+  u64 warmup() const { return warmup_; }
+  u64 completed() const { return completed_; }
+  u64 begin() const { return begin_; }
+
+  void count(Traffic kind, u64 bytesEach, u64 messages = 1) {
+    if (warm()) countAlways(kind, bytesEach, messages);
+  }
+  // For the peer's traffic in a duplex test, whose warm-up is not ours.
+  void countAlways(Traffic kind, u64 bytesEach, u64 messages = 1) {
+    bytes_[static_cast<size_t>(kind)] += bytesEach * messages;
+    messages_[static_cast<size_t>(kind)] += messages;
+  }
+  void sample(u64 latency) {
+    if (!warm() || histogram_ == nullptr) return;
+    histogram_->add(latency);
+    lastLatency_ = latency;
+  }
+  // The time inside the post, and from its return until the outcome was in hand.
+  void split(u64 postTime, u64 reapTime) {
+    if (!warm()) return;
+    timedPosts_ += 1;
+    postTime_ += postTime;
+    reapTime_ += reapTime;
+  }
+  // One call must not span the end of the warm-up.
+  void complete(u64 now, u64 payloadBytes, u64 iterations = 1) {
+    if (warm())
+      payloadBytes_ += payloadBytes;
+    else
+      begin_ = now;
+    end_ = now;
+    completed_ += iterations;
+  }
+  // Adds a finished run's figures to those of the server that ran it.
+  void absorb(const Totals& totals, u64 now);
+
+  static Totals total(std::span<const Meter> meters);
+
+ private:
+  Figure completed_;
+  Figure warmup_;
+  Figure payloadBytes_;
+  Figure begin_;
+  Figure end_;
+  Figure lastLatency_;
+  Figure timedPosts_;
+  Figure postTime_;
+  Figure reapTime_;
+  std::array<Figure, kTrafficKinds> bytes_;
+  std::array<Figure, kTrafficKinds> messages_;
+  Histogram* histogram_ = nullptr;
+  [[maybe_unused]] std::array<u8, 64> apart_{};  // from the next meter, which another CPU may write
+};
+
+}  // namespace krping

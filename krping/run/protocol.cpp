@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/protocol.hpp"
+
+#include <algorithm>
+
+#include "krping/base/wire.hpp"
+
+namespace krping {
+namespace {
+
+constexpr u32 kMagic = 0x4b525047;  // "KRPG"
+// A later version must be able to speak to this one, so any version is accepted.
+constexpr u8 kVersion = 1;
+
+// Tags below these are the client's settings.
+enum Tag : u16 { kTimeout = 0x100, kCompleted, kIterations, kCode, kSymptom, kReason };
+
+// An errno travels as its place here, since architectures number them differently.
+constexpr std::array kCodes{0,      EIO,    EINVAL,     ENOMEM,       EPERM,  EOPNOTSUPP, ETIMEDOUT,
+                            EILSEQ, EPROTO, ECONNRESET, ECONNREFUSED, ENODEV, EINTR};
+
+u8 codeToWire(int code) {
+  const auto* found = std::ranges::find(kCodes, code);
+  return found != kCodes.end() ? static_cast<u8>(found - kCodes.begin()) : codeToWire(ECONNRESET);
+}
+
+int codeFromWire(u64 wire) { return wire < kCodes.size() ? kCodes[wire] : EIO; }
+
+ConstBytes asBytes(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
+
+void putPreamble(WireWriter& out) {
+  out.put(kMagic);
+  out.put(kVersion);
+}
+
+bool takePreamble(WireReader& in) { return in.take<u32>() == kMagic && in.take<u8>() != 0; }
+
+void putNumber(WireWriter& out, u16 tag, u64 value) {
+  out.put(tag);
+  out.put(u16{sizeof value});
+  out.put(value);
+}
+
+Status takeField(u16 tag, ConstBytes value, Message& message) {
+  if (tag > kReason) return {};
+  if (tag == kReason) {
+    message.reason.clear();
+    message.reason.print("{}", asText(value));
+    return {};
+  }
+
+  if (value.size() != sizeof(u64))
+    return fail(EPROTO, "the peer sent {} bytes for tag {x}", value.size(), tag);
+  const u64 number = WireReader(value).take<u64>();
+  switch (tag) {
+    case kTimeout: message.timeout = number; break;
+    case kCompleted: message.completed = number; break;
+    case kIterations: message.iterations = number; break;
+    case kCode: message.code = codeFromWire(number); break;
+    case kSymptom: message.symptom = number != 0; break;
+    default:
+      Proposal& proposal = message.proposal;
+      if (proposal.count == Proposal::kCapacity) return fail(EPROTO, "the peer sent too many settings");
+      proposal.settings[proposal.count++] = {tag, number};
+  }
+  return {};
+}
+
+}  // namespace
+
+PrivateData encode(const Greeting& greeting) {
+  PrivateData data;
+  WireWriter out(data.storage);
+  putPreamble(out);
+  out.put(static_cast<u8>(greeting.test));
+  out.put(greeting.index);
+  out.put(greeting.clientId);
+  out.put(greeting.offer.buffer.addr);
+  out.put(greeting.offer.buffer.rkey);
+  out.put(greeting.offer.buffer.length);
+  out.put(greeting.offer.slots);
+  data.length = static_cast<u8>(out.written().size());
+  return data;
+}
+
+bool decode(const PrivateData& data, Greeting& greeting) {
+  WireReader in(data.bytes());
+  if (!takePreamble(in)) return false;
+  greeting.test = static_cast<Test>(in.take<u8>());
+  greeting.index = in.take<u16>();
+  greeting.clientId = in.take<u64>();
+  greeting.offer = {{in.take<u64>(), in.take<u32>(), in.take<u32>()}, in.take<u32>()};
+  return !in.truncated();
+}
+
+bool isBlank(const PrivateData& data) {
+  return std::ranges::all_of(data.bytes(), [](u8 byte) { return byte == 0; });
+}
+
+PrivateData encodeRefusal(const Error& error) {
+  FixedText<PrivateData::kCapacity> reason;
+  error.describe(reason);
+
+  PrivateData data;
+  WireWriter out(data.storage);
+  putPreamble(out);
+  out.put(codeToWire(error.code()));
+  out.putBytes(asBytes(reason.view()));
+  data.length = static_cast<u8>(out.written().size());
+  return data;
+}
+
+Status decodeRefusal(const PrivateData& data) {
+  WireReader in(data.bytes());
+  if (!takePreamble(in)) return {};
+  const int code = codeFromWire(in.take<u8>());
+  const std::string_view reason = asText(in.takeRest());
+  return fail(relayed(code) == ECONNRESET ? ECONNREFUSED : code, "the server refused: {}",
+              reason.substr(0, reason.find('\0')));
+}
+
+ConstBytes encode(const Message& message, Bytes storage) {
+  WireWriter out(storage);
+  out.put(static_cast<u8>(message.type));
+  if (message.type == MessageType::hello || message.type == MessageType::welcome)
+    putNumber(out, kTimeout, message.timeout);
+  if (message.type == MessageType::hello) {
+    for (const SharedSetting& setting : std::span(message.proposal.settings).first(message.proposal.count))
+      putNumber(out, setting.tag, setting.value);
+  }
+  if (message.type == MessageType::done || message.type == MessageType::verdict) {
+    putNumber(out, kCompleted, message.completed);
+    putNumber(out, kIterations, message.iterations);
+  }
+  if (message.type == MessageType::verdict) {
+    putNumber(out, kCode, codeToWire(message.code));
+    putNumber(out, kSymptom, message.symptom ? 1 : 0);
+    out.put(u16{kReason});
+    out.put(static_cast<u16>(message.reason.view().size()));
+    out.putBytes(asBytes(message.reason.view()));
+  }
+  return out.written();
+}
+
+Status decode(ConstBytes bytes, Message& message) {
+  WireReader in(bytes);
+  message.type = static_cast<MessageType>(in.take<u8>());
+  while (!in.atEnd()) {
+    const u16 tag = in.take<u16>();
+    const ConstBytes value = in.takeBytes(in.take<u16>());
+    if (!in.truncated()) TRY(takeField(tag, value, message));
+  }
+  if (in.truncated()) return fail(EPROTO, "the peer sent a control message that is cut short");
+  return {};
+}
+
+int relayed(int code) {
+  constexpr std::array kShared{EIO, EINVAL, ENOMEM, EPERM, EOPNOTSUPP, ETIMEDOUT, EILSEQ, EPROTO};
+  return std::ranges::find(kShared, code) != kShared.end() ? code : ECONNRESET;
+}
+
+}  // namespace krping

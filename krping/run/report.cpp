@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/report.hpp"
+
+#include <algorithm>
+
+#include "krping/base/log.hpp"
+#include "krping/command/command.hpp"
+
+namespace krping {
+namespace {
+
+constexpr std::array<const char*, kTrafficKinds> kTrafficNames{"send", "recv", "write", "read"};
+
+const char* resultName(int code) {
+  switch (code) {
+    case 0: return "pass";
+    case EOPNOTSUPP: return "skip";
+    case EINTR: return "stopped";
+    default: return "fail";
+  }
+}
+
+}  // namespace
+
+Status Report::begin(const Config& agreed, const char* device, Metering metering) {
+  TRY(meters_.allocate(metering.meters));
+  if (metering.latencies) TRY(histograms_.allocate(metering.meters));
+  for (size_t index = 0; index < histograms_.size(); ++index)
+    meters_[index].keepLatencies(histograms_[index]);
+  agreed_ = agreed;
+  device_.print("{}", device);
+  completionsPerIteration_ = metering.completionsPerIteration;
+  begun_.store(true, std::memory_order_release);
+  return {};
+}
+
+Totals Report::totals() const {
+  if (!begun()) return {};
+  Totals totals = Meter::total(meters_.span());
+  totals.iterations /= completionsPerIteration_;
+  return totals;
+}
+
+void Report::note(const char* key, Argument value) {
+  const Guard guard(lock_);
+  const auto slot = std::ranges::find_if(
+      notes_, [&](const Note& note) { return note.key == nullptr || std::string_view(note.key) == key; });
+  if (slot != notes_.end()) *slot = {key, value};
+}
+
+Status Report::reserveAppendix(size_t capacity) {
+  Array<char> room;
+  TRY(room.allocate(capacity));
+  const Guard guard(lock_);
+  appendix_.swap(room);
+  appended_ = 0;
+  return {};
+}
+
+Status Report::append(std::string_view text) {
+  const Guard guard(lock_);
+  if (text.size() > appendix_.size() - appended_)
+    return fail(ENOMEM, "the report has outgrown its {} bytes", appendix_.size());
+  std::ranges::copy(text, appendix_.begin() + appended_);
+  appended_ += text.size();
+  return {};
+}
+
+void Report::conclude(const Status& status) {
+  const Guard guard(lock_);
+  if (status || sealed_ || (code_ != 0 && code_ != EINTR)) return;
+  code_ = status.error().code();
+  reason_.clear();
+  status.error().describe(reason_);
+}
+
+bool Report::seal() {
+  const Guard guard(lock_);
+  return !std::exchange(sealed_, true);
+}
+
+int Report::code() const {
+  const Guard guard(lock_);
+  return code_;
+}
+
+void Report::print(TextWriter& out) const {
+  printVerdict(out);
+  printSettings(out);
+  if (begun()) printFigures(out);
+
+  const Guard guard(lock_);
+  for (const Note& note : notes_)
+    if (note.key != nullptr) out.print("{}={}\n", note.key, note.value);
+  out.append({appendix_.begin(), appended_});
+}
+
+void Report::printVerdict(TextWriter& out) const {
+  const Guard guard(lock_);
+  out.print("result={}\n", sealed_ ? resultName(code_) : "running");
+  if (sealed_ && code_ != 0) out.print("reason={}\nerrno={}\n", reason_.view(), errnoName(code_));
+}
+
+void Report::printSettings(TextWriter& out) const {
+  if (command_ == nullptr) return out.print("command={}\n", text_);
+
+  out.append("command=");
+  printCommand(*command_, out);
+  if (command_->ignoredSettings != 0) {
+    out.append("\nignored=");
+    printIgnored(*command_, out);
+  }
+  const Config& config = *shown();
+  out.print("\ntest={}\nrole={}\naddr=", nameOf(config.test), nameOf(config.role));
+  printAddress(config.addr, out);
+  out.print("\nport={}\nsize={}\ncount={}\n", config.port, config.size, config.count);
+  out.print("txdepth={}\nmem_mode={}\nseed={}\n", config.txdepth, nameOf(config.memMode), config.seed);
+}
+
+void Report::printFigures(TextWriter& out) const {
+  const Totals sum = totals();
+  if (!device_.view().empty()) out.print("device={}\n", device_.view());
+  out.print("iterations={}\nelapsed_ns={}\n", sum.iterations, sum.elapsed);
+  for (size_t kind = 0; kind < kTrafficKinds; ++kind) {
+    out.print("{}_bytes={}\n", kTrafficNames[kind], sum.bytes[kind]);
+    out.print("{}_msgs={}\n", kTrafficNames[kind], sum.messages[kind]);
+  }
+  if (sum.iterations == 0 || sum.elapsed == 0) return;
+  out.print("ops_per_sec={}\n", perSecond(sum.iterations, sum.elapsed));
+  if (sum.payloadBytes != 0) out.print("bytes_per_sec={}\n", perSecond(sum.payloadBytes, sum.elapsed));
+
+  const LatencySummary latency = Histogram::summarise(histograms_.span());
+  if (latency.samples == 0) return;
+  out.print("lat_samples={}\nlat_last_ns={}\n", latency.samples, sum.lastLatency);
+  out.print("lat_min_ns={}\nlat_avg_ns={}\nlat_p50_ns={}\n", latency.min, latency.average, latency.p50);
+  out.print("lat_p99_ns={}\nlat_p999_ns={}\nlat_max_ns={}\n", latency.p99, latency.p999, latency.max);
+  if (sum.timedPosts != 0)
+    out.print("post_avg_ns={}\nreap_avg_ns={}\n", sum.postTime / sum.timedPosts,
+              sum.reapTime / sum.timedPosts);
+}
+
+void Report::printCounters(TextWriter& out) const {
+  const Totals sum = totals();
+  out.print("{}", device_.view());
+  for (size_t kind = 0; kind < kTrafficKinds; ++kind)
+    out.print(" {} {}", sum.bytes[kind], sum.messages[kind]);
+}
+
+void Report::printHeadline(TextWriter& out) const {
+  const Totals sum = totals();
+  out.print("{} iterations in {} ms, {} a second", sum.iterations, sum.elapsed / kMillisecond,
+            perSecond(sum.iterations, sum.elapsed));
+  if (agreed_.test == Test::bw) out.print(", {} MB/s", perSecond(sum.payloadBytes, sum.elapsed) / 1'000'000);
+  if (const LatencySummary latency = Histogram::summarise(histograms_.span()); latency.samples != 0)
+    out.print(", p50 {} ns, max {} ns", latency.p50, latency.max);
+}
+
+void Report::logOutcome(u64 runId) const {
+  FixedText<kReasonSize + 160> line;
+  line.print("run {}", runId);
+  if (const Config* config = shown(); config != nullptr) {
+    line.print(": {}", nameOf(config->test));
+    if (config->role != Role::both) line.print(" {}", nameOf(config->role));
+    line.print(", port {}", config->port);
+  }
+  if (begun() && !device_.view().empty()) line.print(" on {}", device_.view());
+
+  line.print(": {}", resultName(code_));
+  if (code_ != 0 && code_ != EINTR) {
+    line.print(" ({}): {}", errnoName(code_), reason_.view());
+  } else if (begun()) {
+    line.append(": ");
+    printHeadline(line);
+  }
+  kp_log(code_ == 0 || code_ == EINTR ? KP_LOG_INFO : KP_LOG_WARNING, line.c_str());
+}
+
+}  // namespace krping

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A run's verdict and figures, and their three forms: the report, the live row and the log line.
+//
+// The run's thread writes it. Anybody may print it at any time.
+#pragma once
+
+#include "krping/command/config.hpp"
+#include "krping/run/meter.hpp"
+
+namespace krping {
+
+struct Metering {
+  u32 meters = 1;
+  bool latencies = false;
+  u32 completionsPerIteration = 1;
+};
+
+class Report : Pinned {
+ public:
+  static constexpr size_t kReasonSize = 320;
+
+  Status init() { return lock_.init(KP_LOCK_LEAF); }
+
+  // The command as it was typed, until there is a parsed one. Neither is copied.
+  void setCommand(std::string_view text) { text_ = text; }
+  void setCommand(const Config& config) { command_ = &config; }
+
+  // Once, when it is known what will run where.
+  Status begin(const Config& agreed, const char* device, Metering metering);
+  bool begun() const { return begun_.load(std::memory_order_acquire); }
+  Meter& meter(size_t index) { return meters_[index]; }
+  Totals totals() const;
+
+  // A key of the test's own. Both strings are literals. A second note of a key replaces the first.
+  void note(const char* key, Argument value);
+  // Text that follows the keys, such as KTAP. What does not fit the reserved room is an error.
+  Status reserveAppendix(size_t capacity);
+  Status append(std::string_view text);
+
+  // The first failure stands, and nothing changes the verdict once it is sealed.
+  void conclude(const Status& status);
+  bool seal();  // true for the first caller
+  int code() const;
+
+  void print(TextWriter& out) const;
+  void printCounters(TextWriter& out) const;
+  void logOutcome(u64 runId) const;
+
+ private:
+  static constexpr size_t kMaxNotes = 48;
+  struct Note {
+    const char* key = nullptr;
+    Argument value;
+  };
+
+  const Config* shown() const { return begun() ? &agreed_ : command_; }
+  void printVerdict(TextWriter& out) const;
+  void printSettings(TextWriter& out) const;
+  void printFigures(TextWriter& out) const;
+  void printHeadline(TextWriter& out) const;
+
+  std::string_view text_;
+  const Config* command_ = nullptr;
+
+  // Fixed from begin() on.
+  std::atomic<bool> begun_ = false;
+  Config agreed_;
+  FixedText<64> device_;
+  u32 completionsPerIteration_ = 1;
+  Array<Meter> meters_;
+  Array<Histogram> histograms_;
+
+  Lock lock_;  // for the rest
+  bool sealed_ = false;
+  int code_ = 0;
+  FixedText<kReasonSize> reason_;
+  std::array<Note, kMaxNotes> notes_;
+  Array<char> appendix_;
+  size_t appended_ = 0;
+};
+
+}  // namespace krping

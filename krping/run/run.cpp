@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/run.hpp"
+
+#include <krping/engine.h>
+
+#include <algorithm>
+
+#include "krping/command/command.hpp"
+#include "krping/run/live_runs.hpp"
+
+namespace krping {
+namespace {
+
+// A short `timeout` is meant for the test, not for flushing queues on a busy machine.
+constexpr u64 kShortestDrain = 5 * kSecond;
+constexpr u64 kLongestDrain = 30 * kSecond;
+// How long one call into a driver may take before the owner gives the thread up.
+constexpr u64 kLongestCall = 60 * kSecond;
+constexpr u64 kLongestSleep = 250 * kMillisecond;
+
+}  // namespace
+
+Run::Owner Run::create() {
+  Run* run = new (std::nothrow) Run;
+  if (run == nullptr) return nullptr;
+  if (!run->report_.init() || !run->inbox_.init() || !run->waiter_.init() || !run->ended_.init()) {
+    run->unreference();
+    return nullptr;
+  }
+  run->id_ = LiveRuns::nextId();
+  return Owner(run);
+}
+
+Status Run::parse(std::string_view command) {
+  if (command.size() > KRPING_COMMAND_MAX)
+    return fail(E2BIG, "the command has {} bytes, over the limit of {}", command.size(), KRPING_COMMAND_MAX);
+  TRY(text_.allocate(command.size()));
+  std::ranges::copy(command, text_.begin());
+
+  const std::string_view kept(text_.begin(), text_.size());
+  report_.setCommand(kept.substr(0, kept.find_last_not_of(" \t\r\n") + 1));
+  TRY(parseCommand(kept, config_));
+  report_.setCommand(config_);
+  return {};
+}
+
+void Run::inherit(const Config& config) {
+  config_ = config;
+  report_.setCommand(config_);
+}
+
+void Run::start(Body body) {
+  if (const Status admitted = LiveRuns::add(*this); !admitted) return end(admitted);
+
+  FixedText<16> name;
+  name.print("krping/{}", id_);
+  body_ = body;
+  pulse(kp_now_ns());
+  ++references_;
+  const int result = krping::create(thread_, kp_thread_start, name.c_str(), main, this);
+  if (result == 0) return;
+  --references_;
+  end(result == -EINTR ? stopped() : fail(ENOMEM, "no thread for the run: {}", errnoName(-result)));
+}
+
+void Run::main(void* context) {
+  auto& run = *static_cast<Run*>(context);
+  const Status status = run.body_(run);
+  run.inbox_.close();
+  if (!run.undrained_.empty()) run.leftBehind_ = true;
+  run.end(status);
+  run.outwaitDriver();
+  run.unreference();
+}
+
+void Run::end(const Status& status) {
+  report_.conclude(status);
+  if (!report_.seal()) return;
+  if (!config_.dryRun || !status) report_.logOutcome(id_);
+  LiveRuns::remove(*this);
+  state_ = State::done;
+  ended_.wake();
+}
+
+void Run::stop() {
+  if (!stopRequested_.exchange(true)) waiter_.wake();
+}
+
+bool Run::stuckInDriver() const {
+  const u64 lastPulse = lastPulse_;
+  const u64 now = kp_now_ns();
+  return now > lastPulse && now - lastPulse > kLongestCall;
+}
+
+bool Run::wait(u64 timeout) {
+  if (state_ != State::done && timeout != 0) ended_.wait(std::min(timeout, kSecond));
+  if (state_ != State::done && stuckInDriver()) {
+    leftBehind_ = true;
+    stop();
+    log(KP_LOG_WARNING, "run {}: its thread is stuck in the driver, and keeps the module pinned", id_);
+    end(fail(ETIMEDOUT, "a call into the driver has not returned within {t}", kLongestCall));
+  }
+  if (state_ != State::done) return false;
+
+  if (thread_ && leftBehind_) kp_thread_detach(thread_.release());
+  thread_.reset();
+  return true;
+}
+
+void Run::release() {
+  stop();
+  while (thread_) wait(kNever);
+  unreference();
+}
+
+void Run::unreference() {
+  if (--references_ == 0) delete this;
+}
+
+Status Run::check(u64 now) {
+  pulse(now);
+  if (stopRequested()) return stopped();
+  return {};
+}
+
+Status Run::sleep(u64 duration) {
+  u64 now = kp_now_ns();
+  for (const u64 deadline = now + duration; now < deadline; now = kp_now_ns()) {
+    TRY(check(now));
+    waiter_.wait(std::min(deadline - now, kLongestSleep));
+  }
+  return check(now);
+}
+
+Status Run::dismantle(Owned<Rig> rig) {
+  const u64 patience = std::clamp(config_.timeout, kShortestDrain, kLongestDrain);
+  if (rig->close(patience)) return {};
+
+  undrained_.push(std::move(rig));
+  log(KP_LOG_WARNING,
+      "run {}: the driver has not flushed its queues: their memory is kept, and the module stays pinned",
+      id_);
+  return fail(ETIMEDOUT, "the driver did not flush its queues within {t}", patience);
+}
+
+void Run::outwaitDriver() {
+  if (undrained_.empty()) return;
+  while (Owned<Rig> rig = undrained_.pop())
+    while (!rig->close(0)) waiter_.wait(kSecond);
+  log(KP_LOG_INFO, "run {}: the driver has let go, and the memory that was kept is free", id_);
+}
+
+}  // namespace krping

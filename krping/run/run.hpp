@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The control block: one command, one thread, one report.
+//
+// Its owner and its thread each hold a reference, so that the owner can have its verdict and leave while the
+// thread still waits for a broken driver to give memory back.
+#pragma once
+
+#include "krping/base/log.hpp"
+#include "krping/run/inbox.hpp"
+#include "krping/run/report.hpp"
+#include "krping/verbs/endpoint.hpp"
+
+namespace krping {
+
+// Endpoints, together with every request and buffer that was posted through them.
+class Rig : Pinned {
+ public:
+  virtual ~Rig() = default;
+  // As Endpoint::close(). Only after it has returned true may the rig be destroyed.
+  virtual bool close(u64 timeout) = 0;
+
+  Rig* next = nullptr;
+};
+
+class Run final : public Supervisor, Pinned {
+ public:
+  enum class State : u8 { connecting, listening, running, done };
+  using Body = Status (*)(Run&);
+  struct Releaser {
+    void operator()(Run* run) const { run->release(); }
+  };
+  using Owner = std::unique_ptr<Run, Releaser>;
+
+  // For the owner. After create() comes either start() or end().
+  static Owner create();
+  Status parse(std::string_view command);
+  void inherit(const Config& config);
+  void start(Body body);
+  void end(const Status& status);
+  void stop();
+  bool wait(u64 timeout);
+
+  // For anybody.
+  u64 id() const { return id_; }
+  State state() const { return state_; }
+  const Config& config() const { return config_; }
+  Report& report() { return report_; }
+  const Report& report() const { return report_; }
+  Inbox& inbox() { return inbox_; }
+  bool stopRequested() const { return stopRequested_.load(std::memory_order_relaxed); }
+  template <class... Args>
+  void debug(Format<sizeof...(Args) + 1> format, Args... args) const {
+    if (config_.debug || kp_debug_enabled()) log(KP_LOG_INFO, format, id_, args...);
+  }
+
+  // For the run's thread.
+  const Waiter& waiter() const override { return waiter_; }
+  Status check(u64 now) override;
+  void pulse(u64 now) override { lastPulse_ = now; }
+  void enter(State state) { state_ = state; }
+  Status sleep(u64 duration);
+  // Closes and frees the rig. If the driver holds on to its requests the result is ETIMEDOUT, and the thread
+  // stays behind for them when the run has ended. Record any Error that quotes the rig before this.
+  Status dismantle(Owned<Rig> rig);
+
+ private:
+  friend class LiveRuns;
+
+  Run() = default;
+  ~Run() = default;
+  static void main(void* context);
+  void outwaitDriver();
+  bool stuckInDriver() const;
+  void release();
+  void unreference();
+
+  u64 id_ = 0;
+  Array<char> text_;
+  Config config_;
+  Report report_;
+  Inbox inbox_;
+  Waiter waiter_;
+  Waiter ended_;
+  Body body_ = nullptr;
+  Thread thread_;
+  List<Rig> undrained_;
+  Figure lastPulse_;
+  std::atomic<State> state_ = State::connecting;
+  std::atomic<bool> stopRequested_ = false;
+  std::atomic<bool> leftBehind_ = false;
+  std::atomic<u32> references_ = 1;
+  Run* nextLive_ = nullptr;
+};
+
+inline Failure stopped() { return fail(EINTR, "stopped by the user"); }
+
+}  // namespace krping

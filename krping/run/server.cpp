@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/server.hpp"
+
+#include "krping/run/session.hpp"
+
+namespace krping {
+namespace {
+
+constexpr u64 kTick = 500 * kMillisecond;
+
+}  // namespace
+
+Status Server::run(Run& run) {
+  const Owned<Server> server = TRY(make<Server>(run));
+  TRY(server->listen());
+  return run.config().persistent ? server->serveMany() : server->serveOne();
+}
+
+Server::~Server() { listener_.close(); }
+
+Status Server::listen() {
+  TRY(checkPort(config_));
+  TRY(lock_.init(KP_LOCK_LISTENER));
+  TRY(listener_.listen(config_.addr, config_.port, Listener::Doorman::to<&Server::onKnock>(this)));
+  if (config_.wait != 0) giveUpAt_ = kp_now_ns() + config_.wait;
+  run_.enter(Run::State::listening);
+  run_.debug("run {}: listening on port {}", config_.port);
+  return {};
+}
+
+Result<Owned<Knock>> Server::awaitClient() {
+  for (;;) {
+    const u64 now = kp_now_ns();
+    TRY(run_.check(now));
+    TRY(listener_.health());
+    reapClients();
+    {
+      const Guard guard(lock_);
+      if (!waiting_.empty()) {
+        giveUpAt_ = kNever;
+        return waiting_.pop();
+      }
+    }
+    if (now >= giveUpAt_) return fail(ETIMEDOUT, "no client came within {t}", config_.wait);
+    run_.waiter().wait(std::min(giveUpAt_ - now, kTick));
+  }
+}
+
+Status Server::serveOne() {
+  run_.inbox().put(TRY(awaitClient()));
+  run_.enter(Run::State::connecting);
+  return Session::run(run_);
+}
+
+Status Server::serveMany() {
+  TRY(run_.report().begin(config_, "", {}));
+  run_.report().meter(0).start(kp_now_ns());
+  run_.report().note("clients", served_);
+  run_.report().note("clients_failed", failed_);
+
+  Result<Owned<Knock>> knock;
+  while ((knock = awaitClient())) startClient(std::move(*knock));
+
+  listener_.close();
+  for (const Client& client : clients_) client.run->stop();
+  while (!clients_.empty()) {
+    (*clients_.begin()).run->wait(kTick);
+    run_.pulse(kp_now_ns());
+    reapClients();
+  }
+  return Failure(knock.error());
+}
+
+void Server::startClient(Owned<Knock> knock) {
+  Owned<Client> client(new (std::nothrow) Client{Run::create()});
+  if (!client || !client->run) {
+    knock->refuse(encodeRefusal(outOfMemory().error()));
+    return dismissClient(false);
+  }
+
+  Run& run = *client->run;
+  run.inherit(config_);
+  run.inbox().put(std::move(knock));
+  {
+    const Guard guard(lock_);
+    clients_.push(std::move(client));
+  }
+  run.start(Session::run);
+}
+
+void Server::reapClients() {
+  for (auto next = clients_.begin(); next != clients_.end();) {
+    Client& client = *next;
+    ++next;
+    if (!client.run->wait(0)) continue;
+
+    const Report& report = client.run->report();
+    run_.report().meter(0).absorb(report.totals(), kp_now_ns());
+    dismissClient(report.code() == 0 || report.code() == EINTR);
+    Owned<Client> ended;  // freed once the lock is gone
+    const Guard guard(lock_);
+    ended = clients_.remove(client);
+  }
+}
+
+void Server::dismissClient(bool passed) {
+  run_.report().note("clients", ++served_);
+  if (!passed) run_.report().note("clients_failed", ++failed_);
+  const Guard guard(lock_);
+  --admitted_;
+}
+
+void Server::onKnock(Owned<Knock>& knock, PrivateData& refusal) {
+  if (const Status admitted = admit(knock); !admitted) refusal = encodeRefusal(admitted.error());
+}
+
+Status Server::admit(Owned<Knock>& knock) {
+  Greeting greeting;
+  if (!decode(knock->data, greeting) && !isBlank(knock->data))
+    return fail(EPROTO, "the request's private data is neither krping's nor rping's");
+
+  const Guard guard(lock_);
+  if (greeting.index != Greeting::kControl) {
+    const auto deliver = [&](Run& run) {
+      if (run.inbox().offer(greeting.clientId, knock)) run.waiter().wake();
+      return knock == nullptr;
+    };
+    if (deliver(run_)) return {};
+    for (const Client& client : clients_)
+      if (deliver(*client.run)) return {};
+    return fail(ECONNREFUSED, "no run here expects this connection");
+  }
+
+  if (!config_.persistent && admitted_ != 0)
+    return fail(ECONNREFUSED, "it is busy with another client; a persistent server takes many");
+  if (admitted_ == kMaxClients) return fail(ECONNREFUSED, "it has its limit of {} clients", kMaxClients);
+  ++admitted_;
+  waiting_.push(std::move(knock));
+  run_.waiter().wake();
+  return {};
+}
+
+}  // namespace krping

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The course of a session, the same for both roles.
+
+#include "krping/run/session.hpp"
+
+#include "krping/command/command.hpp"
+
+namespace krping {
+namespace {
+
+// A peer may take this many connections' worth of preparing in each `timeout`.
+constexpr u32 kConnectionsPerTimeout = 16;
+constexpr u64 kSettlingNap = kMillisecond;
+
+}  // namespace
+
+Session::Session(Run& run)
+    : run_(run), config_(run.config()), endpoint_(*this, memoryPolicy(config_), config_.timeout) {}
+
+Status Session::run(Run& run) {
+  Owned<Session> session = TRY(make<Session>(run));
+  run.report().conclude(session->conclude(session->conduct()));
+  run.inbox().close();
+  run.debug("run {}: closing");
+  return run.dismantle(std::move(session));
+}
+
+Status Session::conduct() {
+  TRY(isClient() ? dial() : answer());
+  run_.debug("run {}: connected to {}", olderPeer_ ? "an older peer" : "krping");
+  TRY(arm());
+  if (control_) TRY(exchangeReady());
+  run_.debug("run {}: running {}", nameOf(config_.test));
+  return work();
+}
+
+Status Session::check(u64 now) {
+  TRY(run_.check(now));
+  return control_ ? control_->check(now) : Status();
+}
+
+Status Session::plan() {
+  TRY(checkPort(config_));
+  workload_ = TRY(findWorkload(config_));
+  if (workload_->plan == nullptr)
+    return fail(EPROTO, "{} is not a test that a server takes part in", nameOf(config_.test));
+  shape_ = TRY(workload_->plan(config_, endpoint_.device()));
+  return {};
+}
+
+Status Session::begin() {
+  TRY(flows_.allocate(config_.qps));
+  if (config_.srq && control_) shape_.srq = TRY(endpoint_.createSrq(shape_.recvDepth * config_.qps));
+  const Metering metering{.meters = config_.qps,
+                          .latencies = isClient() || config_.duplex,
+                          .completionsPerIteration = workload_->countsRounds && isClient() ? config_.qps : 1};
+  TRY(run_.report().begin(config_, endpoint_.device().name(), metering));
+  run_.report().note("qps", config_.qps);
+  run_.report().note("cq", nameOf(config_.cq));
+  run_.enter(Run::State::running);
+  return {};
+}
+
+Status Session::openControl(Connection& connection) {
+  Owned<Control> control = TRY(make<Control>(connection, waiter(), config_.role, config_.timeout));
+  control_ = std::move(control);
+  return control_->open();
+}
+
+Status Session::createDataQueues(Connection& connection, u32 index) {
+  QueueShape shape = shape_;
+  shape.vector = config_.cpu + index;
+  return connection.createQueuePair(shape);
+}
+
+Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
+  const auto part = [&](u64 total) {
+    return workload_->countsRounds ? total : share(total, config_.qps, index);
+  };
+  Meter& meter = run_.report().meter(index);
+  meter.warmUp(part(config_.warmup));
+  flows_[index] = TRY(workload_->createFlow({run_, config_, endpoint_, connection, meter, index,
+                                             part(config_.count), isClient() || config_.duplex, olderPeer_}));
+  TRY(flows_[index]->prepare());
+  return flows_[index].get();
+}
+
+PrivateData Session::greeting(u16 index, const Offer& offer) const {
+  return encode(Greeting{config_.test, index, clientId_, offer});
+}
+
+Status Session::arm() {
+  for (const Owned<Flow>& flow : flows_) {
+    TRY(endpoint_.awaitEstablished(flow->connection()));
+    TRY(endpoint_.registerMemory(flow->connection()));
+  }
+  for (u32 index = 0; index < flows_.size(); ++index) {
+    Connection& connection = flows_[index]->connection();
+    Greeting peer;
+    if (!olderPeer_ && !decode(connection.peerData(), peer))
+      return fail(EPROTO, "the {} greeted connection {} with data that is not ours", peerName(), index);
+    {
+      const Guard guard(connection.lock());
+      run_.report().meter(index).start(kp_now_ns());
+    }
+    TRY(flows_[index]->arm(peer.offer));
+    // An iWARP server may not send before it has received something.
+    if (isClient() && config_.duplex && endpoint_.device().iwarp())
+      TRY(endpoint_.execute(connection, WorkRequest(KP_OP_WRITE)));
+  }
+  armed_ = true;
+  return {};
+}
+
+Status Session::exchangeReady() {
+  if (!isClient()) TRY(control_->send(MessageType::ready));
+  TRY(endpoint_.await(
+      "word that the peer is ready", [&] { return control_->heard(MessageType::ready); },
+      config_.timeout * (1 + config_.qps / kConnectionsPerTimeout)));
+  return isClient() ? control_->send(MessageType::ready) : Status();
+}
+
+Status Session::work() {
+  for (const Owned<Flow>& flow : flows_) TRY(flow->perform());
+  TRY(crew_.start(run_, config_, flows_.span(), control_ ? &control_->connection() : nullptr,
+                  endpoint_.tick()));
+  // An older client ends its test by leaving.
+  if (!control_) return serveUntil([&] { return isClient() && allFinished(); });
+
+  const auto peerIsDone = [&] { return control_->heard(MessageType::done); };
+  TRY(serveUntil([&] { return allFinished() && (isClient() || peerIsDone()); }));
+  TRY(control_->sendDone(run_.report().totals()));
+  TRY(serveUntil(peerIsDone, config_.duplex ? nullptr : "word that the peer is done"));
+  return settle();
+}
+
+Status Session::settle() {
+  if (!flows_[0]->observesPeer()) return {};
+  const u64 claimed = control_->done().completed;
+  const Status arrived = serveUntil([&] { return served() >= claimed; }, "arrival", kSettlingNap);
+  if (served() == claimed || (!arrived && arrived.error().code() != ETIMEDOUT)) return arrived;
+  return fail(EIO, "the {} completed {} transfers, but {} arrived", peerName(), claimed, served());
+}
+
+// Without `what` there is no deadline here: the flows' watchdogs and the heartbeats keep one.
+Status Session::serveUntil(Condition done, const char* what, u64 nap) {
+  const u64 deadline = what != nullptr ? kp_now_ns() + config_.timeout : kNever;
+  for (;;) {
+    const u64 now = kp_now_ns();
+    crew_.work(now);
+    const Status healthy = endpoint_.health();
+    if (!healthy && !healthy.error().isSymptom()) return healthy;
+    if (done()) return {};
+    TRY(check(now));
+    TRY(healthy);
+    if (now >= deadline) return fail(ETIMEDOUT, "no {} within {t}", what, config_.timeout);
+    crew_.rest(now, std::min(deadline, now + std::min(nap, endpoint_.tick())));
+  }
+}
+
+bool Session::allFinished() const {
+  return std::ranges::all_of(flows_, [](const Owned<Flow>& flow) { return flow->finished(); });
+}
+
+u64 Session::served() const {
+  u64 sum = 0;
+  for (const Owned<Flow>& flow : flows_) sum += flow->served();
+  return sum;
+}
+
+}  // namespace krping

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// One test between a client and a server, from either side: connect, agree, run the flows, agree on a
+// verdict.
+#pragma once
+
+#include "krping/run/control.hpp"
+#include "krping/run/crew.hpp"
+#include "krping/run/workload.hpp"
+
+namespace krping {
+
+class Session final : public Rig, Supervisor {
+ public:
+  // A run's body. A server's first knock is in the run's inbox.
+  static Status run(Run& run);
+
+  explicit Session(Run& run);
+  bool close(u64 timeout) override { return endpoint_.close(timeout); }
+
+ private:
+  const Waiter& waiter() const override { return run_.waiter(); }
+  Status check(u64 now) override;
+  void pulse(u64 now) override { run_.pulse(now); }
+
+  bool isClient() const { return config_.role == Role::client; }
+  const char* peerName() const { return isClient() ? "server" : "client"; }
+
+  // session_client.cpp
+  Status dial();
+  Result<Connection*> reachServer();
+  Status knock(Connection& first);
+  Status dialFlows();
+
+  // session_server.cpp
+  Status answer();
+  Status answerOlderClient(Connection& connection);
+  Status answerHello(Connection& connection);
+  Status answerFlow();
+
+  // session.cpp
+  Status conduct();
+  Status plan();
+  Status begin();
+  Status openControl(Connection& connection);
+  Status createDataQueues(Connection& connection, u32 index);
+  Result<Flow*> addFlow(Connection& connection, u32 index);
+  PrivateData greeting(u16 index, const Offer& offer = {}) const;
+  Status arm();
+  Status exchangeReady();
+  Status work();
+  Status settle();
+  Status serveUntil(Condition done, const char* what = nullptr, u64 nap = kNever);
+  bool allFinished() const;
+  u64 served() const;
+
+  // session_verdict.cpp
+  Status conclude(Status own);
+  Status verify() const;
+  Status reconcile(const Status& own);
+  Status merge(const Status& own, bool peerSpokeFirst) const;
+  Status partFromOlderPeer(const Status& own);
+  void recordPeerFigures();
+
+  Run& run_;
+  Config config_;
+  const Workload* workload_ = nullptr;
+  QueueShape shape_;
+  u64 clientId_ = 0;
+  bool olderPeer_ = false;
+  bool armed_ = false;
+  Endpoint endpoint_;
+  Owned<Control> control_;
+  Array<Owned<Flow>> flows_;
+  Crew crew_;
+};
+
+}  // namespace krping

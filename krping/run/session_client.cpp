@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// How a client gets its connections.
+
+#include "krping/command/command.hpp"
+#include "krping/run/session.hpp"
+
+namespace krping {
+namespace {
+
+constexpr u64 kRetryPause = 100 * kMillisecond;
+// More requests than this would only time out in the server's queue.
+constexpr u32 kConnectsInFlight = 8;
+
+bool serverMayYetCome(const Error& error) {
+  return error.code() == ECONNREFUSED || error.code() == EHOSTUNREACH;
+}
+
+}  // namespace
+
+Status Session::dial() {
+  TRY(checkPort(config_));
+  clientId_ = kp_random();
+  Connection& first = *TRY(reachServer());
+
+  Greeting server;
+  olderPeer_ = !decode(first.peerData(), server);
+  if (olderPeer_) {
+    if (!workload_->suitsOlderServers || config_.qps > 1)
+      return fail(EOPNOTSUPP,
+                  "the server is rping or an older krping: it serves ping and fr=1 to fr=4, "
+                  "on one connection");
+    TRY(begin());
+    TRY(addFlow(first, 0));
+    return {};
+  }
+
+  TRY(openControl(first));
+  TRY(control_->sendHello(run_.config()));
+  TRY(endpoint_.await("answer from the server", [&] { return control_->introduced(); }));
+  endpoint_.tickWithin(control_->heartbeatInterval());
+  TRY(begin());
+  return dialFlows();
+}
+
+Result<Connection*> Session::reachServer() {
+  const u64 giveUpAt = kp_now_ns() + config_.wait;
+  for (;;) {
+    const Result<Connection*> resolved = endpoint_.resolve(routeTo(config_));
+    const Status reached = resolved ? knock(**resolved) : Failure(resolved.error());
+    if (reached) return resolved;
+    if (resolved && (*resolved)->rejected()) TRY(decodeRefusal((*resolved)->peerData()));
+    if (!serverMayYetCome(reached.error()) || kp_now_ns() >= giveUpAt) return Failure(reached.error());
+
+    run_.debug("run {}: no server yet");
+    std::ignore = endpoint_.close(0);  // nothing has been posted
+    TRY(run_.sleep(kRetryPause));
+  }
+}
+
+// The first connection is the control connection, unless the server turns out to be an older one.
+Status Session::knock(Connection& first) {
+  TRY(plan());
+  QueueShape shape = workload_->suitsOlderServers ? shape_ : QueueShape();
+  shape.sendDepth = std::max(shape.sendDepth, Control::kSlots);
+  shape.recvDepth = std::max(shape.recvDepth, Control::kSlots);
+  TRY(first.createQueuePair(shape));
+  TRY(first.connect(greeting(Greeting::kControl).bytes()));
+  return endpoint_.awaitEstablished(first);
+}
+
+Status Session::dialFlows() {
+  for (u32 index = 0; index < flows_.size(); ++index) {
+    if (index >= kConnectsInFlight)
+      TRY(endpoint_.awaitEstablished(flows_[index - kConnectsInFlight]->connection()));
+    Connection& connection = *TRY(endpoint_.resolve(routeTo(config_)));
+    TRY(createDataQueues(connection, index));
+    const Flow* flow = TRY(addFlow(connection, index));
+    TRY(connection.connect(greeting(static_cast<u16>(index + 1), flow->offer()).bytes()));
+  }
+  return {};
+}
+
+}  // namespace krping

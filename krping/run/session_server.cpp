@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// How a server answers one client's connections.
+
+#include "krping/run/session.hpp"
+
+namespace krping {
+
+Status Session::answer() {
+  const Owned<Knock> first = run_.inbox().take();
+  Greeting client;
+  olderPeer_ = !decode(first->data, client);
+  clientId_ = client.clientId;
+  config_.test = client.test;
+
+  Connection& connection = *TRY(endpoint_.adopt(*first));
+  const Status answered = olderPeer_ ? answerOlderClient(connection) : answerHello(connection);
+  if (!answered) connection.refuse(encodeRefusal(answered.error()));
+  TRY(answered);
+  if (olderPeer_) return {};
+
+  TRY(begin());
+  run_.inbox().expect(clientId_, config_.qps);
+  TRY(control_->send(MessageType::welcome));
+  for (u32 answeredFlows = 0; answeredFlows < config_.qps; ++answeredFlows) TRY(answerFlow());
+  return {};
+}
+
+Status Session::answerOlderClient(Connection& connection) {
+  TRY(agreeWithOlderClient(run_.config(), config_));
+  if (!config_.given(Setting::size))
+    config_.size = static_cast<u32>(std::min<u64>(config_.size, endpoint_.device().maxRegion()));
+  TRY(plan());
+  TRY(begin());
+  TRY(createDataQueues(connection, 0));
+  TRY(addFlow(connection, 0));
+  return connection.accept({});
+}
+
+Status Session::answerHello(Connection& connection) {
+  TRY(connection.createQueuePair({.sendDepth = Control::kSlots, .recvDepth = Control::kSlots}));
+  TRY(openControl(connection));
+  TRY(connection.accept(greeting(Greeting::kControl).bytes()));
+  TRY(endpoint_.awaitEstablished(connection));
+  TRY(endpoint_.await("word from the client", [&] { return control_->introduced(); }));
+  endpoint_.tickWithin(control_->heartbeatInterval());
+
+  TRY(agree(run_.config(), control_->introduction().proposal, config_));
+  // A client may ask for threads, but not for more than there are CPUs to run them.
+  if (!run_.config().given(Setting::threads)) {
+    const u32 firstCpu = std::min(config_.cpu, kp_cpu_count() - 1);
+    config_.threads = std::min(config_.threads, kp_cpu_count() - firstCpu);
+  }
+  return plan();
+}
+
+Status Session::answerFlow() {
+  Owned<Knock> knock;
+  TRY(endpoint_.await("connection from the client", [&] {
+    knock = run_.inbox().take();
+    return knock != nullptr;
+  }));
+
+  Greeting client;
+  decode(knock->data, client);
+  const u32 index = client.index - 1U;
+  if (index >= flows_.size() || flows_[index])
+    return fail(EPROTO, "the client opened connection {} of {} twice, or has none such", client.index,
+                flows_.size());
+
+  Connection& connection = *TRY(endpoint_.adopt(*knock));
+  TRY(createDataQueues(connection, index));
+  const Flow* flow = TRY(addFlow(connection, index));
+  return connection.accept(greeting(client.index, flow->offer()).bytes());
+}
+
+}  // namespace krping

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/workload.hpp"
+
+#include "krping/command/command.hpp"
+
+namespace krping {
+
+Status checkPort(const Config& config) {
+  const bool kernelMode = config.memMode == MemMode::reg || config.memMode == MemMode::dma;
+  if (kernelMode && !portHas(KP_FEATURE_FAST_REG))
+    return fail(EOPNOTSUPP, "mem_mode={} needs kernel verbs: use the module, or mem_mode=mr or mw",
+                nameOf(config.memMode));
+  if (config.localDmaLkey && !portHas(KP_FEATURE_FAST_REG))
+    return fail(EOPNOTSUPP, "local_dma_lkey needs kernel verbs: use the module");
+  if (config.memMode == MemMode::mw && config.role != Role::server && !portHas(KP_FEATURE_WINDOWS))
+    return fail(EOPNOTSUPP, "only user space can bind a memory window: run the client with krping --user");
+  if (config.transport == Transport::dc)
+    return fail(EOPNOTSUPP, "transport=dc needs krping --user on an mlx5 adapter");
+
+  if (config.given(Setting::cpu) && u64{config.cpu} + config.threads > kp_cpu_count())
+    return fail(EINVAL, "cpu={} with threads={} goes past the last CPU, which is {}", config.cpu,
+                config.threads, kp_cpu_count() - 1);
+  return {};
+}
+
+QueueShape basicShape(const Config& config, u32 inlineUpTo) {
+  QueueShape shape;
+  shape.cqMode = static_cast<kp_cq_mode>(config.cq);
+  shape.inlineRequired = config.given(Setting::inlineBytes);
+  shape.inlineBytes = shape.inlineRequired ? config.inlineBytes : inlineUpTo;
+  return shape;
+}
+
+MemoryPolicy memoryPolicy(const Config& config) {
+  return {.globalRkey = config.memMode == MemMode::dma, .localDmaLkey = config.localDmaLkey};
+}
+
+Route routeTo(const Config& config) {
+  Route route{config.srcAddr, config.addr, config.port};
+  if (config.given(Setting::tos)) route.tos = config.tos;
+  return route;
+}
+
+}  // namespace krping

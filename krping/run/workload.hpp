@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What the engine knows of a test. The table in workloads/table.cpp has one for each.
+#pragma once
+
+#include "krping/run/flow.hpp"
+
+namespace krping {
+
+struct Workload {
+  // Refuses what the device cannot do, and fills in the settings that come from its limits.
+  Result<QueueShape> (*plan)(Config& config, const Device& device) = nullptr;
+  Result<Owned<Flow>> (*createFlow)(const FlowContext& context) = nullptr;
+  // In place of those two: the test makes its own connections.
+  Run::Body standalone = nullptr;
+
+  bool suitsOlderServers = false;
+  bool countsRounds = false;  // each connection does all of `count`, not its share
+  bool logsDelta = false;     // the older module's closing line, which harnesses grep for
+};
+
+// Fails with EOPNOTSUPP if this build has no such test.
+Result<const Workload*> findWorkload(const Config& config);
+
+template <class T, class... Args>
+Result<Owned<Flow>> makeFlow(const FlowContext& context, Args... args) {
+  return Owned<Flow>(TRY(make<T>(context, args...)));
+}
+
+// What any test asks of its port and its host.
+Status checkPort(const Config& config);
+// The parts of a queue pair that options set directly. `inlineUpTo` is the default for `inline`.
+QueueShape basicShape(const Config& config, u32 inlineUpTo);
+MemoryPolicy memoryPolicy(const Config& config);
+Route routeTo(const Config& config);
+
+}  // namespace krping

@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What the benchmarks have in common.
+#pragma once
+
+#include "krping/run/workload.hpp"
+#include "krping/verbs/pattern.hpp"
+
+namespace krping {
+
+// Payloads up to this are inline unless `inline` says otherwise. Every adapter that we know of takes it.
+inline constexpr u32 kUsualInline = 64;
+
+// The data that `author` puts into a transfer on this connection.
+inline Pattern patternOf(const Config& config, u32 index, Role author, u64 transfer) {
+  return {config.seed, u64{index} * 2 + (author == Role::server ? 1 : 0), transfer};
+}
+
+inline Role peerOf(Role role) { return role == Role::client ? Role::server : Role::client; }
+
+// Refuses a size that cannot be registered, and cuts the default txdepth to what the device has.
+Status fitToDevice(Config& config, const Device& device);
+// Refuses an offer that has no room for the test.
+Status checkOffer(const Offer& offer, u64 length);
+
+inline Status checkReceivedLength(const Completion& completion, u32 size, u64 iteration) {
+  if (completion.byte_length == size) return {};
+  return fail(EIO, "the RECV of iteration {} completed with byte_len {}, not {}", iteration,
+              completion.byte_length, size);
+}
+
+// Times one operation from before its post until its outcome is in hand.
+class Stopwatch {
+ public:
+  Status post(Connection& connection, std::span<WorkRequest> requests) {
+    began_ = kp_now_ns();
+    const Status posted = connection.post(requests);
+    posted_ = kp_now_ns();
+    return posted;
+  }
+  void stop() { ended_ = kp_now_ns(); }
+  u64 endedAt() const { return ended_; }
+  u64 elapsed() const { return ended_ - began_; }
+  // `legs` is 2 where the figure is half a round trip.
+  void record(Meter& meter, u64 legs = 1) const {
+    meter.sample(elapsed() / legs);
+    meter.split(posted_ - began_, ended_ - posted_);
+  }
+
+ private:
+  u64 began_ = 0;
+  u64 posted_ = 0;
+  u64 ended_ = 0;
+};
+
+// The server of a one-sided test: memory, and nothing to do. It holds the server's transfer 0.
+class Target final : public Flow {
+ public:
+  Target(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
+
+  Status prepare() override;
+  Offer offer() const override { return {memory_->advert(), 1}; }
+  Status verify() override { return memory_->checkGuards("the target"); }
+
+ private:
+  const u32 access_;
+  Memory* memory_ = nullptr;
+};
+
+}  // namespace krping

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/workloads/ping.hpp"
+
+#include "krping/workloads/table.hpp"
+
+namespace krping {
+namespace {
+
+// Longer than any valid message, so that a wrong one arrives and can be described.
+constexpr u32 kMailSlotSize = 256;
+
+Result<QueueShape> plan(Config& config, const Device& device) {
+  if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
+  QueueShape shape = basicShape(config, sizeof(PingMessage));
+  shape.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
+                                                   : PingFlow::kLongestChain;
+  shape.recvDepth = PingFlow::kMailSlots;
+  return shape;
+}
+
+Result<Owned<Flow>> createFlow(const FlowContext& context) {
+  return context.drives ? makePingClient(context) : makePingServer(context);
+}
+
+}  // namespace
+
+constinit const Workload kPing{.plan = plan, .createFlow = createFlow, .suitsOlderServers = true};
+
+PingFlow::PingFlow(const FlowContext& context)
+    : Flow(context), mailbox_(connection_), sent_("SEND", Callback::to<&PingFlow::onSent>(this)) {}
+
+Status PingFlow::openMailbox() {
+  if (config_.readInv && !(olderPeer_ && drives_))
+    run_.report().note("read_inv", connection_.device().can(KP_CAP_READ_WITH_INV) ? "native" : "emulated");
+  return mailbox_.open(kMailSlots, kMailSlotSize, Mailbox::Reader::to<&PingFlow::onReceived>(this));
+}
+
+void PingFlow::retireKey() {
+  if (registered_ != nullptr) chain_.add(std::exchange(registered_, nullptr)->region().invalidation());
+}
+
+void PingFlow::reregister(Memory& memory, u32 access) {
+  retireKey();
+  memory.region().nextKey();
+  chain_.add(memory.region().registration(access));
+  registered_ = &memory;
+}
+
+Status PingFlow::transmit(WorkRequest message) {
+  chain_.add(message).signalled(sent_);
+  sending_ = true;
+  return connection_.post(chain_.take());
+}
+
+Status PingFlow::onReceived(ConstBytes message, const Completion& completion) {
+  const RemoteBuffer advert = TRY(decodePingMessage(message));
+  if (messageWaits_)
+    return fail(EPROTO, "the peer sent two messages in a row in ping {}", meter_.completed());
+  TRY(onMessage(advert, completion));
+  messageWaits_ = sending_;
+  return sending_ ? Status() : advance();
+}
+
+Status PingFlow::onSent(const Completion& /*completion*/) {
+  if (!std::exchange(sending_, false)) return fail(EIO, "one SEND completed twice");
+  meter_.count(Traffic::send, sizeof(PingMessage));
+  onTransmitted();
+  return std::exchange(messageWaits_, false) ? advance() : Status();
+}
+
+}  // namespace krping

@@ -1,0 +1,114 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <algorithm>
+
+#include "krping/workloads/ping.hpp"
+
+namespace krping {
+namespace {
+
+constexpr u32 kSourceAccess = KP_ACCESS_REMOTE_READ;
+constexpr u32 kSinkAccess = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE;
+
+class PingClient final : public PingFlow {
+ public:
+  using PingFlow::PingFlow;
+
+  Status prepare() override {
+    const auto keying = reregisters() ? Memory::Keying::managed : Memory::Keying::lasting;
+    source_ = TRY(connection_.allocate(config_.size, kSourceAccess, keying));
+    sink_ = TRY(connection_.allocate(config_.size, kSinkAccess, keying));
+    return openMailbox();
+  }
+
+  Status verify() override {
+    TRY(source_->checkGuards("the source"));
+    return sink_->checkGuards("the sink");
+  }
+
+ private:
+  enum class Step : u8 { resting, filling, sourceAdvertised, sinkAdvertised, checking };
+
+  Status iterate(u64 /*now*/) override {
+    step_ = Step::filling;
+    return offload(config_.size);
+  }
+
+  Status onMessage(const RemoteBuffer& /*ignored*/, const Completion& completion) override {
+    if (step_ != Step::sourceAdvertised && step_ != Step::sinkAdvertised)
+      return fail(EPROTO, "the server sent a go-ahead that nothing asked for, in ping {}",
+                  meter_.completed());
+    meter_.count(Traffic::recv, sizeof(PingMessage));
+    return checkInvalidation(completion);
+  }
+
+  // The completion decides, not our option: a server may invalidate because its own line says so.
+  Status checkInvalidation(const Completion& completion) {
+    const bool invalidated = (completion.flags & KP_WC_WITH_INVALIDATE) != 0;
+    if (!invalidated && config_.serverInv)
+      return fail(olderPeer_ ? EPROTO : EIO, "server_inv: the go-ahead of ping {} invalidated no key",
+                  meter_.completed());
+    if (!invalidated) return {};
+    if (completion.immediate != advertised_.rkey)
+      return fail(olderPeer_ ? EPROTO : EIO, "the go-ahead of ping {} invalidated key {x}, not {x}",
+                  meter_.completed(), completion.immediate, advertised_.rkey);
+    registered_ = nullptr;
+    return {};
+  }
+
+  Status advance() override {
+    if (step_ == Step::sourceAdvertised) return advertise(*sink_, kSinkAccess, Step::sinkAdvertised);
+    answeredAt_ = kp_now_ns();
+    step_ = Step::checking;
+    return offload(config_.validate ? config_.size : 0);
+  }
+
+  Status crunch() override {
+    const PingText text(meter_.completed());
+    if (step_ == Step::filling) {
+      text.fill(source_->cpu().bytes());
+      if (config_.validate) std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
+      return {};
+    }
+    if (config_.verbose) logPingData("ping data", sink_->cpu().bytes());
+    if (!config_.validate) return {};
+    TRY(text.check(sink_->cpu().bytes()));
+    return verify();
+  }
+
+  Status resume() override {
+    if (step_ == Step::filling) {
+      askedAt_ = kp_now_ns();
+      return advertise(*source_, kSourceAccess, Step::sourceAdvertised);
+    }
+    step_ = Step::resting;
+    meter_.sample(answeredAt_ - askedAt_);
+    meter_.complete(answeredAt_, config_.size);
+    return proceed(answeredAt_);
+  }
+
+  Status advertise(Memory& memory, u32 access, Step next) {
+    if (reregisters()) reregister(memory, access);
+    advertised_ = memory.advert();
+    step_ = next;
+    return transmit(mailbox_.stage(encodeAdvert(advertised_)));
+  }
+
+  const char* awaited() const override {
+    if (sending()) return "the advert's SEND to complete";
+    return step_ == Step::sourceAdvertised ? "the server's go-ahead after its READ"
+                                           : "the server's go-ahead after its WRITE";
+  }
+
+  Memory* source_ = nullptr;
+  Memory* sink_ = nullptr;
+  RemoteBuffer advertised_;
+  Step step_ = Step::resting;
+  u64 askedAt_ = 0;
+  u64 answeredAt_ = 0;
+};
+
+}  // namespace
+
+Result<Owned<Flow>> makePingClient(const FlowContext& context) { return makeFlow<PingClient>(context); }
+
+}  // namespace krping
