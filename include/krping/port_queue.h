@@ -140,6 +140,7 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 /* After its identifier. When it returns, on_completion is not running and never will. */
 void kp_qp_destroy(struct kp_qp *qp);
 int kp_qp_set_error(struct kp_qp *qp);
+int kp_qp_query_error(struct kp_qp *qp, bool *in_error);
 /* Atomic; one caller at a time. The requests are copied. Some may be posted despite a failure. */
 int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count);
 int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr); /* atomic */

@@ -167,6 +167,17 @@ int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys 
 	return 0;
 }
 
+static void set_entry(struct scatterlist *entry, const struct kp_buffer *buffer, size_t offset,
+		      size_t length)
+{
+	const size_t chunk = chunk_of(buffer, offset);
+
+	sg_set_buf(entry, page_address(buffer->pages[chunk]) + offset - chunk * buffer->chunk_size,
+		   length);
+	sg_dma_address(entry) = kp_buffer_dma_address(buffer, offset);
+	sg_dma_len(entry) = length;
+}
+
 int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
 {
 	const struct kp_buffer *buffer = extent->buffer;
@@ -181,13 +192,7 @@ int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
 
 	sg_init_table(mr->pages, count);
 	for_each_sg(mr->pages, entry, count, i) {
-		const size_t chunk = chunk_of(buffer, at);
-
-		sg_set_buf(entry,
-			   page_address(buffer->pages[chunk]) + at - chunk * buffer->chunk_size,
-			   to_page_end(at, end));
-		sg_dma_address(entry) = kp_buffer_dma_address(buffer, at);
-		sg_dma_len(entry) = entry->length;
+		set_entry(entry, buffer, at, to_page_end(at, end));
 		at += entry->length;
 	}
 
@@ -197,6 +202,29 @@ int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
 	if (mapped != count || mr->ib->length != extent->length)
 		return -EIO;
 	mr->ib->iova = extent->iova;
+	return 0;
+}
+
+int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count,
+		   uint32_t *entries, uint64_t *length)
+{
+	struct scatterlist *list = kvmalloc_array(count, sizeof(*list), KRPING_GFP);
+	int mapped;
+	u32 i;
+
+	if (!list)
+		return -ENOMEM;
+	sg_init_table(list, count);
+	for (i = 0; i < count; i++)
+		set_entry(&list[i], pieces[i].buffer, pieces[i].offset, pieces[i].length);
+	mapped = ib_map_mr_sg(mr->ib, list, count, NULL, PAGE_SIZE);
+	kvfree(list);
+	if (mapped < 0)
+		return mapped;
+
+	mr->ib->iova = pieces[0].iova;
+	*entries = mapped;
+	*length = mr->ib->length;
 	return 0;
 }
 

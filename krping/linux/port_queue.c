@@ -168,6 +168,17 @@ int kp_qp_set_error(struct kp_qp *qp)
 	return ib_modify_qp(qp->ib, &attr, IB_QP_STATE);
 }
 
+int kp_qp_query_error(struct kp_qp *qp, bool *in_error)
+{
+	struct ib_qp_init_attr init = {};
+	struct ib_qp_attr attr = {};
+	const int err = ib_query_qp(qp->ib, &attr, IB_QP_STATE, &init);
+
+	if (!err)
+		*in_error = attr.qp_state == IB_QPS_ERR;
+	return err;
+}
+
 static int translate(const struct kp_send_wr *from, union any_send_wr *to)
 {
 	static const enum ib_wr_opcode opcodes[] = {

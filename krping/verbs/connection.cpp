@@ -22,8 +22,7 @@ Status Connection::post(std::span<WorkRequest> requests) {
   return {};
 }
 
-Status Connection::post(Receive& receive) {
-  const kp_recv_wr request{&receive, &receive.sge, 1};
+Status Connection::post(const kp_recv_wr& request) {
   used_ = true;
   const int result =
       shape_.srq != nullptr ? kp_srq_post(shape_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);

@@ -71,7 +71,8 @@ class Connection : Pinned {
   void onReceive(Callback callback) { receiver_ = callback; }
   Status post(std::span<WorkRequest> requests);
   Status post(WorkRequest& request) { return post({&request, 1}); }
-  Status post(Receive& receive);
+  Status post(const kp_recv_wr& request);
+  Status post(Receive& receive) { return post(kp_recv_wr{&receive, &receive.sge, 1}); }
   void record(const Status& status);
   bool working() const { return !failure_ && !closing_; }
 

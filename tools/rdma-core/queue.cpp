@@ -93,3 +93,11 @@ int kp_qp_set_error(kp_qp* qp) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
   return verbResult(ibv_modify_qp(qp->qp.get(), &attributes, IBV_QP_STATE));
 }
+
+int kp_qp_query_error(kp_qp* qp, bool* inError) {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr initial{};
+  const int result = verbResult(ibv_query_qp(qp->qp.get(), &attributes, IBV_QP_STATE, &initial));
+  if (result == 0) *inError = attributes.qp_state == IBV_QPS_ERR;
+  return result;
+}

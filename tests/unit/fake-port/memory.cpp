@@ -67,8 +67,8 @@ Key::~Key() { --device->dependants; }
 std::optional<Bytes> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access) {
   if (length == 0) return Bytes();
   const bool remote = (access & kRemoteAccess) != 0;
-  if (remote ? value == kGlobalRkey && qp.device->globalRkey
-             : value == kLocalDmaLkey && (fabric.features & KP_FEATURE_FAST_REG) != 0)
+  if ((value == kGlobalRkey && qp.device->globalRkey) ||
+      (value == kLocalDmaLkey && !remote && (fabric.features & KP_FEATURE_FAST_REG) != 0))
     return reachByDmaAddress(qp.device, address, length);
   const Key* key = validKey(qp, value);
   if (key == nullptr || (key->access & access) != access || (key->isWindow() && !remote)) return std::nullopt;
@@ -223,6 +223,28 @@ int kp_mr_map(kp_mr* mr, const kp_extent* extent) {
   if (call.fails() || divideRoundingUp(extent->offset % kPage + extent->length, kPage) > mr->maxPages)
     return -EINVAL;
   mr->extent = *extent;
+  return 0;
+}
+
+// A region here is one run of bytes: a list ends at a gap, and one that jumps between pages is refused.
+int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t* entries, uint64_t* length) {
+  const Call call(Call::kMaySleep);
+  call.require(mr->kind == Key::kFastRegion && !mr->valid, "the region is valid");
+  checkExtent(call, mr->device, pieces[0]);
+  if (call.fails()) return -ENOMEM;
+  kp_extent whole{pieces[0].buffer, pieces[0].offset, 0, pieces[0].iova};
+  u32 taken = 0;
+  for (const kp_extent& piece : std::span(pieces, count)) {
+    const u64 end = whole.offset + whole.length;
+    const bool follows = piece.buffer == whole.buffer && piece.offset == end;
+    if (!follows && end % kPage == 0 && piece.offset % kPage == 0) return -EOPNOTSUPP;
+    if (!follows || whole.offset % kPage + whole.length + piece.length > mr->maxPages * kPage) break;
+    whole.length += piece.length;
+    ++taken;
+  }
+  mr->extent = whole;
+  *entries = taken;
+  *length = whole.length;
   return 0;
 }
 

@@ -207,6 +207,12 @@ int kp_qp_set_error(kp_qp* qp) {
   return 0;
 }
 
+int kp_qp_query_error(kp_qp* qp, bool* in_error) {
+  const Call call(Call::kMaySleep);
+  *in_error = qp->state == kp_qp::kError;
+  return 0;
+}
+
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   const Call call(Call::kAtomic);
   call.require(!std::exchange(qp->posting, true), "two callers at once");

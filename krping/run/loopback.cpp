@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/run/loopback.hpp"
+
+#include "krping/base/wire.hpp"
+#include "krping/run/workload.hpp"
+
+namespace krping {
+namespace {
+
+// rdma_cm picks a port without asking TCP, where an iWARP driver may then find it taken or in TIME_WAIT.
+constexpr u32 kPortAttempts = 8;
+
+bool portWasTaken(const Status& status) {
+  return !status && (status.error().code() == EADDRINUSE || status.error().code() == EADDRNOTAVAIL);
+}
+
+// A connection that only resolves, to find the device.
+Status openDevice(Endpoint& endpoint, const Route& route) {
+  std::ignore = endpoint.close(*TRY(endpoint.resolve(route)), 0);  // it has no queue to drain
+  return {};
+}
+
+}  // namespace
+
+Result<Ticket*> End::issue(const char* name) {
+  Ticket* ticket = TRY(loopback_.keep<Ticket>());
+  ticket->name = name;
+  ticket->callback = Callback::to<&End::onCompletion>(this);
+  ticket->mayFail = true;
+  return ticket;
+}
+
+Result<Ticket*> End::track(WorkRequest& request) {
+  Ticket* ticket = TRY(issue(nameOf(static_cast<kp_opcode>(request.opcode))));
+  request.cqe = ticket;
+  return ticket;
+}
+
+Status End::post(std::span<WorkRequest> requests) {
+  const Guard guard(connection_->lock());
+  return connection_->post(requests);
+}
+
+Result<Ticket*> End::postReceive(std::span<const kp_sge> sges) {
+  Ticket* ticket = TRY(issue("RECV"));
+  ticket->isReceive = true;
+  const Guard guard(connection_->lock());
+  TRY(connection_->post(kp_recv_wr{ticket, sges.data(), static_cast<u32>(sges.size())}));
+  return ticket;
+}
+
+Status End::onCompletion(const Completion& completion) {
+  auto& ticket = requestOf<Ticket>(completion);
+  if (!ticket.back()) {
+    ticket.completion = completion;
+    ticket.rank = completed_++;
+    ticket.where = connection_;
+  }
+  if (ticket.times++ != 0) return fail(EIO, "one {} gave two completions", ticket.name);
+  loopback_.run_.waiter().wake();
+  return {};
+}
+
+Loopback::Loopback(Run& run)
+    : run_(run),
+      timeout_(run.config().timeout),
+      route_(routeTo(run.config())),
+      requester_(run, {}, timeout_),
+      responder_(run, {}, timeout_) {}
+
+Status Loopback::open() {
+  TRY(inbox_.init());
+  TRY(listen());
+  route_.port = listener_.port();
+  TRY(openDevice(requester_, route_));
+  return openDevice(responder_, {route_.destination, route_.destination, route_.port});
+}
+
+Status Loopback::listen() {
+  const u16 port = run_.config().given(Setting::port) ? route_.port : 0;
+  for (u32 attempt = 1;; ++attempt) {
+    const Status status =
+        listener_.listen(route_.destination, port, Listener::Doorman::to<&Loopback::onKnock>(this));
+    if (port != 0 || attempt == kPortAttempts || !portWasTaken(status)) return status;
+  }
+}
+
+void Loopback::onKnock(Owned<Knock>& knock, PrivateData& /*refusal*/) {
+  if (inbox_.offer(WireReader(knock->data.bytes()).take<u64>(), knock)) run_.waiter().wake();
+}
+
+Status Loopback::call(End& end, const QueueShape& shape) {
+  std::array<u8, sizeof(password_)> greeting{};
+  WireWriter(greeting).put(password_);
+  for (u32 attempt = 1;; ++attempt) {
+    end.connection_ = TRY(requester_.resolve(route_));
+    TRY(end.connection_->createQueuePair(shape));
+    const Status status = end.connection_->connect(greeting);
+    if (attempt == kPortAttempts || !portWasTaken(status)) return status;
+    std::ignore = requester_.close(*std::exchange(end.connection_, nullptr), 0);  // nothing was posted
+  }
+}
+
+Status Loopback::answer(End& end, const QueueShape& shape) {
+  Owned<Knock> knock;
+  TRY(await("connect request", [&] { return (knock = inbox_.take()) != nullptr; }));
+  end.connection_ = TRY(responder_.adopt(*knock));
+  TRY(end.connection_->createQueuePair(shape));
+  return end.connection_->accept({});
+}
+
+Result<Link*> Loopback::connect(const QueueShape& requester, const QueueShape& responder) {
+  Owned<Link> created(new (std::nothrow) Link{{*this, requester_}, {*this, responder_}});
+  if (!created) return outOfMemory();
+  Link& link = links_.push(std::move(created));
+
+  inbox_.expect(password_, 1);
+  TRY(call(link.requester, requester));
+  TRY(answer(link.responder, responder));
+  for (End* end : {&link.requester, &link.responder}) {
+    Connection& connection = end->connection();
+    TRY(await("answer to connecting", [&] { return connection.stage() == Connection::Stage::established; }));
+    const Guard guard(connection.lock());
+    connection.onReceive(Callback::to<&End::onCompletion>(end));
+  }
+  return &link;
+}
+
+Status Loopback::await(const char* what, Condition done) {
+  bool polled = false;
+  for (const Connection& connection : responder_.connections()) polled |= connection.polled();
+
+  // An endpoint spins only for polled queues of its own, so the waiting goes to one that has some.
+  Endpoint& waiting = polled ? responder_ : requester_;
+  Endpoint& other = polled ? requester_ : responder_;
+
+  Status health;
+  bool met = false;
+  const auto over = [&] {
+    health = other.health();
+    other.poll();
+    met = done();
+    return met || !health;
+  };
+  TRY(waiting.await(what, over, timeout_));
+  return met ? Status() : health;
+}
+
+bool Loopback::reset(u64 timeout) {
+  if (!links_.empty()) inbox_.close();
+  // The responder first: TCP's TIME_WAIT then stays with the listener's port, where it is in nobody's way.
+  for (Endpoint* endpoint : {&responder_, &requester_})
+    for (Connection& connection : endpoint->connections()) connection.disconnect();
+  for (Endpoint* endpoint : {&responder_, &requester_})
+    while (!endpoint->connections().empty())
+      if (!endpoint->close(*endpoint->connections().begin(), timeout)) return false;
+
+  links_.clear();
+  while (newest_ != nullptr) {
+    delete std::exchange(newest_, newest_->older);
+    run_.pulse(kp_now_ns());
+  }
+  return true;
+}
+
+bool Loopback::close(u64 timeout) {
+  listener_.close();
+  return reset(timeout) && responder_.close(timeout) && requester_.close(timeout);
+}
+
+}  // namespace krping

@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Both ends of a test on one host: two protection domains, and connections between them on demand.
+//
+//   Owned<Loopback> loopback = TRY(make<Loopback>(run));
+//   run.report().conclude(test(*loopback));  // open(), connect(), keep<T>(), post, await()
+//   return run.dismantle(std::move(loopback));
+//
+// Whatever a device may touch is made with keep(). It then outlives every queue, so a test may return at any
+// point. All of this is for the run's thread.
+#pragma once
+
+#include "krping/run/run.hpp"
+
+namespace krping {
+
+class Loopback;
+
+// One request, and what has come back for it. Its fields belong to the connection's lock until it has.
+struct Ticket : Request {
+  bool back() const { return times.load(std::memory_order_acquire) != 0; }
+
+  std::atomic<u32> times = 0;
+  Completion completion{};            // the first
+  u64 rank = 0;                       // how many completions its end had seen before that
+  const Connection* where = nullptr;  // a shared receive may complete on any connection
+};
+
+// One side of a link. A request that is posted here fails no connection: its ticket records the status.
+class End : Pinned {
+ public:
+  End(Loopback& loopback, Endpoint& endpoint) : loopback_(loopback), endpoint_(endpoint) {}
+
+  const Device& device() const { return endpoint_.device(); }
+  Endpoint& endpoint() const { return endpoint_; }
+  Connection& connection() const { return *connection_; }
+
+  // Gives the request a ticket, and leaves its flags alone.
+  Result<Ticket*> track(WorkRequest& request);
+  Status post(std::span<WorkRequest> requests);
+  Result<Ticket*> postReceive(std::span<const kp_sge> sges);
+
+ private:
+  friend class Loopback;
+
+  Result<Ticket*> issue(const char* name);
+  Status onCompletion(const Completion& completion);
+
+  Loopback& loopback_;
+  Endpoint& endpoint_;
+  Connection* connection_ = nullptr;
+  u64 completed_ = 0;
+};
+
+struct Link {
+  End requester;  // it connected, so on iWARP it must send first
+  End responder;
+  Link* next = nullptr;
+};
+
+class Loopback final : public Rig {
+ public:
+  explicit Loopback(Run& run);
+
+  // Listens at `addr`, on a free port unless one was given, and opens the device for both sides.
+  Status open();
+  const Device& device() const { return requester_.device(); }
+  Endpoint& requester() { return requester_; }
+  Endpoint& responder() { return responder_; }
+
+  // A fresh pair of connections, which lives until reset().
+  Result<Link*> connect(const QueueShape& requester, const QueueShape& responder);
+  const List<Link>& links() const { return links_; }
+
+  // An object that lives until reset(). The newest is destroyed first.
+  template <class T, class... Args>
+  Result<T*> keep(Args&&... args) {
+    Owned<Kept<T>> kept = TRY(make<Kept<T>>(std::forward<Args>(args)...));
+    T* value = &kept->value;
+    kept->older = std::exchange(newest_, kept.get());
+    std::ignore = kept.release();
+    return value;
+  }
+
+  // As Endpoint::await(), over both sides.
+  Status await(const char* what, Condition done);
+  void setTimeout(u64 timeout) { timeout_ = timeout; }
+
+  // Closes every link, then frees what was kept. False if the driver has not given back every request in
+  // time: only close() may follow that.
+  [[nodiscard]] bool reset(u64 timeout);
+  bool close(u64 timeout) override;
+
+ private:
+  friend class End;
+
+  struct Belonging : krping::Pinned {
+    virtual ~Belonging() = default;
+    Belonging* older = nullptr;
+  };
+  template <class T>
+  struct Kept final : Belonging {
+    template <class... Args>
+    explicit Kept(Args&&... args) : value(std::forward<Args>(args)...) {}
+    T value;
+  };
+
+  Status listen();
+  void onKnock(Owned<Knock>& knock, PrivateData& refusal);
+  Status call(End& end, const QueueShape& shape);
+  Status answer(End& end, const QueueShape& shape);
+
+  Run& run_;
+  u64 timeout_;
+  const u64 password_ = kp_random();  // keeps strangers out
+  Route route_;
+  Belonging* newest_ = nullptr;
+
+  // Destroyed from the bottom up.
+  Endpoint requester_;
+  Endpoint responder_;
+  List<Link> links_;
+  Inbox inbox_;
+  Listener listener_;
+};
+
+}  // namespace krping
