@@ -7,6 +7,7 @@
 #include <linux/module.h>
 #include <linux/random.h>
 #include <linux/sched/signal.h>
+#include <linux/sched/stat.h>
 
 #include "heap.h"
 
@@ -201,7 +202,11 @@ int kp_thread_pin(uint32_t cpu)
 	return set_cpus_allowed_ptr(current, cpumask_of(cpu));
 }
 
+/* What we spin for may be the work of a task on this CPU: a soft device's, or the peer's. */
 void kp_yield(void)
 {
-	cond_resched();
+	if (single_task_running())
+		cond_resched();
+	else
+		yield();
 }
