@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Included ahead of every C++ file in the module: makes libstdc++'s headers stand without the
 // library.
-#pragma once
 
 #if !defined(__cpp_concepts) || __cpp_concepts < 202002L
 #error "krping needs g++ 12 or clang 19, or later"
@@ -14,15 +13,23 @@
 #include <bits/functexcept.h>
 
 // Inline, because 6.1's objtool cannot tell that a function in another file does not return.
-namespace std
-{
-[[gnu::always_inline]] inline void __throw_out_of_range_fmt(const char *, ...)
-{
-	__builtin_trap();
+namespace std {
+[[gnu::always_inline]] inline void __throw_out_of_range_fmt(const char*, ...) { __builtin_trap(); }
+[[gnu::always_inline]] inline void __glibcxx_assert_fail(const char*, int, const char*,
+                                                         const char*) noexcept {
+  __builtin_trap();
 }
-[[gnu::always_inline]] inline void __glibcxx_assert_fail(const char *, int, const char *,
-							 const char *) noexcept
-{
-	__builtin_trap();
-}
-} // namespace std
+}  // namespace std
+
+// Here so that they are compiled once.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <charconv>
+#include <expected>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
