@@ -27,6 +27,7 @@ enum kp_feature {
 	KP_FEATURE_FAST_REG = 1 << 0, /* posted registrations and the DMA keys */
 	KP_FEATURE_WINDOWS = 1 << 1,
 	KP_FEATURE_NO_DRAIN = 1 << 2, /* kp_qp_destroy() takes every request from the device */
+	KP_FEATURE_DC = 1 << 3,
 };
 
 uint32_t kp_features(void); /* atomic */

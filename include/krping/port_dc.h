@@ -3,7 +3,8 @@
  * mlx5's dynamically connected transport, on a device with KP_CAP_DC.
  *
  * An initiator is a queue pair with kp_qp_attr.dc_initiator, which connects as
- * any other does and can only WRITE. Its server has a target and no queue pair.
+ * any other does and can only WRITE and READ. Its server has a target and no
+ * queue pair.
  */
 #ifndef KRPING_PORT_DC_H
 #define KRPING_PORT_DC_H
@@ -24,8 +25,8 @@ struct kp_dc_address {
 /* One connection's use of the target that every connection to the same local address shares. */
 struct kp_dc_target;
 
-/* Opens the extent to WRITEs, and readies a connect request for kp_cm_accept(). */
-int kp_dc_target_open(struct kp_cm *cm, const struct kp_extent *extent,
+/* Registers the extent, and readies a connect request for kp_cm_accept(). */
+int kp_dc_target_open(struct kp_cm *cm, const struct kp_extent *extent, uint32_t access,
 		      struct kp_dc_address *address, struct kp_dc_target **target);
 /* After its identifier. */
 void kp_dc_target_close(struct kp_dc_target *target);

@@ -115,6 +115,7 @@ Status agree(const Config& server, const Proposal& proposal, Config& agreed) {
   Config client;
   agreed = server;
   TRY(readProposal(proposal, client));
+  agreed.clientMemMode = client.memMode;
   return adopt(client, agreed);
 }
 

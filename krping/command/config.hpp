@@ -23,8 +23,8 @@ enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, d
 // clang-format off
 enum class Setting : u8 {
   role, persistent, addr, port, srcAddr, tos,
-  test, op, duplex, transport, fr, only,
-  count, duration, warmup, delay, size, txdepth, qps, threads, cpu,
+  test, op, duplex, transport, fr, only, readPct, abandon,
+  count, duration, warmup, delay, size, minSize, txdepth, qps, threads, cpu,
   memMode, mwType, serverInv, readInv, localDmaLkey,
   cq, postList, cqMod, inlineBytes, srq,
   validate, verbose, debug, samples, timeout, wait, seed, dryRun,
@@ -49,12 +49,15 @@ struct Config {
   Transport transport = Transport::rc;
   u8 fr = 3;
   std::array<char, 128> only{};
+  u8 readPct = 50;
+  u8 abandon = 0;
 
   u64 count = 0;     // 0: until stopped, or for `duration`
   u64 duration = 0;  // 0: no limit
   u64 warmup = 0;
   u64 delay = 0;
   u32 size = 64;
+  u32 minSize = 0;  // 0: every transfer has `size` bytes
   u32 txdepth = 64;
   u32 qps = 1;
   u32 threads = 1;
@@ -62,6 +65,7 @@ struct Config {
 
   MemMode memMode = MemMode::mr;
   MemMode peerMemMode = MemMode::mr;  // on a server, once agreed: the client's
+  MemMode clientMemMode = MemMode::mr;  // on a server, as its client has told it
   u8 mwType = 2;
   bool serverInv = false;
   bool readInv = false;

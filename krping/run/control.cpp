@@ -45,7 +45,7 @@ void Control::sendVerdict(const Status& status, const Totals& totals) {
     status.error().describe(outgoing_.reason);
   }
   // A peer that cannot be told will see the disconnect.
-  std::ignore = send(MessageType::verdict);
+  if (mailbox_.canSend()) std::ignore = send(MessageType::verdict);
 }
 
 // One heartbeat at a time and four other messages in all cannot fill the queue.

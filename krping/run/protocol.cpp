@@ -79,6 +79,10 @@ PrivateData encode(const Greeting& greeting) {
   out.put(greeting.offer.buffer.rkey);
   out.put(greeting.offer.buffer.length);
   out.put(greeting.offer.slots);
+  if (greeting.offer.dcTarget != 0) {
+    out.put(greeting.offer.dcTarget);
+    out.put(greeting.offer.dcKey);
+  }
   data.length = static_cast<u8>(out.written().size());
   return data;
 }
@@ -90,7 +94,10 @@ bool decode(const PrivateData& data, Greeting& greeting) {
   greeting.index = in.take<u16>();
   greeting.clientId = in.take<u64>();
   greeting.offer = {{in.take<u64>(), in.take<u32>(), in.take<u32>()}, in.take<u32>()};
-  return !in.truncated();
+  if (in.truncated()) return false;
+  greeting.offer.dcTarget = in.take<u32>();
+  greeting.offer.dcKey = in.take<u64>();
+  return true;
 }
 
 bool isBlank(const PrivateData& data) {

@@ -14,6 +14,8 @@ namespace krping {
 struct Offer {
   RemoteBuffer buffer;
   u32 slots = 0;  // how many transfers it has room for
+  u32 dcTarget = 0;  // with transport=dc: its number, and the key that opens it
+  u64 dcKey = 0;
 };
 
 // The private data of a request or an accept.

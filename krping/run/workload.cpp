@@ -14,7 +14,9 @@ Status checkPort(const Config& config) {
     return fail(EOPNOTSUPP, "local_dma_lkey needs kernel verbs: use the module");
   if (config.memMode == MemMode::mw && config.role != Role::server && !portHas(KP_FEATURE_WINDOWS))
     return fail(EOPNOTSUPP, "only user space can bind a memory window: run the client with krping --user");
-  if (config.transport == Transport::dc)
+  if (config.memMode == MemMode::mw && config.test != Test::ping)
+    return fail(EOPNOTSUPP, "only ping binds memory windows: run {} with mem_mode=mr", nameOf(config.test));
+  if (config.transport == Transport::dc && !portHas(KP_FEATURE_DC))
     return fail(EOPNOTSUPP, "transport=dc needs krping --user on an mlx5 adapter");
 
   if (config.given(Setting::cpu) && u64{config.cpu} + config.threads > kp_cpu_count())

@@ -125,6 +125,7 @@ bool Connection::drained() {
 
 void Connection::destroyQueues() {
   cm_.reset();
+  windows_.clear();
   qp_.reset();
 }
 

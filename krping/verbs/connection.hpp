@@ -5,11 +5,14 @@
 // connection's thread, and ends all callbacks.
 #pragma once
 
+#include <krping/port_dc.h>
+
 #include <optional>
 
 #include "krping/base/sync.hpp"
 #include "krping/verbs/listener.hpp"
 #include "krping/verbs/memory.hpp"
+#include "krping/verbs/window.hpp"
 
 namespace krping {
 
@@ -22,10 +25,14 @@ struct QueueShape {
   u32 inlineBytes = 0;
   bool inlineRequired = false;  // otherwise a device that refuses gets none
   bool signalAll = false;
+  bool timestamps = false;
+  bool dc = false;  // the active side gets a DC initiator, and the passive side no queue pair
   u8 rnrRetries = 7;
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
   u32 vector = 0;
   kp_srq* srq = nullptr;
+  u32 rwContexts = 0;  // see port_rw.h
+  u32 rwPages = 0;
 };
 
 // What the connections of an endpoint have in common.
@@ -53,6 +60,9 @@ class Connection : Pinned {
   Status accept(ConstBytes privateData);
   void refuse(const PrivateData& why);
   Result<Memory*> allocate(size_t length, u32 access, Memory::Keying keying = Memory::Keying::lasting);
+  Result<Window*> allocateWindow(u8 type);
+  // In place of a queue pair, before accept(). The memory's addresses are the CPU's.
+  Result<kp_dc_address> openDcTarget(const Buffer& buffer, u32 access);
   // All that was allocated, which lives until the queue pair is gone.
   const List<Memory>& memory() const { return memory_; }
 
@@ -64,6 +74,7 @@ class Connection : Pinned {
   kp_cm* cm() const { return cm_.get(); }
   kp_qp* qp() const { return qp_.get(); }
   u32 inlineBytes() const { return shape_.inlineBytes; }
+  bool stamped() const { return shape_.timestamps; }
   bool polled() const { return qp_ && shape_.cqMode == KP_CQ_DIRECT; }
 
   // These need the lock, which a callback already has.
@@ -134,7 +145,9 @@ class Connection : Pinned {
 
   // Destroyed from the bottom up.
   List<Memory> memory_;
+  Handle<kp_dc_target, kp_dc_target_close> dcTarget_;
   Handle<kp_qp, kp_qp_destroy> qp_;
+  List<Window> windows_;
   Cm cm_;
 };
 

@@ -56,7 +56,11 @@ int Connection::tryQueuePair() {
       .completion_vector = shape_.vector % std::max(device().info().completion_vectors, 1U),
       .cq_mode = shape_.cqMode,
       .signal_all = shape_.signalAll,
+      .timestamps = shape_.timestamps,
+      .dc_initiator = shape_.dc,
       .srq = shape_.srq,
+      .rw_contexts = shape_.rwContexts,
+      .rw_pages = shape_.rwPages,
       .on_completion = onCompletion,
       .context = this,
   };
@@ -66,6 +70,7 @@ int Connection::tryQueuePair() {
 Status Connection::createQueuePair(const QueueShape& shape) {
   TRY(checkLimits(shape));
   shape_ = shape;
+  if (shape.dc && passive_) return {};
   int result = tryQueuePair();
   // Verbs have no attribute for the inline limit: asking is the only way to learn it.
   if (result != 0 && shape.inlineBytes != 0) {
@@ -112,6 +117,20 @@ Result<Memory*> Connection::allocate(size_t length, u32 access, Memory::Keying k
   Owned<Memory> memory = TRY(make<Memory>());
   TRY(memory->allocate(device(), domain_.policy, length, access, keying));
   return &memory_.push(std::move(memory));
+}
+
+Result<Window*> Connection::allocateWindow(u8 type) {
+  Owned<Window> window = TRY(make<Window>());
+  TRY(window->allocate(device(), type));
+  return &windows_.push(std::move(window));
+}
+
+Result<kp_dc_address> Connection::openDcTarget(const Buffer& buffer, u32 access) {
+  const kp_extent extent = buffer.extent(0, buffer.length(), buffer.cpuAddress(0) & ~(kp_page_size() - 1));
+  kp_dc_address address{};
+  TRY(checkCall(create(dcTarget_, kp_dc_target_open, cm_.get(), &extent, access, &address),
+                "creating a DC target"));
+  return address;
 }
 
 bool Connection::onEvent(void* context, const kp_cm_event* event) {

@@ -16,6 +16,7 @@ class Mailbox : Pinned {
   // Posts `slots` receives, and works before the connection is up. A slot's size is a multiple of
   // Buffer::kGuardBytes, so that no two share a cache line.
   Status open(u32 slots, u32 slotSize, Reader reader);
+  bool canSend() const { return memory_ != nullptr; }
 
   // A SEND of the message, from the next slot. Its caller holds the lock, and has at most `slots` in flight.
   WorkRequest stage(ConstBytes message);

@@ -7,8 +7,6 @@ namespace {
 // Has bits in both halves, so that a driver which keeps only 32 of them goes wrong.
 constexpr u64 kIovaBase = 0x0000'6b72'7000'0000;
 
-u32 withNextTag(u32 key) { return (key & ~0xffU) | ((key + 1) & 0xffU); }
-
 }  // namespace
 
 Status checkRegionLimit(const Device& device, u64 length) {

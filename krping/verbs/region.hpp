@@ -7,6 +7,9 @@
 
 namespace krping {
 
+// The low byte of a key is its owner's to change.
+constexpr u32 withNextTag(u32 key) { return (key & ~0xffU) | ((key + 1) & 0xffU); }
+
 // Refuses a length that one region cannot hold.
 Status checkRegionLimit(const Device& device, u64 length);
 

@@ -11,6 +11,7 @@ constexpr u32 kMailSlotSize = 256;
 
 Result<QueueShape> plan(Config& config, const Device& device) {
   if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
+  if (config.memMode == MemMode::mw) TRY(checkWindowSupport(device, config.mwType));
   QueueShape shape = basicShape(config, sizeof(PingMessage));
   shape.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
                                                    : PingFlow::kLongestChain;
@@ -33,6 +34,11 @@ Status PingFlow::openMailbox() {
   if (config_.readInv && !(olderPeer_ && drives_))
     run_.report().note("read_inv", connection_.device().can(KP_CAP_READ_WITH_INV) ? "native" : "emulated");
   return mailbox_.open(kMailSlots, kMailSlotSize, Mailbox::Reader::to<&PingFlow::onReceived>(this));
+}
+
+bool PingFlow::provesRevocation() const {
+  const bool windows = (drives_ ? config_.memMode : config_.clientMemMode) == MemMode::mw;
+  return windows && !olderPeer_ && config_.count != 0 && meter_.completed() == meter_.warmup() + quota_;
 }
 
 void PingFlow::retireKey() {

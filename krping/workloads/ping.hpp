@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Ping. The client advertises a source, which the server READs; then a sink, to which the server WRITEs it
 // back. The server answers each advert with a go-ahead.
+//
+// A client with windows ends a counted run by advertising its last source again, though it has revoked that
+// key. The server's READ must then fail, which takes the connection with it.
 #pragma once
 
 #include "krping/run/workload.hpp"
@@ -21,6 +24,8 @@ class PingFlow : public Flow {
  protected:
   Status openMailbox();
   bool reregisters() const { return config_.memMode == MemMode::reg; }
+  // Once the last ping is in the meter.
+  bool provesRevocation() const;
   // Adds a new registration to the chain, after invalidating what is still valid.
   void reregister(Memory& memory, u32 access);
   void retireKey();

@@ -15,8 +15,13 @@ class PingClient final : public PingFlow {
 
   Status prepare() override {
     const auto keying = reregisters() ? Memory::Keying::managed : Memory::Keying::lasting;
-    source_ = TRY(connection_.allocate(config_.size, kSourceAccess, keying));
-    sink_ = TRY(connection_.allocate(config_.size, kSinkAccess, keying));
+    source_ = TRY(connection_.allocate(config_.size, regionAccess(kSourceAccess), keying));
+    sink_ = TRY(connection_.allocate(config_.size, regionAccess(kSinkAccess), keying));
+    if (bindsWindows()) {
+      sourceWindow_ = TRY(connection_.allocateWindow(config_.mwType));
+      sinkWindow_ = TRY(connection_.allocateWindow(config_.mwType));
+      run_.report().note("mw_type", config_.mwType);
+    }
     return openMailbox();
   }
 
@@ -27,6 +32,12 @@ class PingClient final : public PingFlow {
 
  private:
   enum class Step : u8 { resting, filling, sourceAdvertised, sinkAdvertised, checking };
+
+  bool bindsWindows() const { return config_.memMode == MemMode::mw; }
+  // Behind a window, the region's own key opens nothing to the peer.
+  u32 regionAccess(u32 access) const {
+    return bindsWindows() ? (access & KP_ACCESS_LOCAL_WRITE) | KP_ACCESS_WINDOW_BIND : access;
+  }
 
   Status iterate(u64 /*now*/) override {
     step_ = Step::filling;
@@ -52,6 +63,7 @@ class PingClient final : public PingFlow {
       return fail(olderPeer_ ? EPROTO : EIO, "the go-ahead of ping {} invalidated key {x}, not {x}",
                   meter_.completed(), completion.immediate, advertised_.rkey);
     registered_ = nullptr;
+    bound_ = nullptr;
     return {};
   }
 
@@ -83,14 +95,29 @@ class PingClient final : public PingFlow {
     step_ = Step::resting;
     meter_.sample(answeredAt_ - askedAt_);
     meter_.complete(answeredAt_, config_.size);
+    if (provesRevocation()) TRY(advertiseRevokedKey());
     return proceed(answeredAt_);
   }
 
   Status advertise(Memory& memory, u32 access, Step next) {
     if (reregisters()) reregister(memory, access);
-    advertised_ = memory.advert();
+    advertised_ = bindsWindows() ? rebind(memory, access) : memory.advert();
     step_ = next;
     return transmit(mailbox_.stage(encodeAdvert(advertised_)));
+  }
+
+  RemoteBuffer rebind(Memory& memory, u32 access) {
+    if (bound_ != nullptr) chain_.add(bound_->revocation());
+    bound_ = &memory == source_ ? sourceWindow_ : sinkWindow_;
+    chain_.add(bound_->binding(memory.region(), 0, config_.size, access & ~KP_ACCESS_LOCAL_WRITE));
+    return bound_->advert();
+  }
+
+  // Unsignalled: the server's verdict says what came of it.
+  Status advertiseRevokedKey() {
+    connection_.expectErrors();
+    WorkRequest advert = mailbox_.stage(encodeAdvert(sourceWindow_->advert()));
+    return connection_.post(advert);
   }
 
   const char* awaited() const override {
@@ -101,6 +128,9 @@ class PingClient final : public PingFlow {
 
   Memory* source_ = nullptr;
   Memory* sink_ = nullptr;
+  Window* sourceWindow_ = nullptr;
+  Window* sinkWindow_ = nullptr;
+  Window* bound_ = nullptr;
   RemoteBuffer advertised_;
   Step step_ = Step::resting;
   u64 askedAt_ = 0;

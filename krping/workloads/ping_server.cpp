@@ -29,10 +29,10 @@ class PingServer final : public PingFlow {
   bool observesPeer() const override { return true; }
 
  private:
-  enum class Step : u8 { resting, poisoning, reading, measuring, writing };
+  enum class Step : u8 { resting, poisoning, reading, measuring, writing, proving };
 
   Status onMessage(const RemoteBuffer& advert, const Completion& /*completion*/) override {
-    if (advertWaits_ || step_ == Step::poisoning || step_ == Step::measuring)
+    if (advertWaits_ || step_ == Step::poisoning || step_ == Step::measuring || step_ == Step::proving)
       return fail(EPROTO, "the client sent an advert before its go-ahead, in ping {}", meter_.completed());
     waiting_ = advert;
     advertWaits_ = true;
@@ -44,6 +44,7 @@ class PingServer final : public PingFlow {
     if (!armed_) return {};
     advert_ = waiting_;
     advertWaits_ = false;
+    if (served_ != meter_.completed()) return readRevoked();
     meter_.count(Traffic::recv, sizeof(PingMessage));
     if (step_ == Step::reading) {
       step_ = Step::measuring;
@@ -111,6 +112,33 @@ class PingServer final : public PingFlow {
     return transmit(goAhead());
   }
 
+  // One byte shows as much as all of them.
+  Status readRevoked() {
+    step_ = Step::proving;
+    proof_ = Request("the READ of a revoked window", Callback::to<&PingServer::onRevokedRead>(this));
+    proof_.mayFail = true;
+    connection_.expectErrors();
+    echo_->cpu(0, 1).bytes()[0] = PingText::kPoison;
+    if (reregisters()) reregister(*echo_, connection_.device().readSinkAccess());
+    chain_.add(WorkRequest::read(echo_->local(0, 1), advert_)).signalled(proof_);
+    return connection_.post(chain_.take());
+  }
+
+  // An iWARP peer refuses by closing the connection, which leaves the status to the driver.
+  Status onRevokedRead(const Completion& completion) {
+    const u32 status = completion.status;
+    if (status == KP_WC_SUCCESS || echo_->peek(0, 1)[0] != PingText::kPoison)
+      return fail(EIO, "the client has revoked window key {x}, but a READ still gets through it",
+                  advert_.rkey);
+    if (!connection_.device().iwarp() && (status < KP_WC_REM_INV_REQ_ERR || status > KP_WC_REM_OP_ERR))
+      return fail(EIO, "{} completed with status {}, which is no refusal", proof_.name,
+                  kp_status_name(status));
+    run_.report().note("revoked_key", "refused");
+    run_.report().note("revoked_key_status", status);
+    served_ += 1;
+    return {};
+  }
+
   WorkRequest goAhead() {
     WorkRequest request = mailbox_.stage(PingMessage{});
     if (config_.serverInv) {
@@ -124,7 +152,7 @@ class PingServer final : public PingFlow {
     if (step_ == Step::reading) return meter_.count(Traffic::read, length_);
     meter_.count(Traffic::write, length_);
     meter_.complete(kp_now_ns(), length_);
-    served_ += 1;
+    if (!provesRevocation()) served_ += 1;  // else the session must wait for the proof
     step_ = Step::resting;
   }
 
@@ -137,6 +165,7 @@ class PingServer final : public PingFlow {
   }
 
   Memory* echo_ = nullptr;
+  Request proof_;
   RemoteBuffer waiting_;
   RemoteBuffer advert_;
   u32 length_ = 0;

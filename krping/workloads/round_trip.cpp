@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // rtt: a paced probe. Each is a WRITE of one byte and a WRITE of `size`, from every connection.
+//
+// Where the device stamps its completions, the time is that between the two WRITEs'. Otherwise it is the
+// host's, from the post to the last completion.
 
 #include <algorithm>
 
+#include "krping/base/math.hpp"
 #include "krping/workloads/measuring.hpp"
 #include "krping/workloads/table.hpp"
 
@@ -17,7 +21,9 @@ bool readsBack(const Config& config, const Device& device) { return config.valid
 class Prober final : public Flow {
  public:
   explicit Prober(const FlowContext& context)
-      : Flow(context), completed_("the probe", Callback::to<&Prober::onCompleted>(this)) {}
+      : Flow(context),
+        opened_("the probe's first WRITE", Callback::to<&Prober::onOpened>(this)),
+        completed_("the probe", Callback::to<&Prober::onCompleted>(this)) {}
 
   Status prepare() override {
     const Device& device = connection_.device();
@@ -25,7 +31,8 @@ class Prober final : public Flow {
     if (readsBack(config_, device))
       echo_ = TRY(connection_.allocate(config_.validate ? config_.size : 1, device.readSinkAccess()));
     patternOf(config_, index_, Role::client, 0).fill(source_->cpu().bytes());
-    run_.report().note("clock", "host");
+    run_.report().note("clock", connection_.stamped() ? "hardware" : "host");
+    run_.report().note("transport", config_.transport == Transport::dc ? "dc" : "rc");
     return {};
   }
 
@@ -35,6 +42,11 @@ class Prober final : public Flow {
     if (connection_.device().iwarp()) chain_.add(WorkRequest::read(echo_->local(0, 1), peer.buffer));
     probe_ = chain_.take();
     probe_.back().signalled(completed_);
+    if (connection_.stamped()) {
+      probe_.front().signalled(opened_);
+      probe_.back().fenced();
+    }
+    if (config_.transport == Transport::dc) TRY(aimAt(peer));
     if (config_.validate) readBack_ = WorkRequest::read(echo_->local(), peer.buffer).signalled(completed_);
     return checkOffer(peer, config_.size);
   }
@@ -42,19 +54,40 @@ class Prober final : public Flow {
   Status verify() override { return echo_ != nullptr ? echo_->checkGuards("the echo") : Status(); }
 
  private:
-  enum class Step : u8 { resting, probing, readingBack };
+  enum class Step : u8 { resting, opening, probing, readingBack };
+
+  Status aimAt(const Offer& peer) const {
+    if (peer.dcTarget == 0) return fail(EPROTO, "the server named no DC target");
+    const kp_dc_address target{peer.dcKey, peer.dcTarget, peer.buffer.rkey};
+    return checkCall(kp_dc_aim(connection_.qp(), &target), "addressing the DC target");
+  }
 
   Status iterate(u64 /*now*/) override {
-    step_ = Step::probing;
+    step_ = connection_.stamped() ? Step::opening : Step::probing;
     return stopwatch_.post(connection_, probe_);
   }
 
-  Status onCompleted(const Completion& /*completion*/) {
+  Status onOpened(const Completion& completion) {
+    if (std::exchange(step_, Step::probing) != Step::opening) return fail(EIO, "one probe completed twice");
+    openedAt_ = completion.timestamp;
+    return {};
+  }
+
+  // The device's counter is narrower than 64 bits, and wraps.
+  u64 timeSinceOpening(const Completion& completion) const {
+    const kp_device_info& info = connection_.device().info();
+    return divide(u128{(completion.timestamp - openedAt_) & info.timestamp_mask} * kMillisecond,
+                  info.clock_khz);
+  }
+
+  Status onCompleted(const Completion& completion) {
     switch (std::exchange(step_, Step::resting)) {
       case Step::resting: return fail(EIO, "one probe completed twice");
       case Step::readingBack: return offload(config_.size);
+      case Step::opening: return fail(EIO, "the probe's second WRITE completed, but not its first");
       case Step::probing: stopwatch_.stop();
     }
+    roundTrip_ = connection_.stamped() ? timeSinceOpening(completion) : stopwatch_.elapsed();
     if (!config_.validate) return resume();
     step_ = Step::readingBack;
     return connection_.post(readBack_);
@@ -71,12 +104,12 @@ class Prober final : public Flow {
   Status resume() override {
     if (config_.verbose)
       log(KP_LOG_INFO, "probe {} on connection {}: {} bytes in {} ns", meter_.completed(), index_,
-          config_.size, stopwatch_.elapsed());
+          config_.size, roundTrip_);
     meter_.count(Traffic::write, 1);
     meter_.count(Traffic::write, config_.size);
     if (connection_.device().iwarp()) meter_.count(Traffic::read, 1);
     if (config_.validate) meter_.count(Traffic::read, config_.size);
-    stopwatch_.record(meter_);
+    connection_.stamped() ? meter_.sample(roundTrip_) : stopwatch_.record(meter_);
     meter_.complete(stopwatch_.endedAt(), config_.size);
     return proceed(stopwatch_.endedAt());
   }
@@ -85,25 +118,57 @@ class Prober final : public Flow {
 
   Memory* source_ = nullptr;
   Memory* echo_ = nullptr;
+  Request opened_;
   Request completed_;
   Chain<kLongestProbe> chain_;
   std::span<WorkRequest> probe_;
   WorkRequest readBack_;
   Stopwatch stopwatch_;
+  u64 openedAt_ = 0;
+  u64 roundTrip_ = 0;
   Step step_ = Step::resting;
+};
+
+// Every client of this address writes through the same target, each to memory of its own.
+class DcTarget final : public Flow {
+ public:
+  DcTarget(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
+
+  Status prepare() override {
+    memory_ = TRY(connection_.allocate(config_.size, 0));
+    address_ = TRY(connection_.openDcTarget(*memory_, access_));
+    return {};
+  }
+  Offer offer() const override {
+    return {{memory_->cpuAddress(0), address_.rkey, config_.size}, 1, address_.number, address_.access_key};
+  }
+  Status verify() override { return memory_->checkGuards("the target"); }
+
+ private:
+  const u32 access_;
+  Memory* memory_ = nullptr;
+  kp_dc_address address_{};
 };
 
 Result<QueueShape> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
   QueueShape shape = basicShape(config, config.size <= kUsualInline ? config.size : 1);
   shape.sendDepth = kLongestProbe;
+  shape.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp();
+  shape.dc = config.transport == Transport::dc;
+  if (shape.dc && !device.can(KP_CAP_DC))
+    return fail(EOPNOTSUPP,
+                "transport=dc needs an mlx5 adapter and a build with mlx5dv; {} can run transport=rc",
+                device.name());
   return shape;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
   if (context.drives) return makeFlow<Prober>(context);
   const u32 reading = readsBack(context.config, context.connection.device()) ? KP_ACCESS_REMOTE_READ : 0;
-  return makeFlow<Target>(context, KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | reading);
+  const u32 access = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | reading;
+  return context.config.transport == Transport::dc ? makeFlow<DcTarget>(context, access)
+                                                   : makeFlow<Target>(context, access);
 }
 
 }  // namespace

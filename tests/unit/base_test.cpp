@@ -126,12 +126,12 @@ TEST(Pattern, FindsEveryWrongByteAndHasNoZero) {
   const Pattern pattern(1, 2, 3);
   std::array<u8, 29> bytes{};
   pattern.fill(bytes);
-  EXPECT_TRUE(pattern.check(bytes));
+  EXPECT_TRUE(pattern.check(bytes, 3));
   EXPECT_FALSE(Pattern(1, 2, 4).matches(bytes));
   EXPECT_FALSE(Pattern(1, 3, 3).matches(bytes));
   for (size_t offset = 0; offset < bytes.size(); ++offset) {
     const u8 right = std::exchange(bytes[offset], 0);
-    const Status status = pattern.check(bytes);
+    const Status status = pattern.check(bytes, 3);
     ASSERT_FALSE(status);
     EXPECT_THAT(described(status),
                 testing::HasSubstr(printed("iteration 3 at offset {}: expected {x}", offset, right)));

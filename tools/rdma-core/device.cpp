@@ -91,7 +91,7 @@ kp_device::~kp_device() {
   openDevices.erase(this);
 }
 
-uint32_t kp_features() { return KP_FEATURE_WINDOWS | KP_FEATURE_NO_DRAIN; }
+uint32_t kp_features() { return KP_FEATURE_WINDOWS | KP_FEATURE_NO_DRAIN | KP_FEATURE_DC; }
 
 uint32_t kp_device_count() {
   int count = 0;

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // port_memory.h, and the checks that a device makes before it touches memory.
+#include <krping/port_dc.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -286,3 +288,10 @@ void kp_mw_destroy(kp_mw* mw) {
                "it outlived the queue pair that it is bound to");
   delete mw;
 }
+
+// DC is tested against a double of mlx5's libraries instead.
+int kp_dc_target_open(kp_cm*, const kp_extent*, uint32_t, kp_dc_address*, kp_dc_target**) {
+  return -EOPNOTSUPP;
+}
+void kp_dc_target_close(kp_dc_target*) {}
+int kp_dc_aim(kp_qp*, const kp_dc_address*) { return -EOPNOTSUPP; }

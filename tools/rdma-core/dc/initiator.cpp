@@ -46,7 +46,7 @@ class Mlx5Initiator final : public Initiator {
     if (!route_ || !target_) return -ENOTCONN;
     ibv_wr_start(requests_);
     for (const kp_send_wr& request : requests) {
-      if (request.opcode != KP_OP_WRITE || request.num_sge != 1) {
+      if ((request.opcode != KP_OP_WRITE && request.opcode != KP_OP_READ) || request.num_sge != 1) {
         ibv_wr_abort(requests_);
         return -EOPNOTSUPP;
       }
@@ -60,7 +60,8 @@ class Mlx5Initiator final : public Initiator {
     const kp_sge& sge = request.sge_list != nullptr ? *request.sge_list : request.sge;
     requests_->wr_id = reinterpret_cast<uintptr_t>(request.cqe);
     requests_->wr_flags = request.flags & ~KP_SEND_INLINE;
-    ibv_wr_rdma_write(requests_, request.rkey, request.remote_addr);
+    (request.opcode == KP_OP_WRITE ? ibv_wr_rdma_write : ibv_wr_rdma_read)(requests_, request.rkey,
+                                                                           request.remote_addr);
     mlx5dv_wr_set_dc_addr(addresses_, route_.get(), target_->number, target_->access_key);
     if ((request.flags & KP_SEND_INLINE) != 0)
       ibv_wr_set_inline_data(requests_, reinterpret_cast<void*>(sge.addr), sge.length);
@@ -89,7 +90,7 @@ int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp) {
       .sq_sig_all = qp.attr.signal_all,
       .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
       .pd = device.pd.get(),
-      .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE};
+      .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ};
   mlx5dv_qp_init_attr kind{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC,
                            .dc_init_attr = {.dc_type = MLX5DV_DCTYPE_DCI}};
   qp.qp.reset(mlx5dv_create_qp(device.context.get(), &wanted, &kind));

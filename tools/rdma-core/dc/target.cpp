@@ -15,7 +15,7 @@ class SharedTarget {
     if (const int result = openDomain(cm, device)) return result;
     cq.reset(ibv_create_cq(device.context.get(), 1, nullptr, nullptr, 0));
     if (!cq) return lastError();
-    // A target must have one, though WRITEs consume no receives.
+    // A target must have one, though WRITEs and READs consume no receives.
     ibv_srq_init_attr depth{.attr = {.max_wr = 1, .max_sge = 1}};
     srq_.reset(ibv_create_srq(device.pd.get(), &depth));
     if (!srq_) return lastError();
@@ -45,7 +45,7 @@ class SharedTarget {
   int move(const kp_cm& cm, ibv_qp_state state, int mask) {
     ibv_qp_attr attributes{.qp_state = state};
     if (int forRc = 0; rdma_init_qp_attr(cm.id.get(), &attributes, &forRc) != 0) return lastError();
-    attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+    attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
     return verbResult(ibv_modify_qp(qp_.get(), &attributes, IBV_QP_STATE | mask));
   }
 
@@ -80,7 +80,8 @@ struct kp_dc_target {
   krping::Handle<kp_mr, kp_mr_destroy> region;
 };
 
-int kp_dc_target_open(kp_cm* cm, const kp_extent* extent, kp_dc_address* address, kp_dc_target** target) {
+int kp_dc_target_open(kp_cm* cm, const kp_extent* extent, uint32_t access, kp_dc_address* address,
+                      kp_dc_target** target) {
   std::shared_ptr<SharedTarget> shared;
   if (const int result = findTarget(*cm, shared)) return result;
   std::unique_ptr<kp_dc_target> opened(new kp_dc_target{shared});
@@ -93,8 +94,8 @@ int kp_dc_target_open(kp_cm* cm, const kp_extent* extent, kp_dc_address* address
     if (!opened->placeholder) return lastError();
   }
   kp_keys keys{};
-  if (const int result = krping::create(opened->region, kp_mr_register, &shared->device, extent,
-                                        KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE, &keys))
+  if (const int result =
+          krping::create(opened->region, kp_mr_register, &shared->device, extent, access, &keys))
     return result;
 
   cm->qpNumber = opened->placeholder ? opened->placeholder->qp_num : *opened->number.get();

@@ -7,6 +7,8 @@
 bool krping::rdma_core::offersDc(ibv_device*) { return false; }
 int krping::rdma_core::createInitiator(kp_device&, kp_cm&, kp_qp&) { return -EOPNOTSUPP; }
 
-int kp_dc_target_open(kp_cm*, const kp_extent*, kp_dc_address*, kp_dc_target**) { return -EOPNOTSUPP; }
+int kp_dc_target_open(kp_cm*, const kp_extent*, uint32_t, kp_dc_address*, kp_dc_target**) {
+  return -EOPNOTSUPP;
+}
 void kp_dc_target_close(kp_dc_target*) {}
 int kp_dc_aim(kp_qp*, const kp_dc_address*) { return -EOPNOTSUPP; }
