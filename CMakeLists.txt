@@ -29,7 +29,7 @@ endfunction()
 
 add_engine(krping-engine)
 
-foreach(folder tools tests/unit tests/system tests/bench)
+foreach(folder tools tests/unit tests/system tests/tool tests/bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

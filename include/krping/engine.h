@@ -33,6 +33,8 @@ void krping_engine_exit(void);
  * KRPING_COMMAND_MAX only the length is looked at.
  */
 struct krping_run *krping_run_start(const char *command, size_t length, uint32_t caller);
+/* Before any wait: false if it was refused, or had nothing to run. */
+bool krping_run_started(struct krping_run *run);
 /* Asks the run to end. A verdict that it has already reached stands. */
 void krping_run_stop(struct krping_run *run);
 /*

@@ -29,8 +29,6 @@ void krping_draft_destroy(struct krping_draft *draft);
  */
 int krping_draft_set(struct krping_draft *draft, size_t option, const char *text, size_t length);
 int krping_draft_set_many(struct krping_draft *draft, const char *text, size_t length);
-/* Whether its options make a command that the engine accepts. */
-bool krping_draft_is_valid(const struct krping_draft *draft);
 
 /* These three end their text with a newline, and return the length that fitted. */
 size_t krping_draft_value(const struct krping_draft *draft, size_t option, char *text, size_t size);

@@ -94,11 +94,6 @@ int krping_draft_set_many(krping_draft* draft, const char* text, size_t length) 
   return 0;
 }
 
-bool krping_draft_is_valid(const krping_draft* draft) {
-  draft->scratch = draft->given;
-  return settle(draft->scratch).has_value();
-}
-
 size_t krping_draft_value(const krping_draft* draft, size_t index, char* text, size_t size) {
   const Option& option = options()[index];
   const bool given = draft->given.given(option.setting());
@@ -117,8 +112,9 @@ size_t krping_draft_given(const krping_draft* draft, char* text, size_t size) {
 }
 
 size_t krping_draft_effective(const krping_draft* draft, char* text, size_t size) {
-  if (!krping_draft_is_valid(draft)) return krping_draft_given(draft, text, size);
+  draft->scratch = draft->given;
+  if (!settle(draft->scratch)) return krping_draft_given(draft, text, size);
   TextWriter out({text, size});
-  printCommand(withDefaults(*draft), out);
+  printCommand(draft->scratch, out);
   return finishLine(out);
 }

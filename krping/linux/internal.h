@@ -36,6 +36,8 @@ int krping_devices_init(void);
 void krping_devices_exit(void);
 int krping_procfs_init(void);
 void krping_procfs_exit(void);
+int krping_configfs_init(void);
+void krping_configfs_exit(void);
 
 /* The enum krping_caller flags of the current task. */
 u32 krping_caller(void);

@@ -59,8 +59,13 @@ static int __init krping_init(void)
 	err = krping_procfs_init();
 	if (err)
 		goto exit_devices;
+	err = krping_configfs_init();
+	if (err)
+		goto exit_procfs;
 	return 0;
 
+exit_procfs:
+	krping_procfs_exit();
 exit_devices:
 	krping_devices_exit();
 exit_engine:
@@ -72,6 +77,7 @@ module_init(krping_init);
 /* Every thread holds a reference to the module, so no run is live here. */
 static void __exit krping_exit(void)
 {
+	krping_configfs_exit();
 	krping_procfs_exit();
 	krping_devices_exit();
 	krping_engine_exit();

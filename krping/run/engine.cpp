@@ -67,6 +67,8 @@ krping_run* krping_run_start(const char* command, size_t length, uint32_t caller
   return reinterpret_cast<krping_run*>(run.release());
 }
 
+bool krping_run_started(krping_run* run) { return from(run).started(); }
+
 void krping_run_stop(krping_run* run) { from(run).stop(); }
 
 bool krping_run_wait(krping_run* run, uint64_t timeout_ns) { return from(run).wait(timeout_ns); }
@@ -82,6 +84,7 @@ void krping_run_release(krping_run* run) { Run::Releaser()(&from(run)); }
 
 size_t krping_run_report(krping_run* run, char* text, size_t size) {
   TextWriter out({text, size});
+  if (from(run).state() != Run::State::done) out.print("state={}\n", krping_run_state(run));
   from(run).report().print(out);
   return out.wanted();
 }

@@ -7,6 +7,7 @@
 
 #include "krping/base/math.hpp"
 #include "krping/base/sync.hpp"
+#include "krping/base/text.hpp"
 
 namespace krping {
 
@@ -41,16 +42,26 @@ class Histogram {
     const u64 low = sumLow_ + value;
     if (low < value) sumHigh_ += 1;
     sumLow_ = low;
+    const u64 added = added_.load(std::memory_order_relaxed);
+    recent_[added % kRecent] = value;
+    added_.store(added + 1, std::memory_order_release);
   }
 
   // Of all the histograms together. A percentile is the nearest rank's.
   static LatencySummary summarise(std::span<const Histogram> histograms);
+  // The report's keys for `samples`: the buckets of all together, and the latest values of this one.
+  static void printBuckets(std::span<const Histogram> histograms, TextWriter& out);
+  void printRecent(TextWriter& out) const;
 
  private:
+  static constexpr size_t kRecent = 32;
+
   Figure min_ = ~u64{0};
   Figure max_;
   Figure sumLow_;
   Figure sumHigh_;
+  std::atomic<u64> added_ = 0;
+  std::array<Figure, kRecent> recent_;
   std::array<Figure, kBuckets> buckets_;
 };
 

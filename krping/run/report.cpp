@@ -134,6 +134,10 @@ void Report::printFigures(TextWriter& out) const {
   out.print("lat_samples={}\nlat_last_ns={}\n", latency.samples, sum.lastLatency);
   out.print("lat_min_ns={}\nlat_avg_ns={}\nlat_p50_ns={}\n", latency.min, latency.average, latency.p50);
   out.print("lat_p99_ns={}\nlat_p999_ns={}\nlat_max_ns={}\n", latency.p99, latency.p999, latency.max);
+  if (agreed_.samples) {
+    Histogram::printBuckets(histograms_.span(), out);
+    histograms_[0].printRecent(out);
+  }
   if (sum.timedPosts != 0)
     out.print("post_avg_ns={}\nreap_avg_ns={}\n", sum.postTime / sum.timedPosts,
               sum.reapTime / sum.timedPosts);
@@ -150,7 +154,8 @@ void Report::printHeadline(TextWriter& out) const {
   const Totals sum = totals();
   out.print("{} iterations in {} ms, {} a second", sum.iterations, sum.elapsed / kMillisecond,
             perSecond(sum.iterations, sum.elapsed));
-  if (agreed_.test == Test::bw) out.print(", {} MB/s", perSecond(sum.payloadBytes, sum.elapsed) / 1'000'000);
+  if (agreed_.test == Test::bw || agreed_.test == Test::io)
+    out.print(", {} MB/s", perSecond(sum.payloadBytes, sum.elapsed) / 1'000'000);
   if (const LatencySummary latency = Histogram::summarise(histograms_.span()); latency.samples != 0)
     out.print(", p50 {} ns, max {} ns", latency.p50, latency.max);
 }

@@ -37,6 +37,7 @@ class Run final : public Supervisor, Pinned {
   void inherit(const Config& config);
   void start(Body body);
   void end(const Status& status);
+  bool started() const { return static_cast<bool>(thread_); }  // until wait() has returned true
   void stop();
   bool wait(u64 timeout);
 

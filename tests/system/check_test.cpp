@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// `krping check` on the guest's own device.
+#include "harness/system_test.hpp"
+#include "harness/tool.hpp"
+
+namespace krping::test {
+namespace {
+
+using Check = SystemTest;
+
+TEST_F(Check, PassesEveryRungOnAStockDriver) {
+  const std::string saved = scratch("check.json");
+  const Job inTheWay = listen("server,port=7174");
+  const Ran junit = tool("check " + guest::addr() + " --repeat 1 --format junit --save " + saved);
+  EXPECT_THAT(junit, Exits(0));
+  EXPECT_EQ(xpath(junit.out, "count(//testsuite[@tests > @skipped])"), "11");
+
+  const std::string json = readFile(saved);
+  EXPECT_EQ(jq(json, "[.version, .client.device, .client.mtu, .client.kernel] | join(\" \")") + "\n",
+            fmt::format("1 {} {} {}", guest::device(), guest::setting("MTU"), shell("uname -r")));
+  EXPECT_EQ(jq(json, "[.cases[].figures.lat_p50_ns[0] | select(. > 0)] | length >= 6"), "true");
+  EXPECT_THAT(json, Not(HasSubstr("mem_mode=dma")));
+  EXPECT_THAT(tool("compare " + saved + " " + saved), Exits(0, "no regression"));
+}
+
+TEST_F(Check, SaysWhatIsWrongWithTheDevice) {
+  EXPECT_THAT(tool("check 192.0.2.99"), Exits(1, "--remote"));
+  guest::deleteDevice();
+  const Ran ran = tool("check " + guest::addr());
+  EXPECT_THAT(ran, AllOf(Exits(1, "no RDMA device is bound to " + guest::setting("NETDEV")),
+                         Exits(1, "first at rung device")));
+  EXPECT_THAT(ran.out, testing::ContainsRegex("skip +bandwidth +needs rung device"));
+}
+
+TEST_F(Check, ItsLineReproducesAFailure) {
+  Job inTheWay = listen(server());
+  const Ran ran = tool(fmt::format("check {} --port {} --json", guest::addr(), port));
+  EXPECT_EQ(jq(ran.out, "[.cases[] | select(.result == \"fail\") | .group]"), R"(["connect"])");
+  inTheWay.stop();
+  const std::string line = jq(ran.out, ".cases[1].reproduce");
+  EXPECT_THAT(runShell(line + " && wait $!"), Exits(0)) << line;
+}
+
+// One that the guest itself does not take for an alarm.
+TEST_F(Check, AKernelWarningFailsItsRung) {
+  Process warning("while echo 'Call Trace:' >/dev/kmsg; do sleep 0.002; done");
+  Process checking("krping check --repeat 1 " + guest::addr());
+  await("a rung to fail", [&] { return checking.output().contains("Reproduce") || !checking.running(); });
+  checking.signal(SIGINT);
+  EXPECT_EQ(checking.wait(), 1);
+  EXPECT_THAT(checking.output(), HasSubstr("the kernel logged \"Call Trace:\""));
+}
+
+TEST_F(Check, StoppedIsNotPassed) {
+  Process checking("krping check " + guest::addr());
+  await("the first rungs", [&] { return checking.output().contains(" connect ") || !checking.running(); });
+  checking.signal(SIGTERM);
+  EXPECT_EQ(checking.wait(), 1);
+  EXPECT_THAT(checking.output(), HasSubstr("krping check: stopped"));
+}
+
+}  // namespace
+}  // namespace krping::test

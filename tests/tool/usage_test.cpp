@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The command line. Nothing here reaches a device or the module.
+#include "tests/system/harness/tool.hpp"
+
+namespace krping::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+std::string commandOf(const std::string& arguments) {
+  const std::string command = jq(tool(arguments + " --user --dry-run --seed 1 --json").out, ".command");
+  return command.substr(0, command.rfind(",seed=1"));
+}
+
+TEST(Usage, TheManualsOptionsAreTheTables) {
+  EXPECT_EQ(tool("options").out, readFile("Documentation/options.md"))
+      << "run: build/krping options >Documentation/options.md";
+}
+
+TEST(Usage, FlagsBecomeACommand) {
+  EXPECT_EQ(commandOf("bw 192.0.2.1 --op=READ -s 4k --tx_depth 8 --duplex --poll -c 1 -c 2"),
+            "client,addr=192.0.2.1,bw,op=read,duplex,count=2,size=4096,txdepth=8,cq=direct");
+  EXPECT_EQ(commandOf("fr localhost --fr 5"), "client,addr=127.0.0.1,fr=5");
+  EXPECT_EQ(commandOf("ping '[2001:db8::1]'"), "client,addr=2001:db8::1,ping,delay=1s");
+  EXPECT_EQ(commandOf("conform --addr 192.0.2.1 --only 'key_*'"), "addr=192.0.2.1,conform,only=key_*");
+  EXPECT_EQ(commandOf("server --persistent"), "server,persistent");
+}
+
+TEST(Usage, MistakesAreNamedAndExitWithTwo) {
+  const std::pair<const char*, const char*> mistakes[] = {
+      {"", "Usage"},
+      {"pong", "pong"},
+      {"ping --user", "host"},
+      {"ping --user --dry-run 192.0.2", "192.0.2"},
+      {"ping --user --dry-run 192.0.2.010", "leading"},
+      {"ping --user --dry-run 0x7f.1", "0x7f.1"},
+      {"ping --user --dry-run 192.0.2.1 --port 70000", "65535"},
+      {"ping --user --dry-run 192.0.2.1 --size 64,dmamr", "commas"},
+      {"ping --user --dry-run 192.0.2.1 --interval 0", "--interval"},
+      {"ping --user --dry-run 192.0.2.1 --save /no/such/file", "/no/such/file"},
+      {"bw --user --dry-run 192.0.2.1 --threads 2", "qps"},
+      {"-c ping --user --dry-run 192.0.2.1", "after"},
+      {"--user -s -c", "contradict"},
+      {"--user -D 1s", "milliseconds"},
+      {"run --user ''", "empty"},
+      {"sweep bw --user --dry-run 192.0.2.1 --sizes 4k..1k", "upwards"},
+      {"sweep bw --user --dry-run 192.0.2.1 --sizes 0..4", "size"},
+      {"sweep bw --user --dry-run 192.0.2.1 --size 4k", "--size"},
+      {"sweep bw --user --dry-run 192.0.2.1 --sizes 1 --depths 2", "one of"},
+      {"sweep bw --user --dry-run 192.0.2.1 --threads 2", "qps"},
+      {"compare one.json", "FILES"},
+  };
+  for (const auto& [arguments, words] : mistakes) EXPECT_THAT(tool(arguments), Exits(2, words)) << arguments;
+}
+
+TEST(Usage, HelpShowsOnlyWhatHasAnEffect) {
+  EXPECT_THAT(tool("bw --help").out, AllOf(HasSubstr("--op write|read|send"), Not(HasSubstr("--read-inv"))));
+  EXPECT_THAT(tool("--help"), AllOf(Exits(0, "churn"), Exits(0, "-D MS")));
+}
+
+TEST(Usage, LostOutputIsAFailure) { EXPECT_THAT(tool("options >/dev/full"), Exits(1, "standard output")); }
+
+TEST(Usage, BashCompletes) {
+  const auto completing = [](const std::string& words) {
+    return shell(". <(krping completion); COMP_WORDS=(krping " + words +
+                 "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1));"
+                 "_krping krping \"${COMP_WORDS[-1]}\" \"${COMP_WORDS[-2]}\"; echo -n \"${COMPREPLY[*]}\"");
+  };
+  EXPECT_EQ(completing("sw"), "sweep");
+  EXPECT_EQ(completing("bw --post"), "--post-list");
+  EXPECT_EQ(completing("bw --op ''"), "write read send");
+}
+
+}  // namespace
+}  // namespace krping::test

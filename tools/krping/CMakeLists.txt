@@ -1,0 +1,13 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(krping-tool ${sources})
+target_link_libraries(krping-tool PRIVATE krping-engine krping-rdma-core CLI11::CLI11 fmt::fmt
+                                          nlohmann_json::nlohmann_json)
+# All that is measured is in the engine, and these files take three times as long to optimise.
+target_compile_options(krping-tool PRIVATE -Og)
+cmake_path(GET PROJECT_BINARY_DIR PARENT_PATH build_folder)
+set_target_properties(krping-tool PROPERTIES OUTPUT_NAME krping RUNTIME_OUTPUT_DIRECTORY ${build_folder})

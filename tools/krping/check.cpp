@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Climbs the ladder, and says which rung broke and how to see it again.
+#include <algorithm>
+
+#include "tools/krping/command.hpp"
+#include "tools/krping/kernel_log.hpp"
+#include "tools/krping/ladder.hpp"
+#include "tools/krping/results.hpp"
+#include "tools/krping/terminal.hpp"
+#include "tools/krping/testbed.hpp"
+#include "tools/krping/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+constexpr unsigned kRounds = 5;
+constexpr unsigned kPortsToTry = 16;
+
+using Cases = std::vector<Case>;
+
+std::string deviceFault(const Machine& machine, bool mayBeRemote) {
+  if (!machine["trouble"].empty()) return machine["trouble"];
+  if (machine["addr"].empty()) return fmt::format("{} has no route to the server", machine["host"]);
+  if (machine["host"].empty() || machine["netdev"].empty())
+    return fmt::format("{} is not an address of {}{}", machine["addr"],
+                       machine["host"].empty() ? "this host" : machine["host"],
+                       mayBeRemote ? "; for another host's, give --remote" : "");
+  if (machine["device"].empty())
+    return fmt::format("no RDMA device is bound to {}, which has {}", machine["netdev"], machine["addr"]);
+  if (machine["state"] != "ACTIVE")
+    return fmt::format("port {} of {} is {}, not ACTIVE", machine["port"], machine["device"],
+                       machine["state"]);
+  return {};
+}
+
+std::string describeRung(const Rung& rung, const Cases& cases) {
+  const auto count = [&](const char* result) { return std::ranges::count(cases, result, &Case::result); };
+  const char* result = count("fail") != 0      ? "fail"
+                       : count("stopped") != 0 ? "stopped"
+                       : count("pass") != 0    ? "pass"
+                                               : "skip";
+  Strings details;
+  for (const Case& one : cases)
+    if (rung.measures && one.result == "pass" &&
+        one.at == (one.headline == "bytes_per_sec" ? cases.back() : cases.front()).at)
+      details.push_back(fmt::format("{} {}", one.name,
+                                    figureText(one.headline, static_cast<double>(one.figure(one.headline)))));
+  if (count("skip") == std::ssize(cases))
+    details = {cases[0].reason};
+  else if (details.empty() || count("pass") != std::ssize(cases))
+    details = {fmt::format("{} of {} passed{}", count("pass"), cases.size(),
+                           count("skip") != 0 ? fmt::format(", {} skipped", count("skip")) : "")};
+
+  std::string text = fmt::format("{} {:<10} {}\n", coloured(result, fmt::format("{:<7}", result)), rung.name,
+                                 join(details, "; "));
+  for (const Case& one : cases)
+    if (one.result == "fail") text += fmt::format("          {}: {}\n", one.name, one.reason);
+  if (const auto failed = std::ranges::find(cases, "fail", &Case::result); failed != cases.end())
+    text += fmt::format("          Look at: {}\n          Reproduce: {}\n", failed->hint, failed->reproduce);
+  return text;
+}
+
+class Climb {
+ public:
+  explicit Climb(const Invocation& invocation)
+      : invocation_(invocation),
+        config_(parseOptions(invocation.options)),
+        testbed_(invocation),
+        results_(beginResults("check", testbed_, invocation.options, invocation.user)) {}
+
+  Results run() {
+    const bool text = invocation_.format == "text";
+    if (text) say(heading());
+    if (!KernelLog().readable()) warn("cannot read /dev/kmsg, so this host's kernel warnings will go unseen");
+    const std::vector<Rung> rungs = ladder(invocation_.user);
+    for (const Rung& rung : rungs) {
+      progress_ = static_cast<double>(&rung - rungs.data()) / static_cast<double>(rungs.size());
+      Cases cases = climb(rung);
+      for (Case& one : cases) {
+        one.group = rung.name;
+        if (one.result != "fail") continue;
+        one.hint = rung.hint;
+        blame_[rung.name] = rung.name;
+      }
+      if (text) say(describeRung(rung, cases));
+      results_.cases.insert(results_.cases.end(), cases.begin(), cases.end());
+    }
+    results_.conclude();
+    if (text) say(verdict());
+    return results_;
+  }
+
+ private:
+  std::string heading() const {
+    const std::string server = testbed_.isRemote() ? "\n      to " + results_.server.summary() : "";
+    return fmt::format("Checking {}{}\n", results_.client.summary(), server);
+  }
+
+  std::string verdict() const {
+    const auto failed = std::ranges::find(results_.cases, "fail", &Case::result);
+    return fmt::format("krping check: {}{} ({} passed, {} failed, {} skipped)\n",
+                       coloured(results_.result, results_.result),
+                       failed != results_.cases.end() ? ", first at rung " + failed->group : "",
+                       results_.count("pass"), results_.count("fail"), results_.count("skip"));
+  }
+
+  Cases climb(const Rung& rung) {
+    for (const std::string& need : rung.needs) {
+      if (!blame_.contains(need)) continue;
+      blame_[rung.name] = blame_[need];
+      return unclimbed(rung, "skip", fmt::format("needs rung {}, which failed", blame_[need]));
+    }
+    if (rung.steps.empty()) return inspectDevices();
+    if (interrupted()) return unclimbed(rung, "stopped", "the check was stopped");
+    if (parseOptions(rung.steps[0].options).test == Test::conform ||
+        parseOptions(rung.steps[0].options).test == Test::stress)
+      return runOnEachHost(rung.steps[0]);
+    return runPairs(rung);
+  }
+
+  static Cases unclimbed(const Rung& rung, const char* result, const std::string& reason) {
+    Cases cases;
+    for (const Step& step : rung.steps)
+      cases.push_back({.name = step.name, .result = result, .reason = reason});
+    return cases;
+  }
+
+  Cases inspectDevices() const {
+    Cases cases;
+    const auto inspect = [&](const char* name, const Machine& machine, const std::string& reproduce) {
+      const std::string fault = deviceFault(machine, !testbed_.isRemote());
+      cases.push_back({.name = name,
+                       .result = fault.empty() ? "pass" : "fail",
+                       .reason = fault,
+                       .reproduce = fault.empty() ? "" : reproduce});
+    };
+    inspect("server", results_.server, onServer("krping devices"));
+    if (testbed_.isRemote() || config_.given(Setting::srcAddr))
+      inspect("client", results_.client, "krping devices");
+    return cases;
+  }
+
+  // Round by round, so that the spread of a figure covers the whole time of its rung.
+  Cases runPairs(const Rung& rung) {
+    Cases cases = unclimbed(rung, "", "");
+    const unsigned rounds = !rung.measures ? 1 : invocation_.repeat != 0 ? invocation_.repeat : kRounds;
+    for (unsigned round = 0; round < rounds; ++round) {
+      for (size_t i = 0; i < cases.size(); ++i) {
+        if (round != 0 && cases[i].result != "pass") continue;
+        showProgress(progress_, fmt::format("{} {}", rung.name, cases[i].name));
+        if (rung.measures) {
+          cases[i].series = seriesOf(cases[i].name, "size");
+          cases[i].axis = "size";
+          cases[i].at = parseOptions(cases[i].name).size;
+        }
+        runPair(rung.steps[i], cases[i]);
+      }
+    }
+    return cases;
+  }
+
+  void runPair(const Step& step, Case& one) {
+    Report report;
+    std::string client;
+    do {
+      client =
+          commaJoined({"client", invocation_.options,
+                       config_.given(Setting::port) ? "" : fmt::format("port={}", config_.port + portsTaken_),
+                       step.options});
+      one.serverCommand = commaJoined({serverCommandFor(client), step.serverOptions});
+      report = testbed_.runPair(one.serverCommand, client);
+    } while (report.error == EADDRINUSE && !config_.given(Setting::port) && ++portsTaken_ < kPortsToTry);
+    addKernelWarning(report);
+    one.record(report);
+    if (one.result == "fail")
+      one.reproduce =
+          fmt::format("{} & {}", onServer(shellLine(one.serverCommand)), shellLine(one.command + ",wait=30"));
+  }
+
+  Cases runOnEachHost(const Step& step) {
+    Cases cases;
+    runSolo(step, testbed_.local(), results_.client["addr"], cases);
+    if (testbed_.isRemote()) runSolo(step, testbed_.serving(), results_.server["addr"], cases);
+    return cases;
+  }
+
+  void runSolo(const Step& step, Host& host, const std::string& address, Cases& cases) {
+    const bool remote = &host != &testbed_.local();
+    const std::string prefix = remote ? "server:" : "";
+    const auto line = [&](const std::string& command) {
+      return remote ? onServer(shellLine(command)) : shellLine(command);
+    };
+    showProgress(progress_, prefix + step.options);
+    Config own = config_;
+    own.givenSettings &= Config::bit(Setting::timeout);
+    Report report = testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}));
+    addKernelWarning(report);
+    for (const Verdict& verdict : report.cases())
+      cases.push_back(
+          {.name = prefix + verdict.name,
+           .result = verdict.result,
+           .reason = verdict.reason,
+           .reproduce = verdict.result == "fail" ? line(report["command"] + ",only=" + verdict.name) : ""});
+    Case& whole = cases.emplace_back(Case{.name = prefix + step.name});
+    whole.record(report);
+    if (report.failed()) whole.reproduce = line(whole.command);
+  }
+
+  void addKernelWarning(Report& report) {
+    std::string warning = testbed_.local().kernelWarning();
+    const bool local = !warning.empty();
+    try {
+      if (testbed_.isRemote())
+        if (const std::string remote = testbed_.serving().kernelWarning(); !local) warning = remote;
+    } catch (const Trouble& trouble) {
+      if (report.passed()) report.setFailed(trouble.what());
+    }
+    if (warning.empty()) return;
+    report.setFailed(fmt::format("{}the {}kernel logged \"{}\" (see dmesg)",
+                                 report.failed() ? report["reason"] + "; " : "", local ? "" : "server's ",
+                                 warning));
+  }
+
+  std::string shellLine(const std::string& command) const {
+    return fmt::format(fmt::runtime(invocation_.user ? "krping run --user {}" : "echo {} >/proc/krping"),
+                       shellQuoted(command));
+  }
+
+  std::string onServer(const std::string& line) const {
+    const RemoteAccess& remote = invocation_.remote;
+    return testbed_.isRemote()
+               ? fmt::format("{} {} {}", remote.ssh, shellQuoted(remote.host), shellQuoted(line))
+               : line;
+  }
+
+  const Invocation& invocation_;
+  Config config_;
+  Testbed testbed_;
+  Results results_;
+  std::map<std::string, std::string> blame_;  // for each rung that cannot be stood on, the one that failed
+  unsigned portsTaken_ = 0;
+  double progress_ = 0;
+};
+
+}  // namespace
+
+int check(const Invocation& invocation) {
+  const Results results = Climb(invocation).run();
+  if (invocation.format == "ktap") say(toKtap(results));
+  if (invocation.format == "junit") say(toJunit(results));
+  if (invocation.format == "json") say(toJson(results));
+  if (!invocation.save.empty()) writeFile(invocation.save, toJson(results));
+  return exitStatusOf(results.result);
+}
+
+}  // namespace krping::tool

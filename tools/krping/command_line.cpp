@@ -1,0 +1,352 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The only file that knows CLI11. The tests' subcommands and all their flags come from the option table.
+#include <krping/engine.h>
+
+#include <CLI/CLI.hpp>
+
+#include "krping/command/rules.hpp"
+#include "tools/krping/address.hpp"
+#include "tools/krping/axis.hpp"
+#include "tools/krping/command.hpp"
+#include "tools/krping/invocation.hpp"
+#include "tools/krping/reference.hpp"
+#include "tools/krping/system.hpp"
+#include "tools/krping/terminal.hpp"
+#include "tools/krping/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+using Subcommand = int (*)(const Invocation&);
+
+constexpr const char* kHidden = "";
+constexpr const char* kFooter = R"(Examples:
+  krping check 192.0.2.1                     everything, on the device that has this address
+  krping server --persistent                 on one host, and on another:
+  krping bw node1 --op read --size 64k
+  krping run client,addr=192.0.2.1,count=9   any command, as /proc/krping takes it
+
+Exit status: 0 pass, 1 fail, 2 bad usage, 4 skip.)";
+
+// What an option's letter is in a subcommand, as in ping, and on rping's command line.
+constexpr std::pair<Setting, const char*> kLetters[] = {{Setting::count, "-c"},   {Setting::size, "-s"},
+                                                        {Setting::port, "-p"},    {Setting::delay, "-i"},
+                                                        {Setting::srcAddr, "-I"}, {Setting::verbose, "-v"}};
+constexpr std::pair<const char*, const char*> kRpingLetters[] = {
+    {"server", "-s"},  {"client", "-c"},   {"addr", "-a"},     {"port", "-p"},
+    {"count", "-C"},   {"size", "-S"},     {"src_addr", "-I"}, {"persistent", "-P"},
+    {"verbose", "-v"}, {"validate", "-V"}, {"debug", "-d"}};
+
+std::string flagFor(std::string name) {
+  std::ranges::replace(name, '_', '-');
+  return "--" + name;
+}
+
+int runAgent(const Invocation& invocation) {
+  catchInterrupts();
+  return serveAsAgent(*localHost(invocation.user));
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "krping " KRPING_VERSION);
+    app_.footer(kFooter);
+    app_.require_subcommand(0, 1);
+    app_.option_defaults()->take_last();
+    addWhere(app_);
+    addRping();
+    addServer();
+    for (const Option& option : options())
+      if (option.choosesTest()) addTest(option);
+    addRun();
+    addSweep();
+    addCheck();
+    addFileCommands();
+    addJson(add("devices", "List the RDMA ports and their addresses", listDevices));
+    add("options", "Print the reference of the command language", printOptions);
+    app_.add_subcommand("completion", "Print a script for bash's completion")->callback([this] {
+      say(completion());
+      throw CLI::Success();
+    });
+    addWhere(*add("agent", "The other end of --remote", runAgent).group(kHidden));
+  }
+
+  std::optional<Invocation> parse(Strings arguments) {
+    std::ranges::reverse(arguments);
+    try {
+      app_.parse(arguments);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) throw UsageError("{}; see krping --help", printable(error.what()));
+      app_.exit(error);
+      return {};
+    }
+    if (invocation_.subcommand == nullptr && items_.empty())
+      throw UsageError("nothing to do\n\n{}", app_.help());
+    if (invocation_.subcommand != nullptr && usedRpingFlag())
+      throw UsageError("a subcommand's flags go after its name");
+    if (invocation_.subcommand == nullptr) invocation_.subcommand = runAsRping;
+    invocation_.options = join(items_, ",");
+    if (!invocation_.save.empty()) checkWritable(invocation_.save);
+    return invocation_;
+  }
+
+ private:
+  CLI::App& add(const std::string& name, const std::string& help, Subcommand subcommand,
+                std::function<void()> then = {}) {
+    return *app_.add_subcommand(name, help)->footer("")->callback([=, this] {
+      invocation_.subcommand = subcommand;
+      if (then) then();
+    });
+  }
+
+  CLI::Option* addValue(CLI::App& app, const std::string& names, const std::string& placeholder,
+                        const std::string& help, std::function<void(const std::string&)> take) {
+    return app.add_option_function<std::string>(names, take, help)->type_name(placeholder);
+  }
+
+  CLI::Option* addOption(CLI::App& app, const Option& option, const std::string& names) {
+    const auto take = [&](const std::string& value) {
+      items_.push_back(optionText(option, option.kind == Kind::address ? resolve(value) : value));
+    };
+    if (!placeholderOf(option).empty()) return addValue(app, names, placeholderOf(option), option.help, take);
+    return app.add_flag_function(
+        names, [take](std::int64_t times) { take(times > 0 ? "1" : "0"); }, option.help);
+  }
+
+  // Those that have no effect are accepted, as in a command, but not advertised.
+  void addOptions(CLI::App& app, const std::function<bool(const Option&)>& advertised) {
+    for (const Option& option : options()) {
+      if (option.setting() == Setting::role || option.setting() == Setting::test) continue;
+      std::string names = flagFor(option.name);
+      if (*option.alias != '\0') names += "," + flagFor(option.alias);
+      for (const auto& [setting, letter] : kLetters)
+        if (setting == option.setting()) names += std::string(",") + letter;
+      const bool shown = advertised(option) && option.setting() != Setting::addr;
+      addOption(app, option, names)->group(shown ? "Options of the test" : kHidden);
+    }
+  }
+
+  void addJson(CLI::App& app) {
+    app.add_flag_callback("--json", [this] { invocation_.format = "json"; }, "Print JSON");
+  }
+
+  void addWhere(CLI::App& app) {
+    app.add_flag_callback(
+        "--user", [this] { invocation_.user = true; }, "Run on rdma-core, without the module or root");
+    addJson(app);
+  }
+
+  void addRunning(CLI::App& app) {
+    addWhere(app);
+    RemoteAccess& remote = invocation_.remote;
+    app.add_option("--remote", remote.host, "Start the other end on this host, through SSH")
+        ->type_name("[USER@]HOST");
+    app.add_option("--ssh", remote.ssh, "The SSH client and its options")
+        ->type_name("COMMAND")
+        ->envname("KRPING_SSH");
+    app.add_option("--remote-path", remote.program, "Where krping is on that host")->type_name("PATH");
+    app.add_option("--save", invocation_.save, "Save the results, for compare and report")->type_name("FILE");
+  }
+
+  void addInterval(CLI::App& app) {
+    addValue(app, "--interval", "TIME", "Print a line for each period", [this](const std::string& typed) {
+      Option interval = optionFor(Setting::timeout);
+      interval.name = "--interval";
+      invocation_.interval = Duration(parseValue(interval, typed));
+    });
+  }
+
+  void addRepeated(CLI::App& app, const Strings& formats, const char* repeatHelp) {
+    addRunning(app);
+    app.add_option("--format", invocation_.format, "How to print the results")
+        ->type_name("")
+        ->transform(CLI::IsMember(formats, CLI::ignore_case));
+    addValue(app, "--repeat", "N", repeatHelp, [this](const std::string& typed) {
+      Option repeat = optionFor(Setting::qps);
+      repeat.name = "--repeat";
+      invocation_.repeat = static_cast<unsigned>(parseValue(repeat, typed));
+    });
+  }
+
+  // With --remote alone, the address is that host's.
+  void takeHost(bool required) {
+    const std::string& remote = invocation_.remote.host;
+    const bool given = parseOptions(join(items_, ",")).given(Setting::addr);
+    const std::string host = !host_.empty() || given ? host_ : remote.substr(remote.find('@') + 1);
+    if (!host.empty()) items_.insert(items_.begin(), optionText(optionFor(Setting::addr), resolve(host)));
+    if (host.empty() && !given && required) throw UsageError("a host name or an address is required");
+  }
+
+  void addRping() {
+    constexpr const char* kGroup = "As rping, without a subcommand";
+    for (const auto& [name, letter] : kRpingLetters)
+      addOption(app_, *findOption(name), letter)->group(kGroup);
+    addValue(app_, "-D", "MS", "Milliseconds between pings", [this](const std::string& typed) {
+      if (!toNumber(typed))
+        throw UsageError("-D takes a whole number of milliseconds, not '{}'", printable(typed));
+      items_.push_back(optionText(optionFor(Setting::delay), typed + "ms"));
+    })->group(kGroup);
+  }
+
+  bool usedRpingFlag() const {
+    return app_.count("-D") != 0 ||
+           std::ranges::any_of(kRpingLetters, [&](const auto& row) { return app_.count(row.second) != 0; });
+  }
+
+  void addServer() {
+    CLI::App& app = add("server", "Wait for a client, and serve the test that it picks", runTest, [this] {
+      takeHost(false);
+      items_.insert(items_.begin(), "server");
+    });
+    app.add_option("ADDR", host_, "Where to listen; everywhere if left out")->type_name("");
+    addWhere(app);
+    addInterval(app);
+    addOptions(app, [](const Option& option) {
+      return !option.choosesTest() && hasEffect(option, {.role = Role::server});
+    });
+  }
+
+  void addTest(const Option& test) {
+    const bool solo = contains(kSoloTests, static_cast<Test>(test.choice));
+    CLI::App& app = add(test.name, test.help, runTest, [this, &test, solo] {
+      takeHost(true);
+      items_.insert(items_.begin(), commaJoined({solo ? "" : "client", test.name}));
+    });
+    app.add_option(solo ? "ADDR" : "HOST", host_,
+                   solo ? "An address of the device" : "The server's name or address")
+        ->type_name("");
+    addRunning(app);
+    addInterval(app);
+    addOptions(app, [&](const Option& option) {
+      return contains(option.tests, static_cast<Test>(test.choice)) &&
+             contains(option.roles, solo ? Role::both : Role::client);
+    });
+  }
+
+  void addRun() {
+    CLI::App& app =
+        add("run", "Run any command, and print its report", runCommand, [this] { items_ = words_; });
+    app.add_option("COMMAND", words_, "Options separated by commas; see krping options")
+        ->required()
+        ->type_name("")
+        ->take_all();
+    addRunning(app);
+    addInterval(app);
+  }
+
+  void addSweep() {
+    CLI::App& app = add("sweep", "Run a test over sizes, depths or queue pair counts", sweep, [this] {
+      takeHost(true);
+      items_.insert(items_.begin(), "client," + test_);
+      if (invocation_.axis.values.empty())
+        invocation_.axis = {"size", parseAxis(optionFor(Setting::size), "2..1m")};
+      const Option& axis = *findOption(invocation_.axis.option);
+      if (parseOptions(join(items_, ",")).given(axis.setting()))
+        throw UsageError("the sweep is over {}, so it cannot also be given {}", axis.name,
+                         flagFor(axis.name));
+    });
+    Strings tests;
+    for (const Option& option : options())
+      if (option.choosesTest() && !contains(kSoloTests, static_cast<Test>(option.choice)))
+        tests.emplace_back(option.name);
+    app.add_option("TEST", test_)
+        ->required()
+        ->type_name("")
+        ->transform(CLI::IsMember(tests, CLI::ignore_case));
+    app.add_option("HOST", host_, "This host, the --remote one, or one with a persistent server")
+        ->type_name("");
+    addAxis(app, "--sizes", Setting::size, "Such as 64,4k or 2..1m, which doubles (the default)");
+    addAxis(app, "--depths", Setting::txdepth, "Values of txdepth instead");
+    addAxis(app, "--qp-counts", Setting::qps, "Values of qps instead");
+    addRepeated(app, {"text", "csv", "json"}, "Runs of each point, whose median is printed (3)");
+    addOptions(app, [](const Option& option) {
+      return contains(option.roles, Role::client) && (option.tests & ~kSoloTests) != 0;
+    });
+  }
+
+  void addAxis(CLI::App& app, const char* flag, Setting setting, const char* help) {
+    addValue(app, flag, "LIST", help, [this, setting](const std::string& typed) {
+      if (!invocation_.axis.values.empty())
+        throw UsageError("a sweep takes one of --sizes, --depths and --qp-counts");
+      invocation_.axis = {optionFor(setting).name, parseAxis(optionFor(setting), typed)};
+    });
+  }
+
+  void addCheck() {
+    CLI::App& app = add("check", "Test a device from its port's state to its bandwidth, starting both ends",
+                        check, [this] { takeHost(true); });
+    app.add_option("ADDR", host_, "An address of the device, on this host or the --remote one")
+        ->type_name("");
+    addRepeated(app, {"text", "ktap", "junit", "json"}, "Runs of each measurement, which give its noise (5)");
+    for (const char* name : {"port", "src_addr", "tos", "timeout"})
+      addOption(app, *findOption(name), flagFor(name));
+  }
+
+  void addFileCommands() {
+    CLI::App& comparing = add("compare", "List what changed between two saved results", compare);
+    comparing.add_option("FILES", invocation_.files, "The old results, then the new")
+        ->required()
+        ->expected(2)
+        ->type_name("")
+        ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
+    comparing
+        .add_option("--threshold", invocation_.threshold, "The least change of a figure that counts (25)")
+        ->type_name("PERCENT")
+        ->check(CLI::Range(0.0, 1e9).description(""));
+    CLI::App& reporting = add("report", "Make one HTML page of saved results", writePage);
+    reporting.add_option("FILES", invocation_.files, "From --save or --json")
+        ->required()
+        ->type_name("")
+        ->take_all();
+    reporting
+        .add_option("-o,--output", invocation_.output,
+                    "Otherwise standard output, or on a terminal krping-report.html")
+        ->type_name("FILE");
+  }
+
+  std::string completion() const {
+    std::string flags, values;
+    Strings names;
+    for (const CLI::App* app :
+         app_.get_subcommands([](const CLI::App* one) { return !one->get_group().empty(); })) {
+      Strings words;
+      for (const CLI::Option* option : app->get_options())
+        if (!option->get_group().empty() && !option->get_lnames().empty())
+          words.push_back("--" + option->get_lnames()[0]);
+      names.push_back(app->get_name());
+      flags += fmt::format("\t\t{}) words='{}' ;;\n", app->get_name(), join(words, " "));
+    }
+    for (const Option& option : options())
+      if (option.kind == Kind::keyword)
+        values += fmt::format("\t{}) words='{}' ;;\n", flagFor(option.name),
+                              join(split(placeholderOf(option), '|'), " "));
+    return fmt::format(
+        "_krping() {{\n\tlocal words=''\n\tif ((COMP_CWORD == 1)); then\n\t\twords='{}'\n"
+        "\telif [[ $2 == -* ]]; then\n\t\tcase ${{COMP_WORDS[1]}} in\n{}\t\tesac\n\tfi\n"
+        "\tcase $3 in\n{}\tesac\n\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n}}\n"
+        "complete -o default -F _krping krping\n",
+        join(names, " "), flags, values);
+  }
+
+  CLI::App app_{"Tests RDMA drivers through kernel verbs, or with --user through rdma-core.", "krping"};
+  Invocation invocation_;
+  Strings items_;
+  Strings words_;
+  std::string host_;
+  std::string test_;
+};
+
+}  // namespace
+
+std::optional<Invocation> parseCommandLine(Strings arguments) {
+  // --mem_mode is --mem-mode, as in a command.
+  for (std::string& argument : arguments) {
+    if (argument == "--") break;
+    if (argument.starts_with("--"))
+      std::replace(argument.begin(), std::ranges::find(argument, '='), '_', '-');
+  }
+  return CommandLine().parse(std::move(arguments));
+}
+
+}  // namespace krping::tool

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Results for CI systems and spreadsheets.
+#include <algorithm>
+#include <span>
+
+#include "tools/krping/results.hpp"
+#include "tools/krping/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+using Group = std::span<const Case>;
+
+std::vector<Group> groupsOf(const Results& results) {
+  std::vector<Group> groups;
+  for (auto first = results.cases.begin(); first != results.cases.end();) {
+    const auto end =
+        std::find_if(first, results.cases.end(), [&](const Case& one) { return one.group != first->group; });
+    groups.emplace_back(std::exchange(first, end), end);
+  }
+  return groups;
+}
+
+// Neither format knows "stopped", and what did not finish must not look like a success.
+bool isFailure(const Case& one) { return one.result == "fail" || one.result == "stopped"; }
+bool isSkip(const Case& one) { return one.result == "skip"; }
+
+Strings explanationOf(const Case& one) {
+  Strings lines{one.reason};
+  if (!one.hint.empty()) lines.push_back("Look at: " + one.hint);
+  if (!one.reproduce.empty()) lines.push_back("Reproduce: " + one.reproduce);
+  return lines;
+}
+
+std::string ktapCase(const Case& one, size_t number) {
+  std::string text;
+  if (isFailure(one))
+    for (const std::string& line : explanationOf(one)) text += fmt::format("    # {}\n", printable(line));
+  std::string name = printable(one.name);
+  std::ranges::replace(name, '#', '_');
+  return text + fmt::format("    {} {} {}{}\n", isFailure(one) ? "not ok" : "ok", number, name,
+                            isSkip(one) ? " # SKIP " + printable(one.reason) : "");
+}
+
+std::string junitCase(const Case& one) {
+  std::string inside;
+  if (isSkip(one)) inside = fmt::format("<skipped message=\"{}\"/>", xmlEscaped(one.reason));
+  if (isFailure(one)) {
+    inside = fmt::format("<failure message=\"{}\">", xmlEscaped(one.reason));
+    for (const std::string& line : explanationOf(one)) inside += xmlEscaped(line) + '\n';
+    inside += "</failure>";
+  }
+  return fmt::format("    <testcase classname=\"krping.{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n",
+                     xmlEscaped(one.group), xmlEscaped(one.name), seconds(Duration(one.elapsed)), inside);
+}
+
+std::string junitTotals(Group cases) {
+  return fmt::format(R"(tests="{}" failures="{}" errors="0" skipped="{}")", cases.size(),
+                     std::ranges::count_if(cases, isFailure), std::ranges::count_if(cases, isSkip));
+}
+
+}  // namespace
+
+std::string toKtap(const Results& results) {
+  const std::vector<Group> groups = groupsOf(results);
+  std::string text = fmt::format("KTAP version 1\n1..{}\n", groups.size());
+  size_t number = 0;
+  for (const Group& group : groups) {
+    text += fmt::format("    KTAP version 1\n    # Subtest: {}\n    1..{}\n", group[0].group, group.size());
+    for (size_t i = 0; i < group.size(); ++i) text += ktapCase(group[i], i + 1);
+    text += fmt::format("{} {} {}{}\n", std::ranges::any_of(group, isFailure) ? "not ok" : "ok", ++number,
+                        group[0].group, std::ranges::all_of(group, isSkip) ? " # SKIP" : "");
+  }
+  return text;
+}
+
+std::string toJunit(const Results& results) {
+  std::string text =
+      fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"krping {}\" {}>\n",
+                  results.kind, junitTotals(results.cases));
+  for (const Group& group : groupsOf(results)) {
+    text += fmt::format("  <testsuite name=\"{}\" hostname=\"{}\" {}>\n    <properties>\n",
+                        xmlEscaped(group[0].group), xmlEscaped(results.client["host"]), junitTotals(group));
+    for (const char* fact : {"device", "driver", "firmware", "kernel"})
+      text +=
+          fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", fact, xmlEscaped(results.client[fact]));
+    text += "    </properties>\n";
+    for (const Case& one : group) text += junitCase(one);
+    text += "  </testsuite>\n";
+  }
+  return text + "</testsuites>\n";
+}
+
+std::string toCsv(const Results& results) {
+  const Strings figures = {"iterations", "ops_per_sec", "bytes_per_sec", "lat_min_ns", "lat_avg_ns",
+                           "lat_p50_ns", "lat_p99_ns",  "lat_p999_ns",   "lat_max_ns"};
+  std::string text =
+      fmt::format("test,device,{},result,{},reason\n", results.cases.at(0).axis, join(figures, ","));
+  for (const Case& one : results.cases) {
+    Strings row{csvCell(one.series), csvCell(results.client["device"]), std::to_string(one.at), one.result};
+    for (const std::string& key : figures)
+      row.push_back(one.figures.contains(key) ? std::to_string(one.figure(key)) : "");
+    row.push_back(csvCell(one.reason));
+    text += join(row, ",") + '\n';
+  }
+  return text;
+}
+
+}  // namespace krping::tool

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Where commands run: in this host's module, in this process, or on another host.
+#pragma once
+
+#include <memory>
+
+#include "tools/krping/machine.hpp"
+#include "tools/krping/report.hpp"
+
+namespace krping::tool {
+
+// Destroying one stops it and waits for it.
+class Run : Pinned {
+ public:
+  virtual ~Run() = default;
+  // True once it has ended.
+  virtual bool wait(Duration timeout) = 0;
+  virtual void stop() = 0;
+  // The figures so far, until wait() has returned true.
+  virtual Report report() = 0;
+};
+
+// A host that cannot run anything throws a Trouble.
+class Host : Pinned {
+ public:
+  virtual ~Host() = default;
+  virtual std::unique_ptr<Run> start(const std::string& command) = 0;
+  virtual Machine describe(const std::string& address) = 0;
+  // What its kernel has warned of since the last call; empty if nothing.
+  virtual std::string kernelWarning() = 0;
+};
+
+struct RemoteAccess {
+  std::string host;
+  std::string ssh = "ssh";
+  std::string program = "krping";
+};
+
+std::unique_ptr<Run> startInModule(const std::string& command);
+std::unique_ptr<Run> startInProcess(const std::string& command);
+
+std::unique_ptr<Host> localHost(bool user);
+// One run at a time.
+std::unique_ptr<Host> remoteHost(const RemoteAccess& access, bool user);
+// The other end of remoteHost(), on standard input and output.
+int serveAsAgent(Host& host);
+
+}  // namespace krping::tool

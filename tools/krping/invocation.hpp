@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The command line, once it is understood, and the subcommands that it leads to.
+#pragma once
+
+#include <optional>
+
+#include "tools/krping/host.hpp"
+
+namespace krping::tool {
+
+struct Invocation {
+  int (*subcommand)(const Invocation&) = nullptr;
+
+  // Checked options from the flags, as part of a command. For `run`, the whole command as it was typed.
+  std::string options;
+  bool user = false;
+  RemoteAccess remote;
+  std::string format = "text";
+  std::string save;
+  Duration interval{};
+  unsigned repeat = 0;
+
+  struct {
+    std::string option;
+    std::vector<u64> values;
+  } axis;
+
+  Strings files;
+  std::string output;
+  double threshold = 25;
+};
+
+// Nothing, if it has only printed help or the version.
+std::optional<Invocation> parseCommandLine(Strings arguments);
+
+int runCommand(const Invocation& invocation);
+int runTest(const Invocation& invocation);
+int runAsRping(const Invocation& invocation);
+int sweep(const Invocation& invocation);
+int check(const Invocation& invocation);
+int compare(const Invocation& invocation);
+int writePage(const Invocation& invocation);
+int listDevices(const Invocation& invocation);
+int printOptions(const Invocation& invocation);
+
+}  // namespace krping::tool

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The only file that knows JSON.
+#include <krping/engine.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/krping/results.hpp"
+#include "tools/krping/system.hpp"
+#include "tools/krping/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr const char* kFormat = "krping-results";
+// Keys may be added within a version.
+constexpr u64 kVersion = 1;
+constexpr int kDeepest = 16;
+
+constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
+    {"group", &Case::group},
+    {"name", &Case::name},
+    {"result", &Case::result},
+    {"reason", &Case::reason},
+    {"hint", &Case::hint},
+    {"command", &Case::command},
+    {"server_command", &Case::serverCommand},
+    {"reproduce", &Case::reproduce},
+    {"series", &Case::series},
+    {"axis", &Case::axis},
+    {"headline", &Case::headline},
+};
+
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json encode(const Histogram& histogram) {
+  Json buckets = Json::array();
+  for (const Bucket& bucket : histogram) buckets.push_back({bucket.nanoseconds, bucket.count});
+  return buckets;
+}
+
+Json encode(const Machine& machine) {
+  Json json = Json::object();
+  for (const auto& [key, value] : machine.facts) {
+    const std::optional<u64> number = key == "mtu" || key == "port" ? toNumber(value) : std::nullopt;
+    json[key] = number ? Json(*number) : Json(value);
+  }
+  return json;
+}
+
+Json encode(const Case& one) {
+  Json json;
+  for (const auto& [key, member] : kCaseTexts)
+    if (!(one.*member).empty()) json[key] = one.*member;
+  json["elapsed_ns"] = one.elapsed;
+  if (!one.series.empty()) json["at"] = one.at;
+  if (!one.figures.empty()) json["figures"] = one.figures;
+  if (!one.histogram.empty()) json["histogram"] = encode(one.histogram);
+  return json;
+}
+
+// What follows reads files that anybody may have written. It throws a Trouble, or a Json::exception.
+
+const Json& member(const Json& object, const char* key, Json::value_t type, bool required = false) {
+  static const Json kAbsent;
+  if (!object.is_object()) throw Trouble("'{}' should be in an object", key);
+  const Json& found = object.contains(key) ? object[key] : kAbsent;
+  if (found.is_null() && required) throw Trouble("'{}' is missing", key);
+  if (!found.is_null() && found.type() != type)
+    throw Trouble("'{}' should be of type {}", key, Json(type).type_name());
+  return found;
+}
+
+std::string textOf(const Json& json) {
+  if (json.is_null()) return {};
+  return printable(json.is_string() ? json.get<std::string>() : json.dump());
+}
+
+std::string textIn(const Json& object, const char* key, bool required = false) {
+  return textOf(member(object, key, Json::value_t::string, required));
+}
+
+// jq and spreadsheets may write 1000 as 1000.0 or 1e3.
+u64 numberOf(const Json& json) {
+  if (json.is_number_unsigned()) return json.get<u64>();
+  if (json.is_number_float() && json >= 0 && json < 1e19) return static_cast<u64>(json.get<double>() + 0.5);
+  throw Trouble("{} should be a number, and not negative", printable(json.dump().substr(0, 40)));
+}
+
+Samples samplesOf(const Json& json) {
+  if (!json.is_array() || json.empty()) throw Trouble("a figure or a bucket should be a list of numbers");
+  Samples samples;
+  for (const Json& sample : json) samples.push_back(numberOf(sample));
+  return samples;
+}
+
+std::string resultIn(const Json& object) {
+  std::string result = textIn(object, "result", true);
+  if (result != "pass" && result != "fail" && result != "skip" && result != "stopped")
+    throw Trouble("'{}' is not pass, fail, skip or stopped", result);
+  return result;
+}
+
+Machine decodeMachine(const Json& json) {
+  Machine machine;
+  for (const auto& fact : json.items()) machine.facts[printable(fact.key())] = textOf(fact.value());
+  return machine;
+}
+
+Histogram decodeHistogram(const Json& json) {
+  Histogram histogram;
+  for (const Json& bucket : json) histogram.push_back({samplesOf(bucket).front(), samplesOf(bucket).back()});
+  return histogram;
+}
+
+Case decodeCase(const Json& json) {
+  Case one;
+  for (const auto& [key, text] : kCaseTexts)
+    one.*text = textIn(json, key, text == &Case::group || text == &Case::name);
+  one.result = resultIn(json);
+  if (json.contains("elapsed_ns")) one.elapsed = numberOf(json["elapsed_ns"]);
+  if (json.contains("at")) one.at = numberOf(json["at"]);
+  for (const auto& figure : member(json, "figures", Json::value_t::object).items())
+    one.figures[printable(figure.key())] = samplesOf(figure.value());
+  one.histogram = decodeHistogram(member(json, "histogram", Json::value_t::array));
+  return one;
+}
+
+Results decodeResults(const Json& json) {
+  Results results{.kind = textIn(json, "kind"), .result = resultIn(json), .time = textIn(json, "time")};
+  results.user = member(json, "user", Json::value_t::boolean) == true;
+  results.client = decodeMachine(member(json, "client", Json::value_t::object));
+  results.server = decodeMachine(member(json, "server", Json::value_t::object));
+  for (const Json& one : member(json, "cases", Json::value_t::array, true))
+    results.cases.push_back(decodeCase(one));
+  return results;
+}
+
+// What `krping run --json` prints.
+Results decodeReport(const Json& json) {
+  Report report;
+  for (const auto& entry : json.items())
+    if (entry.value().is_primitive()) report.set(entry.key(), textOf(entry.value()));
+  Results results{.kind = "run", .result = resultIn(json), .cases = {caseOf(report)}};
+  results.cases[0].histogram = decodeHistogram(member(json, "lat_histogram", Json::value_t::array));
+  for (const Json& one : member(json, "cases", Json::value_t::array))
+    results.cases.push_back({report["test"], textIn(one, "name"), resultIn(one), textIn(one, "reason")});
+  results.client.facts["device"] = report["device"];
+  results.server.facts["addr"] = report["addr"];
+  return results;
+}
+
+Json parseFile(const std::string& path) {
+  const std::string text = readFile(path);
+  if (text.find_first_not_of(" \t\r\n") == std::string::npos) throw UsageError("{}: the file is empty", path);
+  if (text.substr(0, 4).contains('\0'))
+    throw UsageError("{}: not UTF-8 text; is it UTF-16, or compressed?", path);
+  try {
+    return Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
+      if (depth > kDeepest) throw UsageError("{}: not krping's results, which never nest so deep", path);
+      return true;
+    });
+  } catch (const Json::parse_error& error) {
+    if (error.byte > text.size()) throw UsageError("{}: the file is truncated", path);
+    throw UsageError("{}: not JSON, at line {}; results come from --json or --save", path,
+                     1 + std::count(text.data(), text.data() + error.byte - 1, '\n'));
+  } catch (const Json::exception& error) {
+    throw UsageError("{}: not krping's results: {}", path, printable(error.what()));
+  }
+}
+
+}  // namespace
+
+std::string toJson(const Report& report) {
+  Json json = Json::object();
+  for (const auto& [key, value] : report.values) {
+    const bool isText = key == "device" || key == "command" || key.ends_with("reason");
+    const std::optional<u64> number = isText ? std::nullopt : toNumber(value);
+    json[key] = number ? Json(*number) : Json(value);
+  }
+  if (report.has("lat_histogram")) json["lat_histogram"] = encode(report.histogram());
+  if (report.has("lat_recent_ns")) json["lat_recent_ns"] = report.recent();
+  if (!report.ktap.empty()) json["ktap"] = report.ktap;
+  for (const Verdict& verdict : report.cases())
+    json["cases"].push_back({{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}});
+  return dump(json, -1);
+}
+
+std::string toJson(const Results& results) {
+  Json json{{"format", kFormat},
+            {"version", kVersion},
+            {"krping", KRPING_VERSION},
+            {"kind", results.kind},
+            {"time", results.time},
+            {"result", results.result},
+            {"user", results.user},
+            {"client", encode(results.client)},
+            {"server", encode(results.server)},
+            {"cases", Json::array()}};
+  for (const Case& one : results.cases) json["cases"].push_back(encode(one));
+  return dump(json, 1);
+}
+
+std::string toJson(const std::vector<Machine>& ports) {
+  Json json = Json::array();
+  for (const Machine& port : ports) json.push_back(encode(port));
+  return dump(json, 1);
+}
+
+Results loadResults(const std::string& path) {
+  const Json json = parseFile(path);
+  const bool saved = json.contains("format") && json["format"] == kFormat;
+  const bool single = json.contains("command") && json.contains("result") &&
+                      (json.contains("role") || json.contains("reason"));
+  if (!saved && !single) throw UsageError("{}: JSON, but not krping's results", path);
+  if (saved && (!json.contains("version") || json["version"] != kVersion))
+    throw UsageError("{}: this krping reads version {} of the results format, and the file is not that", path,
+                     kVersion);
+  try {
+    Results results = saved ? decodeResults(json) : decodeReport(json);
+    results.file = printable(path);
+    return results;
+  } catch (const std::exception& error) {
+    throw UsageError("{}: damaged results: {}", path, printable(error.what()));
+  }
+}
+
+}  // namespace krping::tool

@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The option table, in words.
+#pragma once
+
+#include "krping/command/option.hpp"
+#include "tools/krping/common.hpp"
+
+namespace krping::tool {
+
+// "N", "TIME" or "write|read|send"; empty for a flag.
+std::string placeholderOf(const Option& option);
+
+}  // namespace krping::tool

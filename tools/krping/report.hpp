@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A run's report, as the engine wrote it: key=value lines, and for `conform` a KTAP document.
+#pragma once
+
+#include <string_view>
+
+#include "tools/krping/common.hpp"
+
+namespace krping::tool {
+
+// How many samples took up to this long, and longer than the bucket before.
+struct Bucket {
+  u64 nanoseconds;
+  u64 count;
+};
+using Histogram = std::vector<Bucket>;
+
+struct Verdict {
+  std::string name;
+  std::string result;  // "pass", "fail" or "skip"
+  std::string reason;
+};
+
+struct Report {
+  static Report parse(std::string_view text);
+  // For a run that never reached the engine.
+  static Report failure(std::string_view command, std::string_view reason);
+
+  bool has(std::string_view key) const;
+  std::string operator[](std::string_view key) const;  // empty if it is missing
+  u64 number(std::string_view key) const;              // likewise 0
+  double real(std::string_view key) const { return static_cast<double>(number(key)); }
+  void set(std::string_view key, std::string_view value);
+  void setFailed(std::string_view reason);
+
+  bool passed() const { return (*this)["result"] == "pass"; }
+  bool failed() const { return (*this)["result"] == "fail"; }
+  Histogram histogram() const;
+  std::vector<u64> recent() const;  // the latest latencies, oldest first
+  std::vector<Verdict> cases() const;
+  std::string text() const;
+
+  std::vector<std::pair<std::string, std::string>> values;
+  std::string ktap;
+  int error = 0;  // the run's errno, once it has ended
+};
+
+}  // namespace krping::tool

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What `check`, `sweep` and --save keep, and `compare` and `report` read: see Documentation/results.md.
+#pragma once
+
+#include "tools/krping/machine.hpp"
+#include "tools/krping/report.hpp"
+
+namespace krping::tool {
+
+using Samples = std::vector<u64>;
+
+u64 median(Samples samples);
+// A figure's value in the unit that its key implies.
+std::string figureText(std::string_view key, double value);
+
+struct Case {
+  std::string id() const { return group + '/' + name; }
+  // Takes one more run of the case. The first that does not pass decides.
+  void record(const Report& report);
+  u64 figure(const std::string& key) const { return figures.contains(key) ? median(figures.at(key)) : 0; }
+
+  std::string group;  // a rung, or a sweep's test
+  std::string name;
+  std::string result;
+  std::string reason;
+  std::string hint;
+  std::string command;
+  std::string serverCommand;
+  std::string reproduce;
+  u64 elapsed = 0;
+
+  // A measurement is the point `at` on the `axis` of a `series`.
+  std::string series;
+  std::string axis;
+  u64 at = 0;
+  std::string headline;                    // the key of the figure that stands for it
+  std::map<std::string, Samples> figures;  // by the report's keys: one sample from each run
+  Histogram histogram;                     // of the last run
+};
+
+struct Results {
+  size_t count(std::string_view result) const;
+  // "stopped" stands; otherwise the result follows from the cases.
+  void conclude();
+
+  std::string file;  // where it was read from; not saved
+  std::string kind;  // "check", "sweep" or "run"
+  std::string result;
+  std::string time;
+  bool user = false;
+  Machine client;
+  Machine server;
+  std::vector<Case> cases;
+};
+
+class Testbed;
+Results beginResults(std::string kind, Testbed& testbed, const std::string& options, bool user);
+// The test and what else shapes its figures, less the option that is swept: "bw,op=read".
+std::string seriesOf(const std::string& command, const std::string& axis);
+// A single run, as a case.
+Case caseOf(const Report& report);
+
+std::string toJson(const Report& report);
+std::string toJson(const Results& results);
+std::string toJson(const std::vector<Machine>& ports);
+std::string toKtap(const Results& results);
+std::string toJunit(const Results& results);
+std::string toCsv(const Results& results);
+// Throws a UsageError that names the file.
+Results loadResults(const std::string& path);
+
+}  // namespace krping::tool
