@@ -130,6 +130,8 @@ struct kp_qp_attr {
 	bool timestamps; /* needs KP_CAP_TIMESTAMPS */
 	bool dc_initiator; /* see port_dc.h */
 	struct kp_srq *srq;
+	uint32_t rw_contexts; /* see port_rw.h */
+	uint32_t rw_pages; /* the most that one of them covers */
 	/* Never sleeps, and never runs twice at once or from inside a post. */
 	void (*on_completion)(void *context, const struct kp_wc *wc);
 	void *context;

@@ -17,6 +17,7 @@ constexpr u64 kYear = kSecond * 60 * 60 * 24 * 365;
 constexpr u64 kMostDepth = 65536;
 
 constexpr u32 kPaired = ~kSoloTests;
+constexpr u32 kStanding = kPaired & ~setOf({churn});  // their connections last for the whole run
 constexpr u32 kRepeated = ~setOf({conform});
 constexpr u32 kLatency = setOf({wlat, rlat, slat, rtt});
 
@@ -70,6 +71,10 @@ constexpr Option kOptions[] = {
    .sharing = Sharing::dictated, .tag = 5, .help = "The kind of queue pair; dc is mlx5's, and for user space only"},
   {.name = "only", .kind = Kind::text, FIELD(only), .tests = setOf({conform}),
    .help = "Run only the cases whose names match this glob"},
+  {.name = "read_pct", .kind = Kind::number, FIELD(readPct), .most = 100, .tests = setOf({io}), .roles = kClient,
+   .help = "The percentage of requests that are reads, whose data the server WRITEs"},
+  {.name = "abandon", .kind = Kind::number, FIELD(abandon), .most = 100, .tests = setOf({churn}), .roles = kClient,
+   .help = "The percentage of connections that are dropped at a random step"},
 
   {.name = "count", .kind = Kind::number, FIELD(count), .most = kMostIterations, .tests = kRepeated,
    .roles = kActive, .sharing = Sharing::client, .tag = 6, .help = "Iterations; 0 is until stopped"},
@@ -82,11 +87,13 @@ constexpr Option kOptions[] = {
    .roles = kActive, .sharing = Sharing::client, .tag = 9, .help = "The pause between iterations"},
   {.name = "size", .kind = Kind::bytes, FIELD(size), .least = 1, .most = kMaxSize, .tests = kRepeated,
    .sharing = Sharing::bounded, .tag = 10, .help = "Bytes in a transfer; on a server, the most that it accepts"},
+  {.name = "min_size", .kind = Kind::bytes, FIELD(minSize), .least = 1, .most = kMaxSize, .tests = setOf({io}),
+   .roles = kClient, .help = "Give each request a random length from this up to size"},
   {.name = "txdepth", .alias = "tx_depth", .kind = Kind::number, FIELD(txdepth), .least = 1, .most = kMostDepth,
-   .tests = kRepeated, .sharing = Sharing::offered, .tag = 11, .help = "The send queue's depth"},
+   .tests = kRepeated & ~setOf({churn}), .sharing = Sharing::offered, .tag = 11, .help = "The send queue's depth"},
   {.name = "qps", .kind = Kind::number, FIELD(qps), .least = 1, .most = kMaxQps, .tests = kRepeated,
    .roles = kActive, .sharing = Sharing::client, .tag = 12, .help = "Connections"},
-  {.name = "threads", .kind = Kind::number, FIELD(threads), .least = 1, .most = kMaxQps, .tests = kPaired,
+  {.name = "threads", .kind = Kind::number, FIELD(threads), .least = 1, .most = kMaxQps, .tests = kStanding,
    .sharing = Sharing::offered, .tag = 13, .help = "Threads that share the connections"},
   {.name = "cpu", .kind = Kind::number, FIELD(cpu), .most = 65535, .help = "The first CPU to pin threads to"},
 
@@ -113,7 +120,7 @@ constexpr Option kOptions[] = {
    .sharing = Sharing::offered, .tag = 20, .help = "Signal every Nth request"},
   {.name = "inline", .kind = Kind::bytes, FIELD(inlineBytes), .most = kMaxSize, .tests = kLatency | setOf({bw}),
    .sharing = Sharing::offered, .tag = 21, .help = "Send up to this many bytes inline"},
-  {.name = "srq", FIELD(srq), .tests = kPaired, .sharing = Sharing::offered, .tag = 22,
+  {.name = "srq", FIELD(srq), .tests = kStanding, .sharing = Sharing::offered, .tag = 22,
    .help = "Use a shared receive queue"},
 
   {.name = "validate", FIELD(validate), .tests = kPaired, .sharing = Sharing::offered, .tag = 23,

@@ -79,6 +79,9 @@ Status checkClient(const Config& config) {
 bool affectsTest(const Option& option, const Config& config) {
   if (servesAnyTest(config)) return (option.tests & ~kSoloTests) != 0;
   if (option.setting() == Setting::duplex && config.test == Test::fr) return config.fr >= 5;
+  // Its one round ends the connection.
+  const bool repeats = option.setting() == Setting::count || option.setting() == Setting::duration;
+  if (repeats && config.test == Test::fr && config.fr == 2) return false;
   if (option.setting() == Setting::mwType && config.memMode != MemMode::mw) return false;
   return contains(option.tests, config.test);
 }
@@ -105,7 +108,10 @@ u64 defaultOf(const Option& option, const Config& config) {
       return config.test == Test::rtt && endless ? kSecond : 0;
     }
     case Setting::txdepth: return config.test == Test::bw ? 128 : kFresh.txdepth;
-    case Setting::qps: return config.transport == Transport::dc ? 2 : 1;
+    case Setting::size:
+      if (config.test == Test::stress) return u64{20} * kKiB;
+      return config.test == Test::io ? 4 * kKiB : kFresh.size;
+    case Setting::qps: return config.transport == Transport::dc || config.test == Test::stress ? 2 : 1;
     case Setting::memMode: {
       const bool registersOften = config.test == Test::ping || config.test == Test::io;
       return static_cast<u64>(registersOften && hasFastReg() ? MemMode::reg : MemMode::mr);
@@ -125,6 +131,8 @@ void fillDefaults(Config& config) {
 Status checkAmounts(const Config& config) {
   if (config.threads > config.qps)
     return fail(EINVAL, "threads may be at most qps, which is {}, not {}", config.qps, config.threads);
+  if (config.minSize > config.size)
+    return fail(EINVAL, "min_size may be at most size, which is {}, not {}", config.size, config.minSize);
   return checkDepth(config);
 }
 

@@ -2,8 +2,8 @@
 // One side of a test on one connection: a state machine that completion callbacks step.
 //
 // Its life: prepare, offer, (the connection comes up and lasting memory is registered), arm, (the peer is
-// armed too), perform, iterate until finished, verify. A driving flow starts the iterations and ends by count
-// or duration. A serving flow answers its peer until the session ends it.
+// armed too), perform, iterate until finished, finale, verify. A driving flow starts the iterations and ends
+// by count or duration. A serving flow answers its peer until the session ends it.
 #pragma once
 
 #include "krping/run/protocol.hpp"
@@ -21,6 +21,7 @@ struct FlowContext {
   u64 quota;  // this connection's part of `count`
   bool drives;
   bool olderPeer;  // rping or the older krping: no control connection, and no offer
+  u64 clientId;
 };
 
 class Flow : Pinned {
@@ -35,6 +36,8 @@ class Flow : Pinned {
   virtual Status arm(const Offer& /*peer*/) { return {}; }
   // A test that reads best as a script runs here, waits through the endpoint, and calls finish().
   virtual Status perform() { return {}; }
+  // A script for when both sides have finished, so that an error which it provokes cuts nothing short.
+  virtual Status finale() { return {}; }
   // The last checks, with the lock, however the run ended.
   virtual Status verify() { return {}; }
 

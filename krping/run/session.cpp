@@ -49,9 +49,9 @@ Status Session::plan() {
 }
 
 Status Session::begin() {
-  TRY(flows_.allocate(config_.qps));
+  TRY(flows_.allocate(workload_->singleFlow ? 1 : config_.qps));
   if (config_.srq && control_) shape_.srq = TRY(endpoint_.createSrq(shape_.recvDepth * config_.qps));
-  const Metering metering{.meters = config_.qps,
+  const Metering metering{.meters = static_cast<u32>(flows_.size()),
                           .latencies = isClient() || config_.duplex,
                           .completionsPerIteration = workload_->countsRounds && isClient() ? config_.qps : 1};
   TRY(run_.report().begin(config_, endpoint_.device().name(), metering));
@@ -75,12 +75,13 @@ Status Session::createDataQueues(Connection& connection, u32 index) {
 
 Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
   const auto part = [&](u64 total) {
-    return workload_->countsRounds ? total : share(total, config_.qps, index);
+    return workload_->countsRounds ? total : share(total, flows_.size(), index);
   };
   Meter& meter = run_.report().meter(index);
   meter.warmUp(part(config_.warmup));
-  flows_[index] = TRY(workload_->createFlow({run_, config_, endpoint_, connection, meter, index,
-                                             part(config_.count), isClient() || config_.duplex, olderPeer_}));
+  flows_[index] =
+      TRY(workload_->createFlow({run_, config_, endpoint_, connection, meter, index, part(config_.count),
+                                 isClient() || config_.duplex, olderPeer_, clientId_}));
   TRY(flows_[index]->prepare());
   return flows_[index].get();
 }
@@ -125,13 +126,23 @@ Status Session::work() {
   TRY(crew_.start(run_, config_, flows_.span(), control_ ? &control_->connection() : nullptr,
                   endpoint_.tick()));
   // An older client ends its test by leaving.
-  if (!control_) return serveUntil([&] { return isClient() && allFinished(); });
+  if (!control_) {
+    TRY(serveUntil([&] { return isClient() && allFinished(); }));
+    return finale();
+  }
 
   const auto peerIsDone = [&] { return control_->heard(MessageType::done); };
   TRY(serveUntil([&] { return allFinished() && (isClient() || peerIsDone()); }));
   TRY(control_->sendDone(run_.report().totals()));
   TRY(serveUntil(peerIsDone, config_.duplex ? nullptr : "word that the peer is done"));
-  return settle();
+  TRY(settle());
+  return finale();
+}
+
+Status Session::finale() {
+  crew_.halt();
+  for (const Owned<Flow>& flow : flows_) TRY(flow->finale());
+  return {};
 }
 
 Status Session::settle() {

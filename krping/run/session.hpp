@@ -49,6 +49,7 @@ class Session final : public Rig, Supervisor {
   Status exchangeReady();
   Status work();
   Status settle();
+  Status finale();
   Status serveUntil(Condition done, const char* what = nullptr, u64 nap = kNever);
   bool allFinished() const;
   u64 served() const;

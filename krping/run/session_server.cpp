@@ -19,9 +19,9 @@ Status Session::answer() {
   if (olderPeer_) return {};
 
   TRY(begin());
-  run_.inbox().expect(clientId_, config_.qps);
+  run_.inbox().expect(clientId_, static_cast<u32>(flows_.size()));
   TRY(control_->send(MessageType::welcome));
-  for (u32 answeredFlows = 0; answeredFlows < config_.qps; ++answeredFlows) TRY(answerFlow());
+  for (u32 answeredFlows = 0; answeredFlows < flows_.size(); ++answeredFlows) TRY(answerFlow());
   return {};
 }
 

@@ -120,7 +120,8 @@ void Session::recordPeerFigures() {
     if (!isClient() && !config_.duplex && report.totals().completed == 0) {
       const Guard guard(flows_[0]->connection().lock());
       report.meter(0).warmUp(0);
-      report.meter(0).complete(kp_now_ns(), iterations * config_.size, iterations);
+      report.meter(0).complete(kp_now_ns(), workload_->movesNoPayload ? 0 : iterations * config_.size,
+                               iterations);
     }
   }
 

@@ -14,8 +14,10 @@ struct Workload {
   Run::Body standalone = nullptr;
 
   bool suitsOlderServers = false;
-  bool countsRounds = false;  // each connection does all of `count`, not its share
-  bool logsDelta = false;     // the older module's closing line, which harnesses grep for
+  bool countsRounds = false;    // each connection does all of `count`, not its share
+  bool singleFlow = false;      // whatever `qps` says: the flow makes those connections itself
+  bool movesNoPayload = false;  // an iteration does not stand for `size` bytes
+  bool logsDelta = false;       // the older module's closing line, which harnesses grep for
 };
 
 // Fails with EOPNOTSUPP if this build has no such test.

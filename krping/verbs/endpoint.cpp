@@ -100,6 +100,9 @@ Status Endpoint::registerMemory(Connection& connection) {
 }
 
 Status Endpoint::execute(Connection& connection, WorkRequest request) {
+  // A script on a quick device may never have to wait, and must still notice a stop and send heartbeats.
+  TRY(supervisor_.check(kp_now_ns()));
+  kp_yield();
   {
     const Guard guard(connection.lock());
     executed_ = false;

@@ -2,6 +2,7 @@
 #include "krping/workloads/table.hpp"
 
 #include "krping/command/command.hpp"
+#include "krping/command/option.hpp"
 
 namespace krping {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 struct Row {
   Test test;
   const Workload* workload;
+  u32 variants = kEvery;  // the values of `fr`
 };
 
 constexpr Row kRows[] = {
@@ -18,13 +20,16 @@ constexpr Row kRows[] = {
     {Test::slat, &kSendLatency},   //
     {Test::bw, &kBandwidth},       //
     {Test::rtt, &kRoundTrip},      //
+    {Test::fr, &kFastRegScript, setOf({1, 2, 4})},
+    {Test::fr, &kFastRegRate, setOf({3})},
+    {Test::fr, &kFastRegTraffic, setOf({5, 6})},
 };
 
 }  // namespace
 
 Result<const Workload*> findWorkload(const Config& config) {
   for (const Row& row : kRows)
-    if (row.test == config.test) return row.workload;
+    if (row.test == config.test && contains(row.variants, config.fr)) return row.workload;
   return fail(EOPNOTSUPP, "this version of krping cannot run {}", nameOf(config.test));
 }
 

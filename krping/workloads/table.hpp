@@ -12,5 +12,8 @@ extern const Workload kReadLatency;
 extern const Workload kSendLatency;
 extern const Workload kBandwidth;
 extern const Workload kRoundTrip;
+extern const Workload kFastRegScript;
+extern const Workload kFastRegRate;
+extern const Workload kFastRegTraffic;
 
 }  // namespace krping

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// fr=3, 5 and 6: chains that are posted again as they complete.
+//
+//   fr=3   REG_MR, LOCAL_INV           a random part of the buffer each time
+//   fr=5   REG_MR, READ_WITH_INV       or READ and a fenced LOCAL_INV
+//   fr=6   WRITE, REG_MR, LOCAL_INV
+//
+// Each chain has a region of its own, since mapping one rewrites the page list that the device may be using.
+
+#include "krping/workloads/fast_reg.hpp"
+
+namespace krping {
+namespace {
+
+// What is checked of a READ of fr=5 after the first round, without `validate`.
+constexpr u32 kSpotCheck = 64;
+
+class FastRegPipeline final : public FastRegFlow {
+ public:
+  explicit FastRegPipeline(const FlowContext& context)
+      : FastRegFlow(context), random_(config_.seed + index_) {}
+
+  Status prepare() override {
+    TRY(slots_.allocate(fastRegChains(config_)));
+    for (Slot& slot : slots_) {
+      slot.name = readsWithInv() ? "READ_WITH_INV" : "LOCAL_INV";
+      slot.callback = Callback::to<&FastRegPipeline::onChain>(this);
+      slot.memory = TRY(allocateRegion());
+    }
+    for (size_t source = 0; source < sources_.size() && config_.fr == 6; ++source) {
+      sources_[source] = TRY(connection_.allocate(config_.size, 0));
+      patternFor(source).fill(sources_[source]->cpu().bytes());
+    }
+    if (config_.fr == 5) run_.report().note("read_inv", readsWithInv() ? "native" : "emulated");
+    return FastRegFlow::prepare();
+  }
+
+  Status finale() override {
+    if (config_.role != Role::client || !endsWithError() || retired_ == 0) return {};
+    Memory& last = *slotOf(retired_ - 1).memory;
+    if (config_.fr != 6) return expectDeadKey(last);
+
+    // A key that the region has not had yet, and that the chain passes over.
+    Region& region = last.region();
+    region.nextKey();
+    chain_.add(WorkRequest::write(last.local(), peer_));
+    region.nextKey();
+    chain_.add(region.registration(regionAccess()));
+    chain_.add(region.invalidation());
+    return expectFailure("the WRITE with a bad lkey", chain_.take());
+  }
+
+ private:
+  struct Slot : Request {
+    Memory* memory = nullptr;
+    u32 offset = 0;
+    u32 length = 0;
+    u32 checked = 0;  // bytes of its READ; 0 if it has none
+  };
+
+  Slot& slotOf(u64 chain) const { return slots_[chain % slots_.size()]; }
+  bool readsWithInv() const { return config_.fr == 5 && connection_.device().can(KP_CAP_READ_WITH_INV); }
+
+  // fr=6 writes two patterns in turn, so that a WRITE which is lost leaves the wrong one behind.
+  Pattern patternFor(u64 chain) const {
+    return config_.fr == 6 ? patternOf(config_, index_, config_.role, 1 + chain % 2) : peersPattern();
+  }
+
+  // A READ through each region's first registration, or through all of them, proves that the key is live.
+  u32 bytesToCheck(u32 length) const {
+    if (olderPeer_) return 0;
+    if (config_.validate || posted_ < slots_.size()) return length;
+    return config_.fr == 5 ? std::min(length, kSpotCheck) : 0;
+  }
+
+  Status iterate(u64 now) override {
+    while (posted_ - retired_ < slots_.size() && (config_.count == 0 || posted_ < quota_) && !exhausted(now))
+      TRY(postChain());
+    if (posted_ != retired_) return {};
+    // The client's finale may now end the connection at any time.
+    if (config_.role == Role::server) connection_.expectErrors();
+    finish();
+    return {};
+  }
+
+  Status postChain() {
+    Slot& slot = slotOf(posted_);
+    Region& region = slot.memory->region();
+    slot.length = config_.fr == 3 ? static_cast<u32>(random_.between(1, config_.size)) : config_.size;
+    slot.offset = static_cast<u32>(random_.between(0, config_.size - slot.length));
+    slot.checked = bytesToCheck(slot.length);
+    TRY(region.map(*slot.memory, slot.offset, slot.length));
+    region.nextKey();
+
+    if (config_.fr == 6) chain_.add(WorkRequest::write(sources_[posted_ % 2]->local(), peer_));
+    WorkRequest* last = &chain_.add(region.registration(regionAccess()));
+    if (slot.checked != 0) last = &chain_.add(WorkRequest::read(region.local(0, slot.length), peer_));
+    if (readsWithInv()) {
+      last->opcode = KP_OP_READ_WITH_INV;
+    } else {
+      last = &chain_.add(region.invalidation());
+      if (slot.checked != 0) last->fenced();
+    }
+    last->signalled(slot);
+    ++posted_;
+    return connection_.post(chain_.take());
+  }
+
+  Status onChain(const Completion& completion) {
+    if (completed_ == posted_ || completion.cqe != &slotOf(completed_))
+      return fail(EIO, "a chain completed twice or out of order, where chain {} was due", completed_);
+    ++completed_;
+    return checking_ ? Status() : checkCompleted();
+  }
+
+  Status checkCompleted() {
+    size_t bytes = 0;
+    for (u64 chain = retired_; chain < completed_; ++chain) bytes += slotOf(chain).checked;
+    checking_ = true;
+    checkUpTo_ = completed_;
+    return offload(bytes);
+  }
+
+  Status crunch() override {
+    for (u64 chain = retired_; chain < checkUpTo_; ++chain) {
+      const Slot& slot = slotOf(chain);
+      if (slot.checked == 0) continue;
+      const CpuAccess cpu = slot.memory->cpu(slot.offset, slot.checked);
+      TRY(patternFor(chain).check(cpu.bytes(), chain));
+      std::ranges::fill(cpu.bytes(), 0);
+    }
+    return {};
+  }
+
+  Status resume() override {
+    const u64 now = kp_now_ns();
+    for (; retired_ < checkUpTo_; ++retired_) {
+      const Slot& slot = slotOf(retired_);
+      if (slot.checked != 0) meter_.count(Traffic::read, slot.length);
+      if (config_.fr == 6) meter_.count(Traffic::write, config_.size);
+      meter_.complete(now, config_.fr == 3 ? 0 : config_.size);
+    }
+    checking_ = false;
+    return retired_ < completed_ ? checkCompleted() : iterate(now);
+  }
+
+  const char* awaited() const override { return "a chain of requests to complete"; }
+
+  Array<Slot> slots_;
+  std::array<Memory*, 2> sources_{};
+  Chain<kLongestChain> chain_;
+  Random random_;
+  // Chains, in the order in which they pass these marks.
+  u64 posted_ = 0;
+  u64 completed_ = 0;
+  u64 checkUpTo_ = 0;
+  u64 retired_ = 0;
+  bool checking_ = false;
+};
+
+}  // namespace
+
+Result<Owned<Flow>> makeFastRegPipeline(const FlowContext& context) {
+  return makeFlow<FastRegPipeline>(context);
+}
+
+}  // namespace krping
