@@ -33,11 +33,14 @@ enum kp_feature {
 uint32_t kp_features(void); /* atomic */
 size_t kp_page_size(void); /* atomic */
 uint32_t kp_cpu_count(void);
-uint64_t kp_memory_limit(void); /* bytes of buffers that all runs may hold together */
+uint64_t kp_memory_limit(void); /* bytes that all runs may hold together */
 uint64_t kp_random(void);
 uint64_t kp_now_ns(void); /* monotonic; atomic */
 
-enum kp_log_level { KP_LOG_WARNING, KP_LOG_INFO };
+enum kp_log_level {
+	KP_LOG_WARNING,
+	KP_LOG_INFO
+};
 
 /* Atomic. The port adds "krping: " and the newline. */
 void kp_log(enum kp_log_level level, const char *line);
@@ -45,7 +48,12 @@ bool kp_debug_enabled(void); /* atomic */
 
 /* Excludes threads and completion callbacks alike. Locks of one class never nest. */
 struct kp_lock;
-enum kp_lock_class { KP_LOCK_REGISTRY, KP_LOCK_LISTENER, KP_LOCK_CONNECTION, KP_LOCK_LEAF };
+enum kp_lock_class {
+	KP_LOCK_REGISTRY,
+	KP_LOCK_LISTENER,
+	KP_LOCK_CONNECTION,
+	KP_LOCK_LEAF
+};
 
 struct kp_lock *kp_lock_create(enum kp_lock_class lock_class);
 void kp_lock_destroy(struct kp_lock *lock);
@@ -69,8 +77,13 @@ void kp_thread_join(struct kp_thread *thread);
 void kp_thread_detach(struct kp_thread *thread);
 int kp_thread_pin(uint32_t cpu); /* the calling thread */
 void kp_yield(void); /* lets whatever waits for this CPU run */
+bool kp_may_spin(void); /* nothing does, as far as the port can tell without a system call */
 
-enum kp_family { KP_FAMILY_NONE, KP_FAMILY_IPV4, KP_FAMILY_IPV6 };
+enum kp_family {
+	KP_FAMILY_NONE,
+	KP_FAMILY_IPV4,
+	KP_FAMILY_IPV6
+};
 
 struct kp_address {
 	uint8_t family; /* enum kp_family */

@@ -18,7 +18,8 @@ MODULE_PARM_DESC(debug, "Log each step of every run (default: 0)");
 
 static uint max_memory_mb;
 module_param(max_memory_mb, uint, 0644);
-MODULE_PARM_DESC(max_memory_mb, "MiB of buffers for all runs together (default: a quarter of RAM)");
+MODULE_PARM_DESC(max_memory_mb,
+		 "MiB of buffers and queues for all runs together (default: a quarter of RAM)");
 
 bool kp_debug_enabled(void)
 {

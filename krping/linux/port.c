@@ -202,6 +202,11 @@ int kp_thread_pin(uint32_t cpu)
 	return set_cpus_allowed_ptr(current, cpumask_of(cpu));
 }
 
+bool kp_may_spin(void)
+{
+	return single_task_running();
+}
+
 /* What we spin for may be the work of a task on this CPU: a soft device's, or the peer's. */
 void kp_yield(void)
 {

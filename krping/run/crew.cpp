@@ -2,6 +2,11 @@
 #include "krping/run/crew.hpp"
 
 namespace krping {
+namespace {
+
+constexpr size_t kLooksPerTurn = 256;
+
+}  // namespace
 
 Status Crew::start(Run& run, const Config& config, std::span<Owned<Flow>> flows, Connection* alsoPolled,
                    u64 tick) {
@@ -66,6 +71,12 @@ void Crew::Worker::work(u64 now) {
   wakeAt = kNever;
   busy = alsoPolled != nullptr && alsoPolled->poll();
   for (const Owned<Flow>& flow : flows) busy |= flow->service(now, wakeAt);
+  if (!polling || idler.dozes(now)) return;
+
+  // Whatever a spinning thread does between two looks ends up in the latency that it measures.
+  for (size_t looks = 0; !busy && looks < kLooksPerTurn && kp_may_spin(); looks += flows.size())
+    for (const Owned<Flow>& flow : flows) busy |= flow->look();
+  if (busy) wakeAt = now;
 }
 
 void Crew::Worker::rest(u64 now, u64 until) {

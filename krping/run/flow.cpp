@@ -22,7 +22,10 @@ Flow::Flow(const FlowContext& context)
       drives_(context.drives),
       olderPeer_(context.olderPeer),
       worker_(&context.run.waiter()),
-      finished_(!context.drives) {}
+      finished_(!context.drives) {
+  const Guard guard(connection_.lock());
+  connection_.countsIn(meter_.progress());
+}
 
 void Flow::start(const Waiter& worker) {
   const Guard guard(connection_.lock());
@@ -69,8 +72,7 @@ Status Flow::offload(size_t bytes) {
 }
 
 bool Flow::service(u64 now, u64& wakeAt) {
-  bool busy = connection_.poll();
-  if (spins_) busy |= spin();
+  bool busy = look();
   if (offloaded_.load(std::memory_order_acquire)) {
     runOffloaded();
     busy = true;

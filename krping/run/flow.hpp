@@ -51,6 +51,11 @@ class Flow : Pinned {
   // For the thread that works for this flow.
   void start(const Waiter& worker);
   bool service(u64 now, u64& wakeAt);
+  // The part of service() that a spinning thread repeats.
+  bool look() {
+    const bool reaped = connection_.poll();
+    return (spins_ && spin()) || reaped;
+  }
   bool needsPolling() const { return spins_ || connection_.polled(); }
   Connection& connection() const { return connection_; }
 

@@ -37,6 +37,7 @@ class Meter {
   bool warm() const { return completed_ >= warmup_; }
   u64 warmup() const { return warmup_; }
   u64 completed() const { return completed_; }
+  const Figure& progress() const { return completed_; }
   u64 begin() const { return begin_; }
 
   void count(Traffic kind, u64 bytesEach, u64 messages = 1) {

@@ -2,7 +2,6 @@
 #include "krping/verbs/buffer.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "krping/base/math.hpp"
 
@@ -11,11 +10,7 @@ namespace {
 
 constexpr u8 kGuardValue = 0xc5;
 
-constinit std::atomic<u64> bytesInUse{0};
-
 }  // namespace
-
-Buffer::~Buffer() { bytesInUse -= charged_; }
 
 Status Buffer::allocate(const Device& device, size_t length, bool contiguous) {
   const size_t page = kp_page_size();
@@ -27,10 +22,7 @@ Status Buffer::allocate(const Device& device, size_t length, bool contiguous) {
     return fail(EOPNOTSUPP, "{} bytes and their guards are over the limit of {} contiguous bytes", length,
                 device.info().max_contiguous);
 
-  charged_ = pageCount * page;
-  if ((bytesInUse += charged_) > kp_memory_limit())
-    return fail(ENOMEM, "a buffer of {} bytes would take all runs over their limit of {} MiB (max_memory_mb)",
-                length, kp_memory_limit() / kMiB);
+  TRY(charge_.add(pageCount * page, "a buffer"));
   TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, contiguous),
                 "allocating a buffer"));
 

@@ -2,6 +2,7 @@
 // Zeroed, DMA-mapped pages with guard bytes on both sides of the data. Offsets count from the data.
 #pragma once
 
+#include "krping/verbs/budget.hpp"
 #include "krping/verbs/device.hpp"
 
 namespace krping {
@@ -27,8 +28,6 @@ class Buffer : Pinned {
  public:
   static constexpr size_t kGuardBytes = 128;  // no cache line is longer
 
-  ~Buffer();
-
   // Data that does not fit in one page with its guards starts on a page boundary.
   Status allocate(const Device& device, size_t length, bool contiguous = false);
 
@@ -49,10 +48,10 @@ class Buffer : Pinned {
   kp_extent extent(size_t offset, size_t length, u64 base) const;
 
  private:
+  Charge charge_;
   Handle<kp_buffer, kp_buffer_destroy> buffer_;
   size_t lead_ = 0;
   size_t length_ = 0;
-  u64 charged_ = 0;
 };
 
 }  // namespace krping

@@ -88,9 +88,14 @@ Status Connection::judgeFailure(const Request& request, const Completion& comple
     return fail(EPROTO, "the peer sent a message that is too long for its receive");
 
   const bool unanswered = completion.status == KP_WC_RETRY_EXC_ERR;
+  const int code = unanswered ? ETIMEDOUT : EIO;
+  const char* status = kp_status_name(completion.status);
   const Failure failure =
-      fail(unanswered ? ETIMEDOUT : EIO, "{} completed with status {} ({}, vendor code {x})", request.name,
-           kp_status_name(completion.status), completion.status, completion.vendor_error);
+      iteration_ != nullptr
+          ? fail(code, "{} completed with status {} ({}, vendor code {x}) in iteration {}", request.name,
+                 status, completion.status, completion.vendor_error, u64{*iteration_})
+          : fail(code, "{} completed with status {} ({}, vendor code {x})", request.name, status,
+                 completion.status, completion.vendor_error);
   return unanswered || completion.status == KP_WC_WR_FLUSH_ERR ? symptom(failure) : failure;
 }
 

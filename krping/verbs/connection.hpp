@@ -74,6 +74,7 @@ class Connection : Pinned {
   kp_cm* cm() const { return cm_.get(); }
   kp_qp* qp() const { return qp_.get(); }
   u32 inlineBytes() const { return shape_.inlineBytes; }
+  bool sharesReceives() const { return shape_.srq != nullptr; }
   bool stamped() const { return shape_.timestamps; }
   bool polled() const { return qp_ && shape_.cqMode == KP_CQ_DIRECT; }
 
@@ -92,6 +93,8 @@ class Connection : Pinned {
 
   // From now on a disconnect, or a failure of a request without a callback, is no failure.
   void expectErrors() { expectsErrors_ = true; }
+  // Where a failed completion finds the iteration to name.
+  void countsIn(const Figure& iteration) { iteration_ = &iteration; }
   bool peerLeft() const { return peerLeft_; }
   u64 completions() const { return completions_; }
   Status health() const;
@@ -128,6 +131,7 @@ class Connection : Pinned {
   Callback receiver_;
   std::optional<Error> failure_;
   Figure completions_;
+  const Figure* iteration_ = nullptr;
   std::atomic<Stage> stage_ = Stage::created;
   std::atomic<bool> peerLeft_ = false;
   std::atomic<bool> rejected_ = false;
@@ -144,6 +148,7 @@ class Connection : Pinned {
   Marker recvMarker_{};
 
   // Destroyed from the bottom up.
+  Charge queues_;
   List<Memory> memory_;
   Handle<kp_dc_target, kp_dc_target_close> dcTarget_;
   Handle<kp_qp, kp_qp_destroy> qp_;

@@ -71,6 +71,8 @@ Status Connection::createQueuePair(const QueueShape& shape) {
   TRY(checkLimits(shape));
   shape_ = shape;
   if (shape.dc && passive_) return {};
+  const u64 entryBytes = kBytesPerQueueEntry + std::min(shape.inlineBytes, kKiB);
+  TRY(queues_.add((u64{shape.sendDepth} + shape.recvDepth) * entryBytes, "a queue pair"));
   int result = tryQueuePair();
   // Verbs have no attribute for the inline limit: asking is the only way to learn it.
   if (result != 0 && shape.inlineBytes != 0) {
@@ -106,7 +108,11 @@ Status Connection::connect(ConstBytes privateData) {
 Status Connection::accept(ConstBytes privateData) {
   const kp_conn_param param = parameters(privateData, offeredResponderResources_, offeredInitiatorDepth_);
   answered_ = true;
-  return checkCall(kp_cm_accept(cm_.get(), &param), "accept");
+  const int result = kp_cm_accept(cm_.get(), &param);
+  // This is how the connection manager says that the request has been withdrawn.
+  if (result == -EINVAL || result == -ENOTCONN || result == -EPIPE)
+    return symptom(fail(ECONNRESET, "the client gave up connecting: accept returned {}", errnoName(-result)));
+  return checkCall(result, "accept");
 }
 
 void Connection::refuse(const PrivateData& why) {

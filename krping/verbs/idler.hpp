@@ -22,6 +22,7 @@ class Idler {
     else
       waiter.wait(polling ? std::min({until - now, idle / kDozeFraction, kLongestDoze}) : until - now);
   }
+  bool dozes(u64 now) const { return lastBusy_ != 0 && now - lastBusy_ >= patience_; }
 
  private:
   static constexpr u64 kLeastPatience = 2 * kMillisecond;

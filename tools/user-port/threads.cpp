@@ -2,6 +2,7 @@
 #include <krping/port.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include <string>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 struct kp_lock : std::mutex {};
 
@@ -88,4 +90,18 @@ int kp_thread_pin(uint32_t cpu) {
   return -pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus);
 }
 
-void kp_yield() { std::this_thread::yield(); }
+namespace {
+
+thread_local long switchesAtLastYield = 0;
+thread_local bool cpuWasWanted = false;
+
+}  // namespace
+
+void kp_yield() {
+  std::this_thread::yield();
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  cpuWasWanted = std::exchange(switchesAtLastYield, usage.ru_nivcsw) != usage.ru_nivcsw;
+}
+
+bool kp_may_spin() { return !cpuWasWanted; }

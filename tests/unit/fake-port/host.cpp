@@ -198,6 +198,8 @@ int kp_thread_pin(uint32_t cpu) {
 }
 
 // A thread that spins while nothing happens sleeps ever longer, so that its deadline comes soon.
+bool kp_may_spin() { return false; }
+
 void kp_yield() {
   const Call call(Call::kMaySleep);
   Context& self = context();
