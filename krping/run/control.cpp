@@ -8,6 +8,8 @@ namespace {
 
 constexpr u32 kHeartbeatsPerTimeout = 4;
 constexpr u64 kShortestHeartbeat = 2 * kMillisecond;
+// siw answers a connect before it listens to its socket. What arrives in between waits there for more data.
+constexpr u64 kNudgeInterval = 200 * kMillisecond;
 
 }  // namespace
 
@@ -45,7 +47,10 @@ void Control::sendVerdict(const Status& status, const Totals& totals) {
     status.error().describe(outgoing_.reason);
   }
   // A peer that cannot be told will see the disconnect.
-  if (mailbox_.canSend()) std::ignore = send(MessageType::verdict);
+  if (!mailbox_.canSend()) return;
+  const Status sent = send(MessageType::verdict);
+  const Guard guard(connection_.lock());
+  connection_.record(sent);
 }
 
 // One heartbeat at a time and four other messages in all cannot fill the queue.
@@ -70,11 +75,15 @@ u64 Control::heartbeatInterval() const {
 
 Status Control::check(u64 now) {
   if (peerFailed()) return symptom(fail(ECONNRESET, "the peer ended the run"));
-  if (!introduced()) return {};
+  if (!introduced())
+    return role_ == Role::client ? beat(now, std::min(kNudgeInterval, timeout_ / 4)) : Status();
 
   if (now > lastHeard_ + timeout_) return fail(ETIMEDOUT, "the peer has been silent for {t}", timeout_);
-  if (now >= lastSent_ + heartbeatInterval() && unacknowledged_ == 0) return send(MessageType::heartbeat);
-  return {};
+  return beat(now, heartbeatInterval());
+}
+
+Status Control::beat(u64 now, u64 interval) {
+  return now >= lastSent_ + interval && unacknowledged_ == 0 ? send(MessageType::heartbeat) : Status();
 }
 
 bool Control::inOrder(MessageType type) const {

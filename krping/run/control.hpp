@@ -46,6 +46,7 @@ class Control : Pinned {
   }
   Status onMessage(ConstBytes bytes, const Completion& completion);
   Status onSent(const Completion& completion);
+  Status beat(u64 now, u64 interval);
   bool inOrder(MessageType type) const;
 
   Connection& connection_;
