@@ -62,6 +62,7 @@ const char* errnoName(int code) {
     NAME(ENOTCONN);
     NAME(EOPNOTSUPP);
     NAME(EPERM);
+    NAME(EPIPE);
     NAME(EPROTO);
     NAME(ETIMEDOUT);
     default: return "errno";

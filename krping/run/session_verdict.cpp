@@ -37,7 +37,9 @@ Status Session::conclude(Status own) {
 
   if (armed_) recordPeerFigures();
   const bool explained = outcome || isStop(outcome) || outcome.error().code() == EILSEQ;
-  if (!explained && endpoint_.device().removed()) return fail(ENODEV, "the device was removed");
+  const bool noDeviceLeft = !outcome && outcome.error().code() == EHOSTUNREACH && kp_device_count() == 0;
+  if (!explained && (endpoint_.device().removed() || noDeviceLeft))
+    return fail(ENODEV, "the device was removed");
   return outcome;
 }
 
@@ -60,9 +62,10 @@ Status Session::reconcile(const Status& own) {
   const bool speaksFirst = isClient() || (!own && !peerSpokeFirst);
   if (speaksFirst) control_->sendVerdict(own, run_.report().totals());
 
-  endpoint_.linger(
-      [&] { return heard() || cutOff() || (own && (run_.stopRequested() || isCause(line.health()))); },
-      own ? config_.timeout : farewell);
+  endpoint_.linger([&] { return heard() || cutOff() || (own && (run_.stopRequested() || !line.health())); },
+                   own ? config_.timeout : farewell);
+  // A failed line delivers no verdict any more, but a disconnect may yet explain it.
+  if (own && isSymptom(line.health())) endpoint_.linger([&] { return heard() || cutOff(); }, farewell);
   if (!heard() && line.peerLeft()) endpoint_.linger(heard, kOvertaking);
   const Status outcome = merge(own, peerSpokeFirst);
 

@@ -38,6 +38,10 @@ WorkRequest Mailbox::stage(ConstBytes message) {
 // The receive goes back before the reader can answer: some peers grant no retries when none is posted.
 Status Mailbox::onReceive(const Completion& completion) {
   auto& receive = requestOf<Receive>(completion);
+  // Heartbeats would hide a lost message for ever.
+  if (!connection_.sharesReceives() && &receive != &receives_[nextReceive_])
+    return fail(EIO, "a RECV completed before an earlier one, whose completion never came");
+  if (++nextReceive_ == receives_.size()) nextReceive_ = 0;
   const u32 length = TRY(receivedLength(completion));
   std::ranges::copy(receive.memory->cpu(receive.offset, length).bytes(), message_.begin());
   const Status reposted = connection_.post(receive);

@@ -30,6 +30,7 @@ class Mailbox : Pinned {
   Array<Receive> receives_;
   Array<u8> message_;
   u32 nextSlot_ = 0;
+  u32 nextReceive_ = 0;
 };
 
 // What a receive's completion claims to have delivered, if that can be true.
