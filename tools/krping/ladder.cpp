@@ -62,7 +62,7 @@ std::vector<Rung> ladder(bool user) {
       {"ping",
        {"connect"},
        "the driver's RDMA READ and WRITE, its registration of memory and its DMA mapping",
-       {{"ping", "count=1,validate,mem_mode=mr", "mem_mode=mr"}}},
+       {{"one", "count=1,validate,mem_mode=mr", "mem_mode=mr"}}},
       {"sizes",
        {"ping"},
        "the MTU along the path; how the driver segments messages and walks page lists",

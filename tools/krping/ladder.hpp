@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // What `krping check` runs, from the simplest up. The names of rungs and steps are in saved results for ever.
+// No step may have the name of its rung, which the kernel's KTAP parser would take for the rung's end.
 #pragma once
 
 #include "tools/krping/common.hpp"
