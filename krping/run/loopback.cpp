@@ -56,7 +56,7 @@ Status End::onCompletion(const Completion& completion) {
     ticket.rank = completed_++;
     ticket.where = connection_;
   }
-  if (ticket.times++ != 0) return fail(EIO, "one {} gave two completions", ticket.name);
+  if (ticket.times++ != 0) return fail(EIO, "expected one completion of {}, found two", ticket.name);
   loopback_.run_.waiter().wake();
   return {};
 }
@@ -144,6 +144,14 @@ Status Loopback::await(const char* what, Condition done) {
   };
   TRY(waiting.await(what, over, timeout_));
   return met ? Status() : health;
+}
+
+bool Loopback::disconnect(Link& link, u64 timeout) {
+  for (const End* end : {&link.responder, &link.requester}) end->connection().disconnect();
+  for (const End* end : {&link.responder, &link.requester})
+    if (!end->endpoint().close(end->connection(), timeout)) return false;
+  links_.remove(link);
+  return true;
 }
 
 bool Loopback::reset(u64 timeout) {

@@ -20,9 +20,13 @@ constexpr Row kRows[] = {
     {Test::slat, &kSendLatency},   //
     {Test::bw, &kBandwidth},       //
     {Test::rtt, &kRoundTrip},      //
+    {Test::conform, &kConform},
     {Test::fr, &kFastRegScript, setOf({1, 2, 4})},
     {Test::fr, &kFastRegRate, setOf({3})},
     {Test::fr, &kFastRegTraffic, setOf({5, 6})},
+    {Test::io, &kIo},
+    {Test::churn, &kChurn},
+    {Test::stress, &kStress},
 };
 
 }  // namespace

@@ -12,8 +12,12 @@ extern const Workload kReadLatency;
 extern const Workload kSendLatency;
 extern const Workload kBandwidth;
 extern const Workload kRoundTrip;
+extern const Workload kConform;  // in krping/conform
 extern const Workload kFastRegScript;
 extern const Workload kFastRegRate;
 extern const Workload kFastRegTraffic;
+extern const Workload kIo;
+extern const Workload kChurn;
+extern const Workload kStress;
 
 }  // namespace krping

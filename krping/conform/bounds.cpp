@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A region opens each of its bytes, and not one more. Most lie inside a page, so a lax driver does no harm.
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+// Starts one byte after an aligned word does, and ends one byte before another does.
+Result<Slice> narrowRegion(Fixture& test) {
+  return test.owner().registered(8 * kWord - 2, test.everyRight(), Side::kMidPage + 1);
+}
+
+Status bothEdgesAreInside(Fixture& test) {
+  const Slice memory = TRY(narrowRegion(test));
+  TRY(test.expectAllowed(memory.first(1)));
+  TRY(test.expectAllowed(memory.last(1)));
+  TRY(test.expectAllowed(memory));
+  return test.expectAllowed(TRY(test.owner().registered(1)));
+}
+
+Status oneByteBeforeTheStart(Fixture& test) {
+  return test.expectRefused(TRY(narrowRegion(test)).part(-1, kWord));
+}
+
+Status oneBytePastTheEnd(Fixture& test) {
+  const Slice memory = TRY(narrowRegion(test));
+  return test.expectRefused(memory.part(memory.length + 1 - kWord, kWord));
+}
+
+// Here the room that is left is negative.
+Status whollyPastTheEnd(Fixture& test) {
+  const Slice memory = TRY(narrowRegion(test));
+  return test.expectRefused(memory.part(memory.length + 1, kWord));
+}
+
+// And here the last place where it could start is.
+Status longerThanTheRegion(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  return test.expectRefused(memory.first(memory.length + 1));
+}
+
+// Only an InfiniBand WRITE and a READ name their whole length at once. Others may fill what is inside.
+Status lastPacketOverruns(Fixture& test) {
+  const Slice memory = TRY(test.proven(3 * test.mtu()));
+  TRY(test.expectRefused(memory.first(memory.length + 1)));
+  if (test.tries(kSend | kSink) || (test.tries(kWrite) && test.device().iwarp()))
+    memory.area->acceptAsItIs(memory.offset, memory.length);
+  return {};
+}
+
+// Same pages, same address, fewer bytes.
+Status oldLengthIsGone(Fixture& test) {
+  const Slice before = TRY(test.proven(8 * kWord));
+  TRY(test.owner().invalidate(before));
+  Slice shorter = TRY(
+      test.owner().map(*before.region, *before.area, before.offset, kWord, before.address - before.offset));
+  TRY(test.owner().registerMapped(shorter, test.everyRight()));
+  TRY(test.expectAllowed(shorter));
+  return test.expectRefused(shorter.part(kWord, kWord));
+}
+
+Status oldStartIsGone(Fixture& test) {
+  const Slice before = TRY(test.proven(8 * kWord));
+  TRY(test.owner().invalidate(before));
+  Slice later = TRY(test.owner().map(*before.region, *before.area, before.offset + kWord, kWord,
+                                     before.address - before.offset));
+  TRY(test.owner().registerMapped(later, test.everyRight()));
+  return test.expectRefused(later.part(-std::int64_t{kWord}, kWord));
+}
+
+// The region still has room for the next page, and once had it.
+Status oldPagesAreGone(Fixture& test) {
+  const Slice before = TRY(test.owner().registered(2 * page(), test.everyRight(), 0));
+  const Slice onePage = TRY(test.owner().reregister(before, before.first(page()), test.everyRight()));
+  return test.expectRefused(onePage.part(page(), 1));
+}
+
+Status allAddressBitsCount(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  return test.expectRefused(memory.namedAs(memory.address + (u64{1} << 32)));
+}
+
+// The end of this range is a small number.
+Status rangeDoesNotWrap(Fixture& test) {
+  const Slice memory = TRY(test.proven(2 * kWord));
+  return test.expectRefused(memory.namedAs(u64{0} - kWord));
+}
+
+constexpr Case kCases[] = {
+    {"edges", bothEdgesAreInside, kTransfers | kSource | kSink},
+    {"before_start", oneByteBeforeTheStart, kByRkey | kByLkey},
+    {"past_end", oneBytePastTheEnd, kByRkey | kByLkey | kWriteImm},
+    {"beyond_end", whollyPastTheEnd, kWrite | kSource},
+    {"too_long", longerThanTheRegion, kWrite | kRead},
+    {"last_packet", lastPacketOverruns, kTransfers},
+    {"shrunk", oldLengthIsGone, kWrite | kRead, kKernelVerbs},
+    {"moved", oldStartIsGone, kWrite, kKernelVerbs},
+    {"dropped_page", oldPagesAreGone, kWrite, kKernelVerbs},
+    {"high_bits", allAddressBitsCount, kWrite | kSource, kCleanRecord},
+    {"wrap", rangeDoesNotWrap, kWrite, kCleanRecord},
+};
+
+}  // namespace
+
+constinit const Family kBounds{"bounds", kCases};
+
+}  // namespace krping::conform

@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A failure is reported once, by its own status. It stops its queue pair, which then gives everything back.
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+constexpr u32 kFew = 5;
+
+using Tickets = std::array<const Ticket*, kFew>;
+
+Status stop(Fixture& test, const Side& side) {
+  test.expectErrors();
+  test.doing().append("moving the queue pair to the error state");
+  return checkCall(kp_qp_set_error(side.end().connection().qp()), "modify_qp");
+}
+
+// An iWARP user learns of a failure from the connection manager, and stops the queue pair itself.
+Status stopIfIwarp(Fixture& test, const Side& side) {
+  if (!test.device().iwarp()) return {};
+  TRY(test.loopback().await("disconnect event", [&] { return side.end().connection().peerLeft(); }));
+  return stop(test, side);
+}
+
+Result<Tickets> postReceives(Side& side) {
+  const Slice buffer = TRY(side.registered(kWord));
+  Tickets tickets{};
+  for (const Ticket*& ticket : tickets) ticket = TRY(side.postReceive(buffer));
+  return tickets;
+}
+
+Status expectFlushed(Fixture& test, const Tickets& tickets) {
+  const Ticket* last = nullptr;
+  for (const Ticket* ticket : tickets) {
+    TRY(test.awaitStatus(*ticket, KP_WC_WR_FLUSH_ERR));
+    if (last != nullptr) TRY(expectOrder(*last, *ticket));
+    last = ticket;
+  }
+  return {};
+}
+
+// From `first` on, signalled or not.
+Status expectFlushed(Fixture& test, const Step* first) {
+  for (const Step* step = first; step != nullptr; step = step->next) {
+    step->describe(test.doing());
+    TRY(test.awaitStatus(*step->sent, KP_WC_WR_FLUSH_ERR));
+    if (step->next != nullptr) {
+      TRY(test.await(*step->next->sent));
+      TRY(expectOrder(*step->sent, *step->next->sent));
+    }
+  }
+  return {};
+}
+
+Status awaitErrorState(Fixture& test, const Side& side) {
+  test.doing().append("query_qp after a failure");
+  int result = 0;
+  bool inError = false;
+  TRY(test.loopback().await("error state", [&] {
+    result = kp_qp_query_error(side.end().connection().qp(), &inError);
+    return result != 0 || inError;
+  }));
+  return checkCall(result, "query_qp");
+}
+
+Status receivesAreFlushed(Fixture& test) {
+  const Tickets receives = TRY(postReceives(test.responder));
+  TRY(stop(test, test.responder));
+  TRY(expectFlushed(test, receives));
+  return awaitErrorState(test, test.responder);
+}
+
+// They are stuck behind a SEND that has no receive.
+Status requestsAreFlushed(Fixture& test) {
+  const Slice near = TRY(test.requester.registered(kWord));
+  const Slice far = TRY(test.responder.registered(kWord));
+  const Step* first = &TRY(test.requester.queue(KP_OP_SEND, near, far))->withoutReceive();
+  TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
+  TRY(test.requester.queue(KP_OP_READ, near, far));
+  TRY(test.requester.queue(KP_OP_WRITE, near, far))->fenced().unsignalled();
+  TRY(test.requester.post());
+  TRY(stop(test, test.requester));
+  return expectFlushed(test, first);
+}
+
+// What ib_drain_qp() relies on.
+Status latePostsAreFlushed(Fixture& test) {
+  const Slice near = TRY(test.requester.registered(kWord));
+  const Slice far = TRY(test.responder.registered(kWord));
+  TRY(stop(test, test.requester));
+  for (u32 round = 0; round < 2; ++round) {
+    const Step* first = &TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
+    TRY(test.requester.queue(KP_OP_READ, near, far));
+    TRY(test.requester.post());
+    TRY(expectFlushed(test, first));
+    test.doing().append("RECV in the error state");
+    TRY(test.awaitStatus(*TRY(test.requester.postReceive(near)), KP_WC_WR_FLUSH_ERR));
+  }
+  return {};
+}
+
+Status flushedKeyRequestsDoNothing(Fixture& test) {
+  const Slice open = TRY(test.proven());
+  Slice closed = TRY(test.responder.map(*TRY(test.responder.region(1)), *open.area, 0, kWord));
+  TRY(stop(test, test.responder));
+  const Step* first = TRY(test.responder.queueRegistration(closed, test.everyRight()));
+  TRY(test.responder.queueInvalidation(open.rkey));
+  TRY(test.responder.post());
+  TRY(expectFlushed(test, first));
+
+  TRY(test.connect());
+  TRY(test.expectAllowed(open));
+  return test.expectRefused(closed);
+}
+
+Status disconnectReachesBothEnds(Fixture& test) {
+  const Tickets receives = TRY(postReceives(test.requester));
+  test.expectErrors();
+  test.doing().append("disconnecting");
+  TRY(checkCall(kp_cm_disconnect(test.link().requester.connection().cm()), "disconnect"));
+  TRY(expectFlushed(test, receives));
+  return test.loopback().await("event at the peer",
+                               [&] { return test.link().responder.connection().peerLeft(); });
+}
+
+// In one chain: a WRITE that lands, an unsignalled request that is refused, and two that must do nothing.
+Status refusalStopsTheChain(Fixture& test) {
+  const Slice near = TRY(test.requester.registered(4 * kWord));
+  const Slice far = TRY(test.responder.registered(4 * kWord));
+  const Step* good = TRY(test.requester.queue(KP_OP_WRITE, near.first(kWord), far.first(kWord)));
+  Step* bad = TRY(test.requester.queue(test.opcode(), near.part(kWord, kWord),
+                                       far.part(kWord, kWord).withKeyBitsFlipped(1)));
+  bad->unsignalled();
+  TRY(test.requester.queue(KP_OP_WRITE, near.last(kWord), far.last(kWord)))->unsignalled();
+  TRY(test.requester.queue(KP_OP_WRITE, near.last(kWord), far.last(kWord)));
+  test.expectErrors();
+  TRY(test.requester.post());
+
+  good->describe(test.doing());
+  TRY(test.awaitStatus(*good->sent, KP_WC_SUCCESS));
+  good->expectEffect();
+  bad->describe(test.doing());
+  TRY(test.awaitStatus(*bad->sent, KP_WC_REM_ACCESS_ERR));
+  return expectFlushed(test, bad->next);
+}
+
+Status localFaultStopsTheChain(Fixture& test) {
+  const Slice near = TRY(test.requester.registered(kWord));
+  const Slice far = TRY(test.responder.registered(kWord));
+  const Tickets receives = TRY(postReceives(test.requester));
+  const Step& bad = TRY(test.requester.queue(KP_OP_WRITE, near.withKeyBitsFlipped(1), far))->unsignalled();
+  TRY(test.requester.queue(KP_OP_WRITE, near, far));
+  test.expectErrors();
+  TRY(test.requester.post());
+
+  bad.describe(test.doing());
+  TRY(test.await(*bad.sent));
+  TRY(expectFailure(*bad.sent));
+  TRY(stopIfIwarp(test, test.requester));
+  TRY(expectFlushed(test, bad.next));
+  test.doing().append("RECV, after a WRITE with a bad lkey");
+  return expectFlushed(test, receives);
+}
+
+Status refusalStopsBothEnds(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  const Tickets here = TRY(postReceives(test.requester));
+  const Tickets there = TRY(postReceives(test.responder));
+  TRY(test.expectRefused(memory.withKeyBitsFlipped(1)));
+  TRY(stopIfIwarp(test, test.requester));
+  TRY(stopIfIwarp(test, test.responder));
+  test.doing().append("the requester's RECV, after a refusal");
+  TRY(expectFlushed(test, here));
+  test.doing().append("the responder's RECV, after a refusal");
+  TRY(expectFlushed(test, there));
+  TRY(awaitErrorState(test, test.requester));
+  return awaitErrorState(test, test.responder);
+}
+
+Status otherConnectionsGoOn(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  Link& bystander = test.link();
+  TRY(test.connect());
+  TRY(test.expectRefused(memory.withKeyBitsFlipped(1)));
+  test.switchTo(bystander);
+  return test.expectAllowed(memory);
+}
+
+Status badLkeyHasItsStatus(Fixture& test) {
+  TRY(test.expectRefused(TRY(test.proven()).withKeyBitsFlipped(1)));
+  const Step& step = *test.requester.steps().begin();
+  return expectStatus(step.received != nullptr ? *step.received : *step.sent, KP_WC_LOC_PROT_ERR);
+}
+
+// The region goes on behind the receive, so only the receive's own length can stop the last byte.
+Result<const Step*> overflow(Fixture& test, u32 room) {
+  const Slice message = TRY(test.requester.registered(room + 1));
+  const Slice buffer = TRY(test.responder.registered(room + 1)).first(room);
+  const Step* send = TRY(test.requester.queue(KP_OP_SEND, message, buffer));
+  TRY(test.requester.runRefused());
+  TRY(test.await(*send->received));
+  TRY(expectFailure(*send->received));
+  buffer.area->acceptAsItIs(buffer.offset, buffer.length);
+  return send;
+}
+
+Status messageTooLong(Fixture& test) {
+  TRY(overflow(test, 61));
+  for (const u32 room : {0U, 2 * test.mtu()}) {
+    TRY(test.connect());
+    TRY(overflow(test, room));
+  }
+  return {};
+}
+
+Status tooLongHasItsStatus(Fixture& test) {
+  const Step* send = TRY(overflow(test, kWord));
+  TRY(expectStatus(*send->received, KP_WC_LOC_LEN_ERR));
+  return test.device().iwarp() ? Status() : expectStatus(*send->sent, KP_WC_REM_INV_REQ_ERR);
+}
+
+// A queue pair may get more SGEs than it asked for, but not more than the device has.
+Status tooManySgesAreRefused(Fixture& test) {
+  const kp_device_info& info = test.device().info();
+  Array<Slice> list;
+  TRY(list.allocate((test.tries(kSend) ? info.max_recv_sge : info.max_send_sge) + 1));
+  std::ranges::fill(list, TRY(test.proven()));
+  const Step* step = TRY(test.queueUse(list.span()));
+  test.expectErrors();
+  if (const Status posted = test.requester.post(); !posted)
+    return posted.error().isSymptom() ? Status() : posted;
+  step->describe(test.doing());
+  return fail(EIO, "expected a list of {} SGEs to be refused, found that it was posted", list.size());
+}
+
+constexpr Case kCases[] = {
+    {"flush_receives", receivesAreFlushed},
+    {"flush_requests", requestsAreFlushed, 0, kInfiniBand},
+    {"drain", latePostsAreFlushed, 0, kKernelVerbs},
+    {"flush_keys", flushedKeyRequestsDoNothing, kWrite, kKernelVerbs},
+    {"disconnect", disconnectReachesBothEnds},
+    {"stops_chain", refusalStopsTheChain, kByRkey, kInfiniBand},
+    {"local_stops_chain", localFaultStopsTheChain},
+    {"stops_both_ends", refusalStopsBothEnds, kWrite | kRead},
+    {"spares_others", otherConnectionsGoOn, kWrite},
+    {"lkey_status", badLkeyHasItsStatus, kByLkey | kResult},
+    {"too_long", messageTooLong},
+    {"too_long_status", tooLongHasItsStatus},
+    {"too_many_sges", tooManySgesAreRefused, kSend | kSource, kCleanRecord},
+};
+
+}  // namespace
+
+constinit const Family kErrors{"errors", kCases};
+
+}  // namespace krping::conform

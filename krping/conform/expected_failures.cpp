@@ -1,0 +1,46 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Where the drivers in the kernel deviate. Documentation/conformance.md explains each.
+
+#include "krping/conform/case.hpp"
+
+namespace krping::conform {
+namespace {
+
+constexpr const char* kAllowed = "to be refused, found that it succeeded";
+constexpr const char* kOperationError = "found 'local QP operation error'";
+constexpr const char* kFlushed = "found 'WR flushed'";
+
+constexpr const char* kAnyDomain = "an invalidation does not compare protection domains";
+constexpr const char* kAnyTag = "an invalidation ignores the key's low byte";
+constexpr const char* kOvertaking = "a request completes as soon as TCP has it";
+constexpr const char* kWrongStatus = "it reports another status";
+
+constexpr ExpectedFailure kTable[] = {
+    {"rxe", "invalidate.local_other_domain", kAllowed, kAnyDomain},
+    {"rxe", "invalidate.remote_other_domain", kAllowed, kAnyDomain},
+    {"rxe", "rnr.registration", "found that it completed with 'WR flushed'",
+     "a retry runs a finished REG_MR again"},
+    {"rxe", "errors.lkey_status.send", kOperationError, kWrongStatus},
+    {"rxe", "errors.lkey_status.source", kOperationError, kWrongStatus},
+    {"rxe", "errors.lkey_status.source", kFlushed, "the request that fails is reported as flushed"},
+    {"rxe", "errors.too_long_status", kOperationError, kWrongStatus},
+
+    {"siw", "data.empty.read", "READ of 0 bytes",
+     "an empty READ that has to queue gets the last one's length"},
+    {"siw", "sge.backwards.source", "data mismatch in the responder's",
+     "an SGE is looked up from the last one's page on"},
+    {"siw", "order.fenced.read", "post_send returned EINVAL", "it refuses a fence on a READ"},
+    {"siw", "order.completes_after_read.write", "a WRITE ahead of an earlier READ", kOvertaking},
+    {"siw", "order.completes_after_read.send", "a SEND ahead of an earlier READ", kOvertaking},
+    {"siw", "invalidate.local_stale_key.write", kAllowed, kAnyTag},
+    {"siw", "invalidate.remote_stale_key.write", kAllowed, kAnyTag},
+    {"siw", "invalidate.remote_dma_lkey", kAllowed, "a peer can invalidate the local DMA lkey"},
+    {"siw", "errors.lkey_status.send", "found 'general error'", kWrongStatus},
+    {"siw", "errors.lkey_status.source", kOperationError, kWrongStatus},
+};
+
+}  // namespace
+
+std::span<const ExpectedFailure> expectedFailures() { return kTable; }
+
+}  // namespace krping::conform

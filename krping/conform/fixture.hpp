@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What a case works with: a connection's two sides, and the use of memory that it is to try.
+//
+// A case may return at any point. If it passes, every byte of its memory is checked once more, and a
+// connection that it leaves healthy and idle serves the next case.
+#pragma once
+
+#include "krping/conform/case.hpp"
+#include "krping/conform/side.hpp"
+
+namespace krping::conform {
+
+struct UseTraits {
+  Use use;
+  const char* name;
+  kp_opcode opcode;
+  u32 right;  // the one that it turns on
+};
+
+std::span<const UseTraits> allUses();
+
+class Fixture : Pinned {
+ public:
+  static constexpr u32 kDepth = 32;  // of each queue
+  static constexpr u32 kInlineBytes = 64;
+
+  // `link` is one that an earlier case left, if any.
+  Fixture(Run& run, Loopback& loopback, Link* link, const UseTraits* use, u64 seed);
+
+  // For the runner.
+  Status perform(const Case& testCase);
+  const char* skipReason() const { return skipReason_; }
+  std::string_view lastDone() const { return doing_.view(); }
+  Link* reusableLink() const { return spoiled_ ? nullptr : link_; }
+
+  const Device& device() const { return loopback_.device(); }
+  u32 mtu() const { return device().info().mtu; }
+  u32 everyRight() const;
+  Loopback& loopback() const { return loopback_; }
+  Random& random() { return random_; }
+  Failure skip(const char* reason);
+  // Starts the words that go before the reason if the case fails now.
+  TextWriter& doing();
+
+  // Another connection in the same protection domains, which the sides then use. The old one stays open.
+  QueueShape usualShape() const;
+  Status connect(const QueueShape& requesterShape, const QueueShape& responderShape);
+  Status connect(const QueueShape& shape) { return connect(shape, shape); }
+  Status connect() { return connect(usualShape()); }
+  Link& link() const { return *link_; }
+  void switchTo(Link& link);
+  void expectErrors();
+
+  // The use that is being tried.
+  kp_opcode opcode() const { return use_->opcode; }
+  bool tries(u16 uses) const { return use_ != nullptr && (use_->use & uses) != 0; }
+  Side& owner() { return tries(kSource | kSink | kResult) ? requester : responder; }
+  u32 leastRights() const;
+  u32 otherRights() const;
+  // These use the owner's memory in that way, with sound memory at the other end.
+  Result<Step*> queueUse(Slices memory);
+  Status expectAllowed(Slices memory);
+  Status expectRefused(Slices memory);
+
+  // New memory of the owner's, with every right, that the use has just been allowed on: it is in any cache.
+  Result<Slice> proven(size_t length = kWord);
+
+  Status await(const Ticket& ticket);
+  Status awaitStatus(const Ticket& ticket, kp_status status);
+  // Gives a fault time to show. No verdict needs it to be enough.
+  Status pause(u64 duration) { return run_.sleep(duration); }
+
+  void watch(Area& area) { area.older = std::exchange(newestArea_, &area); }
+  Status checkChangedMemory();
+
+  Side requester;
+  Side responder;
+
+ private:
+  Status checkNeeds(u8 needs);
+  Status open(const QueueShape& requesterShape, const QueueShape& responderShape);
+  Status settle();
+
+  Run& run_;
+  Loopback& loopback_;
+  Link* link_;
+  const UseTraits* use_;
+  Random random_;
+  Area* newestArea_ = nullptr;
+  Slice counterpart_;
+  bool spoiled_ = false;
+  const char* skipReason_ = nullptr;
+  FixedText<112> doing_;
+};
+
+inline u32 page() { return static_cast<u32>(kp_page_size()); }
+
+}  // namespace krping::conform

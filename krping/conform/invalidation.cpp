@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The three ways to close a region. Each closes the one that it names, and only under its current key.
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+enum class Way : u8 { local, remote };
+
+// Queues the invalidation of one of the responder's keys, and gives the side that is to post it.
+Result<Side*> queueClosing(Fixture& test, Way way, u32 key) {
+  Side& side = way == Way::local ? test.responder : test.requester;
+  TRY(way == Way::local ? side.queueInvalidation(key) : side.queue(KP_OP_SEND_WITH_INV, {}, {}))
+      ->request.rkey = key;
+  return &side;
+}
+
+// Whatever the sender hears, the message must not be delivered.
+Status expectCannotClose(Fixture& test, Way way, u32 key) {
+  Side* side = TRY(queueClosing(test, way, key));
+  if (way == Way::local) return side->runRefused();
+  test.expectErrors();
+  TRY(side->post());
+  const Ticket& received = *(*side->steps().begin()).received;
+  TRY(test.await(received));
+  return expectFailure(received);
+}
+
+template <Way way>
+Status sparesOtherRegions(Fixture& test) {
+  const Slice before = TRY(test.proven());
+  const Slice memory = TRY(test.responder.registered(*before.area, before.offset, kWord, test.everyRight()));
+  const Slice after = TRY(test.proven());
+  TRY(TRY(queueClosing(test, way, memory.rkey))->run());
+  TRY(test.expectAllowed(before));
+  return test.expectAllowed(after);
+}
+
+// The key travels with the last packet. A region that stayed valid could not be registered again.
+Status remoteAtAnyLength(Fixture& test) {
+  const Slice message = TRY(test.requester.registered(2 * test.mtu() + 1));
+  const Slice buffer = TRY(test.responder.registered(message.length));
+  Slice memory = TRY(test.responder.registered(kWord));
+  for (const u32 length : {0U, 1U, test.mtu(), test.mtu() + 1, message.length}) {
+    Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message.first(length), buffer));
+    send->request.rkey = memory.rkey;
+    if (length == 1) send->request.flags |= KP_SEND_SOLICITED;
+    if (length == test.mtu()) send->unsignalled();
+    TRY(test.requester.run());
+    TRY(test.responder.registerMapped(memory, test.everyRight()));
+  }
+  return {};
+}
+
+Status plainSendClosesNothing(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  TRY(test.requester.queue(KP_OP_SEND, {}, {}))->request.rkey = memory.rkey;
+  TRY(test.requester.run());
+  return test.expectAllowed(memory);
+}
+
+// Whatever its rights, a region that stayed valid could not be registered again.
+Status localWithAnyRights(Fixture& test) {
+  Slice memory = TRY(test.responder.registered(kWord));
+  for (const u32 rights : {0U, u32{KP_ACCESS_LOCAL_WRITE}, u32{KP_ACCESS_REMOTE_READ}, test.everyRight()}) {
+    TRY(test.responder.invalidate(memory));
+    TRY(test.responder.registerMapped(memory, rights));
+  }
+  return {};
+}
+
+Status closingTwiceIsHarmless(Fixture& test) {
+  Slice memory = TRY(test.proven());
+  TRY(test.responder.invalidate(memory));
+  TRY(test.responder.invalidate(memory));
+  TRY(test.responder.registerMapped(memory, test.everyRight()));
+  return test.expectAllowed(memory);
+}
+
+template <Way way>
+Status closes(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  TRY(way == Way::local ? test.owner().invalidate(memory) : TRY(queueClosing(test, way, memory.rkey))->run());
+  return test.expectRefused(memory);
+}
+
+Status longSendCloses(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  const Slice message = TRY(test.requester.registered(2 * test.mtu() + 1));
+  const Slice buffer = TRY(test.responder.registered(message.length));
+  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, buffer))->request.rkey = memory.rkey;
+  TRY(test.requester.run());
+  return test.expectRefused(memory);
+}
+
+Status unsignalledCloses(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  TRY(test.owner().queueInvalidation(memory.rkey))->unsignalled();
+  TRY(test.owner().run());
+  return test.expectRefused(memory);
+}
+
+Status closesForEveryConnection(Fixture& test) {
+  const Slice memory = TRY(test.proven());
+  Link& first = test.link();
+  TRY(test.connect());
+  TRY(test.responder.invalidate(memory));
+  test.switchTo(first);
+  return test.expectRefused(memory);
+}
+
+// The whole of the transfer gets through before the key dies.
+Status fencedWaitsForTransfer(Fixture& test) {
+  const Slice memory = TRY(test.requester.registered(96 * kKiB));
+  TRY(test.queueUse(memory));
+  TRY(test.requester.queueInvalidation(memory.rkey))->fenced();
+  TRY(test.requester.run());
+  return test.expectRefused(memory.first(kWord));
+}
+
+Status readClosesItsSink(Fixture& test) {
+  if (!test.device().can(KP_CAP_READ_WITH_INV)) return test.skip("the device has no READ_WITH_INV");
+  const Slice sink = TRY(test.requester.registered(3 * test.mtu()));
+  const Slice source = TRY(test.responder.registered(sink.length));
+  TRY(test.requester.transfer(KP_OP_READ_WITH_INV, sink, source));
+  TRY(test.requester.transfer(KP_OP_READ, TRY(test.requester.registered(1)), source.first(1)));
+  return test.expectRefused(sink.first(kWord));
+}
+
+template <Way way>
+Status staleKeyClosesNothing(Fixture& test) {
+  const Slice stale = TRY(test.proven());
+  const Slice current = TRY(test.responder.reregister(stale, stale, test.everyRight()));
+  TRY(expectCannotClose(test, way, stale.rkey));
+  TRY(test.connect());
+  return test.expectAllowed(current);
+}
+
+template <Way way>
+Status unknownKeyIsRefused(Fixture& test) {
+  const Slice memory = TRY(test.responder.registered(kWord));
+  *memory.region = Region();
+  return expectCannotClose(test, way, memory.rkey);
+}
+
+template <Way way>
+Status otherDomainIsRefused(Fixture& test) {
+  return expectCannotClose(test, way, TRY(test.requester.registered(kWord)).rkey);
+}
+
+// Every receive that the peer has posted depends on that key.
+Status dmaKeyCannotBeClosed(Fixture& test) {
+  return expectCannotClose(test, Way::remote, test.responder.end().device().info().local_dma_lkey);
+}
+
+constexpr Case kCases[] = {
+    {"local_spares_others", sparesOtherRegions<Way::local>, kWrite, kKernelVerbs},
+    {"remote_spares_others", sparesOtherRegions<Way::remote>, kWrite, kKernelVerbs},
+    {"remote_any_length", remoteAtAnyLength, 0, kKernelVerbs},
+    {"local_any_rights", localWithAnyRights, 0, kKernelVerbs},
+    {"not_by_plain_send", plainSendClosesNothing, kWrite, kKernelVerbs},
+    {"twice", closingTwiceIsHarmless, kWrite, kKernelVerbs},
+    {"local", closes<Way::local>, kByRkey | kByLkey, kKernelVerbs},
+    {"remote", closes<Way::remote>, kTransfers, kKernelVerbs},
+    {"remote_long", longSendCloses, kWrite, kKernelVerbs},
+    {"unsignalled", unsignalledCloses, kWrite, kKernelVerbs},
+    {"every_connection", closesForEveryConnection, kWrite, kKernelVerbs},
+    {"fenced", fencedWaitsForTransfer, kSource | kSink, kKernelVerbs},
+    {"by_read", readClosesItsSink, kSource, kKernelVerbs},
+    {"local_stale_key", staleKeyClosesNothing<Way::local>, kWrite, kKernelVerbs},
+    {"remote_stale_key", staleKeyClosesNothing<Way::remote>, kWrite, kKernelVerbs},
+    {"local_unknown_key", unknownKeyIsRefused<Way::local>, 0, kKernelVerbs},
+    {"remote_unknown_key", unknownKeyIsRefused<Way::remote>, 0, kKernelVerbs},
+    {"local_other_domain", otherDomainIsRefused<Way::local>, 0, kKernelVerbs},
+    {"remote_other_domain", otherDomainIsRefused<Way::remote>, 0, kKernelVerbs},
+    {"remote_dma_lkey", dmaKeyCannotBeClosed, 0, kKernelVerbs},
+};
+
+}  // namespace
+
+constinit const Family kInvalidation{"invalidate", kCases};
+
+}  // namespace krping::conform

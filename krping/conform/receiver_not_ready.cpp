@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A message that finds no receive waits for one or fails, as the connection was told. It is never lost.
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+// Time for more than seven retries, which must mean "for ever".
+constexpr u64 kWhile = 80 * kMillisecond;
+
+// Posts what is queued, of which only `blocked` lacks its receive, and supplies that late.
+Status runWithLateReceive(Fixture& test, Step& blocked) {
+  TRY(test.requester.post());
+  TRY(test.pause(kWhile));
+  blocked.describe(test.doing());
+  if (blocked.sent->back())
+    return fail(EIO, "expected it to wait for a receive, found that it completed with '{}'",
+                kp_status_name(blocked.sent->completion.status));
+  TRY(test.responder.postReceive(blocked));
+  return test.requester.finish();
+}
+
+// A WRITE's last packet is the one that waits, so it resumes in the middle.
+Status waitsForItsReceive(Fixture& test) {
+  const Slice near = TRY(test.requester.registered(3 * test.mtu()));
+  const Slice far = TRY(test.responder.registered(3 * test.mtu()));
+  const std::array gather{near.last(test.mtu() + 5), near.first(test.mtu() + 9)};
+  Step* step = TRY(test.requester.queue(test.opcode(), gather, far.first(Slices(gather).bytes())));
+  return runWithLateReceive(test, step->withoutReceive());
+}
+
+Status inlineDataWaits(Fixture& test) {
+  if (test.link().requester.connection().inlineBytes() == 0)
+    return test.skip("the device has no inline data");
+  Step* step = TRY(test.queueUse(TRY(test.responder.registered(33))));
+  return runWithLateReceive(test, step->inlined().withoutReceive());
+}
+
+// What is ahead of the SEND and what is behind it each happen once.
+Status neighboursHappenOnce(Fixture& test) {
+  const u32 length = test.tries(kAtomics) ? kWord : 2 * test.mtu() + 8;
+  const Slice near = TRY(test.requester.registered(2 * length));
+  const Slice far = TRY(test.responder.registered(2 * length));
+  TRY(test.requester.queue(test.opcode(), near.first(length), far.first(length)));
+  Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
+  TRY(test.requester.queue(test.opcode(), near.last(length), far.last(length)));
+  return runWithLateReceive(test, send->withoutReceive());
+}
+
+// As a storage host posts the registration for its next command.
+Status registrationHappensOnce(Fixture& test) {
+  Area* area = TRY(test.requester.area(page()));
+  Slice memory = TRY(test.requester.map(*TRY(test.requester.region(1)), *area, 0, kWord));
+  Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
+  TRY(test.requester.queueRegistration(memory, test.everyRight()));
+  return runWithLateReceive(test, send->withoutReceive());
+}
+
+template <u8 retries>
+Status givesUp(Fixture& test) {
+  QueueShape shape = test.usualShape();
+  shape.rnrRetries = retries;
+  TRY(test.connect(shape));
+  const Step& step = TRY(test.queueUse(TRY(test.responder.registered(kWord))))->withoutReceive();
+  TRY(test.requester.runRefused());
+  return expectStatus(*step.sent, KP_WC_RNR_RETRY_EXC_ERR);
+}
+
+Status endsTheConnection(Fixture& test) {
+  TRY(test.requester.queue(KP_OP_SEND, {}, {}))->withoutReceive();
+  return test.requester.runRefused();
+}
+
+constexpr Case kCases[] = {
+    {"waits", waitsForItsReceive, kSend | kWriteImm, kInfiniBand},
+    {"inline", inlineDataWaits, kSend, kInfiniBand},
+    {"neighbours", neighboursHappenOnce, kByRkey, kInfiniBand},
+    {"registration", registrationHappensOnce, 0, kInfiniBand | kKernelVerbs},
+    {"no_retries", givesUp<0>, kSend, kInfiniBand},
+    {"two_retries", givesUp<2>, kSend, kInfiniBand},
+    {"fatal", endsTheConnection, 0, kIwarp},
+};
+
+}  // namespace
+
+constinit const Family kReceiverNotReady{"rnr", kCases};
+
+}  // namespace krping::conform

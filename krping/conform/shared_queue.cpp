@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A shared receive queue hands its receives out in order, each to one message, on the connection it came by.
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+constexpr u32 kSharedDepth = 15;  // one short of a power of two, which leaves a ring no slack
+
+using Links = std::array<Link*, 2>;
+
+Result<Links> connectBoth(Fixture& test) {
+  auto* queue = TRY(test.loopback().keep<Handle<kp_srq, kp_srq_destroy>>());
+  TRY(checkCall(create(*queue, kp_srq_create, test.responder.end().device().get(), kSharedDepth),
+                "create_srq"));
+  QueueShape shared = test.usualShape();
+  shared.srq = queue->get();
+
+  Links links{};
+  for (Link*& link : links) {
+    TRY(test.connect(test.usualShape(), shared));
+    link = &test.link();
+  }
+  return links;
+}
+
+Status deliver(Fixture& test, Link& link, Ticket& receive, const Slice& message, const Slice& buffer) {
+  test.switchTo(link);
+  TRY(test.requester.queue(test.opcode(), message, buffer))->received = &receive;
+  TRY(test.requester.run());
+  if (receive.where == &link.responder.connection()) return {};
+  return fail(EIO,
+              "expected the receive to complete on the connection that the message came by, found another");
+}
+
+// The queue is filled and emptied several times, so its ring wraps.
+Status servesBothInOrder(Fixture& test) {
+  const u32 slot = test.mtu() + 64;
+  const Slice message = TRY(test.requester.registered(slot));
+  const Slice buffers = TRY(test.responder.registered(kSharedDepth * slot));
+  const Links links = TRY(connectBoth(test));
+  for (u32 round = 0; round < 3; ++round) {
+    std::array<Ticket*, kSharedDepth> receives{};
+    for (u32 index = 0; index < kSharedDepth; ++index)
+      receives[index] = TRY(test.responder.postReceive(buffers.part(index * slot, slot)));
+    for (u32 index = 0; index < kSharedDepth; ++index) {
+      const u64 length = index % 4 == 0 ? slot : test.random().below(slot);
+      TRY(deliver(test, *links[test.random().below(2)], *receives[index], message.first(length),
+                  buffers.part(index * slot, length)));
+    }
+  }
+  return {};
+}
+
+Status outlivesAConnection(Fixture& test) {
+  const Slice message = TRY(test.requester.registered(kWord));
+  const Slice buffer = TRY(test.responder.registered(kWord));
+  const Links links = TRY(connectBoth(test));
+  Ticket* receive = TRY(test.responder.postReceive(buffer));
+
+  TRY(test.requester.queue(KP_OP_READ, message, buffer.withKeyBitsFlipped(1)));
+  TRY(test.requester.runRefused());
+  return deliver(test, *links[0], *receive, message, buffer);
+}
+
+Status emptyQueueMakesSenderWait(Fixture& test) {
+  const Slice buffer = TRY(test.proven());
+  TRY(connectBoth(test));
+  Step& send = TRY(test.queueUse(buffer))->withoutReceive();
+  TRY(test.requester.post());
+  TRY(test.pause(20 * kMillisecond));
+  TRY(test.responder.postReceive(send));
+  return test.requester.finish();
+}
+
+Status checksKeys(Fixture& test) {
+  const Slice buffer = TRY(test.proven());
+  TRY(connectBoth(test));
+  return test.expectRefused(buffer.withKeyBitsFlipped(1));
+}
+
+constexpr Case kCases[] = {
+    {"in_order", servesBothInOrder, kSend | kWriteImm, kSharedReceives},
+    {"outlives_connection", outlivesAConnection, kSend, kSharedReceives},
+    {"empty", emptyQueueMakesSenderWait, kSend, kSharedReceives | kInfiniBand},
+    {"bad_key", checksKeys, kSend, kSharedReceives},
+};
+
+}  // namespace
+
+constinit const Family kSharedQueue{"srq", kCases};
+
+}  // namespace krping::conform

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// One end of a case's connection: the memory that it registers, and the requests that it posts.
+//
+//   TRY(requester.queue(KP_OP_READ, sink, source));
+//   TRY(requester.queue(KP_OP_WRITE, sink, target))->fenced();
+//   return requester.run();  // one post; then every completion and every byte is checked
+#pragma once
+
+#include "krping/conform/step.hpp"
+
+namespace krping::conform {
+
+class Fixture;
+
+struct Piece {
+  u32 offset;
+  u32 length;
+};
+
+class Side : Pinned {
+ public:
+  // Nowhere near a page's edge, and aligned for atomics.
+  static constexpr u32 kMidPage = 1000;
+
+  Side(Fixture& fixture, Side& peer, const char* memoryName)
+      : fixture_(fixture), peer_(peer), memoryName_(memoryName) {}
+
+  void attach(End& end);
+  End& end() const { return *end_; }
+  Side& peer() const { return peer_; }
+
+  // New pages in a valid region, with a margin behind it. Without `access` it has every right.
+  Result<Slice> registered(size_t length);
+  Result<Slice> registered(size_t length, u32 access, size_t offset = kMidPage);
+  Result<Slice> registered(Area& area, size_t offset, size_t length, u32 access);
+  Result<Slice> byDmaKey(size_t length);
+  Result<Area*> area(size_t length, bool contiguous = false);
+
+  // The steps of a fast registration. Each mapping gets an address of its own, unless `base` gives its
+  // page's.
+  Result<Region*> region(size_t pages);
+  Result<Slice> map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base = {});
+  // The pieces as a scatterlist, of which the driver must take `taken`. The slice's offset is the first
+  // one's.
+  Result<Slice> map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken);
+  // These two give the slice its region's next key.
+  Result<Step*> queueRegistration(Slice& slice, u32 access);
+  Status registerMapped(Slice& slice, u32 access);
+  Status invalidate(const Slice& slice);
+  // Invalidates, and registers the region again over `place`, under a new key and address.
+  Result<Slice> reregister(const Slice& slice, const Slice& place, u32 access);
+
+  Result<Step*> queue(kp_opcode opcode, Slices near, Slices far);
+  Result<Step*> queue(const WorkRequest& request);
+  Result<Step*> queueInvalidation(u32 key) { return queue(WorkRequest::invalidate(key)); }
+  const List<Step>& steps() const { return steps_; }
+
+  // post(), then finish(), which expects every step to succeed and forgets them.
+  Status run();
+  Status post();
+  Status finish();
+  // Posts what is queued. The last step must fail, at one end or the other, and change no byte.
+  Status runRefused();
+  Status transfer(kp_opcode opcode, Slices near, Slices far);
+
+  Result<Ticket*> postReceive(const Slice& buffer);
+  Status postReceive(Step& peersStep);
+  // A READ of one byte: once it is back, the peer has acted on all that went before.
+  static Status prepareBarrier(End& end);
+  Result<Ticket*> postBarrier();
+  Status barrier();
+
+  // Whether every completion that was due has come. An error if there were more.
+  Result<bool> idle() const;
+
+ private:
+  Result<Ticket*> postReceive(std::span<const kp_sge> sges);
+  u64 freshBase();
+  Status finishStep(const Step& step);
+  Status awaitRefusal(const Step& step);
+
+  Fixture& fixture_;
+  Side& peer_;
+  const char* memoryName_;
+  End* end_ = nullptr;
+  u64 completionsDue_ = 0;
+  List<Step> steps_;
+};
+
+}  // namespace krping::conform

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/conform/step.hpp"
+
+namespace krping::conform {
+namespace {
+
+Status copyList(Slices slices, Array<Slice>& copy) {
+  TRY(copy.allocate(slices.size()));
+  std::ranges::copy(slices, copy.begin());
+  return {};
+}
+
+// A single empty slice stands for no list at all.
+Status toSges(Slices slices, Array<kp_sge>& sges) {
+  if (slices.bytes() == 0) return {};
+  TRY(sges.allocate(slices.size()));
+  std::ranges::transform(slices, sges.begin(),
+                         [](const Slice& slice) { return kp_sge{slice.address, slice.length, slice.lkey}; });
+  return {};
+}
+
+kp_opcode completionOpcode(kp_opcode posted) {
+  switch (posted) {
+    case KP_OP_WRITE_WITH_IMM: return KP_OP_WRITE;
+    case KP_OP_SEND_WITH_IMM:
+    case KP_OP_SEND_WITH_INV: return KP_OP_SEND;
+    case KP_OP_READ_WITH_INV: return KP_OP_READ;
+    default: return posted;
+  }
+}
+
+Status expectOpcode(const Ticket& ticket, kp_opcode opcode) {
+  if (ticket.completion.opcode == opcode) return {};
+  return fail(EIO, "expected {} to complete with opcode {}, found {}", ticket.name, nameOf(opcode),
+              nameOf(static_cast<kp_opcode>(ticket.completion.opcode)));
+}
+
+Status expectLength(const Ticket& ticket, u32 length) {
+  if (ticket.completion.byte_length == length) return {};
+  return fail(EIO, "expected {} to complete with byte_len {}, found {}", ticket.name, length,
+              ticket.completion.byte_length);
+}
+
+Status expectExtra(const Completion& completion, kp_wc_flag flag, const char* name, bool wanted, u32 value) {
+  if (((completion.flags & flag) != 0) != wanted)
+    return fail(EIO, "expected RECV to complete {} the flag {}, found it {}", wanted ? "with" : "without",
+                name, wanted ? "clear" : "set");
+  if (wanted && completion.immediate != value)
+    return fail(EIO, "expected RECV to complete {} {x}, found {x}", name, value, completion.immediate);
+  return {};
+}
+
+}  // namespace
+
+Status Step::prepare(kp_opcode operation, Slices near, Slices far, u64 random) {
+  request = WorkRequest(operation);
+  request.flags = KP_SEND_SIGNALED;
+  request.immediate = static_cast<u32>(random);
+  wantsReceive_ = isSend() || operation == KP_OP_WRITE_WITH_IMM;
+
+  TRY(copyList(near, near_));
+  TRY(copyList(far, far_));
+  TRY(toSges(near, sendList_));
+  request.num_sge = static_cast<u16>(sendList_.size());
+  if (sendList_.size() == 1) request.sge = sendList_[0];
+  if (sendList_.size() > 1) request.sge_list = sendList_.begin();
+
+  for (const Slice& target : isSend() || isWrite() ? far : near)
+    target.area->scramble(target.offset, target.length);
+  if (isSend()) return toSges(far, receiveList_);
+  if (far.empty()) return {};
+
+  request.remote_addr = far[0].address;
+  request.rkey = far[0].rkey;
+  if (isAtomic()) {
+    request.swap = random;
+    request.compare_add = operation == KP_OP_FETCH_ADD ? random : far[0].area->expectedWord(far[0].offset);
+  }
+  return {};
+}
+
+Step& Step::fenced() {
+  request.fenced();
+  return *this;
+}
+
+Step& Step::unsignalled() {
+  request.unsignalled();
+  return *this;
+}
+
+Step& Step::inlined() {
+  request.flags |= KP_SEND_INLINE;
+  for (size_t index = 0; index < sendList_.size(); ++index)
+    request.sge = sendList_[index] = {near_[index].area->buffer().cpuAddress(near_[index].offset),
+                                      near_[index].length, 0};
+  return *this;
+}
+
+Step& Step::withoutReceive() {
+  wantsReceive_ = false;
+  return *this;
+}
+
+bool Step::isSend() const { return completionOpcode(opcode()) == KP_OP_SEND; }
+
+void Step::describe(TextWriter& out) const {
+  out.print("{}{}{}{}", signalled() ? "" : "unsignalled ",
+            (request.flags & KP_SEND_FENCE) != 0 ? "fenced " : "",
+            (request.flags & KP_SEND_INLINE) != 0 ? "inline " : "", nameOf(opcode()));
+  if (opcode() == KP_OP_REG_MR || opcode() == KP_OP_LOCAL_INV) return out.print(" of key {x}", request.rkey);
+  out.print(" of {} bytes", near().bytes());
+  if (near().size() > 1) out.print(" in {} SGEs", near().size());
+  if (!far().empty())
+    out.print(" at {x}, key {x}", far()[0].address, isSend() ? far()[0].lkey : request.rkey);
+}
+
+void Step::expectEffect() const {
+  if (isSend() || isWrite()) return expectCopy(near(), far());
+  expectCopy(far(), near());
+  if (!isAtomic()) return;
+
+  const Slice& target = far()[0];
+  const u64 old = target.area->expectedWord(target.offset);
+  if (opcode() == KP_OP_FETCH_ADD)
+    target.area->expectWord(target.offset, old + request.compare_add);
+  else if (old == request.compare_add)
+    target.area->expectWord(target.offset, request.swap);
+}
+
+Status Step::checkSent() const {
+  TRY(expectStatus(*sent, KP_WC_SUCCESS));
+  TRY(expectOpcode(*sent, completionOpcode(opcode())));
+  // The verbs leave byte_len undefined for the others.
+  return isRead() || isAtomic() ? expectLength(*sent, near().bytes()) : Status();
+}
+
+Status Step::checkReceived() const {
+  TRY(expectStatus(*received, KP_WC_SUCCESS));
+  TRY(expectOpcode(*received, isWrite() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
+  TRY(expectLength(*received, near().bytes()));
+  TRY(expectExtra(received->completion, KP_WC_WITH_INVALIDATE, "WITH_INVALIDATE",
+                  opcode() == KP_OP_SEND_WITH_INV, request.rkey));
+  return expectExtra(received->completion, KP_WC_WITH_IMM, "WITH_IMM",
+                     isWrite() || opcode() == KP_OP_SEND_WITH_IMM, request.immediate);
+}
+
+Status expectStatus(const Ticket& ticket, kp_status status) {
+  if (ticket.completion.status == status) return {};
+  return fail(EIO, "expected {} to complete with '{}', found '{}'", ticket.name, kp_status_name(status),
+              kp_status_name(ticket.completion.status));
+}
+
+Status expectFailure(const Ticket& ticket) {
+  if (ticket.completion.status != KP_WC_SUCCESS) return {};
+  return fail(EIO, "expected {} to be refused, found that it succeeded", ticket.name);
+}
+
+Status expectOrder(const Ticket& earlier, const Ticket& later) {
+  if (earlier.rank < later.rank) return {};
+  return fail(EIO, "expected completions in the order of posting, found a {} ahead of an earlier {}",
+              later.name, earlier.name);
+}
+
+}  // namespace krping::conform

@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A memory window opens only its own bytes, with its own rights, under its current key.
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+constexpr u32 kBindable = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_WINDOW_BIND;
+constexpr u32 kLength = 8 * kWord;  // of a window; its region has as much again on each side
+
+// A window of the responder's, over a region that has no remote rights of its own.
+class Pane {
+ public:
+  explicit Pane(Fixture& test) : test_(test) {}
+
+  Status allocate(u8 type, u32 regionAccess = kBindable) {
+    if (!portHas(KP_FEATURE_WINDOWS)) return test_.skip("only user space can bind a memory window");
+    if (!checkWindowSupport(test_.device(), type)) return test_.skip("the device has no such memory windows");
+    region = TRY(test_.responder.registered(3 * kLength, regionAccess));
+    window_ = TRY(test_.responder.end().connection().allocateWindow(type));
+    return {};
+  }
+
+  // Bound to the middle of its region with every right, and just used.
+  Status prove(u8 type) {
+    TRY(allocate(type));
+    TRY(bind(kLength, everyRight()));
+    return test_.expectAllowed(view);
+  }
+
+  u32 everyRight() const { return test_.everyRight() & ~KP_ACCESS_LOCAL_WRITE; }
+
+  Status queueBinding(u32 offset, u32 access) {
+    TRY(test_.responder.queue(window_->binding(*region.region, offset, kLength, access)));
+    view = region.part(offset, kLength);
+    view.rkey = window_->advert().rkey;
+    return {};
+  }
+  Status bind(u32 offset, u32 access) {
+    TRY(queueBinding(offset, access));
+    return test_.responder.run();
+  }
+  Status expectBindingRefused(u32 offset) {
+    TRY(queueBinding(offset, everyRight()));
+    return test_.responder.runRefused();
+  }
+  Status revoke() {
+    TRY(test_.responder.queue(window_->revocation()));
+    return test_.responder.run();
+  }
+
+  Slice region;
+  Slice view;  // through the last binding
+
+ private:
+  Fixture& test_;
+  Window* window_ = nullptr;
+};
+
+Status oneRightIsEnough(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.allocate(type));
+  TRY(pane.bind(kLength, test.leastRights() & ~KP_ACCESS_LOCAL_WRITE));
+  TRY(test.expectAllowed(pane.view.first(kWord)));
+  return test.expectAllowed(pane.view.last(kWord));
+}
+
+// Not even if the region has the right.
+Status otherRightsAreNotEnough(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.allocate(type, kBindable | test.everyRight()));
+  TRY(pane.bind(kLength, test.otherRights() & ~KP_ACCESS_LOCAL_WRITE));
+  return test.expectRefused(pane.view.first(kWord));
+}
+
+Status regionStaysClosed(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  return test.expectRefused(pane.region.part(kLength, kLength));
+}
+
+Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  const Slice stale = pane.view;
+  if (type == 2) TRY(pane.revoke());
+  TRY(pane.bind(kLength, pane.everyRight()));
+  TRY(test.expectAllowed(pane.view));
+  return test.expectRefused(stale);
+}
+
+Status rebindingMovesIt(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  if (type == 2) TRY(pane.revoke());
+  pane.region = TRY(test.responder.registered(3 * kLength, kBindable));
+  TRY(pane.bind(0, pane.everyRight()));
+  return test.expectAllowed(pane.view);
+}
+
+Status revokedKeyIsRefused(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  TRY(pane.revoke());
+  return test.expectRefused(pane.view);
+}
+
+// Both stay inside the region, so only the window's own bounds can refuse them.
+Status byteBeforeIsRefused(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  return test.expectRefused(pane.view.part(-1, kWord));
+}
+
+Status byteAfterIsRefused(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  return test.expectRefused(pane.view.part(kLength - kWord + 1, kWord));
+}
+
+Status cannotReachPastItsRegion(Fixture& /*test*/, Pane& pane, u8 type) {
+  TRY(pane.allocate(type));
+  return pane.expectBindingRefused(2 * kLength + 1);
+}
+
+Status regionMustAllowBinding(Fixture& /*test*/, Pane& pane, u8 type) {
+  TRY(pane.allocate(type, KP_ACCESS_LOCAL_WRITE));
+  return pane.expectBindingRefused(0);
+}
+
+Status writingNeedsAWritableRegion(Fixture& /*test*/, Pane& pane, u8 type) {
+  TRY(pane.allocate(type, KP_ACCESS_WINDOW_BIND));
+  return pane.expectBindingRefused(0);
+}
+
+// Type 1 belongs to its protection domain, and type 2 to the queue pair that bound it.
+Status onAnotherConnection(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  TRY(test.connect());
+  return type == 1 ? test.expectAllowed(pane.view) : test.expectRefused(pane.view);
+}
+
+Status peerRevokesIt(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  const Slice message = TRY(test.requester.registered(kWord));
+  const Slice receive = TRY(test.responder.registered(kWord));
+  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, receive))->request.rkey = pane.view.rkey;
+  TRY(test.requester.run());
+  return test.expectRefused(pane.view);
+}
+
+Status boundWindowCannotBeBound(Fixture& /*test*/, Pane& pane, u8 type) {
+  TRY(pane.allocate(type));
+  TRY(pane.bind(0, pane.everyRight()));
+  return pane.expectBindingRefused(kLength);
+}
+
+template <Status (*body)(Fixture&, Pane&, u8), u8 type>
+Status with(Fixture& test) {
+  Pane pane(test);
+  return body(test, pane, type);
+}
+
+template <u8 type>
+constexpr std::array kEitherType{
+    Case{"one_right", with<oneRightIsEnough, type>, kByRkey},
+    Case{"other_rights", with<otherRightsAreNotEnough, type>, kByRkey},
+    Case{"regions_key", with<regionStaysClosed, type>, kWrite},
+    Case{"stale", with<rebindingRetiresTheOldKey, type>, kWrite | kRead},
+    Case{"moved", with<rebindingMovesIt, type>, kWrite},
+    Case{"revoked", with<revokedKeyIsRefused, type>, kWrite | kRead},
+    Case{"before", with<byteBeforeIsRefused, type>, kWrite},
+    Case{"after", with<byteAfterIsRefused, type>, kWrite | kRead},
+    Case{"bind_past_region", with<cannotReachPastItsRegion, type>},
+    Case{"bind_without_right", with<regionMustAllowBinding, type>},
+    Case{"bind_read_only", with<writingNeedsAWritableRegion, type>},
+    Case{"other_connection", with<onAnotherConnection, type>, kWrite},
+};
+
+constexpr auto kType2Cases = [] {
+  std::array<Case, kEitherType<2>.size() + 2> cases{};
+  Case* more = std::ranges::copy(kEitherType<2>, cases.begin()).out;
+  more[0] = {"send_with_inv", with<peerRevokesIt, 2>, kWrite};
+  more[1] = {"bind_twice", with<boundWindowCannotBeBound, 2>};
+  return cases;
+}();
+
+}  // namespace
+
+constinit const Family kWindowsType1{"windows.type1", kEitherType<1>};
+constinit const Family kWindowsType2{"windows.type2", kType2Cases};
+
+}  // namespace krping::conform
