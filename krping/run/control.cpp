@@ -42,6 +42,7 @@ void Control::sendVerdict(const Status& status, const Totals& totals) {
   outgoing_.completed = totals.completed;
   outgoing_.iterations = totals.iterations;
   if (!status) {
+    const Guard guard(connection_.lock());  // onMessage() looks at the code
     outgoing_.code = status.error().code();
     outgoing_.symptom = status.error().isSymptom();
     status.error().describe(outgoing_.reason);
@@ -108,7 +109,8 @@ Status Control::onMessage(ConstBytes bytes, const Completion& /*completion*/) {
   if (type == MessageType::done) TRY(decode(bytes, done_));
   if (type == MessageType::verdict) {
     TRY(decode(bytes, verdict_));
-    if (verdict_.code == 0 && !heard(MessageType::done))
+    // A stop is the proper end of a run without a count.
+    if (verdict_.code == 0 && !heard(MessageType::done) && outgoing_.code != EINTR)
       return fail(EPROTO, "the peer claims a pass for a test that it has not finished");
   }
   heard_.fetch_or(bit(type), std::memory_order_release);
