@@ -63,6 +63,7 @@ struct ExpectedFailure {
   const char* name;
   const char* symptom;
   const char* why;
+  bool stalls = false;  // the case would cost a whole timeout, so it runs only if `only` is its very name
 };
 
 std::span<const ExpectedFailure> expectedFailures();

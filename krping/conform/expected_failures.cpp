@@ -13,13 +13,14 @@ constexpr const char* kFlushed = "found 'WR flushed'";
 constexpr const char* kAnyDomain = "an invalidation does not compare protection domains";
 constexpr const char* kAnyTag = "an invalidation ignores the key's low byte";
 constexpr const char* kOvertaking = "a request completes as soon as TCP has it";
+constexpr const char* kRunTwice = "a retry runs a finished REG_MR again";
 constexpr const char* kWrongStatus = "it reports another status";
 
 constexpr ExpectedFailure kTable[] = {
     {"rxe", "invalidate.local_other_domain", kAllowed, kAnyDomain},
     {"rxe", "invalidate.remote_other_domain", kAllowed, kAnyDomain},
-    {"rxe", "rnr.registration", "found that it completed with 'WR flushed'",
-     "a retry runs a finished REG_MR again"},
+    {"rxe", "rnr.registration", "completed with 'WR flushed'", kRunTwice},
+    {"rxe", "rnr.registration", "no completion within", kRunTwice, true},
     {"rxe", "errors.lkey_status.send", kOperationError, kWrongStatus},
     {"rxe", "errors.lkey_status.source", kOperationError, kWrongStatus},
     {"rxe", "errors.lkey_status.source", kFlushed, "the request that fails is reported as flushed"},

@@ -75,6 +75,10 @@ class Runner : Pinned {
   Status runCase(const Case& testCase, const UseTraits* use);
   Status cleanUpAfter(const Fixture& fixture, const Status& status);
   void explain(const Fixture& fixture, const Error& error);
+  bool covers(const ExpectedFailure& excuse) const {
+    return driver_.view() == excuse.driver && name_.view() == excuse.name;
+  }
+  bool knownToStall() const;
   const ExpectedFailure* findExcuse(bool failed) const;
   Status recordSkip(const char* reason);
   Status recordVerdict(bool failed);
@@ -168,6 +172,7 @@ Status Runner::runCase(const Case& testCase, const UseTraits* use) {
   run_.debug("run {}: case {}", name_.view());
   if ((testCase.needs & kCleanRecord) != 0 && failed_ != 0)
     return recordSkip("it could crash a driver that is already known to be faulty");
+  if (knownToStall()) return recordSkip("it is known to stall this driver: name it in only= to run it");
   if (!loopback_) TRY(openLoopback());
 
   const Owned<Fixture> fixture =
@@ -203,11 +208,15 @@ void Runner::explain(const Fixture& fixture, const Error& error) {
   error.describe(reason_);
 }
 
+bool Runner::knownToStall() const {
+  return name_.view() != run_.config().only.data() &&
+         std::ranges::any_of(expectedFailures(),
+                             [&](const auto& excuse) { return excuse.stalls && covers(excuse); });
+}
+
 const ExpectedFailure* Runner::findExcuse(bool failed) const {
   for (const ExpectedFailure& excuse : expectedFailures())
-    if (driver_.view() == excuse.driver && name_.view() == excuse.name &&
-        (!failed || reason_.view().contains(excuse.symptom)))
-      return &excuse;
+    if (covers(excuse) && (!failed || reason_.view().contains(excuse.symptom))) return &excuse;
   return nullptr;
 }
 
