@@ -32,6 +32,9 @@ struct kp_mr {
 	struct scatterlist pages[];
 };
 
+/* Fills the list with an entry for each of the extent's pages, and returns how many. */
+int krping_list_pages(struct scatterlist *list, u32 room, const struct kp_extent *extent);
+
 int krping_devices_init(void);
 void krping_devices_exit(void);
 int krping_procfs_init(void);

@@ -178,24 +178,33 @@ static void set_entry(struct scatterlist *entry, const struct kp_buffer *buffer,
 	sg_dma_len(entry) = length;
 }
 
-int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
+int krping_list_pages(struct scatterlist *list, u32 room, const struct kp_extent *extent)
 {
 	const struct kp_buffer *buffer = extent->buffer;
 	const size_t end = extent->offset + extent->length;
 	const size_t count = PFN_UP(end) - PFN_DOWN(extent->offset);
 	size_t at = extent->offset;
 	struct scatterlist *entry;
-	int i, mapped;
+	int i;
 
-	if (!extent->length || count > mr->max_pages || end > buffer->chunks * buffer->chunk_size)
+	if (!extent->length || count > room || end > buffer->chunks * buffer->chunk_size)
 		return -EINVAL;
 
-	sg_init_table(mr->pages, count);
-	for_each_sg(mr->pages, entry, count, i) {
+	sg_init_table(list, count);
+	for_each_sg(list, entry, count, i) {
 		set_entry(entry, buffer, at, to_page_end(at, end));
 		at += entry->length;
 	}
+	return count;
+}
 
+int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
+{
+	const int count = krping_list_pages(mr->pages, mr->max_pages, extent);
+	int mapped;
+
+	if (count < 0)
+		return count;
 	mapped = ib_map_mr_sg(mr->ib, mr->pages, count, NULL, PAGE_SIZE);
 	if (mapped < 0)
 		return mapped;

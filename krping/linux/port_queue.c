@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Queue pairs: the port's requests in the kernel's form, and its completions in the port's. */
 
-#include "internal.h"
+#include "queue.h"
 
 /* Requests behind one doorbell; a longer post takes several. */
 #define LONGEST_CHAIN 256
@@ -19,22 +19,6 @@ assert_same(sizeof(struct kp_cqe), sizeof(struct ib_cqe));
 assert_same(sizeof(struct kp_sge), sizeof(struct ib_sge));
 assert_same(offsetof(struct kp_sge, length), offsetof(struct ib_sge, length));
 assert_same(offsetof(struct kp_sge, lkey), offsetof(struct ib_sge, lkey));
-
-union any_send_wr {
-	struct ib_send_wr base;
-	struct ib_rdma_wr rdma;
-	struct ib_atomic_wr atomic;
-	struct ib_reg_wr reg;
-};
-
-struct kp_qp {
-	struct ib_qp *ib;
-	struct ib_cq *cq;
-	void (*on_completion)(void *context, const struct kp_wc *wc);
-	void *context;
-	u32 chain_length;
-	union any_send_wr chain[];
-};
 
 const char *kp_status_name(uint32_t status)
 {
@@ -90,7 +74,7 @@ static void on_completion(struct ib_cq *cq, struct ib_wc *from)
 	qp->on_completion(qp->context, &wc);
 }
 
-static struct ib_cqe *claim(struct kp_cqe *ours)
+struct ib_cqe *krping_claim(struct kp_cqe *ours)
 {
 	struct ib_cqe *cqe = (struct ib_cqe *)ours;
 
@@ -117,8 +101,10 @@ static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_c
 		.cap.max_recv_sge = attr->srq ? 0 : attr->max_recv_sge,
 		.cap.max_inline_data = attr->max_inline,
 	};
-	int err;
+	int err = krping_rw_create(qp, cm->id, attr, &init);
 
+	if (err)
+		return err;
 	qp->cq = ib_alloc_cq(device->ib, qp, attr->send_depth + attr->recv_depth,
 			     attr->completion_vector, contexts[attr->cq_mode]);
 	if (IS_ERR(qp->cq))
@@ -147,15 +133,18 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 	qp->chain_length = chain_length;
 
 	err = create_queues(qp, device, cm, attr);
-	if (err)
+	if (err) {
+		krping_rw_destroy(qp);
 		kvfree(qp);
-	else
-		*created = qp;
-	return err;
+		return err;
+	}
+	*created = qp;
+	return 0;
 }
 
 void kp_qp_destroy(struct kp_qp *qp)
 {
+	krping_rw_destroy(qp);
 	ib_destroy_qp(qp->ib);
 	ib_free_cq(qp->cq);
 	kvfree(qp);
@@ -179,7 +168,7 @@ int kp_qp_query_error(struct kp_qp *qp, bool *in_error)
 	return err;
 }
 
-static int translate(const struct kp_send_wr *from, union any_send_wr *to)
+int krping_translate(const struct kp_send_wr *from, union any_send_wr *to)
 {
 	static const enum ib_wr_opcode opcodes[] = {
 		[KP_OP_WRITE] = IB_WR_RDMA_WRITE,
@@ -199,7 +188,7 @@ static int translate(const struct kp_send_wr *from, union any_send_wr *to)
 	if (unlikely(opcode >= ARRAY_SIZE(opcodes)))
 		return -EOPNOTSUPP;
 	to->base.next = &to[1].base;
-	to->base.wr_cqe = claim(from->cqe);
+	to->base.wr_cqe = krping_claim(from->cqe);
 	to->base.sg_list = (struct ib_sge *)(from->sge_list ?: &from->sge);
 	to->base.num_sge = from->num_sge;
 	to->base.opcode = opcodes[opcode];
@@ -238,7 +227,7 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 		u32 i;
 
 		for (i = 0; i < length && !err; i++)
-			err = translate(&wrs[i], &qp->chain[i]);
+			err = krping_translate(&wrs[i], &qp->chain[i]);
 		qp->chain[length - 1].base.next = NULL;
 		err = err ?: ib_post_send(qp->ib, &qp->chain[0].base, NULL);
 		if (err)
@@ -252,7 +241,7 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 static struct ib_recv_wr translate_recv(const struct kp_recv_wr *from)
 {
 	return (struct ib_recv_wr){
-		.wr_cqe = claim(from->cqe),
+		.wr_cqe = krping_claim(from->cqe),
 		.sg_list = (struct ib_sge *)from->sge_list,
 		.num_sge = from->num_sge,
 	};

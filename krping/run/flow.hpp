@@ -40,6 +40,8 @@ class Flow : Pinned {
   virtual Status finale() { return {}; }
   // The last checks, with the lock, however the run ended.
   virtual Status verify() { return {}; }
+  // After the verdict, for a flow that has an endpoint of its own: as Endpoint::close().
+  virtual bool close(u64 /*timeout*/) { return true; }
 
   // Whether an older client may leave now. With the lock.
   virtual bool atRest() const { return true; }

@@ -26,6 +26,10 @@ class Inbox : Pinned {
     clientId_ = clientId;
     room_ = connections;
   }
+  void expectOneMore() {
+    const Guard guard(lock_);
+    ++room_;
+  }
   bool offer(u64 clientId, Owned<Knock>& knock) {
     const Guard guard(lock_);
     if (room_ == 0 || clientId != clientId_) return false;

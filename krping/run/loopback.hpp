@@ -69,6 +69,8 @@ class Loopback final : public Rig {
 
   // A fresh pair of connections, which lives until reset().
   Result<Link*> connect(const QueueShape& requester, const QueueShape& responder);
+  // Ends one link early. False as for reset().
+  [[nodiscard]] bool disconnect(Link& link, u64 timeout);
   const List<Link>& links() const { return links_; }
 
   // An object that lives until reset(). The newest is destroyed first.

@@ -25,6 +25,12 @@ Status Session::run(Run& run) {
   return run.dismantle(std::move(session));
 }
 
+bool Session::close(u64 timeout) {
+  bool closed = true;
+  for (const Owned<Flow>& flow : flows_) closed &= !flow || flow->close(timeout);
+  return endpoint_.close(timeout) && closed;
+}
+
 Status Session::conduct() {
   TRY(isClient() ? dial() : answer());
   run_.debug("run {}: connected to {}", olderPeer_ ? "an older peer" : "krping");

@@ -15,7 +15,7 @@ class Session final : public Rig, Supervisor {
   static Status run(Run& run);
 
   explicit Session(Run& run);
-  bool close(u64 timeout) override { return endpoint_.close(timeout); }
+  bool close(u64 timeout) override;
 
  private:
   const Waiter& waiter() const override { return run_.waiter(); }

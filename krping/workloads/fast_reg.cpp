@@ -84,18 +84,26 @@ Status FastRegFlow::expectFailure(const char* what, std::span<WorkRequest> reque
   // Some drivers report the failure as a flush, which proves nothing on a connection that was down already.
   TRY(connection_.health());
   TRY(postDoomed(requests));
-  TRY(endpoint_.await("completion of the request that must fail, and of those behind it",
-                      [&] { return doomedInFlight_ == 0; }));
+  // The server sends no more heartbeats by now, so its silence must not be what is noticed first.
+  const u64 patience = config_.timeout / 2;
+  TRY(endpoint_.await(
+      "completion of the request that must fail", [&] { return doomed_[0].back.load(); }, patience));
 
   const u32 status = doomed_[0].status;
   if (status == KP_WC_SUCCESS) return fail(EIO, "{} succeeded, where it must fail", what);
   if (blamesPeer(status))
     return fail(EIO, "{} went out on the wire, where it must fail locally: its status is {}", what,
                 kp_status_name(status));
-  for (const Doomed& follower : std::span(doomed_).subspan(1, requests.size() - 1))
+
+  // As ib_drain_qp() does. siw flushes nothing until then.
+  if (requests.size() > 1) TRY(checkCall(kp_qp_set_error(connection_.qp()), "modify_qp"));
+  for (const Doomed& follower : std::span(doomed_).subspan(1, requests.size() - 1)) {
+    TRY(endpoint_.await(
+        "flush of the requests behind the one that failed", [&] { return follower.back.load(); }, patience));
     if (follower.status != KP_WC_WR_FLUSH_ERR)
       return fail(EIO, "the {} behind {} was not flushed: its status is {}", follower.name, what,
                   kp_status_name(follower.status));
+  }
   run_.report().note("expected_status", kp_status_name(status));
   return {};
 }
@@ -103,7 +111,6 @@ Status FastRegFlow::expectFailure(const char* what, std::span<WorkRequest> reque
 Status FastRegFlow::postDoomed(std::span<WorkRequest> requests) {
   const Guard guard(connection_.lock());
   connection_.expectErrors();
-  doomedInFlight_ = static_cast<u32>(requests.size());
   for (size_t index = 0; index < requests.size(); ++index) {
     doomed_[index].name = nameOf(static_cast<kp_opcode>(requests[index].opcode));
     requests[index].signalled(doomed_[index]);
@@ -113,9 +120,9 @@ Status FastRegFlow::postDoomed(std::span<WorkRequest> requests) {
 
 Status FastRegFlow::onDoomed(const Completion& completion) {
   auto& doomed = requestOf<Doomed>(completion);
-  if (++doomed.completions > 1) return fail(EIO, "one {} completed twice", doomed.name);
+  if (doomed.back) return fail(EIO, "one {} completed twice", doomed.name);
   doomed.status = completion.status;
-  --doomedInFlight_;
+  doomed.back = true;
   run_.waiter().wake();
   return {};
 }

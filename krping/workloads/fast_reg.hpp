@@ -36,7 +36,7 @@ class FastRegFlow : public Flow {
 
  private:
   struct Doomed : Request {
-    u32 completions = 0;
+    std::atomic<bool> back = false;
     u32 status = KP_WC_SUCCESS;
   };
 
@@ -45,7 +45,6 @@ class FastRegFlow : public Flow {
 
   Memory* target_ = nullptr;
   std::array<Doomed, kLongestChain> doomed_{};
-  std::atomic<u32> doomedInFlight_ = 0;
 };
 
 Result<Owned<Flow>> makeFastRegScript(const FlowContext& context);

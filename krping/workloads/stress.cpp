@@ -1,0 +1,274 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// stress: a seeded random walk through the verbs. This file posts what the planner chooses, batch by batch.
+
+#include "krping/command/command.hpp"
+#include "krping/workloads/stress_judge.hpp"
+#include "krping/workloads/stress_planner.hpp"
+#include "krping/workloads/table.hpp"
+
+namespace krping::stress {
+namespace {
+
+constexpr u64 kStepsPerFullCheck = 2048;
+constexpr u64 kEarlierStepsShown = 8;
+constexpr size_t kLineSize = 400;
+constexpr size_t kHistorySize = 24 * kKiB;
+// Long enough for a SEND to find no receive.
+constexpr u64 kLateness = 20 * kMillisecond;
+// The completion that explains a flush may come a little after it.
+constexpr u64 kAftermath = 200 * kMillisecond;
+
+class Walk : Pinned {
+ public:
+  Walk(Run& run, Loopback& loopback)
+      : run_(run), config_(run.config()), loopback_(loopback), planner_(config_, loopback) {}
+
+  Status prepare() {
+    TRY(run_.report().begin(config_, device().name(), {}));
+    TRY(run_.report().reserveAppendix(kHistorySize));
+    TRY(planner_.allocate());
+    TRY(batch_.allocate());
+    TRY(links_.allocate(config_.qps));
+    run_.report().note("qps", config_.qps);
+    run_.report().note("refusals", refusals_);
+    run_.enter(Run::State::running);
+    for (u32 link = 0; link < config_.qps; ++link) TRY(connect(link));
+    planner_.allowInline(connectionOf(0).inlineBytes());
+    return {};
+  }
+
+  Status walk() {
+    meter().start(kp_now_ns());
+    u64 checkedAt = 0;
+    do {
+      TRY(run_.check(kp_now_ns()));
+      TRY(planner_.plan(batch_, config_.count != 0 ? config_.count - planner_.steps() : kNever));
+      TRY(batch_[0].flaw == Flaw::none ? performValid() : performFlawed());
+      TRY(planner_.checkTouched());
+      if (planner_.steps() >= checkedAt + kStepsPerFullCheck) {
+        TRY(planner_.checkAll());
+        checkedAt = planner_.steps();
+      }
+      meter().complete(kp_now_ns(), 0, planner_.steps() - meter().completed());
+      kp_yield();
+    } while (!over());
+    TRY(planner_.checkAll());
+    TRY(loopback_.requester().health());
+    return loopback_.responder().health();
+  }
+
+  // The last steps, and the command that takes them again.
+  void explain() {
+    batch_.recall(kEarlierStepsShown, [&](const Step& step) {
+      line_.clear();
+      if (step.isBarrier)
+        line_.print("step_{}_barrier_{}=", step.number, step.queue);
+      else
+        line_.print("step_{}=", step.number);
+      step.describe(line_);
+      publish();
+    });
+
+    replay_ = config_;
+    replay_.count = planner_.steps();
+    replay_.duration = 0;
+    replay_.givenSettings &= ~Config::bit(Setting::duration);
+    replay_.give(Setting::count);
+    line_.clear();
+    line_.append("replay=");
+    printCommand(replay_, line_);
+    publish();
+  }
+
+ private:
+  const Device& device() const { return loopback_.device(); }
+  Meter& meter() const { return run_.report().meter(0); }
+
+  Connection& connectionOf(Queue queue) const {
+    const Link& link = *links_[queue / 2];
+    return (sideOf(queue) == 0 ? link.requester : link.responder).connection();
+  }
+
+  bool over() const {
+    if (config_.count != 0 && planner_.steps() >= config_.count) return true;
+    return config_.duration != 0 && kp_now_ns() >= meter().begin() + config_.duration;
+  }
+
+  void publish() {
+    log(KP_LOG_WARNING, "run {}: {}", run_.id(), line_.view());
+    line_.append("\n");
+    std::ignore = run_.report().append(line_.view());  // the verdict matters more
+  }
+
+  Status connect(u32 link) {
+    const QueueShape shape = planner_.shape();
+    links_[link] = TRY(loopback_.connect(shape, shape));
+    for (const Queue queue : {2 * link, 2 * link + 1}) {
+      const Guard guard(connectionOf(queue).lock());
+      connectionOf(queue).onReceive(Callback::to<&Walk::onCompletion>(this));
+    }
+    if (!device().iwarp()) return {};
+    // The side that connected must send first.
+    batch_.begin();
+    planner_.addBarrier(batch_, 2 * link);
+    return performValid();
+  }
+
+  Status performValid() {
+    TRY(post());
+    const Status waited = loopback_.await("completion", [&] { return due_ <= 0 || troubled_; });
+    if (!waited && (waited.error().code() == EINTR || waited.error().code() == ENODEV)) return waited;
+    if (troubled_ || !waited) loopback_.requester().linger([&] { return due_ <= 0; }, kAftermath);
+    TRY(judgeFailures(batch_));
+    if (!waited && waited.error().code() != ETIMEDOUT) return waited;
+    TRY(judgeCompletions(batch_, device(), config_.timeout));
+    count();
+    return waited;
+  }
+
+  Status performFlawed() {
+    const Step& step = batch_[0];
+    Connection& ours = connectionOf(step.queue);
+    Connection& theirs = connectionOf(peerOf(step.queue));
+    ours.expectErrors();
+    theirs.expectErrors();
+    const Status posted = post();
+    // A driver can see a misaligned address at once.
+    if (posted || step.flaw != Flaw::misaligned) TRY(posted ? awaitRefusal(step, ours) : posted);
+    TRY(ours.health());
+    TRY(theirs.health());
+
+    // Only now has the device certainly let go of the memory.
+    const u32 link = step.queue / 2;
+    if (!loopback_.disconnect(*links_[link], config_.timeout))
+      return fail(ETIMEDOUT, "the queues were not flushed within {t} of refused step {}", config_.timeout,
+                  step.number);
+    TRY(planner_.recover(step));
+    TRY(planner_.checkTouched());
+    run_.report().note("refusals", ++refusals_);
+    return connect(link);
+  }
+
+  Status awaitRefusal(const Step& step, const Connection& ours) {
+    TRY(loopback_.await("outcome of a step that must be refused", [&] {
+      return wasAccepted(batch_, device()) || wasRefused(step) || (device().iwarp() && ours.peerLeft());
+    }));
+    const bool mustFlush =
+        !device().iwarp() && step.sent.back() && step.sent.completion.status != KP_WC_SUCCESS;
+    if (mustFlush) TRY(loopback_.await("flush behind a refused step", [&] { return batch_[1].sent.back(); }));
+    return judgeRefusal(batch_, device());
+  }
+
+  Status post() {
+    due_ = static_cast<int>(completionsDue(batch_));
+    troubled_ = false;
+    if (!batch_[0].lateReceive) TRY(postReceives());
+    TRY(postSends());
+    if (!batch_[0].lateReceive) return {};
+    TRY(run_.sleep(kLateness));
+    return postReceives();
+  }
+
+  Status postReceives() {
+    for (size_t index = 0; index < batch_.size(); ++index) {
+      Step& step = batch_[index];
+      if (!step.takesReceive()) continue;
+      issue(step.received, "RECV");
+      step.received.isReceive = true;
+      const Pieces& pieces = step.at(Place::receive);
+      Connection& connection = connectionOf(peerOf(step.queue));
+      const Guard guard(connection.lock());
+      TRY(connection.post(kp_recv_wr{&step.received, pieces.sges.data(), pieces.count}));
+    }
+    return {};
+  }
+
+  Status postSends() {
+    for (size_t index = 0; index < batch_.size(); ++index) {
+      Step& step = batch_[index];
+      if (!step.posted) continue;
+      issue(step.sent, krping::nameOf(step.opcode()));
+      chain_.add(step.request).cqe = &step.sent;
+      const bool goesOn = !step.endsChain && index + 1 < batch_.size() && batch_[index + 1].posted &&
+                          batch_[index + 1].queue == step.queue;
+      if (goesOn) continue;
+      Connection& connection = connectionOf(step.queue);
+      const Guard guard(connection.lock());
+      TRY(connection.post(chain_.take()));
+    }
+    return {};
+  }
+
+  void issue(Ticket& ticket, const char* name) {
+    ticket.name = name;
+    ticket.callback = Callback::to<&Walk::onCompletion>(this);
+    ticket.mayFail = true;
+  }
+
+  Status onCompletion(const Completion& completion) {
+    auto& ticket = requestOf<Ticket>(completion);
+    if (ticket.back()) return fail(EIO, "one {} gave two completions", ticket.name);
+    ticket.completion = completion;
+    ticket.rank = ranks_++;
+    ticket.times = 1;
+    if (completion.status != KP_WC_SUCCESS) troubled_ = true;
+    if (--due_ <= 0 || troubled_) run_.waiter().wake();
+    return {};
+  }
+
+  void count() {
+    for (size_t index = 0; index < batch_.size(); ++index) {
+      const Step& step = batch_[index];
+      if (step.isBarrier) continue;
+      if (step.sends()) meter().count(Traffic::send, step.length);
+      if (step.sends()) meter().count(Traffic::recv, step.length);
+      if (step.writes()) meter().count(Traffic::write, step.length);
+      if (step.reads()) meter().count(Traffic::read, step.length);
+    }
+  }
+
+  Run& run_;
+  const Config& config_;
+  Loopback& loopback_;
+  Planner planner_;
+  Batch batch_;
+  Array<Link*> links_;
+  Chain<Batch::kMostSteps + 1> chain_;
+  std::atomic<int> due_ = 0;
+  std::atomic<bool> troubled_ = false;
+  std::atomic<u64> ranks_ = 0;
+  u64 refusals_ = 0;
+  Config replay_;
+  FixedText<kLineSize> line_;
+};
+
+Status takeWalk(Run& run, Loopback& loopback) {
+  const Config& config = run.config();
+  TRY(checkPort(config));
+  if (config.given(Setting::cpu) && kp_thread_pin(config.cpu) != 0)
+    return fail(EINVAL, "cpu {} is offline, or not ours to use", config.cpu);
+  TRY(loopback.open());
+  Walk& walk = *TRY(loopback.keep<Walk>(run, loopback));
+  TRY(walk.prepare());
+
+  const Status walked = walk.walk();
+  if (walked || walked.error().code() == EINTR) return walked;
+  if (loopback.device().removed()) return fail(ENODEV, "the device was removed");
+  walk.explain();
+  return walked;
+}
+
+Status runStress(Run& run) {
+  Owned<Loopback> loopback = TRY(make<Loopback>(run));
+  run.report().conclude(takeWalk(run, *loopback));
+  return run.dismantle(std::move(loopback));
+}
+
+}  // namespace
+}  // namespace krping::stress
+
+namespace krping {
+
+constinit const Workload kStress{.standalone = stress::runStress};
+
+}  // namespace krping

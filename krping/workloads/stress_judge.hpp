@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Holds the completions that came against those that the model predicts.
+#pragma once
+
+#include "krping/workloads/stress_model.hpp"
+
+namespace krping::stress {
+
+// How many completions a batch of valid steps gives.
+u32 completionsDue(const Batch& batch);
+// The first of them that has failed; a flush only if nothing explains it.
+Status judgeFailures(const Batch& batch);
+// All their fields and their order. `timeout` is how long they have been waited for.
+Status judgeCompletions(const Batch& batch, const Device& device, u64 timeout);
+
+// For a batch of one flawed step and its barrier.
+bool wasAccepted(const Batch& batch, const Device& device);
+bool wasRefused(const Step& step);
+Status judgeRefusal(const Batch& batch, const Device& device);
+
+}  // namespace krping::stress

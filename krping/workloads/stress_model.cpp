@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/workloads/stress_model.hpp"
+
+#include "krping/verbs/pattern.hpp"
+
+namespace krping::stress {
+namespace {
+
+constexpr std::array kPlaceNames{"local", "remote", "receive"};
+constexpr std::array kFlawNames{"",
+                                "an invalidated key",
+                                "a key with the wrong low byte",
+                                "another protection domain's key",
+                                "a key without the right",
+                                "a start before the region's",
+                                "an end past the region's",
+                                "a misaligned address",
+                                "a receive that is too short",
+                                "a region that is valid already",
+                                "a stale key to invalidate"};
+constexpr u32 kSpansShown = 3;
+
+void describeSpan(const Span& span, TextWriter& out) {
+  out.print("{}{}+{}:{}", sideName(span.area->side), span.area->index, span.offset, span.length);
+}
+
+}  // namespace
+
+const char* nameOf(Flaw flaw) { return kFlawNames[static_cast<size_t>(flaw)]; }
+
+Status Area::allocate(const Device& device, u32 size, u64 seed) {
+  TRY(memory.allocate(device, {}, size, KP_ACCESS_LOCAL_WRITE, Memory::Keying::managed));
+  TRY(shadow.allocate(size));
+  refresh(0, size, seed);
+  return {};
+}
+
+void Area::refresh(u32 at, u32 size, u64 seed) {
+  const Bytes expected = shadow.span().subspan(at, size);
+  Pattern(seed, side, index).fill(expected);
+  std::ranges::copy(expected, memory.cpu(at, size).bytes().begin());
+}
+
+void Area::believe(u32 at, u32 size) { std::ranges::copy(memory.cpu(at, size).bytes(), shadow.begin() + at); }
+
+Status Area::check(u32 at, u32 size, u64 step) const {
+  const CpuAccess cpu = memory.cpu(at, size);
+  const ConstBytes expected = shadow.span().subspan(at, size);
+  if (__builtin_memcmp(expected.data(), cpu.bytes().data(), size) == 0) return {};
+
+  const size_t wrong = std::ranges::mismatch(expected, cpu.bytes()).in1 - expected.begin();
+  if (wrong == size)
+    return fail(EILSEQ, "data mismatch after step {} in {}{}, which the device is still writing", step,
+                sideName(side), index);
+  return fail(EILSEQ, "data mismatch after step {} in {}{} at offset {}: expected {x}, found {x}", step,
+              sideName(side), index, at + wrong, expected[wrong], cpu.bytes()[wrong]);
+}
+
+Status Area::checkAll(u64 step) const {
+  TRY(check(0, size(), step));
+  return memory.checkGuards("a buffer");
+}
+
+void Step::reset(u64 stepNumber, Queue on, kp_opcode operation) {
+  number = stepNumber;
+  queue = on;
+  request = WorkRequest(operation);
+  length = 0;
+  for (Pieces& place : pieces) place.count = 0;
+  subject = nullptr;
+  flaw = Flaw::none;
+  isBarrier = endsChain = lateReceive = false;
+  posted = true;
+  sent.times = 0;
+  received.times = 0;
+}
+
+void Step::describe(TextWriter& out) const {
+  out.print("qp{}{} {}", queue / 2, sideName(sideOf(queue)), krping::nameOf(opcode()));
+  if (opcode() == KP_OP_REG_MR) {
+    out.append(" ");
+    describeSpan(registered, out);
+    out.print(" access {x}", request.access);
+  } else if (opcode() != KP_OP_LOCAL_INV) {
+    out.print(" {} bytes", length);
+  }
+  for (size_t place = 0; place < pieces.size(); ++place) {
+    const std::span<const Span> spans = pieces[place].all();
+    if (!spans.empty()) out.print(" {}", kPlaceNames[place]);
+    for (const Span& span : spans.first(std::min<size_t>(spans.size(), kSpansShown))) {
+      out.append(" ");
+      describeSpan(span, out);
+    }
+    if (spans.size() > kSpansShown) out.print(" and {} more", spans.size() - kSpansShown);
+  }
+  if (subject != nullptr && opcode() != KP_OP_REG_MR)
+    out.print(" invalidates {}{}", sideName(subject->side), subject->index);
+  if (has(KP_SEND_SIGNALED)) out.append(" signalled");
+  if (has(KP_SEND_FENCE)) out.append(" fenced");
+  if (has(KP_SEND_INLINE)) out.append(" inline");
+  if (lateReceive) out.append(" before its receive");
+  if (flaw != Flaw::none) out.print(" with {}", nameOf(flaw));
+  if (flaw != Flaw::none && flaw <= Flaw::pastEnd)
+    out.print(" ({})", kPlaceNames[static_cast<size_t>(flawed)]);
+  if (sent.back()) out.print(": {}", kp_status_name(sent.completion.status));
+  if (received.back()) out.print(", received: {}", kp_status_name(received.completion.status));
+}
+
+}  // namespace krping::stress

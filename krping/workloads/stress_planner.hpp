@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Chooses stress's steps, and applies them to the model.
+//
+// The steps of a batch run at once, so a step is taken only if the verbs fix its outcome whatever the timing.
+// No choice depends on anything that the driver does, so a seed gives the same steps every time.
+#pragma once
+
+#include "krping/workloads/stress_model.hpp"
+
+namespace krping::stress {
+
+class Planner : Pinned {
+ public:
+  static constexpr u32 kAreasEachSide = 6;
+
+  Planner(const Config& config, Loopback& loopback);
+  Status allocate();
+  QueueShape shape() const;
+  void allowInline(u32 bytes) { inlineBytes_ = bytes; }
+
+  // Up to `most` steps, or one that must be refused. Each queue's last request is signalled.
+  Status plan(Batch& batch, u64 most);
+  void addBarrier(Batch& batch, Queue queue) const;
+  u64 steps() const { return steps_; }
+
+  // Once the batch is over: the bytes around those that it touched, or all of them.
+  Status checkTouched() const;
+  Status checkAll() const;
+  // Once a refused step's connection is gone: makes the model certain again.
+  Status recover(const Step& step);
+
+ private:
+  struct Touch {
+    Span span;
+    const Step* step = nullptr;
+    Place place = Place::local;
+    bool changes = false;  // the bytes
+    bool keyed = false;    // through the area's region
+    bool alone = false;    // no earlier touch overlaps it
+  };
+  using Filter = FunctionRef<bool(const Area&)>;
+
+  // stress_planner.cpp
+  Result<bool> planStep(Step& step);
+  kp_opcode pickOpcode();
+  bool supports(kp_opcode opcode) const;
+  Result<bool> planRegistration(Step& step);
+  void pickExtent(Area& area);
+  u32 pickAccess();
+  void pickKey(Area& area);
+  bool planInvalidation(Step& step);
+  bool mayInvalidate(const Area& area, const Step& step, Place place) const;
+  bool touched(const Area& area) const;
+  Area* pickArea(u32 side, Filter suits);
+  const Device& deviceOf(u32 side) const;
+  bool oneIn(u32 chances) { return random_.below(chances) == 0; }
+  u32 between(u32 least, u32 most) { return static_cast<u32>(random_.between(least, most)); }
+  std::span<const Touch> touches() const { return touches_.span().first(touchCount_); }
+
+  // stress_transfers.cpp
+  bool planTransfer(Step& step);
+  bool layOut(Step& step, bool plain);
+  u32 pickLength(const Step& step);
+  u32 pickCount(const Step& step, Place place, u32 length);
+  bool addPiece(Step& step, Place place, u32 length, bool plain);
+  bool pickOffset(const Step& step, Place place, Span& span);
+  bool goesBackwards(const Step& step, const Span& span) const;
+  bool claim(Step& step, Place place, const Span& span, bool keyed);
+  u32 rightsFor(const Step& step, Place place) const;
+  bool pickSubject(Step& step);
+  void pickOperands(Step& step);
+  static void apply(const Step& step);
+  static void aim(Step& step);
+  static kp_sge entryFor(Area& area, Place place, u64 offset, u32 length);
+
+  // stress_refusals.cpp
+  bool planRefusal(Step& step, Queue queue);
+  bool planFlaw(Step& step);
+  bool layOutFlawed(Step& step, kp_opcode opcode, Place place);
+  bool planBadAccess(Step& step);
+  Area* pickVictim(const Step& step);
+  bool planBadKeyChange(Step& step);
+  u32 staleKey(const Area& area, u32 key);
+
+  const Config& config_;
+  Loopback& loopback_;
+  const Device& device_;
+  const Quirks quirks_;
+  const bool postsRegistrations_;
+  const u32 longestBatch_;
+  u32 inlineBytes_ = 0;
+  Random random_;
+  u64 steps_ = 0;
+  std::array<Area, size_t{2} * kAreasEachSide> areas_;
+  Array<Touch> touches_;
+  size_t touchCount_ = 0;
+};
+
+}  // namespace krping::stress

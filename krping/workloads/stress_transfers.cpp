@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The steps that move data.
+
+#include "krping/workloads/stress_planner.hpp"
+
+namespace krping::stress {
+namespace {
+
+constexpr u32 kAtomicSize = 8;
+constexpr u32 kShort = 64;
+constexpr u32 kPlacings = 3;
+
+u64 load(ConstBytes bytes) {
+  u64 value = 0;
+  __builtin_memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+void store(Bytes bytes, u64 value) { __builtin_memcpy(bytes.data(), &value, sizeof value); }
+
+void copy(const Pieces& from, const Pieces& to) {
+  const Span* next = to.spans.data();
+  Bytes room;
+  for (const Span& span : from.all()) {
+    for (ConstBytes data = span.shadow(); !data.empty();) {
+      while (room.empty()) room = (next++)->shadow();
+      const size_t part = std::min(data.size(), room.size());
+      std::ranges::copy(data.first(part), room.begin());
+      data = data.subspan(part);
+      room = room.subspan(part);
+    }
+  }
+}
+
+}  // namespace
+
+bool Planner::planTransfer(Step& step) {
+  const size_t before = touchCount_;
+  step.length = pickLength(step);
+  if (!step.fetches() && step.length != 0 && step.length <= inlineBytes_ && oneIn(2))
+    step.request.flags |= KP_SEND_INLINE;
+  if (!layOut(step, false) || !pickSubject(step)) {
+    touchCount_ = before;
+    return false;
+  }
+
+  // Fresh data, so that a sink never holds it already. The CPU writes it before any step of the batch runs.
+  for (const Touch& touch : touches().subspan(before))
+    if (touch.alone && !touch.changes)
+      touch.span.area->refresh(touch.span.offset, touch.span.length, random_.next());
+  pickOperands(step);
+  aim(step);
+  apply(step);
+  return true;
+}
+
+u32 Planner::pickLength(const Step& step) {
+  if (step.atomic()) return kAtomicSize;
+  // An iWARP READ has exactly one SGE, which cannot be empty.
+  if (oneIn(24) && !(step.reads() && device_.iwarp())) return 0;
+  const u32 most = config_.size;
+  const u32 mtu = std::max(device_.info().mtu, kShort);
+  switch (random_.below(4)) {
+    case 0: return between(1, std::min(most, kShort));
+    case 1: return between(1, std::min(most, mtu));
+    case 2: {
+      const u32 edge = mtu * between(1, std::max(most / mtu, 1U));
+      return std::min(between(edge - 1, edge + 1), most);
+    }
+    default: return between(1, most);
+  }
+}
+
+u32 Planner::pickCount(const Step& step, Place place, u32 length) {
+  if (place == Place::remote) return 1;
+  u32 most = place == Place::receive ? shape().recvSges : shape().sendSges;
+  if (step.reads()) most = device_.iwarp() ? 1 : std::min(most, device_.info().max_read_sge);
+  if (step.atomic() || oneIn(2)) most = 1;
+  if (!oneIn(4)) most = std::min(most, 4U);
+  return std::min(between(1, std::max(most, 1U)), length);
+}
+
+// `plain` gives each place one piece, under a region's key.
+bool Planner::layOut(Step& step, bool plain) {
+  for (const Place place : {step.source(), step.sink()}) {
+    u32 length = step.length;
+    if (place == Place::receive && !plain && oneIn(2)) length += between(1, kShort);
+    for (u32 left = plain ? 1 : pickCount(step, place, length); left > 0; --left) {
+      const u32 part = left == 1 ? length : between(1, std::min(length - (left - 1), 2 * length / left));
+      if (!addPiece(step, place, part, plain)) return false;
+      length -= part;
+    }
+  }
+  return true;
+}
+
+u32 Planner::rightsFor(const Step& step, Place place) const {
+  switch (place) {
+    case Place::local: return step.fetches() ? device_.readSinkAccess() : 0;
+    case Place::receive: return KP_ACCESS_LOCAL_WRITE;
+    default:
+      return step.atomic()  ? KP_ACCESS_REMOTE_ATOMIC
+             : step.reads() ? KP_ACCESS_REMOTE_READ
+                            : KP_ACCESS_REMOTE_WRITE;
+  }
+}
+
+bool Planner::addPiece(Step& step, Place place, u32 length, bool plain) {
+  const auto usable = [&](const Area& area) {
+    const bool settled =
+        area.changedBy == kNoQueue || (place == Place::local && area.changedBy == step.queue);
+    return area.valid && settled && area.allows(rightsFor(step, place)) && area.length >= length;
+  };
+  const u32 side = sideOf(place == Place::local ? step.queue : peerOf(step.queue));
+  for (u32 placing = 0; placing < kPlacings; ++placing) {
+    Span span{pickArea(side, usable), 0, length};
+    if (span.area == nullptr) return false;
+    if (!pickOffset(step, place, span)) continue;
+
+    Area& area = *span.area;
+    kp_sge entry = entryFor(area, place, span.offset, length);
+    const bool isInline = place == Place::local && step.has(KP_SEND_INLINE);
+    const bool inOnePage = entry.addr % kp_page_size() + length <= kp_page_size();
+    const bool needsRegion =
+        place == Place::remote || (step.fetches() && device_.iwarp()) || step.opcode() == KP_OP_READ_WITH_INV;
+    const bool byDmaKey = postsRegistrations_ && !plain && !needsRegion && inOnePage && oneIn(6);
+    if (byDmaKey) entry = area.memory.byDmaKey(span.offset, length).sge;
+    if (isInline) entry = {area.memory.cpuAddress(span.offset), length, 0};
+    const bool keyed = !byDmaKey && !isInline;
+    if (quirks_.gathersOnlyForwards && keyed && place == Place::local && goesBackwards(step, span)) continue;
+    if (!claim(step, place, span, keyed)) continue;
+
+    Pieces& pieces = step.at(place);
+    pieces.spans[pieces.count] = span;
+    pieces.sges[pieces.count++] = entry;
+    return true;
+  }
+  return false;
+}
+
+// Anywhere in the region, but often at one of its edges, at a page's, or where the last step has been.
+bool Planner::pickOffset(const Step& step, Place place, Span& span) {
+  const u32 first = span.area->offset;
+  const u32 last = first + span.area->length - span.length;
+  const auto page = static_cast<u32>(kp_page_size());
+  u32 offset = between(first, last);
+  switch (random_.below(8)) {
+    case 0: offset = first; break;
+    case 1: offset = last; break;
+    case 2: offset -= offset % page; break;
+    case 3: offset -= std::min(offset, (offset + span.length) % page); break;
+    case 4:
+    case 5:
+      for (const Touch& touch : touches())
+        if (touch.span.area == span.area && touch.step != &step) offset = touch.span.offset;
+      break;
+    default: break;
+  }
+  span.offset = std::clamp(offset, first, last);
+  if (step.atomic() && place == Place::remote) span.offset -= span.offset % kAtomicSize;
+  return span.offset >= first;
+}
+
+kp_sge Planner::entryFor(Area& area, Place place, u64 offset, u32 length) {
+  const Region& region = area.memory.region();
+  kp_sge entry = region.local(offset - area.offset, length).sge;
+  if (place == Place::remote) entry.lkey = region.advert().rkey;
+  return entry;
+}
+
+// Whether the span starts earlier in its region's page list than one of the step's SGEs has ended in its own.
+bool Planner::goesBackwards(const Step& step, const Span& span) const {
+  const auto pageOf = [](const Area& area, u32 offset) {
+    return (area.memory.advert().addr % kp_page_size() + offset - area.offset) / kp_page_size();
+  };
+  return std::ranges::any_of(touches(), [&](const Touch& touch) {
+    return touch.step == &step && touch.keyed && touch.place == Place::local &&
+           pageOf(*touch.span.area, touch.span.offset + touch.span.length - 1) >
+               pageOf(*span.area, span.offset);
+  });
+}
+
+// Two steps may meet in memory only on one queue: behind a READ or an atomic with a fence, or where one of
+// those follows a WRITE.
+bool Planner::claim(Step& step, Place place, const Span& span, bool keyed) {
+  Touch added{span, &step, place, place == step.sink() || step.atomic(), keyed, true};
+  bool needsFence = false;
+  for (const Touch& touch : touches()) {
+    if (!touch.span.overlaps(span)) continue;
+    added.alone = false;
+    if (!touch.changes && !added.changes) continue;
+
+    const bool inQueueOrder = place != Place::receive && !(place == Place::local && step.has(KP_SEND_INLINE));
+    if (touch.step == &step || touch.step->queue != step.queue || !inQueueOrder) return false;
+    if (!touch.step->fetches() && !(touch.place == Place::remote && step.fetches())) return false;
+    needsFence |= touch.step->fetches();
+  }
+  if (needsFence && step.reads() && quirks_.refusesFencedReads) return false;
+  if (needsFence) step.request.fenced();
+  touches_[touchCount_++] = added;
+  return true;
+}
+
+bool Planner::pickSubject(Step& step) {
+  if (step.opcode() == KP_OP_READ_WITH_INV) {
+    Area* sink = step.at(Place::local).spans[0].area;
+    if (mayInvalidate(*sink, step, Place::local)) step.subject = sink;
+  } else if (step.opcode() == KP_OP_SEND_WITH_INV) {
+    step.subject = pickArea(sideOf(peerOf(step.queue)), [&](const Area& area) {
+      return (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0 && mayInvalidate(area, step, Place::remote);
+    });
+  } else {
+    return true;
+  }
+  if (step.subject == nullptr) return false;
+
+  if (step.sends()) step.request.rkey = step.subject->memory.advert().rkey;
+  if (step.sends() && touched(*step.subject)) step.request.fenced();
+  step.subject->valid = false;
+  step.subject->sealed = true;
+  return true;
+}
+
+void Planner::pickOperands(Step& step) {
+  if (step.takesReceive() && oneIn(8)) step.request.flags |= KP_SEND_SOLICITED;
+  if (step.hasImmediate()) step.request.immediate = oneIn(8) ? 0 : static_cast<u32>(random_.next());
+  if (!step.atomic()) return;
+  step.request.compare_add = random_.next();
+  if (step.opcode() == KP_OP_FETCH_ADD) return;
+  // Equal, or off by one bit.
+  step.request.compare_add = load(step.at(Place::remote).spans[0].shadow());
+  if (oneIn(2)) step.request.compare_add ^= u64{1} << random_.below(64);
+  step.request.swap = random_.next();
+}
+
+void Planner::aim(Step& step) {
+  const Pieces& local = step.at(Place::local);
+  step.request.num_sge = static_cast<u16>(local.count);
+  step.request.sge_list = local.sges.data();
+  if (local.count != 0) step.request.sge = local.sges[0];
+  if (step.sends()) return;
+  step.request.remote_addr = step.at(Place::remote).sges[0].addr;
+  step.request.rkey = step.at(Place::remote).sges[0].lkey;
+}
+
+void Planner::apply(const Step& step) {
+  copy(step.at(step.source()), step.at(step.sink()));
+  if (!step.atomic()) return;
+  const Bytes target = step.at(Place::remote).spans[0].shadow();
+  const u64 value = load(target);
+  if (step.opcode() == KP_OP_FETCH_ADD)
+    store(target, value + step.request.compare_add);
+  else if (value == step.request.compare_add)
+    store(target, step.request.swap);
+}
+
+}  // namespace krping::stress
