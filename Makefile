@@ -7,7 +7,7 @@ export BUILD
 
 # Naming a KDIR also makes it the kernel that the guests boot.
 KERNEL ?= $(if $(filter file undefined,$(origin KDIR)),6.1,$(KDIR))
-SUITES ?= unit $(if $(filter file undefined,$(origin KDIR)),6.1:rxe 6.12:rxe 6.12:siw,$(KDIR):$(DRIVER))
+SUITES ?= unit tool $(if $(filter file undefined,$(origin KDIR)),6.1:rxe 6.12:rxe 6.12:siw two-hosts mutant,$(KDIR):$(DRIVER))
 DRIVER ?= rxe
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
@@ -31,7 +31,7 @@ install: module ## Install the module (under DESTDIR)
 tools: ## Build the krping program, as build/krping
 	@tools/dev/build krping-tool
 
-demo: ## Run a validated ping in a guest (KERNEL=6.1|6.12|sanitize, DRIVER=rxe|siw)
+demo: tools ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sanitize, DRIVER=rxe|siw)
 	@$(GUEST) tools/guest/demo
 
 shell: ## Open a shell in such a guest, with the module loaded

@@ -28,6 +28,7 @@ class TwoHosts : public testing::Test {
 
 TEST_F(TwoHosts, RemoteStartsTheServer) {
   EXPECT_THAT(tool("ping --remote root@node2 -c 3 --validate"), Exits(0, "from 192.0.2.2: seq=3"));
+  EXPECT_THAT(tool("rlat fe80::2%net0 --remote node2 -c 3"), Exits(0, "3 iterations"));
   EXPECT_THAT(tool("run --user --remote node2 client,addr=192.0.2.2,bw,count=9"), Exits(0, "iterations=9"));
 }
 

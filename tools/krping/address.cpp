@@ -67,6 +67,13 @@ std::string resolve(const std::string& typed) {
   return numeric(list->ai_addr);
 }
 
+std::string withOwnScope(const std::string& address) {
+  if (!address.contains('%') || !interfaceOf(address).empty()) return address;
+  for (const Assignment& assignment : assignments())
+    if (assignment.address.starts_with(address.substr(0, address.find('%') + 1))) return assignment.address;
+  return address;
+}
+
 std::string interfaceOf(const std::string& address) {
   for (const Assignment& assignment : assignments())
     if (assignment.address == address) return assignment.interface;

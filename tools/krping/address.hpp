@@ -9,6 +9,8 @@ namespace krping::tool {
 // What looks numeric is left as it is, for the engine to judge. IPv4 is preferred.
 std::string resolve(const std::string& host);
 
+// A link-local address with the scope that it has on this host, whichever it came with.
+std::string withOwnScope(const std::string& address);
 // Empty unless the address is this host's.
 std::string interfaceOf(const std::string& address);
 Strings addressesOf(const std::string& interface);

@@ -112,9 +112,7 @@ class Climb {
     }
     if (rung.steps.empty()) return inspectDevices();
     if (interrupted()) return unclimbed(rung, "stopped", "the check was stopped");
-    if (parseOptions(rung.steps[0].options).test == Test::conform ||
-        parseOptions(rung.steps[0].options).test == Test::stress)
-      return runOnEachHost(rung.steps[0]);
+    if (contains(kSoloTests, parseOptions(rung.steps[0].options).test)) return runOnEachHost(rung.steps[0]);
     return runPairs(rung);
   }
 
@@ -203,7 +201,7 @@ class Climb {
            .reproduce = verdict.result == "fail" ? line(report["command"] + ",only=" + verdict.name) : ""});
     Case& whole = cases.emplace_back(Case{.name = prefix + step.name});
     whole.record(report);
-    if (report.failed()) whole.reproduce = line(whole.command);
+    if (report.failed()) whole.reproduce = line(report.has("replay") ? report["replay"] : whole.command);
   }
 
   void addKernelWarning(Report& report) {

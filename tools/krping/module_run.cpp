@@ -34,6 +34,10 @@ class ModuleRun : public Run {
   explicit ModuleRun(const std::string& command) : file_(openModule()) {
     signal(kStopSignal, [](int) {});
     std::packaged_task<int()> task([fd = file_.fd(), line = command.empty() ? "\n" : command] {
+      sigset_t stopSignal;  // our parent may have left it blocked
+      sigemptyset(&stopSignal);
+      sigaddset(&stopSignal, kStopSignal);
+      pthread_sigmask(SIG_UNBLOCK, &stopSignal, nullptr);
       return write(fd, line.data(), line.size()) < 0 ? errno : 0;
     });
     error_ = task.get_future();

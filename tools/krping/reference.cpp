@@ -35,8 +35,8 @@ With `duration`, `count` defaults to 0. `fr=1`, `fr=2` and `fr=4` run once. `rtt
 1 s. `transport=dc` has two `qps`. A server without `size` accepts any. In the module, `mem_mode` is `reg` for `ping` and
 `io`; everywhere else it is `mr`.
 
-| Test | `count` | `txdepth` |
-|---|---|---|
+| Test | `count` | `size` | `txdepth` | `qps` |
+|---|---|---|---|---|
 )";
 
 std::string valueText(const Option& option, u64 value) {
@@ -66,14 +66,18 @@ std::string defaultText(const Option& option) {
   if (!takesValue(option) || !option.holdsNumber() || option.setting() == cpu) return {};
   switch (option.setting()) {
     case count:
+    case size:
     case txdepth:
+    case qps:
     case memMode: return "see below";
     case postList:
     case cqMod:
     case inlineBytes: return "from the device";
     case seed: return "random";
-    default: return valueText(option, defaultOf(option, Config{}));
+    default: break;
   }
+  const u64 value = defaultOf(option, Config{});
+  return option.inRange(value) ? valueText(option, value) : "";
 }
 
 std::string effectOf(const Option& option) {
@@ -128,10 +132,15 @@ int printOptions(const Invocation&) {
   for (const Option& option : options()) {
     const Config config{.role = Role::client, .test = static_cast<Test>(option.choice)};
     if (!option.choosesTest() || !affectsTest(optionFor(Setting::count), config)) continue;
-    const u64 count = defaultOf(optionFor(Setting::count), config);
-    page +=
-        fmt::format("| `{}` | {} | {} |\n", option.name, count != 0 ? std::to_string(count) : "until stopped",
-                    defaultOf(optionFor(Setting::txdepth), config));
+    page += fmt::format("| `{}` |", option.name);
+    for (const Setting setting : {Setting::count, Setting::size, Setting::txdepth, Setting::qps}) {
+      const Option& amount = optionFor(setting);
+      const u64 value = defaultOf(amount, config);
+      page += fmt::format(" {} |", !affectsTest(amount, config) ? ""
+                                   : value == 0                 ? "until stopped"
+                                                                : valueText(amount, value));
+    }
+    page += '\n';
   }
   say(page);
   return kExitPass;

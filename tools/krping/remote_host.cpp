@@ -7,6 +7,7 @@
 // or kTrouble; any other line is a login script's.
 #include <unistd.h>
 
+#include "tools/krping/address.hpp"
 #include "tools/krping/host.hpp"
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
@@ -129,7 +130,7 @@ std::string answer(const std::string& request, Host& host, std::unique_ptr<Run>&
   const std::string verb = request.substr(0, space);
   const std::string argument = request.substr(std::min(space + 1, request.size()));
   if (verb == "describe") {
-    const Machine machine = host.describe(argument);
+    const Machine machine = host.describe(withOwnScope(argument));
     return Report{{machine.facts.begin(), machine.facts.end()}}.text();
   }
   if (verb == "warning") return "warning=" + host.kernelWarning();

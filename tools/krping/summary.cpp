@@ -72,6 +72,9 @@ std::string summaryOf(const Report& report, bool withHistogram) {
   if (report.has("reason")) text += report["reason"] + '\n';
   if (report.has("server_reason")) text += fmt::format("the server: {}\n", report["server_reason"]);
   if (report.failed() && report.has("device")) text += fmt::format("command: {}\n", report["command"]);
+  for (const auto& [key, value] : report.values)
+    if (report["test"] == "stress" && (key.starts_with("step_") || key == "replay"))
+      text += fmt::format("{}: {}\n", key, value);
   if (report.number("iterations") == 0) return text;
   text += amounts(report);
   if (report.has("lat_avg_ns")) text += latencies(report);
