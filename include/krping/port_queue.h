@@ -90,6 +90,7 @@ enum kp_wc_flag {
 	KP_WC_WITH_IMM = 1 << 0,
 	KP_WC_WITH_INVALIDATE = 1 << 1,
 	KP_WC_WRONG_QP = 1 << 2, /* the driver named another queue pair than the one it is for */
+	KP_WC_WRONG_FLAG = 1 << 3, /* the driver said KP_WC_WITH_INVALIDATE with another bit */
 };
 
 /* After a failure only cqe, status, vendor_error and KP_WC_WRONG_QP mean anything. */

@@ -13,6 +13,7 @@ constexpr const char* kFlushed = "found 'WR flushed'";
 constexpr const char* kAnyDomain = "an invalidation does not compare protection domains";
 constexpr const char* kAnyTag = "an invalidation ignores the key's low byte";
 constexpr const char* kOvertaking = "a request completes as soon as TCP has it";
+constexpr const char* kRegionsBounds = "a window has its region's bounds";
 constexpr const char* kRunTwice = "a retry runs a finished REG_MR again";
 constexpr const char* kWrongStatus = "it reports another status";
 
@@ -25,6 +26,13 @@ constexpr ExpectedFailure kTable[] = {
     {"rxe", "errors.lkey_status.source", kOperationError, kWrongStatus},
     {"rxe", "errors.lkey_status.source", kFlushed, "the request that fails is reported as flushed"},
     {"rxe", "errors.too_long_status", kOperationError, kWrongStatus},
+    {"rxe", "windows.type1.before.write", kAllowed, kRegionsBounds},
+    {"rxe", "windows.type1.after.write", kAllowed, kRegionsBounds},
+    {"rxe", "windows.type1.after.read", kAllowed, kRegionsBounds},
+    {"rxe", "windows.type2.before.write", kAllowed, kRegionsBounds},
+    {"rxe", "windows.type2.after.write", kAllowed, kRegionsBounds},
+    {"rxe", "windows.type2.after.read", kAllowed, kRegionsBounds},
+    {"rxe", "windows.type2.send_with_inv_flag.write", "IP_CSUM_OK", "it uses the kernel's flag"},
 
     {"siw", "data.empty.read", "READ of 0 bytes",
      "an empty READ that has to queue gets the last one's length"},
@@ -33,6 +41,10 @@ constexpr ExpectedFailure kTable[] = {
     {"siw", "order.fenced.read", "post_send returned EINVAL", "it refuses a fence on a READ"},
     {"siw", "order.completes_after_read.write", "a WRITE ahead of an earlier READ", kOvertaking},
     {"siw", "order.completes_after_read.send", "a SEND ahead of an earlier READ", kOvertaking},
+    {"siw", "combined.inline_invalidation", "post_send returned EINVAL",
+     "it refuses an inline SEND_WITH_INV"},
+    {"siw", "combined.fences_both_ways", "no completion within", "a waiting request holds up READ responses",
+     true},
     {"siw", "invalidate.local_stale_key.write", kAllowed, kAnyTag},
     {"siw", "invalidate.remote_stale_key.write", kAllowed, kAnyTag},
     {"siw", "invalidate.remote_dma_lkey", kAllowed, "a peer can invalidate the local DMA lkey"},

@@ -133,13 +133,29 @@ Status onAnotherConnection(Fixture& test, Pane& pane, u8 type) {
   return type == 1 ? test.expectAllowed(pane.view) : test.expectRefused(pane.view);
 }
 
-Status peerRevokesIt(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Result<Step*> queueRevocationByPeer(Fixture& test, const Pane& pane) {
   const Slice message = TRY(test.requester.registered(kWord));
   const Slice receive = TRY(test.responder.registered(kWord));
-  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, receive))->request.rkey = pane.view.rkey;
+  Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, receive));
+  send->request.rkey = pane.view.rkey;
+  return send;
+}
+
+Status peerRevokesIt(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  TRY(queueRevocationByPeer(test, pane));
   TRY(test.requester.run());
   return test.expectRefused(pane.view);
+}
+
+Status peersRevocationIsFlagged(Fixture& test, Pane& pane, u8 type) {
+  TRY(pane.prove(type));
+  const Step* send = TRY(queueRevocationByPeer(test, pane));
+  TRY(test.requester.post());
+  TRY(test.await(*send->received));
+  if ((send->received->completion.flags & KP_WC_WRONG_FLAG) != 0)
+    return fail(EIO, "expected RECV to complete with IBV_WC_WITH_INV, found IBV_WC_IP_CSUM_OK");
+  return test.requester.finish();
 }
 
 Status boundWindowCannotBeBound(Fixture& /*test*/, Pane& pane, u8 type) {
@@ -171,10 +187,11 @@ constexpr std::array kEitherType{
 };
 
 constexpr auto kType2Cases = [] {
-  std::array<Case, kEitherType<2>.size() + 2> cases{};
+  std::array<Case, kEitherType<2>.size() + 3> cases{};
   Case* more = std::ranges::copy(kEitherType<2>, cases.begin()).out;
   more[0] = {"send_with_inv", with<peerRevokesIt, 2>, kWrite};
-  more[1] = {"bind_twice", with<boundWindowCannotBeBound, 2>};
+  more[1] = {"send_with_inv_flag", with<peersRevocationIsFlagged, 2>, kWrite};
+  more[2] = {"bind_twice", with<boundWindowCannotBeBound, 2>};
   return cases;
 }();
 

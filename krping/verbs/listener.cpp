@@ -31,6 +31,12 @@ Status Listener::listen(const kp_address& address, u16 port, Doorman doorman) {
     if (result == -EAFNOSUPPORT) result = 0;
   }
 
+  // rdma_cm says the same of a port that a wildcard and an address both want. Any other port tells which.
+  if (result == -EADDRNOTAVAIL && port != 0) {
+    if (everywhere || listenOn(cms_[0], address, 0) == 0) result = -EADDRINUSE;
+    close();
+  }
+
   switch (-result) {
     case EADDRINUSE: return fail(EADDRINUSE, "port {} is in use", port);
     case EADDRNOTAVAIL: return fail(EADDRNOTAVAIL, "addr is not one of this host's addresses");

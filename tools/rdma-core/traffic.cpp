@@ -14,12 +14,10 @@ static_assert(int{KP_WC_RNR_RETRY_EXC_ERR} == IBV_WC_RNR_RETRY_EXC_ERR);
 namespace {
 
 constexpr int kPollBatch = 16;
+// rxe gives user space the kernel's flag, which here would be about a checksum that RC does not have.
+constexpr unsigned kKernelsWithInvalidate = IBV_WC_IP_CSUM_OK;
 
 ibv_sge* asVerbs(const kp_sge* sges) { return reinterpret_cast<ibv_sge*>(const_cast<kp_sge*>(sges)); }
-
-ibv_mw_bind_info bindingOf(const kp_send_wr& wr) {
-  return {wr.mr->mr.get(), wr.remote_addr, wr.sge.length, wr.access};
-}
 
 // False for what user space cannot post.
 bool translate(const kp_send_wr& wr, ibv_send_wr& out) {
@@ -45,24 +43,28 @@ bool translate(const kp_send_wr& wr, ibv_send_wr& out) {
       out.opcode = wr.opcode == KP_OP_FETCH_ADD ? IBV_WR_ATOMIC_FETCH_AND_ADD : IBV_WR_ATOMIC_CMP_AND_SWP;
       out.wr.atomic = {wr.remote_addr, wr.compare_add, wr.swap, wr.rkey};
       return true;
-    case KP_OP_BIND_WINDOW:
-      out.opcode = IBV_WR_BIND_MW;
-      out.num_sge = 0;
-      out.bind_mw = {wr.mw->mw, wr.rkey, bindingOf(wr)};
-      return true;
     default: return false;
   }
 }
 
-// A type 1 window has a verb of its own.
-bool bindsType1(const kp_send_wr& wr) {
-  return wr.opcode == KP_OP_BIND_WINDOW && wr.mw->mw->type == IBV_MW_TYPE_1;
-}
-
-int bindType1(kp_qp& qp, const kp_send_wr& wr) {
-  ibv_mw_bind bind{reinterpret_cast<uintptr_t>(wr.cqe), wr.flags, bindingOf(wr)};
-  if (const int result = ibv_bind_mw(qp.qp.get(), wr.mw->mw, &bind)) return verbResult(result);
-  return wr.mw->mw->rkey == wr.rkey ? 0 : -EPROTO;
+// Type 1 has a verb of its own, which picks the key. With type 2, keeping the key up to date is left to us.
+int bindWindow(kp_qp& qp, const kp_send_wr& wr) {
+  ibv_mw* window = wr.mw->mw;
+  ibv_mw_bind bind{reinterpret_cast<uintptr_t>(wr.cqe),
+                   wr.flags,
+                   {wr.mr->mr.get(), wr.remote_addr, wr.sge.length, wr.access}};
+  if (window->type == IBV_MW_TYPE_1) {
+    if (const int result = ibv_bind_mw(qp.qp.get(), window, &bind)) return verbResult(result);
+    return window->rkey == wr.rkey ? 0 : -EPROTO;
+  }
+  ibv_send_wr request{.wr_id = bind.wr_id,
+                      .opcode = IBV_WR_BIND_MW,
+                      .send_flags = wr.flags,
+                      .bind_mw = {window, wr.rkey, bind.bind_info}};
+  ibv_send_wr* refused = nullptr;
+  if (const int result = ibv_post_send(qp.qp.get(), &request, &refused)) return verbResult(result);
+  window->rkey = wr.rkey;
+  return 0;
 }
 
 kp_opcode opcodeOf(ibv_wc_opcode opcode) {
@@ -91,8 +93,8 @@ void deliver(const kp_qp& qp, const ibv_wc& wc, uint64_t timestamp) {
     if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
       out.flags = KP_WC_WITH_IMM;
       out.immediate = be32toh(wc.imm_data);
-    } else if ((wc.wc_flags & IBV_WC_WITH_INV) != 0) {
-      out.flags = KP_WC_WITH_INVALIDATE;
+    } else if ((wc.wc_flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
+      out.flags = KP_WC_WITH_INVALIDATE | ((wc.wc_flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
       out.immediate = wc.invalidated_rkey;
     }
   }
@@ -133,20 +135,23 @@ ibv_recv_wr translate(const kp_recv_wr& wr) {
 
 }  // namespace
 
-const char* kp_status_name(uint32_t status) { return ibv_wc_status_str(static_cast<ibv_wc_status>(status)); }
+// The library words this one differently from the kernel, and a report should not depend on its port.
+const char* kp_status_name(uint32_t status) {
+  return status == KP_WC_WR_FLUSH_ERR ? "WR flushed" : ibv_wc_status_str(static_cast<ibv_wc_status>(status));
+}
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   if (qp->initiator) return qp->initiator->post({wrs, count});
   for (const kp_send_wr* const end = wrs + count; wrs != end;) {
     size_t length = 0;
-    for (; wrs != end && length < qp->chain.size() && !bindsType1(*wrs); ++wrs, ++length) {
+    for (; wrs != end && length < qp->chain.size() && wrs->opcode != KP_OP_BIND_WINDOW; ++wrs, ++length) {
       if (!translate(*wrs, qp->chain[length])) return -EOPNOTSUPP;
       qp->chain[length].next = nullptr;
       if (length > 0) qp->chain[length - 1].next = &qp->chain[length];
     }
     ibv_send_wr* refused = nullptr;
     const int result = length > 0 ? verbResult(ibv_post_send(qp->qp.get(), qp->chain.data(), &refused))
-                                  : bindType1(*qp, *wrs++);
+                                  : bindWindow(*qp, *wrs++);
     if (result != 0) return result;
   }
   return 0;

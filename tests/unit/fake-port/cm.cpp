@@ -206,7 +206,8 @@ int kp_cm_listen(kp_cm* cm, const kp_address* address, uint16_t port, int) {
   if (!isAny(*address) && !onTheDevice(*address)) return -EADDRNOTAVAIL;
   if (port == 0)
     for (port = kFirstEphemeral; findListener(*address, port) != nullptr;) ++port;
-  if (findListener(*address, port) != nullptr) return -EADDRINUSE;
+  if (const kp_cm* other = findListener(*address, port))
+    return isAny(*address) || isAny(other->address) ? -EADDRNOTAVAIL : -EADDRINUSE;
   happensBefore(cm);
   cm->state = kp_cm::kListening;
   cm->hasDevice = !isAny(*address);
