@@ -25,11 +25,12 @@ function(add_engine name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${name} PRIVATE -fno-exceptions PUBLIC ${ARGN})
   target_link_options(${name} PUBLIC ${ARGN})
+  target_precompile_headers(${name} PRIVATE <algorithm> <array> <atomic> <expected> <memory> <optional> <span>)
 endfunction()
 
 add_engine(krping-engine)
 
-foreach(folder tools tests/unit tests/system tests/tool tests/bench)
+foreach(folder tools tests/unit tests/mlx5 tests/fuzz tests/system tests/tool tests/bench)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

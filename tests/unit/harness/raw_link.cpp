@@ -11,7 +11,7 @@ constexpr kp_address kNoAddress{};
 constexpr u16 kPort = 7174;
 constexpr u64 kIova = 0x10000;
 
-kp_conn_param offer(const Message& privateData) {
+kp_conn_param offer(const Packet& privateData) {
   return {privateData.data(), static_cast<u8>(privateData.size()), 1, 1, 7, 7};
 }
 
@@ -52,7 +52,7 @@ void RawLink::onCompletion(void* context, const kp_wc* completion) {
 }
 
 bool RawLink::await(const std::function<bool()>& done) {
-  for (u64 pause = 10 * kMicrosecond; pause < 10 * kSecond; pause *= 2) {
+  for (u64 pause = 10 * kMicrosecond; pause < 2 * kMillisecond; pause *= 2) {
     while (qp_ != nullptr && kp_qp_poll(qp_) > 0) {
     }
     if (done()) return true;
@@ -90,15 +90,16 @@ void RawLink::listen() {
   kp_cm_listen(listener_, &kAddress, kPort, 1);
 }
 
-bool RawLink::accept(const Message& privateData) {
-  if (!await([&] { return cm_ != nullptr; })) return false;
+bool RawLink::accept(const Packet& privateData) {
+  if (listener_ == nullptr || !await([&] { return cm_ != nullptr; })) return false;
+  kp_cm_destroy(std::exchange(listener_, nullptr));
   kp_cm_set_handler(cm_, onEvent, this);
   open();
   const kp_conn_param param = offer(privateData);
   return kp_cm_accept(cm_, &param) == 0 && established();
 }
 
-void RawLink::connect(const Message& privateData) {
+void RawLink::connect(const Packet& privateData) {
   kp_cm_create(onEvent, this, &cm_);
   kp_cm_resolve_address(cm_, &kNoAddress, &kAddress, kPort, 1000);
   await([&] { return lastEvent_ == KP_CM_ADDR_RESOLVED; });
@@ -132,14 +133,14 @@ std::vector<u32> RawLink::execute(std::vector<WorkRequest> requests) {
   return std::exchange(statuses_, {});
 }
 
-bool RawLink::send(const Message& message) {
+bool RawLink::send(const Packet& message) {
   const u32 length = std::min<size_t>(message.size(), kSlot);
   std::copy_n(message.begin(), length, data());
   kp_buffer_sync_for_device(buffer_, 0, length);
   return execute({WorkRequest::send(local(length))}) == std::vector<u32>{KP_WC_SUCCESS};
 }
 
-std::vector<Message> RawLink::receive() {
+std::vector<Packet> RawLink::receive() {
   fake::sleepFor(kMillisecond);
   await([] { return true; });
   return std::exchange(inbox_, {});

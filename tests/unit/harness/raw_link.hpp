@@ -9,7 +9,7 @@
 
 namespace krping::test {
 
-using Message = std::vector<u8>;
+using Packet = std::vector<u8>;
 
 class RawLink : Pinned {
  public:
@@ -18,11 +18,11 @@ class RawLink : Pinned {
 
   ~RawLink();
 
-  // At 192.0.2.1, on the default port. Both connect() and accept() say whether a connection came of it.
+  // At 192.0.2.1, on the default port. accept() takes one connection, and stops listening.
   void listen();
-  bool accept(const Message& privateData);
+  bool accept(const Packet& privateData);
   // Does not wait for the answer; established() does.
-  void connect(const Message& privateData);
+  void connect(const Packet& privateData);
   bool established();
 
   // A fresh region over the first slot of the buffer.
@@ -30,11 +30,11 @@ class RawLink : Pinned {
   Payload local(u32 length) const { return slot(0, length); }
   // Posts them signalled, and gives their statuses.
   std::vector<u32> execute(std::vector<WorkRequest> requests);
-  bool send(const Message& message);
+  bool send(const Packet& message);
   // What has arrived, after a moment's wait.
-  std::vector<Message> receive();
+  std::vector<Packet> receive();
 
-  const Message& peerData() const { return peerData_; }
+  const Packet& peerData() const { return peerData_; }
   kp_qp* qp() const { return qp_; }
   kp_buffer* buffer() const { return buffer_; }
   u8* data() const { return static_cast<u8*>(kp_buffer_data(buffer_)); }
@@ -57,9 +57,9 @@ class RawLink : Pinned {
   std::array<kp_cqe, kDepth> receives_{};
   Request sent_;
   int lastEvent_ = -1;
-  Message peerData_;
+  Packet peerData_;
   std::vector<u32> statuses_;
-  std::vector<Message> inbox_;
+  std::vector<Packet> inbox_;
 };
 
 }  // namespace krping::test

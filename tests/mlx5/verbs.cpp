@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Devices, memory, and what every kind of queue pair shares.
+#include <algorithm>
+#include <cstring>
+
+#include "tests/mlx5/double.hpp"
+
+using namespace krping::mlx5;
+
+namespace {
+
+struct Context : verbs_context {
+  Counted counted{"context"};
+};
+
+struct Pd : ibv_pd {
+  long users = 0;
+  Counted counted{"pd"};
+};
+
+// Anything that keeps a protection domain busy.
+template <class Verb>
+struct InDomain : Verb {
+  InDomain(ibv_pd* pd, const char* kind) : Verb{.context = pd->context}, counted(kind) {
+    this->pd = pd;
+    ++static_cast<Pd*>(pd)->users;
+  }
+  ~InDomain() { --static_cast<Pd*>(this->pd)->users; }
+  Counted counted;
+  unsigned access = 0;
+};
+
+template <class Verb>
+int destroy(Verb* verb) {
+  const Locked locked;
+  delete static_cast<InDomain<Verb>*>(verb);
+  return 0;
+}
+
+auto& regions = *new std::map<uint32_t, InDomain<ibv_mr>*>;
+
+char* reach(const Qp& qp, uint32_t key, uint64_t address, uint64_t length, unsigned access) {
+  const auto found = regions.find(key);
+  if (found == regions.end()) return nullptr;
+  const auto& region = *found->second;
+  const uint64_t offset = address - reinterpret_cast<uintptr_t>(region.addr);
+  const bool allowed = region.pd == qp.qp_base.pd && (region.access & access) == access;
+  return allowed && offset <= region.length && length <= region.length - offset
+             ? reinterpret_cast<char*>(address)
+             : nullptr;
+}
+
+void deliverMessages(Qp& qp) {
+  for (; !qp.early.empty() && !qp.receives.empty(); qp.early.pop_front(), qp.receives.pop_front()) {
+    const auto [id, sge] = qp.receives.front();
+    const size_t length = qp.early.front().copy(reinterpret_cast<char*>(sge.addr), sge.length);
+    complete(qp.qp_base.recv_cq, {.wr_id = id,
+                                  .opcode = IBV_WC_RECV,
+                                  .byte_len = static_cast<uint32_t>(length),
+                                  .qp_num = qp.qp_base.qp_num});
+  }
+}
+
+ibv_wc_status move(Qp& qp, Qp* peer, const Transfer& transfer) {
+  const bool reads = transfer.opcode == IBV_WR_RDMA_READ;
+  const ibv_sge sge = transfer.local.value();
+  const bool isInline = (transfer.flags & IBV_SEND_INLINE) != 0;
+  if (isInline && (reads || sge.length > qp.maxInline))
+    return refuse("too much inline data"), IBV_WC_LOC_LEN_ERR;
+  char* local = isInline ? reinterpret_cast<char*>(sge.addr)
+                         : reach(qp, sge.lkey, sge.addr, sge.length, reads ? IBV_ACCESS_LOCAL_WRITE : 0);
+  if (qp.qp_base.state == IBV_QPS_ERR) return IBV_WC_WR_FLUSH_ERR;
+  if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
+  if (peer == nullptr || peer->qp_base.state == IBV_QPS_ERR) return IBV_WC_RETRY_EXC_ERR;
+  if (transfer.opcode == IBV_WR_SEND) {
+    peer->early.emplace_back(local, sge.length);
+    deliverMessages(*peer);
+    return IBV_WC_SUCCESS;
+  }
+  const unsigned access = reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+  char* remote = reach(*peer, transfer.rkey, transfer.remoteAddress, sge.length, access);
+  if (remote == nullptr || (peer->access & access) == 0) return IBV_WC_REM_ACCESS_ERR;
+  std::memcpy(reads ? local : remote, reads ? remote : local, sge.length);
+  return IBV_WC_SUCCESS;
+}
+
+int postSend(ibv_qp* plain, ibv_send_wr* wr, ibv_send_wr**) {
+  const Locked locked;
+  Qp& qp = *Qp::from(plain);
+  if (qp.kind != Qp::kRc) return refuse("ibv_post_send cannot address a DC target");
+  if (plain->state < IBV_QPS_RTS) return refuse("a post before RTS");
+  for (; wr != nullptr; wr = wr->next)
+    execute(qp, Qp::numbered.contains(qp.peer) ? Qp::numbered[qp.peer] : nullptr,
+            {wr->wr_id, wr->send_flags, wr->opcode, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, *wr->sg_list});
+  return 0;
+}
+
+int postRecv(ibv_qp* plain, ibv_recv_wr* wr, ibv_recv_wr**) {
+  const Locked locked;
+  Qp& qp = *Qp::from(plain);
+  if (qp.kind != Qp::kRc) return refuse("a DC queue pair has no receive queue");
+  qp.receives.emplace_back(wr->wr_id, *wr->sg_list);
+  deliverMessages(qp);
+  return 0;
+}
+
+int queryDevice(ibv_context*, const ibv_query_device_ex_input*, ibv_device_attr_ex* out, size_t) {
+  const Locked locked;
+  *out = {.orig_attr = {.max_mr_size = UINT64_MAX,
+                        .max_qp_wr = 32768,
+                        .max_sge = 30,
+                        .max_sge_rd = 30,
+                        .max_cqe = 1 << 22,
+                        .max_qp_rd_atom = 16,
+                        .max_qp_init_rd_atom = 16,
+                        .max_srq = 1024,
+                        .max_srq_wr = 32767},
+          .completion_timestamp_mask = adapter.hasClock ? kClockMask : 0,
+          .hca_core_clock = adapter.hasClock ? kClockKhz : 0};
+  return 0;
+}
+
+// The attributes that each step requires and allows, besides the state: modify_dci_qp_is_ok() and
+// mlx5_ib_modify_dct() in the kernel's driver, and the table in ibv_modify_qp(3).
+struct Step {
+  Qp::Kind kind;
+  ibv_qp_state from, to;
+  int required, optional;
+};
+
+constexpr int kPlace = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+constexpr int kPath = IBV_QP_AV | IBV_QP_PATH_MTU;
+constexpr int kSending =
+    IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_SQ_PSN;
+constexpr int kReceiving = IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
+
+constexpr Step kSteps[] = {
+    {Qp::kRc, IBV_QPS_RESET, IBV_QPS_INIT, kPlace | IBV_QP_ACCESS_FLAGS, 0},
+    {Qp::kRc, IBV_QPS_INIT, IBV_QPS_INIT, 0, kPlace | IBV_QP_ACCESS_FLAGS},
+    {Qp::kRc, IBV_QPS_INIT, IBV_QPS_RTR, kPath | kReceiving, 0},
+    {Qp::kRc, IBV_QPS_RTR, IBV_QPS_RTS, kSending, 0},
+    {Qp::kDci, IBV_QPS_RESET, IBV_QPS_INIT, kPlace, 0},
+    {Qp::kDci, IBV_QPS_INIT, IBV_QPS_INIT, 0, kPlace},
+    {Qp::kDci, IBV_QPS_INIT, IBV_QPS_RTR, IBV_QP_PATH_MTU, IBV_QP_PKEY_INDEX | IBV_QP_AV},
+    {Qp::kDci, IBV_QPS_RTR, IBV_QPS_RTS, kSending, IBV_QP_MIN_RNR_TIMER},
+    {Qp::kDct, IBV_QPS_RESET, IBV_QPS_INIT, kPlace | IBV_QP_ACCESS_FLAGS, 0},
+    {Qp::kDct, IBV_QPS_INIT, IBV_QPS_RTR, kPath | IBV_QP_MIN_RNR_TIMER, 0},
+};
+
+bool allowed(const Qp& qp, ibv_qp_state to, int mask) {
+  if (to == IBV_QPS_ERR) return qp.kind != Qp::kDct && mask == IBV_QP_STATE;
+  return std::ranges::any_of(kSteps, [&](const Step& step) {
+    return step.kind == qp.kind && step.from == qp.qp_base.state && step.to == to &&
+           (mask & ~step.optional) == (step.required | IBV_QP_STATE);
+  });
+}
+
+void number(Qp* qp) { Qp::numbered[qp->qp_base.qp_num = freshNumber()] = qp; }
+
+}  // namespace
+
+uint32_t krping::mlx5::freshNumber() {
+  static uint32_t last = 0x100;
+  return ++last;
+}
+
+ibv_qp* krping::mlx5::addQp(ibv_pd* pd, ibv_cq* cq, ibv_srq* srq, Qp* qp) {
+  qp->qp_base = {.context = pd->context, .pd = pd, .send_cq = cq, .recv_cq = cq, .srq = srq};
+  if (qp->kind != Qp::kDct) number(qp);
+  ++static_cast<Pd*>(pd)->users;
+  ++static_cast<Cq*>(reinterpret_cast<ibv_cq_ex*>(cq))->users;
+  return &qp->qp_base;
+}
+
+void krping::mlx5::execute(Qp& qp, Qp* peer, const Transfer& transfer) {
+  const ibv_wc_status status = move(qp, peer, transfer);
+  if (status != IBV_WC_SUCCESS) qp.qp_base.state = IBV_QPS_ERR;
+  if (status != IBV_WC_SUCCESS || (transfer.flags & IBV_SEND_SIGNALED) != 0)
+    complete(qp.qp_base.send_cq, {.wr_id = transfer.id, .status = status, .qp_num = qp.qp_base.qp_num});
+}
+
+ibv_device** ibv_get_device_list(int* count) {
+  static ibv_device* list[] = {&device, nullptr};
+  *count = 1;
+  return list;
+}
+
+void ibv_free_device_list(ibv_device**) {}
+
+ibv_context* ibv_open_device(ibv_device*) {
+  const Locked locked;
+  auto* opened = new Context{};
+  opened->sz = sizeof(verbs_context);
+  opened->query_device_ex = queryDevice;
+  opened->query_port = [](ibv_context*, uint8_t, ibv_port_attr* out, size_t) {
+    return out->active_mtu = IBV_MTU_4096, 0;
+  };
+  opened->context = {.device = &device, .num_comp_vectors = 2, .abi_compat = __VERBS_ABI_IS_EXTENDED};
+  opened->context.ops.post_send = postSend;
+  opened->context.ops.post_recv = postRecv;
+  installCqCalls(*opened);
+  return &opened->context;
+}
+
+int ibv_close_device(ibv_context* context) {
+  const Locked locked;
+  delete static_cast<Context*>(verbs_get_ctx(context));
+  return 0;
+}
+
+// The inline wrappers fall back on these two.
+int ibv_query_device(ibv_context*, ibv_device_attr*) { return EOPNOTSUPP; }
+int(ibv_query_port)(ibv_context*, uint8_t, _compat_ibv_port_attr*) { return EOPNOTSUPP; }
+
+ibv_pd* ibv_alloc_pd(ibv_context* context) {
+  const Locked locked;
+  return new Pd{{context}};
+}
+
+int ibv_dealloc_pd(ibv_pd* pd) {
+  const Locked locked;
+  if (static_cast<Pd*>(pd)->users != 0) return refuse("a protection domain is freed while in use");
+  delete static_cast<Pd*>(pd);
+  return 0;
+}
+
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* address, size_t length, uint64_t iova, unsigned access) {
+  const Locked locked;
+  if (iova != reinterpret_cast<uintptr_t>(address))
+    return refuse("the double has no other addresses"), nullptr;
+  auto* region = new InDomain<ibv_mr>(pd, "mr");
+  region->addr = address;
+  region->length = length;
+  region->access = access;
+  return regions[region->lkey = region->rkey = freshNumber()] = region;
+}
+
+int ibv_dereg_mr(ibv_mr* region) {
+  const Locked locked;
+  regions.erase(region->lkey);
+  return destroy(region);
+}
+
+ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr*) {
+  const Locked locked;
+  return new InDomain<ibv_srq>(pd, "srq");
+}
+
+int ibv_destroy_srq(ibv_srq* srq) {
+  const Locked locked;
+  const auto uses = [&](auto entry) { return entry.second->qp_base.srq == srq; };
+  return std::ranges::any_of(Qp::numbered, uses) ? refuse("an SRQ is destroyed while in use") : destroy(srq);
+}
+
+ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* route) {
+  const Locked locked;
+  if (route->is_global == 0 || route->port_num != 1)
+    return refuse("RoCE needs a global route and a port"), nullptr;
+  return new InDomain<ibv_ah>(pd, "ah");
+}
+
+int ibv_destroy_ah(ibv_ah* ah) { return destroy(ah); }
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wanted) {
+  const Locked locked;
+  return addQp(pd, wanted->send_cq, wanted->srq,
+               new Qp{.kind = Qp::kRc, .maxInline = wanted->cap.max_inline_data});
+}
+
+int ibv_modify_qp(ibv_qp* plain, ibv_qp_attr* attributes, int mask) {
+  const Locked locked;
+  Qp* qp = Qp::from(plain);
+  if (!allowed(*qp, attributes->qp_state, mask))
+    return refuse("mask " + std::to_string(mask) + " on the way to state " +
+                  std::to_string(attributes->qp_state));
+  if ((mask & IBV_QP_ACCESS_FLAGS) != 0) qp->access = attributes->qp_access_flags;
+  if ((mask & IBV_QP_DEST_QPN) != 0) qp->peer = attributes->dest_qp_num;
+  plain->state = attributes->qp_state;
+  if (qp->kind == Qp::kDct && plain->state == IBV_QPS_RTR) number(qp);
+  return 0;
+}
+
+int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attributes, int, ibv_qp_init_attr*) {
+  const Locked locked;
+  *attributes = {.qp_state = qp->state};
+  return 0;
+}
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  const Locked locked;
+  Qp::numbered.erase(qp->qp_num);
+  --static_cast<Pd*>(qp->pd)->users;
+  --static_cast<Cq*>(reinterpret_cast<ibv_cq_ex*>(qp->send_cq))->users;
+  delete Qp::from(qp);
+  return 0;
+}

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Whatever goes wrong, and whenever: each side ends in time with a true verdict, and gives everything back.
+#include "tests/unit/harness/world.hpp"
+
+namespace krping::test {
+namespace {
+
+// A test with a small count. A new workload adds its line here.
+struct Case {
+  const char* name;
+  const char* client;
+  const char* server = "";
+  u32 features = KP_FEATURE_FAST_REG;
+};
+
+constexpr Case kCases[] = {
+    {"ping", "count=2,validate"},
+    {"ping_invalidating", "count=2,size=5000,server_inv,validate", "read_inv"},
+    {"ping_dma", "count=2,mem_mode=dma,poll", "mem_mode=dma"},
+    {"ping_threads", "count=4,qps=2,threads=2,srq,local_dma_lkey", "local_dma_lkey"},
+    {"ping_user", "count=2,validate", "", kUserSpace},
+    {"ping_window_1", "count=2,mem_mode=mw,mw_type=1,validate", "", kUserSpace},
+    {"ping_window_2", "count=2,mem_mode=mw,server_inv,validate", "",
+     KP_FEATURE_FAST_REG | KP_FEATURE_WINDOWS},
+    {"wlat", "wlat,count=3,txdepth=2,validate"},
+    {"rlat", "rlat,count=2,validate"},
+    {"slat", "slat,count=3,txdepth=1,validate"},
+    {"rtt", "rtt,count=2,qps=2,validate"},
+    {"bw_write", "bw,count=9,txdepth=4,cq_mod=3,post_list=2"},
+    {"bw_write_validated", "bw,count=9,txdepth=4,size=3000,validate,duplex"},
+    {"bw_read", "bw,op=read,count=9,txdepth=4,warmup=2,validate"},
+    {"bw_send", "bw,op=send,count=9,txdepth=2,duplex,poll"},
+    {"fr_1", "fr=1"},
+    {"fr_2", "fr=2"},
+    {"fr_3", "fr=3,count=9,txdepth=4,size=9000"},
+    {"fr_4", "fr=4"},
+    {"fr_5", "fr=5,count=5,txdepth=4,duplex,validate"},
+    {"fr_6", "fr=6,count=5,txdepth=6,validate"},
+    {"churn", "churn,count=3,qps=2"},
+    {"io", "io,count=6,txdepth=2,size=9000,validate"},
+};
+
+class Faults : public testing::TestWithParam<std::tuple<Case, Personality>> {
+ protected:
+  static const Case& workload() { return std::get<Case>(GetParam()); }
+
+  struct Stage : World {
+    explicit Stage(u64 seed = 0) : World(std::get<Personality>(GetParam()), seed) {
+      fabric.features = workload().features;
+      fabric.device.capabilities |= KP_CAP_WINDOW_TYPE_1 | KP_CAP_WINDOW_TYPE_2;
+    }
+  };
+
+  static Pair runBoth() { return runPair(workload().server, workload().client); }
+
+  // Upsets a run at one moment after another, until it has ended before its upset.
+  static void atEveryMoment(const std::function<void(Job& server, Job& client)>& upsetAndJudge) {
+    for (u64 moment = 0, seed = 1;; moment += 7 * kMicrosecond + moment / 16, ++seed) {
+      const Stage stage(seed);
+      SCOPED_TRACE(fmt::format("after {} ns", moment));
+      Job serving(server(std::string("wait=5,") + workload().server));
+      serving.awaitConnected();
+      Job driving(client(workload().client));
+      if (driving.ended(moment) || HasFailure()) return;
+      upsetAndJudge(serving, driving);
+    }
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Faults, testing::Combine(testing::ValuesIn(kCases), kFabrics),
+                         [](const auto& info) {
+                           return std::get<Case>(info.param).name +
+                                  ("_" + fabricName({std::get<Personality>(info.param), 0}));
+                         });
+
+testing::Matcher<const Outcome&> FailedWith(std::initializer_list<int> errors) {
+  std::vector<testing::Matcher<const Outcome&>> matchers;
+  for (const int error : errors)
+    matchers.push_back(error == 0 ? Passed() : error == EINTR ? Stopped() : Failed(error));
+  return testing::AnyOfArray(matchers);
+}
+
+TEST_P(Faults, AnyOrderOfEventsPasses) {
+  for (u64 seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    const Stage stage(seed);
+    passingPair(workload().server, workload().client);
+  }
+}
+
+TEST_P(Faults, EveryCallAndAllocationFailsInTurn) {
+  for (u64 nth = 1; !HasFailure(); ++nth) {
+    const Stage stage;
+    fabric.faults.failCall = fabric.calls + nth;
+    const Pair pair = runBoth();
+    if (fabric.failedCall.empty()) break;
+    SCOPED_TRACE(fmt::format("call {}, {}", nth, fabric.failedCall));
+    // A second try without inline data may mend the first; and nobody needs a farewell.
+    const bool harmless = fabric.failedCall == "kp_qp_create" || fabric.failedCall == "kp_cm_disconnect" ||
+                          fabric.failedCall.starts_with("kp_qp_post");
+    const auto verdict = FailedWith({0, ENOMEM, EIO, ECONNREFUSED, ECONNRESET, EINTR});
+    EXPECT_THAT(pair.client, verdict);
+    EXPECT_THAT(pair.server, verdict);
+    EXPECT_TRUE(harmless || (pair.client.error != 0 && pair.server.error != 0));
+  }
+}
+
+TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
+  for (const char* test : {"conform,only=keys.stale.write", "conform,only=windows.type2.stale.write",
+                           "stress,count=5,size=256,seed=1"}) {
+    for (u64 nth = 1; !HasFailure(); ++nth) {
+      const World world;
+      if (std::string_view(test).contains("windows")) fabric.features = kUserSpace;
+      fabric.faults.failCall = fabric.calls + nth;
+      const Outcome outcome = run(fmt::format("addr=192.0.2.1,{}", test));
+      SCOPED_TRACE(fmt::format("{}: call {}, {}", test, nth, fabric.failedCall));
+      EXPECT_THAT(outcome, fabric.failedCall.empty() ? Passed() : FailedWith({0, ENOMEM, EIO, ECONNREFUSED}));
+      if (fabric.failedCall.empty()) break;
+    }
+  }
+}
+
+TEST_P(Faults, AStopAtAnyMomentEndsBothSidesAtOnce) {
+  for (const bool stopsClient : {true, false}) {
+    atEveryMoment([&](Job& serving, Job& driving) {
+      const u64 asked = fake::now();
+      EXPECT_THAT((stopsClient ? driving : serving).stop(), FailedWith({EINTR, 0}));
+      EXPECT_LT(fake::now() - asked, 3 * kSecond);
+      Job& other = stopsClient ? serving : driving;
+      if (!other.ended(3 * kSecond)) {
+        EXPECT_EQ(other.state(), "listening");
+      } else {
+        EXPECT_THAT(other.wait(), FailedWith({ECONNRESET, ECONNREFUSED, 0}));
+      }
+    });
+  }
+}
+
+TEST_P(Faults, ADeviceRemovedAtAnyMomentIsSaidToBe) {
+  atEveryMoment([](Job& serving, Job& driving) {
+    fabric.removeDevice();
+    EXPECT_THAT(driving.wait(), FailedWith({ENODEV, 0}));
+    EXPECT_THAT(serving.wait(), FailedWith({ENODEV, 0}));
+  });
+}
+
+TEST_P(Faults, ALinkCutAtAnyMomentTimesOut) {
+  atEveryMoment([](Job& serving, Job& driving) {
+    fabric.faults.stall = true;
+    const u64 cut = fake::now();
+    EXPECT_THAT(driving.wait(), FailedWith({ETIMEDOUT, 0}));
+    // After the client's last word, all that a server knows is that something is missing.
+    EXPECT_THAT(serving.wait(), AnyOf(FailedWith({ETIMEDOUT, 0}), Failed(EIO, "arrived")));
+    EXPECT_LT(fake::now() - cut, 15 * kSecond);
+  });
+}
+
+TEST_P(Faults, ALostCompletionIsNoticedOrHarmless) {
+  for (u64 nth = 1; !HasFailure(); ++nth) {
+    const Stage stage;
+    u64 seen = 0;
+    fabric.faults.onCompletion = [&](kp_wc& completion) {
+      return completion.status != KP_WC_SUCCESS || ++seen != nth;
+    };
+    const Pair pair = runBoth();
+    if (seen < nth) break;
+    SCOPED_TRACE(fmt::format("completion {}", nth));
+    EXPECT_THAT(pair.client, FailedWith({0, ETIMEDOUT, EIO, EPROTO, EILSEQ, ECONNRESET}));
+    EXPECT_THAT(pair.server, FailedWith({0, ETIMEDOUT, EIO, EPROTO, EILSEQ, ECONNRESET}));
+  }
+}
+
+TEST_P(Faults, ADriverThatNeverFlushesKeepsItsMemoryUntilItDoes) {
+  const Stage stage;
+  if ((fabric.features & KP_FEATURE_NO_DRAIN) != 0)
+    return static_cast<void>(passingPair(workload().server, workload().client));
+  fabric.faults.neverFlush = true;
+  const Pair pair = runBoth();
+  EXPECT_THAT(pair.client, Failed(ETIMEDOUT));
+  EXPECT_THAT(pair.server, Failed(ETIMEDOUT));
+  EXPECT_THAT(fabric.leaks(), HasSubstr("kp_buffer"));
+  EXPECT_THAT(fabric.log, HasSubstr("stays pinned"));
+  fabric.recover();
+  passingPair(workload().server, workload().client);
+}
+
+}  // namespace
+}  // namespace krping::test
