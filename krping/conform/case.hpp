@@ -55,7 +55,8 @@ struct Family {
 };
 
 extern const Family kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys, kInvalidation,
-    kRights, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kEndurance, kWindowsType1, kWindowsType2;
+    kRights, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kCombined, kEndurance, kWindowsType1,
+    kWindowsType2;
 
 // Where a stock driver deviates. It excuses that driver, in that case, only if the reason has that symptom.
 struct ExpectedFailure {

@@ -9,9 +9,9 @@ namespace {
 
 // What all else relies on comes first, so that the first failure is near its cause.
 constexpr const Family* kFamilies[] = {
-    &kData,        &kLists,  &kAtomicOperations, &kCompletions,  &kOrdering, &kPages,
-    &kEndurance,   &kKeys,   &kInvalidation,     &kRights,       &kBounds,   &kReceiverNotReady,
-    &kSharedQueue, &kErrors, &kWindowsType1,     &kWindowsType2,
+    &kData,        &kLists,  &kAtomicOperations, &kCompletions,  &kOrdering,     &kPages,
+    &kEndurance,   &kKeys,   &kInvalidation,     &kRights,       &kBounds,       &kReceiverNotReady,
+    &kSharedQueue, &kErrors, &kCombined,         &kWindowsType1, &kWindowsType2,
 };
 
 constexpr size_t kNameSize = 80;

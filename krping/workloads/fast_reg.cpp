@@ -8,6 +8,8 @@ namespace {
 
 constexpr u32 kTargetAccess = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ;
 
+constexpr u32 kMostReads = 255;
+
 bool pipelined(const Config& config) { return config.fr == 3 || config.fr >= 5; }
 
 // These say that the request left this host.
@@ -22,6 +24,7 @@ Result<QueueShape> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
   QueueShape shape = basicShape(config, 0);
   shape.sendDepth = FastRegFlow::kLongestChain * (pipelined(config) ? fastRegChains(config) : 1);
+  shape.reads = kMostReads;
   return shape;
 }
 

@@ -8,6 +8,7 @@
 // Each chain has a region of its own, since mapping one rewrites the page list that the device may be using.
 
 #include "krping/workloads/fast_reg.hpp"
+#include "krping/workloads/quirks.hpp"
 
 namespace krping {
 namespace {
@@ -23,7 +24,6 @@ class FastRegPipeline final : public FastRegFlow {
   Status prepare() override {
     TRY(slots_.allocate(fastRegChains(config_)));
     for (Slot& slot : slots_) {
-      slot.name = readsWithInv() ? "READ_WITH_INV" : "LOCAL_INV";
       slot.callback = Callback::to<&FastRegPipeline::onChain>(this);
       slot.memory = TRY(allocateRegion());
     }
@@ -59,7 +59,18 @@ class FastRegPipeline final : public FastRegFlow {
   };
 
   Slot& slotOf(u64 chain) const { return slots_[chain % slots_.size()]; }
-  bool readsWithInv() const { return config_.fr == 5 && connection_.device().can(KP_CAP_READ_WITH_INV); }
+  bool readsWithInv() const {
+    return (config_.fr == 5 || mustNotWait_) && connection_.device().can(KP_CAP_READ_WITH_INV);
+  }
+
+  bool hasRoom() const {
+    const u64 inFlight = posted_ - retired_;
+    if (inFlight == slots_.size()) return false;
+    if (!mustNotWait_ || inFlight == 0) return true;
+    // We do the waiting instead of the queue: for room to READ, or for a READ before the next WRITE.
+    if (config_.fr == 5) return inFlight + 1 < connection_.device().info().max_initiator_depth;
+    return slotOf(posted_ - 1).checked == 0;
+  }
 
   // fr=6 writes two patterns in turn, so that a WRITE which is lost leaves the wrong one behind.
   Pattern patternFor(u64 chain) const {
@@ -74,8 +85,7 @@ class FastRegPipeline final : public FastRegFlow {
   }
 
   Status iterate(u64 now) override {
-    while (posted_ - retired_ < slots_.size() && (config_.count == 0 || posted_ < quota_) && !exhausted(now))
-      TRY(postChain());
+    while (hasRoom() && (config_.count == 0 || posted_ < quota_) && !exhausted(now)) TRY(postChain());
     if (posted_ != retired_) return {};
     // The client's finale may now end the connection at any time.
     if (config_.role == Role::server) connection_.expectErrors();
@@ -95,12 +105,13 @@ class FastRegPipeline final : public FastRegFlow {
     if (config_.fr == 6) chain_.add(WorkRequest::write(sources_[posted_ % 2]->local(), peer_));
     WorkRequest* last = &chain_.add(region.registration(regionAccess()));
     if (slot.checked != 0) last = &chain_.add(WorkRequest::read(region.local(0, slot.length), peer_));
-    if (readsWithInv()) {
+    if (slot.checked != 0 && readsWithInv()) {
       last->opcode = KP_OP_READ_WITH_INV;
     } else {
       last = &chain_.add(region.invalidation());
       if (slot.checked != 0) last->fenced();
     }
+    slot.name = nameOf(static_cast<kp_opcode>(last->opcode));
     last->signalled(slot);
     ++posted_;
     return connection_.post(chain_.take());
@@ -146,6 +157,7 @@ class FastRegPipeline final : public FastRegFlow {
 
   const char* awaited() const override { return "a chain of requests to complete"; }
 
+  const bool mustNotWait_ = config_.duplex && Quirks(connection_.device()).answersNoReadWhileWaiting;
   Array<Slot> slots_;
   std::array<Memory*, 2> sources_{};
   Chain<kLongestChain> chain_;

@@ -4,6 +4,7 @@
 #include <krping/port_rw.h>
 
 #include "krping/base/wire.hpp"
+#include "krping/workloads/quirks.hpp"
 #include "krping/workloads/table.hpp"
 
 namespace krping {
@@ -26,7 +27,8 @@ u32 requestsInTransfer(const Device& device, u32 pages, u32 sges) {
 
 Result<QueueShape> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
-  QueueShape shape = basicShape(config, kIoCommandSize);
+  const bool mayInline = !config.serverInv || !Quirks(device).refusesInlineInvalidation;
+  QueueShape shape = basicShape(config, mayInline ? kIoCommandSize : 0);
   const bool usesRw = config.role == Role::server && kp_rw_available();
   u32 requestsEach = 2;
   if (usesRw) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/ping.hpp"
 
+#include "krping/workloads/quirks.hpp"
 #include "krping/workloads/table.hpp"
 
 namespace krping {
@@ -12,7 +13,8 @@ constexpr u32 kMailSlotSize = 256;
 Result<QueueShape> plan(Config& config, const Device& device) {
   if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
   if (config.memMode == MemMode::mw) TRY(checkWindowSupport(device, config.mwType));
-  QueueShape shape = basicShape(config, sizeof(PingMessage));
+  const bool mayInline = !config.serverInv || !Quirks(device).refusesInlineInvalidation;
+  QueueShape shape = basicShape(config, mayInline ? sizeof(PingMessage) : 0);
   shape.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
                                                    : PingFlow::kLongestChain;
   shape.recvDepth = PingFlow::kMailSlots;

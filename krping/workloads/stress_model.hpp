@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "krping/run/loopback.hpp"
+#include "krping/workloads/quirks.hpp"
 
 namespace krping::stress {
 
@@ -14,19 +15,6 @@ inline constexpr Queue kNoQueue = ~0U;
 constexpr u32 sideOf(Queue queue) { return queue % 2; }
 constexpr Queue peerOf(Queue queue) { return queue ^ 1; }
 constexpr const char* sideName(u32 side) { return side == 0 ? "a" : "b"; }
-
-// Known bugs of a stock driver, which the walk steers round. Each has an expected failure in conform.
-struct Quirks {
-  explicit Quirks(const Device& device) {
-    const bool siw = std::string_view(device.info().driver) == "siw";
-    refusesFencedReads = gathersOnlyForwards = invalidatesAnyTag = overtakesReads = siw;
-  }
-
-  bool refusesFencedReads;   // order.fenced.read
-  bool gathersOnlyForwards;  // sge.backwards.source
-  bool invalidatesAnyTag;    // invalidate.*_stale_key
-  bool overtakesReads;       // order.completes_after_read
-};
 
 // A buffer, what it must hold, and its region.
 struct Area : Pinned {

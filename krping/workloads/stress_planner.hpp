@@ -59,6 +59,7 @@ class Planner : Pinned {
 
   // stress_transfers.cpp
   bool planTransfer(Step& step);
+  bool fetching(Queue queue) const;
   bool layOut(Step& step, bool plain);
   u32 pickLength(const Step& step);
   u32 pickCount(const Step& step, Place place, u32 length);

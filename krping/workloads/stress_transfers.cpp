@@ -37,7 +37,10 @@ void copy(const Pieces& from, const Pieces& to) {
 bool Planner::planTransfer(Step& step) {
   const size_t before = touchCount_;
   step.length = pickLength(step);
-  if (!step.fetches() && step.length != 0 && step.length <= inlineBytes_ && oneIn(2))
+  if (step.fetches() && quirks_.answersNoReadWhileWaiting && fetching(peerOf(step.queue))) return false;
+  const bool mayInline =
+      !step.fetches() && !(step.opcode() == KP_OP_SEND_WITH_INV && quirks_.refusesInlineInvalidation);
+  if (mayInline && step.length != 0 && step.length <= inlineBytes_ && oneIn(2))
     step.request.flags |= KP_SEND_INLINE;
   if (!layOut(step, false) || !pickSubject(step)) {
     touchCount_ = before;
@@ -52,6 +55,11 @@ bool Planner::planTransfer(Step& step) {
   aim(step);
   apply(step);
   return true;
+}
+
+bool Planner::fetching(Queue queue) const {
+  return std::ranges::any_of(
+      touches(), [&](const Touch& touch) { return touch.step->queue == queue && touch.step->fetches(); });
 }
 
 u32 Planner::pickLength(const Step& step) {

@@ -1,0 +1,26 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Known bugs of a stock driver, which the workloads steer round so that they can go on to find others. Each
+// has a case in conform that shows it.
+#pragma once
+
+#include "krping/verbs/device.hpp"
+
+namespace krping {
+
+struct Quirks {
+  explicit Quirks(const Device& device) {
+    const bool siw = std::string_view(device.info().driver) == "siw";
+    refusesFencedReads = refusesInlineInvalidation = gathersOnlyForwards = siw;
+    invalidatesAnyTag = overtakesReads = answersNoReadWhileWaiting = siw;
+  }
+
+  bool refusesFencedReads;         // order.fenced.read
+  bool refusesInlineInvalidation;  // combined.inline_invalidation
+  bool gathersOnlyForwards;        // sge.backwards.source
+  bool invalidatesAnyTag;          // invalidate.*_stale_key.write
+  bool overtakesReads;             // order.completes_after_read.*
+  // While a request waits for a fence or for room to READ; so two sides that both wait are deadlocked.
+  bool answersNoReadWhileWaiting;  // combined.fences_both_ways
+};
+
+}  // namespace krping
