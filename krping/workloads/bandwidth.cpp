@@ -144,6 +144,8 @@ Result<QueueShape> plan(Config& config, const Device& device) {
     shape.recvDepth = sinkSlots(config, device) + kCreditsPerWindow;
   else if (needsCredits(config))
     shape.recvDepth = mailSlots(config, device);
+  else if (!pumps(config))
+    shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
   return shape;
 }
 

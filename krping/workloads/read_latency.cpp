@@ -65,6 +65,7 @@ Result<QueueShape> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
   QueueShape shape = basicShape(config, 0);
   shape.sendDepth = config.txdepth;
+  if (config.role == Role::server) shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
   return shape;
 }
 

@@ -154,6 +154,7 @@ Result<QueueShape> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
   QueueShape shape = basicShape(config, config.size <= kUsualInline ? config.size : 1);
   shape.sendDepth = kLongestProbe;
+  if (config.role == Role::server) shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
   shape.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp();
   shape.dc = config.transport == Transport::dc;
   if (shape.dc && !device.can(KP_CAP_DC))
