@@ -22,6 +22,12 @@ bool isCause(const Status& status) { return !status && !isSymptom(status) && !is
 
 Status Session::conclude(Status own) {
   crew_.halt();
+  // Callbacks would go on with the test, past the figures that the verdict carries.
+  for (const Owned<Flow>& flow : flows_) {
+    if (own || !control_ || !flow) continue;
+    const Guard guard(flow->connection().lock());
+    flow->connection().record(Failure(own.error().asSymptom()));
+  }
   if (!isCause(own)) {
     if (const Status health = endpoint_.health(); isCause(health))
       own = health;

@@ -109,6 +109,15 @@ TEST_F(Measurement, ADurationEndsARun) {
   }
 }
 
+TEST_F(Measurement, BothSidesReportTheSameCountAfterAStop) {
+  Job serving = listen(server());
+  Job pumping(client("bw,op=send,count=0,txdepth=4"));
+  awaitTraffic(1);
+  const Outcome stopped = pumping.stop();
+  EXPECT_THAT(stopped, Stopped());
+  EXPECT_THAT(serving.wait(), AllOf(Passed(), Reports("peer_iterations", stopped["iterations"])));
+}
+
 TEST_F(Measurement, HarnessesFindTheDeltaLine) {
   passingPair("", "bw,count=77,size=99");
   EXPECT_THAT(log(), testing::ContainsRegex("krping: delta sec [0-9]+ delta usec [0-9]+ iter 77 size 99\n"));
