@@ -98,10 +98,10 @@ int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys 
 int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent); /* atomic */
 /*
  * Hands the driver a scatterlist as it is, even one that the region cannot hold: an entry for
- * each piece, which lies in one page or one contiguous buffer. The first piece's iova is the
- * region's. Gives the entries and the bytes that the driver took.
+ * each piece, which lies in one page or one contiguous buffer. The region starts `skip` bytes
+ * into the first piece, and so does its iova. Gives the entries and bytes that the driver took.
  */
-int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count,
+int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
 		   uint32_t *entries, uint64_t *length);
 /* Without it: one call, and the region is valid until it is destroyed. */
 int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,

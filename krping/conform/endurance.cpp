@@ -22,6 +22,21 @@ Status manyTransfers(Fixture& test) {
   return {};
 }
 
+Status manyLongTransfers(Fixture& test) {
+  constexpr u32 kAtOnce = 16;
+  const u32 slot = test.mtu() + kSlotBytes;
+  const Slice near = TRY(test.requester.registered(kAtOnce * slot));
+  const Slice far = TRY(test.responder.registered(near.length));
+  for (u32 done = 0; done < kRepetitions / 4; done += kAtOnce) {
+    for (u32 at = 0; at < near.length; at += slot) {
+      const u64 length = test.random().between(test.mtu() + 1, slot);
+      TRY(test.requester.queue(test.opcode(), near.part(at, length), far.part(at, length)));
+    }
+    TRY(test.requester.run());
+  }
+  return {};
+}
+
 // With nothing behind it, a completion whose event is lost stays unseen.
 Status everyCompletionWakes(Fixture& test) {
   const Slice memory = TRY(test.responder.registered(kWord));
@@ -82,6 +97,7 @@ Status manyRegions(Fixture& test) {
 
 constexpr Case kCases[] = {
     {"transfers", manyTransfers, kTransfers | kImmediates | kFetchAdd},
+    {"two_packets", manyLongTransfers, kTransfers},
     {"wakeups", everyCompletionWakes, kRead | kSend},
     {"registrations", manyRegistrations, kWrite | kRead, kKernelVerbs},
     {"regions", manyRegions, kWrite, kKernelVerbs},

@@ -30,7 +30,7 @@ Result<Tickets> postReceives(Side& side) {
   return tickets;
 }
 
-Status expectFlushed(Fixture& test, const Tickets& tickets) {
+Status expectFlushed(Fixture& test, std::span<const Ticket* const> tickets) {
   const Ticket* last = nullptr;
   for (const Ticket* ticket : tickets) {
     TRY(test.awaitStatus(*ticket, KP_WC_WR_FLUSH_ERR));
@@ -220,6 +220,50 @@ Status tooLongHasItsStatus(Fixture& test) {
   return test.device().iwarp() ? Status() : expectStatus(*send->sent, KP_WC_REM_INV_REQ_ERR);
 }
 
+// A queue may be deeper than was asked for, but holds on to all that it accepts. The other queue's depth
+// makes room for their completions.
+constexpr u32 kShallow = 6;
+constexpr u32 kOverfill = 100;
+
+Status fullReceiveQueueLosesNothing(Fixture& test) {
+  QueueShape shape = test.usualShape();
+  shape.recvDepth = kShallow;
+  shape.sendDepth = kOverfill;
+  TRY(test.connect(shape));
+  const Slice buffer = TRY(test.responder.registered(kWord));
+  Array<const Ticket*> accepted;
+  TRY(accepted.allocate(kOverfill));
+  size_t count = 0;
+  for (; count < kOverfill; ++count) {
+    const Result<Ticket*> receive = test.responder.postReceive(buffer);
+    if (!receive && count >= kShallow && receive.error().isSymptom()) break;
+    accepted[count] = TRY(receive);
+  }
+  TRY(stop(test, test.responder));
+  test.doing().print("flushing the {} receives that a queue of {} accepted", count, kShallow);
+  return expectFlushed(test, accepted.span().first(count));
+}
+
+Status fullSendQueueLosesNothing(Fixture& test) {
+  QueueShape shape = test.usualShape();
+  shape.sendDepth = kShallow;
+  shape.recvDepth = kOverfill;
+  TRY(test.connect(shape));
+  Array<const Ticket*> accepted;
+  TRY(accepted.allocate(kOverfill));
+  size_t count = 0;
+  for (; count < kOverfill; ++count) {
+    const Step& send = TRY(test.requester.queue(KP_OP_SEND, {}, {}))->withoutReceive();
+    const Status posted = test.requester.post();
+    if (!posted && count >= kShallow && posted.error().isSymptom()) break;
+    TRY(posted);
+    accepted[count] = send.sent;
+  }
+  TRY(stop(test, test.requester));
+  test.doing().print("flushing the {} SENDs that a queue of {} accepted", count, kShallow);
+  return expectFlushed(test, accepted.span().first(count));
+}
+
 // A queue pair may get more SGEs than it asked for, but not more than the device has.
 Status tooManySgesAreRefused(Fixture& test) {
   const kp_device_info& info = test.device().info();
@@ -247,6 +291,8 @@ constexpr Case kCases[] = {
     {"lkey_status", badLkeyHasItsStatus, kByLkey | kResult},
     {"too_long", messageTooLong},
     {"too_long_status", tooLongHasItsStatus},
+    {"receive_queue_full", fullReceiveQueueLosesNothing},
+    {"send_queue_full", fullSendQueueLosesNothing, 0, kInfiniBand},
     {"too_many_sges", tooManySgesAreRefused, kSend | kSource, kCleanRecord},
 };
 

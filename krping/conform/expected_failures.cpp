@@ -38,6 +38,7 @@ constexpr ExpectedFailure kTable[] = {
      "an empty READ that has to queue gets the last one's length"},
     {"siw", "sge.backwards.source", "data mismatch in the responder's",
      "an SGE is looked up from the last one's page on"},
+    {"siw", "pages.sg_offset.write", "data mismatch in the responder's", "its page list ignores sg_offset"},
     {"siw", "order.fenced.read", "post_send returned EINVAL", "it refuses a fence on a READ"},
     {"siw", "order.completes_after_read.write", "a WRITE ahead of an earlier READ", kOvertaking},
     {"siw", "order.completes_after_read.send", "a SEND ahead of an earlier READ", kOvertaking},

@@ -101,6 +101,17 @@ Status unsignalledCloses(Fixture& test) {
   return test.expectRefused(memory);
 }
 
+// A key counts when it is used, not when it is posted.
+Status closesAPostedReceive(Fixture& test) {
+  const Slice buffer = TRY(test.proven());
+  Ticket* receive = TRY(test.responder.postReceive(buffer));
+  TRY(test.responder.invalidate(buffer));
+  TRY(test.queueUse(buffer))->received = receive;
+  TRY(test.requester.runRefused());
+  TRY(test.await(*receive));
+  return expectFailure(*receive);
+}
+
 Status closesForEveryConnection(Fixture& test) {
   const Slice memory = TRY(test.proven());
   Link& first = test.link();
@@ -165,6 +176,7 @@ constexpr Case kCases[] = {
     {"remote", closes<Way::remote>, kTransfers, kKernelVerbs},
     {"remote_long", longSendCloses, kWrite, kKernelVerbs},
     {"unsignalled", unsignalledCloses, kWrite, kKernelVerbs},
+    {"posted_receive", closesAPostedReceive, kSend, kKernelVerbs},
     {"every_connection", closesForEveryConnection, kWrite, kKernelVerbs},
     {"fenced", fencedWaitsForTransfer, kSource | kSink, kKernelVerbs},
     {"by_read", readClosesItsSink, kSource, kKernelVerbs},

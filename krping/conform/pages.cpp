@@ -125,6 +125,15 @@ Status entriesThatShareAPage(Fixture& test) {
                  {{8, 100}, {108, size - 108}, {size, 1}, {size + 1, 50}}, 4);
 }
 
+// As rdma_rw and SRP take up a list where the last region ended.
+Status startInsideAnEntry(Fixture& test) {
+  Area* area = TRY(test.owner().area(2 * page()));
+  Slice memory =
+      TRY(test.owner().map(*TRY(test.owner().region(2)), *area, {{0, page()}, {page(), 300}}, 2, 200));
+  TRY(test.owner().registerMapped(memory, test.everyRight()));
+  return test.expectAllowed(memory);
+}
+
 Status listEndsAtAGap(Fixture& test) {
   const u32 size = page();
   Area* area = TRY(test.owner().area(3 * size));
@@ -146,7 +155,7 @@ Status listTooLong(Fixture& test) {
   test.doing().print("mapping {} pages into a region of {}", kOffered, kCapacity);
   u32 entries = 0;
   u64 bytes = 0;
-  if (kp_mr_map_list(region->get(), extents.begin(), kOffered, &entries, &bytes) != 0) return {};
+  if (kp_mr_map_list(region->get(), extents.begin(), kOffered, 0, &entries, &bytes) != 0) return {};
   if (entries < kOffered && bytes == u64{entries} * page()) return {};
   return fail(EIO, "expected a refusal or a shorter region, found {} entries and {} bytes", entries, bytes);
 }
@@ -162,6 +171,7 @@ constexpr Case kCases[] = {
     {"repeated", onePageTwice, kRead, kKernelVerbs},
     {"long_entries", entriesOfSeveralPages, kWrite | kRead, kKernelVerbs},
     {"split_entries", entriesThatShareAPage, kWrite, kKernelVerbs},
+    {"sg_offset", startInsideAnEntry, kWrite, kKernelVerbs},
     {"gap", listEndsAtAGap, kWrite, kKernelVerbs},
     {"too_many", listTooLong, 0, kKernelVerbs | kCleanRecord},
 };

@@ -57,6 +57,21 @@ Status registrationHappensOnce(Fixture& test) {
   return runWithLateReceive(test, send->withoutReceive());
 }
 
+// The region is closed while the WRITE's last packet waits. What came earlier may have landed.
+Status keyDiesMeanwhile(Fixture& test) {
+  const Slice target = TRY(test.proven(2 * test.mtu() + kWord));
+  Step& write = TRY(test.queueUse(target))->withoutReceive();
+  test.expectErrors();
+  TRY(test.requester.post());
+  TRY(test.pause(kWhile / 4));
+  TRY(test.responder.invalidate(target));
+  TRY(test.responder.postReceive(write));
+  write.describe(test.doing());
+  TRY(test.awaitStatus(*write.sent, KP_WC_REM_ACCESS_ERR));
+  target.area->acceptAsItIs(target.offset, 2 * test.mtu());
+  return {};
+}
+
 template <u8 retries>
 Status givesUp(Fixture& test) {
   QueueShape shape = test.usualShape();
@@ -77,6 +92,7 @@ constexpr Case kCases[] = {
     {"inline", inlineDataWaits, kSend, kInfiniBand},
     {"neighbours", neighboursHappenOnce, kByRkey, kInfiniBand},
     {"registration", registrationHappensOnce, 0, kInfiniBand | kKernelVerbs},
+    {"key_dies", keyDiesMeanwhile, kWriteImm, kInfiniBand | kKernelVerbs},
     {"no_retries", givesUp<0>, kSend, kInfiniBand},
     {"two_retries", givesUp<2>, kSend, kInfiniBand},
     {"fatal", endsTheConnection, 0, kIwarp},

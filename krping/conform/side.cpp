@@ -78,7 +78,8 @@ Result<Slice> Side::map(Region& region, Area& area, size_t offset, size_t length
   return wholeOf(region, area, extent.iova, offset, length);
 }
 
-Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken) {
+Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken,
+                        u32 skip) {
   Array<kp_extent> list;
   TRY(list.allocate(pieces.size()));
   const u64 base = freshBase();
@@ -86,15 +87,18 @@ Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece>
                          [&](Piece piece) { return area.buffer().extent(piece.offset, piece.length, base); });
   u32 length = 0;
   for (const Piece& piece : std::span(pieces).first(taken)) length += piece.length;
+  length -= skip;
 
   fixture_.doing().print("mapping a scatterlist of {} entries", list.size());
   u32 entries = 0;
   u64 bytes = 0;
-  TRY(checkCall(kp_mr_map_list(region.get(), list.begin(), static_cast<u32>(list.size()), &entries, &bytes),
-                "map_mr_sg"));
+  const int result =
+      kp_mr_map_list(region.get(), list.begin(), static_cast<u32>(list.size()), skip, &entries, &bytes);
+  if (result == -EOPNOTSUPP) return fixture_.skip("the device cannot map such a list");
+  TRY(checkCall(result, "map_mr_sg"));
   if (entries != taken || bytes != length)
     return fail(EIO, "expected {} entries and {} bytes, found {} and {}", taken, length, entries, bytes);
-  return wholeOf(region, area, list[0].iova, pieces.begin()->offset, length);
+  return wholeOf(region, area, list[0].iova + skip, pieces.begin()->offset + skip, length);
 }
 
 Result<Step*> Side::queueRegistration(Slice& slice, u32 access) {

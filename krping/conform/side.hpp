@@ -40,9 +40,8 @@ class Side : Pinned {
   // page's.
   Result<Region*> region(size_t pages);
   Result<Slice> map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base = {});
-  // The pieces as a scatterlist, of which the driver must take `taken`. The slice's offset is the first
-  // one's.
-  Result<Slice> map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken);
+  // The pieces as a scatterlist, of which the driver must take `taken`. It starts `skip` bytes in.
+  Result<Slice> map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken, u32 skip = 0);
   // These two give the slice its region's next key.
   Result<Step*> queueRegistration(Slice& slice, u32 access);
   Status registerMapped(Slice& slice, u32 access);

@@ -214,10 +214,11 @@ int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
 	return 0;
 }
 
-int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count,
+int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
 		   uint32_t *entries, uint64_t *length)
 {
 	struct scatterlist *list = kvmalloc_array(count, sizeof(*list), KRPING_GFP);
+	unsigned int offset = skip;
 	int mapped;
 	u32 i;
 
@@ -226,12 +227,12 @@ int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t co
 	sg_init_table(list, count);
 	for (i = 0; i < count; i++)
 		set_entry(&list[i], pieces[i].buffer, pieces[i].offset, pieces[i].length);
-	mapped = ib_map_mr_sg(mr->ib, list, count, NULL, PAGE_SIZE);
+	mapped = ib_map_mr_sg(mr->ib, list, count, &offset, PAGE_SIZE);
 	kvfree(list);
 	if (mapped < 0)
 		return mapped;
 
-	mr->ib->iova = pieces[0].iova;
+	mr->ib->iova = pieces[0].iova + skip;
 	*entries = mapped;
 	*length = mr->ib->length;
 	return 0;

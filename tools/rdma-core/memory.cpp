@@ -46,7 +46,7 @@ void kp_buffer_sync_for_device(kp_buffer*, size_t, size_t) {
 
 int kp_mr_allocate(kp_device*, uint32_t, kp_keys*, kp_mr**) { return -EOPNOTSUPP; }
 int kp_mr_map(kp_mr*, const kp_extent*) { return -EOPNOTSUPP; }
-int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t*, uint64_t*) { return -EOPNOTSUPP; }
+int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t, uint32_t*, uint64_t*) { return -EOPNOTSUPP; }
 
 int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, kp_keys* keys, kp_mr** mr) {
   ibv_mr* region = ibv_reg_mr_iova2(device->pd.get(), extent->buffer->data + extent->offset, extent->length,

@@ -229,7 +229,8 @@ int kp_mr_map(kp_mr* mr, const kp_extent* extent) {
 }
 
 // A region here is one run of bytes: a list ends at a gap, and one that jumps between pages is refused.
-int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t* entries, uint64_t* length) {
+int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t skip, uint32_t* entries,
+                   uint64_t* length) {
   const Call call(Call::kMaySleep);
   call.require(mr->kind == Key::kFastRegion && !mr->valid, "the region is valid");
   checkExtent(call, mr->device, pieces[0]);
@@ -244,9 +245,9 @@ int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t*
     whole.length += piece.length;
     ++taken;
   }
-  mr->extent = whole;
+  mr->extent = {whole.buffer, whole.offset + skip, whole.length - skip, whole.iova + skip};
   *entries = taken;
-  *length = whole.length;
+  *length = mr->extent.length;
   return 0;
 }
 
