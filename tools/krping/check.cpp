@@ -15,6 +15,7 @@ namespace {
 
 constexpr unsigned kRounds = 5;
 constexpr unsigned kPortsToTry = 16;
+constexpr size_t kFailuresListed = 10;
 
 using Cases = std::vector<Case>;
 
@@ -53,8 +54,12 @@ std::string describeRung(const Rung& rung, const Cases& cases) {
 
   std::string text = fmt::format("{} {:<10} {}\n", coloured(result, fmt::format("{:<7}", result)), rung.name,
                                  join(details, "; "));
+  size_t listed = 0;
   for (const Case& one : cases)
-    if (one.result == "fail") text += fmt::format("          {}: {}\n", one.name, one.reason);
+    if (one.result == "fail" && ++listed <= kFailuresListed)
+      text += fmt::format("          {}: {}\n", one.name, one.reason);
+  if (listed > kFailuresListed)
+    text += fmt::format("          and {} more, which --save keeps\n", listed - kFailuresListed);
   if (const auto failed = std::ranges::find(cases, "fail", &Case::result); failed != cases.end())
     text += fmt::format("          Look at: {}\n          Reproduce: {}\n", failed->hint, failed->reproduce);
   return text;

@@ -5,10 +5,8 @@
 
 int main(int argc, char** argv) {
   using namespace krping::tool;
-  // Reports say all that the rest of the log would.
-  krping::user::setLogSink([](kp_log_level level, std::string_view line) {
-    if (level == KP_LOG_WARNING) warn(line);
-  });
+  // Reports say all that the log would. --verbose and --debug bring it back.
+  krping::user::setLogSink([](kp_log_level, std::string_view) {});
   try {
     const std::optional<Invocation> invocation = parseCommandLine({argv + 1, argv + argc});
     const int status = invocation ? invocation->subcommand(*invocation) : kExitPass;

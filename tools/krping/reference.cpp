@@ -94,7 +94,10 @@ std::string effectOf(const Option& option) {
 }
 
 const char* sharingOf(const Option& option) {
-  if (option.setting() == Setting::role) return "";
+  const bool solo = option.choosesTest() ? contains(kSoloTests, static_cast<Test>(option.choice))
+                                         : (option.tests & ~kSoloTests) == 0;
+  const bool clientsAlone = option.sharing == Sharing::own && !contains(option.roles, Role::server);
+  if (option.setting() == Setting::role || solo || clientsAlone) return "";
   switch (option.choosesTest() ? Sharing::dictated : optionFor(option.setting()).sharing) {
     case Sharing::client: return "the client's";
     case Sharing::dictated: return "the client's; refuses if given another";

@@ -21,6 +21,7 @@ Verdict parseVerdict(std::string_view line, const Strings& diagnostics) {
     verdict.reason = trimmed(directive.substr(4));
   }
   if (!ok && verdict.reason.empty()) verdict.reason = join(diagnostics, "; ");
+  if (verdict.reason.starts_with(verdict.name + ": ")) verdict.reason.erase(0, verdict.name.size() + 2);
   return verdict;
 }
 
