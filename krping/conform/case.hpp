@@ -64,7 +64,8 @@ struct ExpectedFailure {
   const char* name;
   const char* symptom;
   const char* why;
-  bool stalls = false;  // the case would cost a whole timeout, so it runs only if `only` is its very name
+  bool stalls = false;     // the case would cost a whole timeout, so it runs only if `only` is its very name
+  bool userSpace = false;  // the fault is in the driver's library
 };
 
 std::span<const ExpectedFailure> expectedFailures();

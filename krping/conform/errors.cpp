@@ -207,7 +207,7 @@ Result<const Step*> overflow(Fixture& test, u32 room) {
 
 Status messageTooLong(Fixture& test) {
   TRY(overflow(test, 61));
-  for (const u32 room : {0U, 2 * test.mtu()}) {
+  for (const u32 room : {2 * test.mtu(), 0U}) {
     TRY(test.connect());
     TRY(overflow(test, room));
   }

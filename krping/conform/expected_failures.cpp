@@ -15,6 +15,7 @@ constexpr const char* kAnyTag = "an invalidation ignores the key's low byte";
 constexpr const char* kOvertaking = "a request completes as soon as TCP has it";
 constexpr const char* kRegionsBounds = "a window has its region's bounds";
 constexpr const char* kRunTwice = "a retry runs a finished REG_MR again";
+constexpr const char* kNoEmptyReceive = "its library refuses a receive without SGEs";
 constexpr const char* kWrongStatus = "it reports another status";
 
 constexpr ExpectedFailure kTable[] = {
@@ -39,6 +40,8 @@ constexpr ExpectedFailure kTable[] = {
     {"siw", "sge.backwards.source", "data mismatch in the responder's",
      "an SGE is looked up from the last one's page on"},
     {"siw", "pages.sg_offset.write", "data mismatch in the responder's", "its page list ignores sg_offset"},
+    {"siw", "data.empty.send", "post_recv returned EINVAL", kNoEmptyReceive, false, true},
+    {"siw", "errors.too_long", "post_recv returned EINVAL", kNoEmptyReceive, false, true},
     {"siw", "order.fenced.read", "post_send returned EINVAL", "it refuses a fence on a READ"},
     {"siw", "order.completes_after_read.write", "a WRITE ahead of an earlier READ", kOvertaking},
     {"siw", "order.completes_after_read.send", "a SEND ahead of an earlier READ", kOvertaking},

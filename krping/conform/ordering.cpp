@@ -33,8 +33,9 @@ Status seesEarlierWrite(Fixture& test) {
 Status receiveFollowsWrite(Fixture& test) {
   const Slice source = TRY(test.requester.registered(kSlow));
   const Slice target = TRY(test.responder.registered(kSlow));
+  const Slice inbox = TRY(test.responder.registered(1));
   const Step* write = TRY(test.requester.queue(KP_OP_WRITE, source, target));
-  const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(0), target.first(0)));
+  const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(1), inbox));
   TRY(test.requester.post());
   TRY(test.await(*notice->received));
   write->expectEffect();

@@ -76,7 +76,8 @@ class Runner : Pinned {
   Status cleanUpAfter(const Fixture& fixture, const Status& status);
   void explain(const Fixture& fixture, const Error& error);
   bool covers(const ExpectedFailure& excuse) const {
-    return driver_.view() == excuse.driver && name_.view() == excuse.name;
+    return driver_.view() == excuse.driver && name_.view() == excuse.name &&
+           !(excuse.userSpace && portHas(KP_FEATURE_FAST_REG));
   }
   bool knownToStall() const;
   const ExpectedFailure* findExcuse(bool failed) const;

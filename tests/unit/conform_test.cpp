@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The conformance runner's verdicts, and that its cases keep the rules of real hardware.
+#include <cstring>
+
+#include "tests/unit/harness/world.hpp"
+
+namespace krping::test {
+namespace {
+
+using Conform = OnBothFabrics;
+INSTANTIATE_TEST_SUITE_P(, Conform, kFabrics, fabricName);
+
+std::string conform(const std::string& only = "*") { return "conform,addr=192.0.2.1,only=" + only; }
+
+void nameDriver(const char* name) { std::strcpy(fabric.device.driver, name); }
+
+TEST_P(Conform, ASoundDevicePassesWithoutExcuses) {
+  const Outcome outcome = run(conform());
+  EXPECT_THAT(outcome, AllOf(Passed(), Reports("failed", "0"), Reports("expected_failures", "0")));
+  EXPECT_GT(outcome.number("passed"), 200U);
+  EXPECT_THAT(fabric.log, Not(AnyOf(HasSubstr(" error"), HasSubstr(" failed"), HasSubstr("mismatch"))));
+}
+
+TEST_P(Conform, AFailureSaysWhatWasDoneExpectedAndFound) {
+  onNthTransfer(1, KP_OP_READ, 4097, [](fake::Transfer& transfer) { transfer.placed = 4096; });
+  const Outcome outcome = run(conform("data.mtu_edges") + ",seed=1");
+  EXPECT_THAT(outcome,
+              AllOf(Failed(EIO, "data.mtu_edges.read: READ of 4097 bytes"), Reports("failed", "1"),
+                    Failed(EIO, "data mismatch in the requester's memory, page 1 offset 0: expected 0x")));
+  EXPECT_THAT(outcome.report, HasSubstr("\nnot ok 2 data.mtu_edges.read\nok 3 data.mtu_edges.send\n"));
+}
+
+TEST_P(Conform, AFaultyDriverIsSparedTheCasesThatCouldCrashIt) {
+  onNthTransfer(1, KP_OP_WRITE, 62, [](fake::Transfer& transfer) { transfer.placed = 0; });
+  const Outcome outcome = run(conform("bounds"));
+  EXPECT_THAT(outcome, Failed(EIO, "bounds.edges.write"));
+  EXPECT_THAT(outcome.report, HasSubstr(" bounds.wrap.write # SKIP it could crash"));
+}
+
+TEST_P(Conform, LostCompletionsFailThreeCasesAndEndTheRun) {
+  fabric.faults.onCompletion = [](kp_wc& wc) {
+    return wc.status != KP_WC_SUCCESS || wc.opcode != KP_OP_RECV;
+  };
+  const Outcome outcome = run(conform());
+  EXPECT_THAT(outcome, AllOf(Failed(EIO, "data.short.send: SEND of 1 bytes"), Reports("failed", "3"),
+                             Failed(EIO, "no receive completion within 10s")));
+  EXPECT_THAT(outcome.report, HasSubstr("\nBail out! the driver has stalled in 3 cases\n"));
+}
+
+TEST_P(Conform, ADriverThatNeverFlushesFailsOneCaseAndEndsTheRun) {
+  fabric.faults.neverFlush = true;
+  const Outcome outcome = run(conform("completions"));
+  EXPECT_THAT(outcome, AllOf(Failed(EIO, "did not flush"), Reports("failed", "1")));
+  EXPECT_THAT(outcome.report, HasSubstr("\nBail out! "));
+  fabric.recover();
+}
+
+TEST_P(Conform, AnExcuseCoversOneDriverAndOneSymptom) {
+  const auto reportAs = [](u32 status) {
+    fabric.faults.onCompletion = [status](kp_wc& wc) {
+      if (wc.status == KP_WC_LOC_PROT_ERR) wc.status = status;
+      return true;
+    };
+    return run(conform("errors.lkey_status.source"));
+  };
+  EXPECT_THAT(reportAs(KP_WC_LOC_QP_OP_ERR), Failed(EIO, "errors.lkey_status.source"));
+  nameDriver("rxe");
+  EXPECT_THAT(reportAs(KP_WC_LOC_QP_OP_ERR),
+              AllOf(Passed(), Reports("expected_failures", "1"), Reports("passed", "0")));
+  EXPECT_THAT(reportAs(KP_WC_LOC_LEN_ERR), Failed(EIO, "errors.lkey_status.source"));
+}
+
+TEST_P(Conform, AMendedDriverShowsUp) {
+  nameDriver("rxe");
+  const Outcome outcome = run(conform("invalidate.local_other_domain"));
+  EXPECT_THAT(outcome, AllOf(Passed(), Reports("unexpected_passes", "1"), Reports("expected_failures", "0")));
+  EXPECT_THAT(outcome.report, HasSubstr("ok 1 invalidate.local_other_domain # XPASS "));
+}
+
+TEST(ConformOnRoce, ACaseThatStallsADriverRunsOnlyByName) {
+  const World world;
+  nameDriver("rxe");
+  EXPECT_THAT(run(conform("rnr")).report, HasSubstr(" rnr.registration # SKIP it is known to stall"));
+  EXPECT_THAT(run(conform("rnr.registration")), Reports("passed", "1"));
+}
+
+TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
+  for (u64 nth = 2; !HasFailure(); ++nth) {  // the first allocates the run
+    fabric.failedCall.clear();
+    fabric.faults.failCall = fabric.calls + nth;
+    const Outcome outcome = run(conform("keys.stale.send"));
+    if (fabric.failedCall.empty()) break;
+    SCOPED_TRACE(fmt::format("call {}, {}", nth, fabric.failedCall));
+    // A second try without inline data may mend the first; and nobody needs a farewell.
+    const bool harmless = fabric.failedCall == "kp_qp_create" || fabric.failedCall == "kp_cm_disconnect" ||
+                          fabric.failedCall.starts_with("kp_qp_post");
+    EXPECT_TRUE(outcome["result"] == "fail" || (harmless && outcome["result"] == "pass")) << outcome.report;
+    EXPECT_EQ(fabric.leaks(), "");
+  }
+}
+
+}  // namespace
+}  // namespace krping::test
