@@ -109,7 +109,7 @@ u64 defaultOf(const Option& option, const Config& config) {
     }
     case Setting::txdepth: return config.test == Test::bw ? 128 : kFresh.txdepth;
     case Setting::size:
-      if (config.test == Test::stress) return u64{20} * kKiB;
+      if (config.test == Test::stress) return u64{128} * kKiB;
       return config.test == Test::io ? 4 * kKiB : kFresh.size;
     case Setting::qps: return config.transport == Transport::dc || config.test == Test::stress ? 2 : 1;
     case Setting::memMode: {

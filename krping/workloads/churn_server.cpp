@@ -84,8 +84,9 @@ class ChurnServer final : public ChurnFlow {
     }
     if (healthy && now < visit.since + config_.timeout) return false;
 
-    // If a connection that matters has only gone quiet, its client will say so.
-    if (!healthy && !healthy.error().isSymptom() && !visit.abandonAt) return Failure(healthy.error());
+    // The client says if its answer did not come. siw may fail a SEND whose receiver has already hung up.
+    const bool matters = !visit.abandonAt && visit.step == Step::connect;
+    if (!healthy && !healthy.error().isSymptom() && matters) return Failure(healthy.error());
     missed_ += healthy ? 1 : 0;
     visit.step = Step::teardown;
     visit.since = now;

@@ -2,6 +2,7 @@
 // stress: a seeded random walk through the verbs. This file posts what the planner chooses, batch by batch.
 
 #include "krping/command/command.hpp"
+#include "krping/workloads/measuring.hpp"
 #include "krping/workloads/stress_judge.hpp"
 #include "krping/workloads/stress_planner.hpp"
 #include "krping/workloads/table.hpp"
@@ -32,8 +33,8 @@ class Walk : Pinned {
     run_.report().note("qps", config_.qps);
     run_.report().note("refusals", refusals_);
     run_.enter(Run::State::running);
+    TRY(findInlineLimit());
     for (u32 link = 0; link < config_.qps; ++link) TRY(connect(link));
-    planner_.allowInline(connectionOf(0).inlineBytes());
     return {};
   }
 
@@ -100,6 +101,19 @@ class Walk : Pinned {
     std::ignore = run_.report().append(line_.view());  // the verdict matters more
   }
 
+  // Asking is the only way to learn it.
+  Status findInlineLimit() {
+    for (const u32 bytes : {Planner::kMostInline, kUsualInline}) {
+      planner_.allowInline(bytes);
+      Link& link = *TRY(loopback_.connect(planner_.shape(), planner_.shape()));
+      const u32 granted = link.requester.connection().inlineBytes();
+      std::ignore = loopback_.disconnect(link, config_.timeout);  // nothing was posted
+      planner_.allowInline(granted);
+      if (granted != 0) break;
+    }
+    return {};
+  }
+
   Status connect(u32 link) {
     const QueueShape shape = planner_.shape();
     links_[link] = TRY(loopback_.connect(shape, shape));
@@ -156,11 +170,15 @@ class Walk : Pinned {
     const bool mustFlush =
         !device().iwarp() && step.sent.back() && step.sent.completion.status != KP_WC_SUCCESS;
     if (mustFlush) TRY(loopback_.await("flush behind a refused step", [&] { return batch_[1].sent.back(); }));
+    if (mustFlush && step.writes() && step.flawed == Place::remote)
+      TRY(loopback_.await("flush at the responder of a refused step",
+                          [&] { return batch_[1].received.back(); }));
     return judgeRefusal(batch_, device());
   }
 
   Status post() {
-    due_ = static_cast<int>(completionsDue(batch_));
+    // Any completion of a flawed step may settle it.
+    due_ = batch_[0].flaw == Flaw::none ? static_cast<int>(completionsDue(batch_)) : 0;
     troubled_ = false;
     if (!batch_[0].lateReceive) TRY(postReceives());
     TRY(postSends());

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::array kPlaceNames{"local", "remote", "receive"};
 constexpr std::array kFlawNames{"",
+                                "a key that was never registered",
                                 "an invalidated key",
                                 "a key with the wrong low byte",
                                 "another protection domain's key",
@@ -17,7 +18,8 @@ constexpr std::array kFlawNames{"",
                                 "a misaligned address",
                                 "a receive that is too short",
                                 "a region that is valid already",
-                                "a stale key to invalidate"};
+                                "another protection domain's region",
+                                "a key that it may not invalidate"};
 constexpr u32 kSpansShown = 3;
 
 void describeSpan(const Span& span, TextWriter& out) {
@@ -33,6 +35,12 @@ Status Area::allocate(const Device& device, u32 size, u64 seed) {
   TRY(shadow.allocate(size));
   refresh(0, size, seed);
   return {};
+}
+
+Status Area::map(u64 base) {
+  const kp_extent extent = memory.extent(offset, length, base);
+  iova = extent.iova;
+  return checkCall(kp_mr_map(memory.region().get(), &extent), "map_mr_sg");
 }
 
 void Area::refresh(u32 at, u32 size, u64 seed) {

@@ -19,6 +19,8 @@ constexpr const char* sideName(u32 side) { return side == 0 ? "a" : "b"; }
 // A buffer, what it must hold, and its region.
 struct Area : Pinned {
   Status allocate(const Device& device, u32 size, u64 seed);
+  // Maps the part that `offset` and `length` name, with its first page at `base`.
+  Status map(u64 base);
   // Writes the same fresh data to the buffer and its shadow.
   void refresh(u32 at, u32 size, u64 seed);
   // Takes these bytes as the device has left them.
@@ -38,10 +40,12 @@ struct Area : Pinned {
   // The part that was last registered; none at first.
   u32 offset = 0;
   u32 length = 0;
+  u64 iova = 0;
   u32 access = 0;
   u8 tag = 0;  // the keys' low byte
   u8 formerTag = 0;
   bool valid = false;
+  bool unregistered = false;  // mapped, but never yet valid
 
   // In this batch. Only the queue that has changed a region knows when the change takes effect.
   Queue changedBy = kNoQueue;
@@ -72,9 +76,10 @@ struct Pieces {
 
 enum class Place : u8 { local, remote, receive };
 
-// Why a step must be refused. The first six are flaws of one Place.
+// Why a step must be refused. The first seven are flaws of one Place.
 enum class Flaw : u8 {
   none,
+  unregisteredKey,
   deadKey,
   staleKey,
   foreignKey,
@@ -84,6 +89,7 @@ enum class Flaw : u8 {
   misaligned,
   shortReceive,
   registeredTwice,
+  registeredAbroad,
   staleInvalidation,
 };
 

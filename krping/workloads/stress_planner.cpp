@@ -3,17 +3,15 @@
 
 #include "krping/workloads/stress_planner.hpp"
 
-#include "krping/workloads/measuring.hpp"
-
 namespace krping::stress {
 namespace {
 
 // The first area of each side is this large, if the device allows, for the sake of long page lists.
 constexpr u32 kLargeArea = 2 * kMiB;
 constexpr u32 kAttempts = 32;
-constexpr u32 kBatchesPerRefusal = 4;
+constexpr u32 kBatchesPerRefusal = 3;
 // The connection manager's RNR timer is 655 ms.
-constexpr u32 kBatchesPerLateReceive = 600;
+constexpr u32 kBatchesPerLateReceive = 200;
 constexpr u32 kCheckedMargin = 256;
 
 struct Weight {
@@ -36,7 +34,9 @@ Planner::Planner(const Config& config, Loopback& loopback)
       quirks_(device_),
       postsRegistrations_(portHas(KP_FEATURE_FAST_REG)),
       longestBatch_(std::min(config.txdepth, Batch::kMostSteps)),
-      random_(config.seed) {}
+      random_(config.seed) {
+  card_ = static_cast<u32>(random_.below(0x10000));
+}
 
 const Device& Planner::deviceOf(u32 side) const {
   return (side == 0 ? loopback_.requester() : loopback_.responder()).device();
@@ -49,7 +49,9 @@ Status Planner::allocate() {
     Area& area = areas_[index];
     area.side = index / kAreasEachSide;
     area.index = index % kAreasEachSide;
-    const u64 wanted = std::max<u64>(config_.size + 2 * kp_page_size(), area.index == 0 ? kLargeArea : 0);
+    const u64 wanted =
+        (area.index == 0 ? std::max(config_.size, kLargeArea) : std::min(config_.size, kUsualSize)) +
+        2 * kp_page_size();
     TRY(area.allocate(deviceOf(area.side), static_cast<u32>(std::min(wanted, device_.maxRegion())),
                       random_.next()));
   }
@@ -61,7 +63,7 @@ QueueShape Planner::shape() const {
           .recvDepth = longestBatch_ + 1,
           .sendSges = std::min(device_.info().max_send_sge, Pieces::kMost),
           .recvSges = std::min(device_.info().max_recv_sge, Pieces::kMost),
-          .inlineBytes = kUsualInline};
+          .inlineBytes = inlineBytes_};
 }
 
 Status Planner::plan(Batch& batch, u64 most) {
@@ -73,10 +75,12 @@ Status Planner::plan(Batch& batch, u64 most) {
 
   const auto anyQueue = [&] { return between(0, 2 * config_.qps - 1); };
   Queue queue = anyQueue();
-  if (oneIn(kBatchesPerRefusal) && planRefusal(batch.draft(), queue)) {
+  if (oneIn(kBatchesPerRefusal) && TRY(planRefusal(batch.draft(), queue))) {
     batch.add();
     ++steps_;
     addBarrier(batch, queue);
+    // A failure or a flush gives a completion, signalled or not.
+    if (oneIn(2)) batch[1].request.flags &= ~KP_SEND_SIGNALED;
     return {};
   }
 
@@ -86,7 +90,7 @@ Status Planner::plan(Batch& batch, u64 most) {
   for (u32 misses = 0; batch.size() < size && (misses < kAttempts || batch.size() == 0);) {
     if (oneIn(5)) queue = anyQueue();
     Step& step = batch.draft();
-    step.reset(steps_ + 1, queue, late ? KP_OP_SEND : pickOpcode());
+    step.reset(steps_ + 1, queue, !late ? pickOpcode() : oneIn(3) ? KP_OP_SEND : KP_OP_WRITE_WITH_IMM);
     if (!TRY(planStep(step))) {
       ++misses;
       continue;
@@ -171,12 +175,14 @@ Result<bool> Planner::planRegistration(Step& step) {
   if (remaps) pickExtent(*area);
   area->access = pickAccess();
   area->valid = true;
+  area->unregistered = false;
   if (postsRegistrations_) {
-    if (remaps) TRY(region.map(area->memory, area->offset, area->length));
+    if (remaps) TRY(area->map(pickBase(*area)));
     pickKey(*area);
     area->changedBy = step.queue;
   } else {
     TRY(region.registerNow(deviceOf(area->side), area->memory, area->offset, area->length, area->access));
+    area->iova = region.advert().addr;
     step.posted = false;
   }
   const u8 flags = step.request.flags;
@@ -192,12 +198,19 @@ void Planner::pickExtent(Area& area) {
   const auto page = static_cast<u32>(kp_page_size());
   const auto margin = [&] { return oneIn(3) ? 0 : between(0, std::min(page, (size - 1) / 2)); };
   if (oneIn(4)) {
-    area.length = between(1, oneIn(2) ? std::min(size, page) : size);
+    area.length = between(1, std::min(size, oneIn(4) ? 32 : oneIn(2) ? page : size));
     area.offset = between(0, size - area.length);
   } else {
     area.offset = margin();
     area.length = size - area.offset - margin();
   }
+}
+
+// Any address; often one that takes the region across a multiple of 4 GiB.
+u64 Planner::pickBase(const Area& area) {
+  const u64 boundary = u64{between(1, 0x7fff)} << 32;
+  const u64 below = random_.below(oneIn(2) ? area.length : u64{1} << 32);
+  return (boundary - below) & ~u64{kp_page_size() - 1};
 }
 
 u32 Planner::pickAccess() {

@@ -12,6 +12,9 @@ namespace krping::stress {
 class Planner : Pinned {
  public:
   static constexpr u32 kAreasEachSide = 6;
+  static constexpr u32 kMostInline = 512;
+  // Most transfers are no longer than this, whatever `size` is.
+  static constexpr u32 kUsualSize = 20 * kKiB;
 
   Planner(const Config& config, Loopback& loopback);
   Status allocate();
@@ -46,6 +49,7 @@ class Planner : Pinned {
   bool supports(kp_opcode opcode) const;
   Result<bool> planRegistration(Step& step);
   void pickExtent(Area& area);
+  u64 pickBase(const Area& area);
   u32 pickAccess();
   void pickKey(Area& area);
   bool planInvalidation(Step& step);
@@ -75,11 +79,12 @@ class Planner : Pinned {
   static kp_sge entryFor(Area& area, Place place, u64 offset, u32 length);
 
   // stress_refusals.cpp
-  bool planRefusal(Step& step, Queue queue);
+  Result<bool> planRefusal(Step& step, Queue queue);
+  Status renew(Area& area);
   bool planFlaw(Step& step);
-  bool layOutFlawed(Step& step, kp_opcode opcode, Place place);
+  bool layOutFlawed(Step& step);
   bool planBadAccess(Step& step);
-  Area* pickVictim(const Step& step);
+  Area* pickVictim(const Step& step, u32 length);
   bool planBadKeyChange(Step& step);
   u32 staleKey(const Area& area, u32 key);
 
@@ -89,7 +94,9 @@ class Planner : Pinned {
   const Quirks quirks_;
   const bool postsRegistrations_;
   const u32 longestBatch_;
-  u32 inlineBytes_ = 0;
+  u32 inlineBytes_ = kMostInline;
+  u32 card_ = 0;  // in the deck of refusals
+  u32 cardMisses_ = 0;
   Random random_;
   u64 steps_ = 0;
   std::array<Area, size_t{2} * kAreasEachSide> areas_;

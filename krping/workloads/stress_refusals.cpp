@@ -1,66 +1,119 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The steps that must be refused. Each is a valid step with exactly one thing wrong.
 
+#include <numeric>
+
 #include "krping/workloads/stress_planner.hpp"
 
 namespace krping::stress {
 namespace {
 
 constexpr u32 kAttempts = 8;
+// A refusal that the regions do not allow for waits so many turns.
+constexpr u32 kPatience = 3;
 // One packet at any MTU, so that nothing moves before the flaw is met.
 constexpr u32 kOnePacket = 256;
 
-constexpr kp_opcode kRemoteOpcodes[] = {KP_OP_WRITE,          KP_OP_WRITE,     KP_OP_READ,        KP_OP_READ,
-                                        KP_OP_WRITE_WITH_IMM, KP_OP_FETCH_ADD, KP_OP_COMPARE_SWAP};
-constexpr kp_opcode kLocalOpcodes[] = {KP_OP_WRITE, KP_OP_SEND, KP_OP_READ, KP_OP_READ};
+struct Card {
+  Flaw flaw;
+  Place place;
+  kp_opcode opcode;
+};
+
+constexpr Card kUses[] = {
+    {{}, Place::remote, KP_OP_WRITE},     {{}, Place::remote, KP_OP_READ},
+    {{}, Place::remote, KP_OP_FETCH_ADD}, {{}, Place::remote, KP_OP_WRITE_WITH_IMM},
+    {{}, Place::local, KP_OP_WRITE},      {{}, Place::local, KP_OP_READ},
+    {{}, Place::local, KP_OP_FETCH_ADD},  {{}, Place::receive, KP_OP_SEND},
+};
+constexpr Card kOthers[] = {
+    {Flaw::misaligned, Place::remote, KP_OP_FETCH_ADD},
+    {Flaw::shortReceive, Place::receive, KP_OP_SEND},
+    {Flaw::registeredTwice, Place::local, KP_OP_REG_MR},
+    {Flaw::registeredAbroad, Place::local, KP_OP_REG_MR},
+    {Flaw::staleInvalidation, Place::local, KP_OP_LOCAL_INV},
+    {Flaw::staleInvalidation, Place::receive, KP_OP_SEND_WITH_INV},
+};
+
+// A refusal costs a connection, so they are dealt from a deck: each kind comes up once before any comes
+// twice.
+constexpr u32 kAccessCards = static_cast<u32>(Flaw::pastEnd) * std::size(kUses);
+constexpr u32 kDeckSize = kAccessCards + std::size(kOthers);
+constexpr u32 kStride = 11;
+static_assert(std::gcd(kDeckSize, kStride) == 1);
+
+Card cardAt(u32 turn) {
+  const u32 index = turn % kDeckSize * kStride % kDeckSize;
+  if (index >= kAccessCards) return kOthers[index - kAccessCards];
+  Card card = kUses[index % std::size(kUses)];
+  card.flaw = static_cast<Flaw>(1 + index / std::size(kUses));
+  return card;
+}
 
 bool outOfBounds(Flaw flaw) { return flaw == Flaw::beforeStart || flaw == Flaw::pastEnd; }
 
 }  // namespace
 
-bool Planner::planRefusal(Step& step, Queue queue) {
-  for (u32 attempt = 0; attempt < kAttempts; ++attempt) {
-    touchCount_ = 0;
-    step.reset(steps_ + 1, queue, KP_OP_SEND);
-    const auto pick = [&](Flaw first, Flaw last) {
-      return static_cast<Flaw>(between(static_cast<u32>(first), static_cast<u32>(last)));
-    };
-    step.flaw =
-        oneIn(6) ? pick(Flaw::misaligned, Flaw::staleInvalidation) : pick(Flaw::deadKey, Flaw::pastEnd);
-    if (!planFlaw(step)) continue;
-    step.request.flags |= KP_SEND_SIGNALED;
-    return true;
+Result<bool> Planner::planRefusal(Step& step, Queue queue) {
+  const Card card = cardAt(card_);
+  const kp_opcode opcode = card.opcode == KP_OP_FETCH_ADD && oneIn(2) ? KP_OP_COMPARE_SWAP : card.opcode;
+  if (card.flaw == Flaw::unregisteredKey && postsRegistrations_) {
+    const u32 side = sideOf(card.place == Place::local ? queue : peerOf(queue));
+    if (Area* area = pickArea(side, [](const Area& any) { return any.index != 0; })) TRY(renew(*area));
   }
-  return false;
+
+  bool planned = false;
+  for (u32 attempt = 0; attempt < kAttempts && !planned; ++attempt) {
+    touchCount_ = 0;
+    step.reset(steps_ + 1, queue, opcode);
+    step.flaw = card.flaw;
+    step.flawed = card.place;
+    planned = supports(opcode) && planFlaw(step);
+  }
+  if (planned || !supports(opcode) || ++cardMisses_ == kPatience) {
+    ++card_;
+    cardMisses_ = 0;
+  }
+  if (!oneIn(3)) step.request.flags |= KP_SEND_SIGNALED;
+  return planned;
+}
+
+// A new region, mapped but never registered.
+Status Planner::renew(Area& area) {
+  area.valid = false;
+  area.unregistered = true;
+  area.offset = 0;
+  area.length = area.size();
+  TRY(area.memory.region().allocate(deviceOf(area.side), area.memory.pages()));
+  return area.map(pickBase(area));
 }
 
 bool Planner::planFlaw(Step& step) {
   switch (step.flaw) {
     case Flaw::misaligned: {
-      if (!layOutFlawed(step, oneIn(2) ? KP_OP_FETCH_ADD : KP_OP_COMPARE_SWAP, Place::remote)) return false;
+      if (!layOutFlawed(step)) return false;
       const Span& span = step.at(Place::remote).spans[0];
       const u32 shift = 1U << random_.below(3);
       step.request.remote_addr += shift;
       return span.offset + span.length + shift <= span.area->offset + span.area->length;
     }
     case Flaw::shortReceive: {
-      if (!layOutFlawed(step, KP_OP_SEND, Place::receive) || step.length == 1) return false;
+      if (!layOutFlawed(step) || step.at(Place::receive).sges[0].length == 1) return false;
       Pieces& receive = step.at(Place::receive);
-      receive.spans[0].length = receive.sges[0].length -= oneIn(2) ? 1 : between(1, step.length - 1);
+      receive.spans[0].length = receive.sges[0].length -=
+          oneIn(2) ? 1 : between(1, receive.sges[0].length - 1);
       return true;
     }
     case Flaw::registeredTwice:
+    case Flaw::registeredAbroad:
     case Flaw::staleInvalidation: return planBadKeyChange(step);
     default: return planBadAccess(step);
   }
 }
 
-bool Planner::layOutFlawed(Step& step, kp_opcode opcode, Place place) {
-  if (!supports(opcode)) return false;
-  step.request = WorkRequest(opcode);
-  step.flawed = place;
+bool Planner::layOutFlawed(Step& step) {
   // InfiniBand's first packet names the whole range.
-  const bool checkedAtOnce = place == Place::remote && !device_.iwarp();
+  const bool checkedAtOnce = step.flawed == Place::remote && !device_.iwarp();
   step.length = std::clamp(pickLength(step), 1U, checkedAtOnce ? config_.size + kOnePacket : kOnePacket);
   if (!layOut(step, true)) return false;
   for (const Touch& touch : touches())
@@ -70,64 +123,72 @@ bool Planner::layOutFlawed(Step& step, kp_opcode opcode, Place place) {
   return true;
 }
 
+// The place's last piece makes way for a flawed one.
 bool Planner::planBadAccess(Step& step) {
-  const Place place = oneIn(8) ? Place::receive : oneIn(3) ? Place::local : Place::remote;
-  kp_opcode opcode = KP_OP_SEND;
-  if (place == Place::remote) opcode = kRemoteOpcodes[random_.below(std::size(kRemoteOpcodes))];
-  if (place == Place::local) opcode = kLocalOpcodes[random_.below(std::size(kLocalOpcodes))];
-  if (!layOutFlawed(step, opcode, place)) return false;
+  if (!layOutFlawed(step)) return false;
+  const Place place = step.flawed;
+  Pieces& pieces = step.at(place);
+  kp_sge& entry = pieces.sges[pieces.count - 1];
+  const u32 length = entry.length;
 
-  Span span{pickVictim(step), 0, step.length};
-  if (span.area == nullptr || !pickOffset(step, place, span)) return false;
+  Span span{pickVictim(step, length), 0, length};
+  if (span.area == nullptr) return false;
   Area& area = *span.area;
+  span.length = std::min(length, area.length);
+  if (!pickOffset(step, place, span)) return false;
+  if (quirks_.gathersOnlyForwards && pieces.count > 1 && place == Place::local) return false;
+
   const std::int64_t start = area.offset;
   const std::int64_t end = start + area.length;
-  const std::int64_t excess = oneIn(4) ? between(1, step.length) : 1;
+  const std::int64_t excess = oneIn(4) ? between(1, length) : 1;
   std::int64_t offset = span.offset;
   if (step.flaw == Flaw::beforeStart) offset = step.atomic() ? (start - 1) & ~7 : start - excess;
-  if (step.flaw == Flaw::pastEnd) offset = step.atomic() ? end & ~7 : end - step.length + excess;
+  if (step.flaw == Flaw::pastEnd) offset = step.atomic() ? end & ~7 : std::max(end - length + excess, start);
+  entry = entryFor(area, place, offset, length);
+  if (step.flaw == Flaw::staleKey) entry.lkey = staleKey(area, entry.lkey);
 
-  Pieces& pieces = step.at(place);
-  pieces.sges[0] = entryFor(area, place, offset, step.length);
-  if (step.flaw == Flaw::staleKey) pieces.sges[0].lkey = staleKey(area, pieces.sges[0].lkey);
   // The model keeps the part that lies in the region.
   span.offset = static_cast<u32>(std::clamp(offset, start, end));
-  span.length = static_cast<u32>(std::clamp(offset + step.length, start, end)) - span.offset;
-  pieces.spans[0] = span;
+  span.length = static_cast<u32>(std::clamp(offset + length, start, end)) - span.offset;
+  pieces.spans[pieces.count - 1] = span;
   touches_[touchCount_++] = {.span = span, .step = &step, .place = place, .changes = true};
   aim(step);
   return true;
 }
 
-Area* Planner::pickVictim(const Step& step) {
+Area* Planner::pickVictim(const Step& step, u32 length) {
   const u32 rights = rightsFor(step, step.flawed);
   const bool ours = (step.flawed == Place::local) != (step.flaw == Flaw::foreignKey);
   return pickArea(sideOf(ours ? step.queue : peerOf(step.queue)), [&](const Area& area) {
-    if (area.length < step.length || area.valid == (step.flaw == Flaw::deadKey)) return false;
+    if (area.length == 0 || (area.length < length && step.flaw != Flaw::pastEnd)) return false;
+    if (area.unregistered || step.flaw == Flaw::unregisteredKey)
+      return area.unregistered && step.flaw == Flaw::unregisteredKey;
+    if (area.valid == (step.flaw == Flaw::deadKey)) return false;
     return step.flaw == Flaw::noRight ? rights != 0 && (area.access & rights) == 0 : area.allows(rights);
   });
 }
 
 bool Planner::planBadKeyChange(Step& step) {
-  const bool twice = step.flaw == Flaw::registeredTwice;
-  if (!postsRegistrations_ || (!twice && quirks_.invalidatesAnyTag)) return false;
-  const bool remote = !twice && oneIn(2);
-  if (remote && !layOutFlawed(step, KP_OP_SEND_WITH_INV, Place::receive)) return false;
-  step.subject = pickArea(sideOf(remote ? peerOf(step.queue) : step.queue), [](const Area& area) {
-    return area.valid && (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0;
-  });
+  const bool registers = step.opcode() == KP_OP_REG_MR;
+  const bool abroad = step.flaw == Flaw::registeredAbroad;
+  if (!postsRegistrations_ || (!registers && quirks_.invalidatesAnyTag)) return false;
+  if (step.sends() && !layOutFlawed(step)) return false;
+  step.subject =
+      pickArea(sideOf(step.sends() || abroad ? peerOf(step.queue) : step.queue), [&](const Area& area) {
+        return area.length != 0 && area.valid != abroad && (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0;
+      });
   if (step.subject == nullptr) return false;
 
   Area& area = *step.subject;
-  if (!remote) step.flawed = Place::local;
-  if (twice) {
+  if (registers) {
     if (oneIn(2)) pickKey(area);
     step.request = area.memory.region().registration(area.access);
     step.registered = {&area, area.offset, area.length};
-    return true;
+  } else if (step.sends() && oneIn(2)) {
+    step.request.rkey = area.memory.byDmaKey(0, 0).sge.lkey;
+  } else {
+    step.request.rkey = staleKey(area, area.memory.advert().rkey);
   }
-  if (!remote) step.request = area.memory.region().invalidation();
-  step.request.rkey = staleKey(area, area.memory.advert().rkey);
   return true;
 }
 
@@ -141,15 +202,17 @@ Status Planner::recover(const Step& step) {
   const bool metLate = outOfBounds(step.flaw)
                            ? step.flawed != Place::remote || device_.iwarp()
                            : step.flaw == Flaw::shortReceive || step.flaw == Flaw::staleInvalidation;
-  if (metLate)
-    for (const Span& span : step.at(step.sink()).all()) span.area->believe(span.offset, span.length);
-  if (step.subject == nullptr) return {};
-
+  const std::span<const Span> sinks = step.at(step.sink()).all();
+  const bool manyPieces = step.at(step.flawed).count > 1;
+  const size_t reached = metLate ? sinks.size() : !manyPieces ? 0 : 1;
+  for (const Span& span : sinks.first(reached)) span.area->believe(span.offset, span.length);
+  // The peer has acted before the result finds no place.
+  if (step.atomic() && step.flawed == Place::local) {
+    const Span& target = step.at(Place::remote).spans[0];
+    target.area->believe(target.offset, target.length);
+  }
   // The verbs leave the region's state open, so it makes way for a new one.
-  Area& area = *step.subject;
-  area.valid = false;
-  area.length = 0;
-  return area.memory.region().allocate(deviceOf(area.side), area.memory.pages());
+  return step.subject != nullptr ? renew(*step.subject) : Status();
 }
 
 }  // namespace krping::stress

@@ -53,6 +53,9 @@ bool Planner::planTransfer(Step& step) {
       touch.span.area->refresh(touch.span.offset, touch.span.length, random_.next());
   pickOperands(step);
   aim(step);
+  // InfiniBand looks at neither the key nor the address of an empty transfer.
+  if (step.length == 0 && !step.sends() && !device_.iwarp() && oneIn(2))
+    step.request.rkey = step.request.remote_addr = 0;
   apply(step);
   return true;
 }
@@ -66,12 +69,13 @@ u32 Planner::pickLength(const Step& step) {
   if (step.atomic()) return kAtomicSize;
   // An iWARP READ has exactly one SGE, which cannot be empty.
   if (oneIn(24) && !(step.reads() && device_.iwarp())) return 0;
-  const u32 most = config_.size;
+  const u32 most = oneIn(8) ? config_.size : std::min(config_.size, kUsualSize);
   const u32 mtu = std::max(device_.info().mtu, kShort);
-  switch (random_.below(4)) {
+  switch (random_.below(5)) {
     case 0: return between(1, std::min(most, kShort));
     case 1: return between(1, std::min(most, mtu));
-    case 2: {
+    case 2: return between(1, std::min(most, kMostInline));
+    case 3: {
       const u32 edge = mtu * between(1, std::max(most / mtu, 1U));
       return std::min(between(edge - 1, edge + 1), most);
     }
@@ -88,12 +92,15 @@ u32 Planner::pickCount(const Step& step, Place place, u32 length) {
   return std::min(between(1, std::max(most, 1U)), length);
 }
 
-// `plain` gives each place one piece, under a region's key.
+// `plain` has no slack, and only regions' keys. Its flawed place may have a second piece.
 bool Planner::layOut(Step& step, bool plain) {
   for (const Place place : {step.source(), step.sink()}) {
     u32 length = step.length;
     if (place == Place::receive && !plain && oneIn(2)) length += between(1, kShort);
-    for (u32 left = plain ? 1 : pickCount(step, place, length); left > 0; --left) {
+    const u32 count = std::min(pickCount(step, place, length), !plain                 ? Pieces::kMost
+                                                               : place == step.flawed ? 2
+                                                                                      : 1);
+    for (u32 left = std::max(count, plain ? 1U : 0U); left > 0; --left) {
       const u32 part = left == 1 ? length : between(1, std::min(length - (left - 1), 2 * length / left));
       if (!addPiece(step, place, part, plain)) return false;
       length -= part;
@@ -171,7 +178,7 @@ bool Planner::pickOffset(const Step& step, Place place, Span& span) {
 
 kp_sge Planner::entryFor(Area& area, Place place, u64 offset, u32 length) {
   const Region& region = area.memory.region();
-  kp_sge entry = region.local(offset - area.offset, length).sge;
+  kp_sge entry{area.iova + offset - area.offset, length, region.local(0, 0).sge.lkey};
   if (place == Place::remote) entry.lkey = region.advert().rkey;
   return entry;
 }
@@ -179,7 +186,7 @@ kp_sge Planner::entryFor(Area& area, Place place, u64 offset, u32 length) {
 // Whether the span starts earlier in its region's page list than one of the step's SGEs has ended in its own.
 bool Planner::goesBackwards(const Step& step, const Span& span) const {
   const auto pageOf = [](const Area& area, u32 offset) {
-    return (area.memory.advert().addr % kp_page_size() + offset - area.offset) / kp_page_size();
+    return (area.iova % kp_page_size() + offset - area.offset) / kp_page_size();
   };
   return std::ranges::any_of(touches(), [&](const Touch& touch) {
     return touch.step == &step && touch.keyed && touch.place == Place::local &&
