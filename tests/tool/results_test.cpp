@@ -86,8 +86,8 @@ TEST(ResultsFile, ABadOneIsNamed) {
 
 TEST(ResultsFile, ReadsTheSameHoweverItWasSaved) {
   const std::string page = tool("report " + scratchFile("same.json", kSaved)).out;
-  for (const char* change :
-       {R"(sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/')", R"(sed -i 's/"at": 64/"at": 6.4e1, "later": [{}]/')"}) {
+  for (const char* change : {R"(sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/')",
+                             R"(sed -i 's/"at": 64/"at": 6.4e1, "later": [{}]/; s/1500/&.0/')"}) {
     shell(fmt::format("{} {}", change, scratchFile("same.json", kSaved)));
     EXPECT_EQ(tool("report " + scratch("same.json")).out, page) << change;
   }

@@ -76,6 +76,7 @@ const Json& member(const Json& object, const char* key, Json::value_t type, bool
 
 std::string textOf(const Json& json) {
   if (json.is_null()) return {};
+  if (json.is_number_float()) return fmt::format("{}", json.get<double>());  // 1500.0 is 1500
   return printable(json.is_string() ? json.get<std::string>() : json.dump());
 }
 
@@ -217,8 +218,8 @@ Results loadResults(const std::string& path) {
                       (json.contains("role") || json.contains("reason"));
   if (!saved && !single) throw UsageError("{}: JSON, but not krping's results", path);
   if (saved && (!json.contains("version") || json["version"] != kVersion))
-    throw UsageError("{}: this krping reads version {} of the results format, and the file is not that", path,
-                     kVersion);
+    throw UsageError("{}: this krping reads version {} of the results format, not {}", path, kVersion,
+                     printable(json.value("version", Json()).dump()));
   try {
     Results results = saved ? decodeResults(json) : decodeReport(json);
     results.file = printable(path);

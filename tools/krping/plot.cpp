@@ -40,7 +40,7 @@ std::string rangesOf(const Chart& chart, std::span<const Curve> curves) {
 
 std::string scriptFor(const Chart& chart, std::span<const Curve> curves) {
   std::string script = fmt::format(
-      "set terminal svg size 560,340 dynamic noenhanced font 'sans-serif,13'\n"
+      "set terminal svg size 480,320 dynamic noenhanced font 'sans-serif,14'\n"
       "unset key\nset grid lc rgb '#cccccc'\nset border 3 lc rgb '#555555'\nset tics nomirror\nset bars 0.5\n"
       "set xlabel '{}'\nset ylabel '{}'\n{}",
       chart.xLabel, chart.yLabel, rangesOf(chart, curves));
