@@ -18,6 +18,12 @@ TEST_P(Conform, ASoundDevicePassesWithoutExcuses) {
   const Outcome outcome = run(conform());
   EXPECT_THAT(outcome, AllOf(Passed(), Reports("failed", "0"), Reports("expected_failures", "0")));
   EXPECT_GT(outcome.number("passed"), 200U);
+
+  // Only the cases that overfill a queue or a list break a rule.
+  std::vector<std::string> meant{"a post was refused: the receive queue is full"};
+  if (!fabric.iwarp()) meant.emplace_back("a post was refused: the send queue is full");
+  meant.insert(meant.end(), 2, "a post was refused: too many SGEs");
+  EXPECT_EQ(std::exchange(fabric.violations, {}), meant);
   EXPECT_THAT(fabric.log, Not(AnyOf(HasSubstr(" error"), HasSubstr(" failed"), HasSubstr("mismatch"))));
 }
 
@@ -85,6 +91,7 @@ TEST(ConformOnRoce, ACaseThatStallsADriverRunsOnlyByName) {
 }
 
 TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
+  const std::string engineOwn = fabric.leaks();
   for (u64 nth = 2; !HasFailure(); ++nth) {  // the first allocates the run
     fabric.failedCall.clear();
     fabric.faults.failCall = fabric.calls + nth;
@@ -95,7 +102,7 @@ TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
     const bool harmless = fabric.failedCall == "kp_qp_create" || fabric.failedCall == "kp_cm_disconnect" ||
                           fabric.failedCall.starts_with("kp_qp_post");
     EXPECT_TRUE(outcome["result"] == "fail" || (harmless && outcome["result"] == "pass")) << outcome.report;
-    EXPECT_EQ(fabric.leaks(), "");
+    EXPECT_EQ(fabric.leaks(), engineOwn);
   }
 }
 
