@@ -102,7 +102,11 @@ kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResour
 
 Status Connection::connect(ConstBytes privateData) {
   const kp_conn_param param = parameters(privateData, shape_.reads, shape_.reads);
-  return checkCall(kp_cm_connect(cm_.get(), &param), "connect");
+  const int result = kp_cm_connect(cm_.get(), &param);
+  // siw makes its TCP connection inside the call.
+  if (result == -ECONNREFUSED)
+    return fail(ECONNREFUSED, "the connection was refused: is a server listening?");
+  return checkCall(result, "connect");
 }
 
 Status Connection::accept(ConstBytes privateData) {
