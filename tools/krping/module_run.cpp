@@ -60,7 +60,7 @@ class ModuleRun : public Run {
 
   Report report() override {
     // In one read, so that all of it is from one moment.
-    std::string text(8 * kKiB, '\0');
+    std::string text(size_t{8} * kKiB, '\0');
     ssize_t length = 0;
     while ((length = pread(file_.fd(), text.data(), text.size(), 0)) == std::ssize(text))
       text.resize(4 * text.size());

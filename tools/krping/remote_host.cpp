@@ -21,7 +21,7 @@ constexpr std::string_view kDone = "krping.";
 constexpr std::string_view kTrouble = "krping!";
 constexpr Duration kPatience = 2min;
 constexpr Duration kPatienceOnceInterrupted = 5s;
-constexpr size_t kLongestReply = 16 * kMiB;
+constexpr size_t kLongestReply = size_t{16} * kMiB;
 
 std::optional<std::string> takeLine(std::string& buffer) {
   const size_t end = buffer.find('\n');

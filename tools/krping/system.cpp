@@ -19,7 +19,7 @@
 namespace krping::tool {
 namespace {
 
-constexpr size_t kLargestFile = 256 * kMiB;
+constexpr size_t kLargestFile = size_t{256} * kMiB;
 
 sigset_t caught;
 
@@ -59,7 +59,7 @@ bool File::awaitInput(Duration timeout) const {
 }
 
 bool File::readInto(std::string& text) const {
-  char buffer[16 * kKiB];
+  char buffer[size_t{16} * kKiB];
   const ssize_t length = TEMP_FAILURE_RETRY(read(fd_, buffer, sizeof buffer));
   if (length > 0) text.append(buffer, static_cast<size_t>(length));
   return length > 0;

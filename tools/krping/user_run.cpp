@@ -26,7 +26,7 @@ class UserRun : public Run {
   void stop() override { krping_run_stop(run_); }
 
   Report report() override {
-    std::string text(4 * kKiB, '\0');
+    std::string text(size_t{4} * kKiB, '\0');
     size_t length = 0;
     while ((length = krping_run_report(run_, text.data(), text.size())) >= text.size())
       text.resize(2 * length);
