@@ -76,6 +76,9 @@ Status Session::reconcile(const Status& own) {
   const Status outcome = merge(own, peerSpokeFirst);
 
   if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals());
+  // Hanging up on a slow client could cost it the verdict, and so its pass.
+  if (!isClient() && heard() && outcome)
+    endpoint_.linger([&] { return cutOff() || run_.stopRequested(); }, config_.timeout);
   if (!isClient() && heard()) endpoint_.linger(cutOff, farewell);
   return outcome;
 }
