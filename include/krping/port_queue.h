@@ -108,7 +108,11 @@ struct kp_wc {
 const char *kp_status_name(uint32_t status); /* atomic */
 
 /* User space has a thread in place of the first two. */
-enum kp_cq_mode { KP_CQ_SOFTIRQ, KP_CQ_WORKQUEUE, KP_CQ_DIRECT };
+enum kp_cq_mode {
+	KP_CQ_SOFTIRQ,
+	KP_CQ_WORKQUEUE,
+	KP_CQ_DIRECT
+};
 
 struct kp_srq;
 

@@ -13,7 +13,7 @@ namespace krping {
 // What a connection's end puts at its peer's disposal.
 struct Offer {
   RemoteBuffer buffer;
-  u32 slots = 0;  // how many transfers it has room for
+  u32 slots = 0;     // how many transfers it has room for
   u32 dcTarget = 0;  // with transport=dc: its number, and the key that opens it
   u64 dcKey = 0;
 };

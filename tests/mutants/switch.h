@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* What the edits in rxe.bugs may use. "plant" numbers each bug, from 1, and passes that as `bug`. */
+/* What the edits in rxe.bugs may use. "plant" numbers each bug, from 1, and passes that as `bug`.
+ */
 #ifndef KRPING_MUTANT_SWITCH_H
 #define KRPING_MUTANT_SWITCH_H
 
