@@ -1,7 +1,6 @@
 // Finding the other end: addresses, waiting, and each way of not connecting.
 
-#include <netinet/ip.h>
-
+#include "harness/rping_peer.hpp"
 #include "harness/system_test.hpp"
 
 namespace krping::test {
@@ -38,15 +37,18 @@ TEST_F(Connect, FromTheGivenSourceAddress) {
   EXPECT_THAT(serving.wait(), Passed());
 }
 
-TEST_F(Connect, TosMarksThePackets) {
-  const File tap(check(socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK, IPPROTO_TCP), "socket"));
+TEST_F(Connect, TosReachesThePeersQueuePair) {
   EXPECT_THAT(passingPair("", "tos=104,count=1").client["command"], HasSubstr("tos=104"));
-  // rxe's packets to itself never reach the network stack.
-  if (!guest::isSiw()) return;
+  if (guest::isSiw()) return;  // its connection manager never looks at the type of service
 
-  int marked = 0;
-  for (iphdr header{}; recv(tap.fd(), &header, sizeof header, 0) > 0;) marked += header.tos == 104;
-  EXPECT_GT(marked, 0);
+  const int peerPort = guest::freshPort();
+  const Process peer = RpingPeer::server(peerPort, [](RpingPeer& self) {
+    const Advert sink = self.fetch();
+    if (self.trafficClass() != 104) self.leave();
+    self.write(sink);
+    self.send();
+  });
+  EXPECT_THAT(run(client(fmt::format("tos=104,count=1,port={}", peerPort))), Passed());
 }
 
 TEST_F(Connect, NoListenerIsRefused) { EXPECT_THAT(run(client("count=1")), Failed(ECONNREFUSED)); }

@@ -130,8 +130,8 @@ TEST_P(OverALimit, IsRefusedByName) {
                                                          : "max_fast_reg_page_list_len";
   Job serving = listen(server());
   const Outcome refused = run(client("count=1," + options));
-  // rxe's queues are deeper than the option goes.
-  if (limit == "max_qp_wr" && !guest::isSiw())
+  // Some devices' queues are deeper than the option goes.
+  if (limit == "max_qp_wr" && std::stoul(shell("ibv_devinfo -v | sed -n 's/.*max_qp_wr://p'")) > 65536)
     EXPECT_THAT(refused, Passed());
   else
     EXPECT_THAT(refused, Failed(EOPNOTSUPP, limit));

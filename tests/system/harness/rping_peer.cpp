@@ -125,6 +125,13 @@ void RpingPeer::leave() {
   _exit(0);
 }
 
+int RpingPeer::trafficClass() const {
+  ibv_qp_attr attributes{};
+  ibv_qp_init_attr unused{};
+  return ibv_query_qp(id_->qp, &attributes, IBV_QP_AV, &unused) == 0 ? attributes.ah_attr.grh.traffic_class
+                                                                     : -1;
+}
+
 Advert RpingPeer::fetch() {
   read(receive());
   send();

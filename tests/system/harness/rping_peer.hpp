@@ -33,6 +33,9 @@ class RpingPeer {
   std::span<char> data() { return std::span(memory_).subspan(kDataOffset); }
   Advert advert(uint32_t length);
 
+  // What the connection manager put into the address of the queue pair. Not for iWARP.
+  int trafficClass() const;
+
   // An empty advert is the server's go-ahead.
   void send(Advert advert = {}, size_t bytes = sizeof(Advert));
   Advert receive();
