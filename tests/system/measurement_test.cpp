@@ -9,7 +9,6 @@ namespace {
 using Measurement = SystemTest;
 using Latency = OptionsTest;
 using Bandwidth = OptionsTest;
-using OverALimit = OptionsTest;
 
 constexpr uint64_t kSecond = 1'000'000'000;
 
@@ -123,22 +122,13 @@ TEST_F(Measurement, HarnessesFindTheDeltaLine) {
   EXPECT_THAT(log(), testing::ContainsRegex("krping: delta sec [0-9]+ delta usec [0-9]+ iter 77 size 99\n"));
 }
 
-TEST_P(OverALimit, IsRefusedByName) {
-  const auto& options = std::string(GetParam());
-  const std::string limit = options.contains("txdepth")  ? "max_qp_wr"
-                            : options.contains("inline") ? "max_inline_data"
-                                                         : "max_fast_reg_page_list_len";
-  Job serving = listen(server());
-  const Outcome refused = run(client("count=1," + options));
-  // Some devices' queues are deeper than the option goes.
-  if (limit == "max_qp_wr" && std::stoul(shell("ibv_devinfo -v | sed -n 's/.*max_qp_wr://p'")) > 65536)
-    EXPECT_THAT(refused, Passed());
-  else
-    EXPECT_THAT(refused, Failed(EOPNOTSUPP, limit));
+TEST_F(Measurement, AValueOverALimitIsRefusedByName) {
+  const Job serving = listen(server());
+  EXPECT_THAT(run(client("rlat,txdepth=65536")),
+              Failed(EOPNOTSUPP, guest::isSiw() ? "max_qp_wr" : "max_cqe"));
+  EXPECT_THAT(run(client("rlat,size=3m")), Failed(EOPNOTSUPP, "max_fast_reg_page_list_len"));
+  EXPECT_THAT(run(client("bw,inline=4096")), Failed(EOPNOTSUPP, "max_inline_data"));
 }
-INSTANTIATE_TEST_SUITE_P(, OverALimit,
-                         testing::Values("rlat,txdepth=65536", "bw,inline=4096", "rlat,size=3m"),
-                         optionsName);
 
 TEST_F(Measurement, EachProbeIsTwoWritesFromEveryInitiator) {
   const auto [target, prober] = passingPair("", "rtt,count=5,qps=3,size=1000,delay=1ms");
