@@ -78,7 +78,7 @@ Status Session::reconcile(const Status& own) {
   if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals());
   // Hanging up on a slow client could cost it the verdict, and so its pass.
   if (!isClient() && heard() && outcome)
-    endpoint_.linger([&] { return cutOff() || run_.stopRequested(); }, config_.timeout);
+    endpoint_.linger([&] { return cutOff() || run_.stopRequested() || !line.health(); }, config_.timeout);
   if (!isClient() && heard()) endpoint_.linger(cutOff, farewell);
   return outcome;
 }
