@@ -123,7 +123,7 @@ TEST_F(Measurement, HarnessesFindTheDeltaLine) {
 }
 
 TEST_F(Measurement, AValueOverALimitIsRefusedByName) {
-  const Job serving = listen(server());
+  const Job serving = listen(server("persistent"));
   EXPECT_THAT(run(client("rlat,txdepth=65536")),
               Failed(EOPNOTSUPP, guest::isSiw() ? "max_qp_wr" : "max_cqe"));
   EXPECT_THAT(run(client("rlat,size=3m")), Failed(EOPNOTSUPP, "max_fast_reg_page_list_len"));
