@@ -37,7 +37,7 @@ u32 Buffer::pages() const {
 
 ConstBytes Buffer::peek(size_t offset, size_t length) const {
   kp_buffer_sync_for_cpu(buffer_.get(), lead_ + offset, length);
-  return {static_cast<const u8*>(kp_buffer_data(buffer_.get())) + lead_ + offset, length};
+  return {static_cast<const u8*>(kp_buffer_data(buffer_.get())) + (lead_ + offset), length};
 }
 
 Status Buffer::checkGuards(const char* what) const {

@@ -166,7 +166,10 @@ Status Connection::handle(const kp_cm_event& event) {
     case KP_CM_UNREACHABLE:
       return fail(EHOSTUNREACH, "the peer is unreachable: {} ({})", errnoName(-event.status), event.status);
     case KP_CM_REJECTED:
-      if (passive_) return symptom(fail(ECONNRESET, "the client gave up connecting"));
+      if (passive_) {
+        peerLeft_ = true;  // which explains the flush that may have come first
+        return symptom(fail(ECONNRESET, "the client gave up connecting"));
+      }
       peerData_.assign(event.param);
       rejected_ = true;
       return fail(ECONNREFUSED, "the connection was refused ({}): is a server listening?",
