@@ -26,6 +26,10 @@ function(add_unit_tests name)
 endfunction()
 
 add_unit_tests(krping-unit -fsanitize=address,undefined -fno-sanitize-recover=all)
+# clang-tidy would check the engine once for each build of it.
+set_target_properties(krping-unit-engine PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+# Only the tests that vary the order of events have anything to show ThreadSanitizer.
+set(tests fault_test.cpp workload_test.cpp)
 add_unit_tests(krping-unit-tsan -fsanitize=thread)
 set_target_properties(krping-unit-tsan krping-unit-tsan-engine krping-unit-tsan-port krping-unit-tsan-harness
                       PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)

@@ -44,6 +44,7 @@ struct Fiber {
   ucontext_t registers{};
   const void* stack = nullptr;
   size_t stackSize = 0;
+  void* asanState = nullptr;
   void* tsanState = nullptr;
 };
 
@@ -73,7 +74,8 @@ Scheduler& scheduler = *new Scheduler;
 
 void finishSwitch() {
   if (__sanitizer_finish_switch_fiber)
-    __sanitizer_finish_switch_fiber(nullptr, &scheduler.previous->stack, &scheduler.previous->stackSize);
+    __sanitizer_finish_switch_fiber(scheduler.current->asanState, &scheduler.previous->stack,
+                                    &scheduler.previous->stackSize);
 }
 
 // Not swapcontext(), whose interceptor makes AddressSanitizer forget the stack's red zones.
@@ -84,7 +86,8 @@ void finishSwitch() {
   scheduler.current = next;
   getcontext(&self->registers);
   if (scheduler.current == self) return finishSwitch();
-  if (__sanitizer_start_switch_fiber) __sanitizer_start_switch_fiber(nullptr, next->stack, next->stackSize);
+  if (__sanitizer_start_switch_fiber)
+    __sanitizer_start_switch_fiber(&self->asanState, next->stack, next->stackSize);
   if (__tsan_switch_to_fiber) __tsan_switch_to_fiber(next->tsanState, __tsan_switch_to_fiber_no_sync);
   setcontext(&next->registers);
 }
