@@ -170,6 +170,7 @@ int kp_thread_start(const char* name, void (*body)(void*), void* context, kp_thr
       const Upcall upcall(started);
       body(context);
     }
+    happensBefore(&fabric.violations);  // the end of a test, which is all that waits for a detached thread
     started->finished = true;
     started->joiner.wakeAll();
     if (started->detached) delete started;

@@ -24,6 +24,7 @@ World::~World() {
   for (u64 waited = 0; krping_live_rows(nullptr, 0) != 0 && waited < kPatience; waited += kSecond)
     fake::sleepFor(kSecond);
   fake::sleepFor(5 * kSecond);  // for threads that were left behind
+  fake::happensAfter(&fabric.violations);
   krping_engine_exit();
   EXPECT_THAT(fabric.violations, testing::IsEmpty());
   EXPECT_EQ(fabric.leaks(), "");
