@@ -4,7 +4,9 @@
 namespace krping {
 namespace {
 
-constexpr size_t kLooksPerTurn = 256;
+constexpr size_t kLooksPerTurn = 1024;
+// Work takes longer than a look, and a turn must still end soon.
+constexpr size_t kLooksPerFind = 128;
 
 }  // namespace
 
@@ -74,9 +76,12 @@ void Crew::Worker::work(u64 now) {
   if (!polling || idler.dozes(now)) return;
 
   // Whatever a spinning thread does between two looks ends up in the latency that it measures.
-  for (size_t looks = 0; !busy && looks < kLooksPerTurn && kp_may_spin(); looks += flows.size())
-    for (const Owned<Flow>& flow : flows) busy |= flow->look();
-  if (busy) wakeAt = now;
+  for (size_t looks = 0; looks < kLooksPerTurn && kp_may_spin(); looks += flows.size()) {
+    bool found = false;
+    for (const Owned<Flow>& flow : flows) found |= flow->look();
+    if (found) looks += kLooksPerFind;
+    busy |= found;
+  }
 }
 
 void Crew::Worker::rest(u64 now, u64 until) {

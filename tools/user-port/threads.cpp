@@ -13,7 +13,6 @@
 #include <string>
 #include <system_error>
 #include <thread>
-#include <utility>
 
 struct kp_lock : std::mutex {};
 
@@ -92,16 +91,21 @@ int kp_thread_pin(uint32_t cpu) {
 
 namespace {
 
-thread_local long switchesAtLastYield = 0;
 thread_local bool cpuWasWanted = false;
+
+long switchesSoFar() {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nivcsw;
+}
 
 }  // namespace
 
+// Whatever wakes up preempts us by itself. Only another spinner needs the yield, and shows by taking it.
 void kp_yield() {
+  const long before = switchesSoFar();
   std::this_thread::yield();
-  rusage usage{};
-  getrusage(RUSAGE_THREAD, &usage);
-  cpuWasWanted = std::exchange(switchesAtLastYield, usage.ru_nivcsw) != usage.ru_nivcsw;
+  cpuWasWanted = switchesSoFar() != before;
 }
 
 bool kp_may_spin() { return !cpuWasWanted; }
