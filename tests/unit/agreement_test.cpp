@@ -7,7 +7,6 @@ namespace krping::test {
 namespace {
 
 using testing::AllOf;
-using testing::HasSubstr;
 
 Parsed accepted(const std::string& command) {
   const Parsed parsed(command);
