@@ -12,3 +12,6 @@ target_compile_options(krping-tool PRIVATE -Og)
 target_precompile_headers(krping-tool PRIVATE <algorithm> <chrono> <functional> <map> <memory> <fmt/core.h>)
 cmake_path(GET PROJECT_BINARY_DIR PARENT_PATH build_folder)
 set_target_properties(krping-tool PROPERTIES OUTPUT_NAME krping RUNTIME_OUTPUT_DIRECTORY ${build_folder})
+add_custom_command(TARGET krping-tool POST_BUILD WORKING_DIRECTORY ${build_folder}
+                   COMMAND krping-tool man >krping.1
+                   COMMAND krping-tool completion >krping.bash)

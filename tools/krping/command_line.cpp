@@ -13,6 +13,7 @@
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
+#include "tools/krping/usage.hpp"
 
 namespace krping::tool {
 namespace {
@@ -20,13 +21,6 @@ namespace {
 using Subcommand = int (*)(const Invocation&);
 
 constexpr const char* kHidden = "";
-constexpr const char* kFooter = R"(Examples:
-  krping check 192.0.2.1                     everything, on the device that has this address
-  krping server --persistent                 on one host, and on another:
-  krping bw node1 --op read --size 64k
-  krping run client,addr=192.0.2.1,count=9   any command, as /proc/krping takes it
-
-Exit status: 0 pass, 1 fail, 2 bad usage, 4 skip.)";
 
 // What an option's letter is in a subcommand, as in ping, and on rping's command line.
 constexpr std::pair<Setting, const char*> kLetters[] = {{Setting::count, "-c"},   {Setting::size, "-s"},
@@ -47,11 +41,32 @@ int runAgent(const Invocation& invocation) {
   return serveAsAgent(*localHost(invocation.user));
 }
 
+Usage usageOf(const CLI::App& app) {
+  Usage usage{app.get_name(), app.get_description()};
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_group() == kHidden || option == app.get_help_ptr()) continue;
+    Strings names;
+    for (const std::string& letter : option->get_snames()) names.push_back("-" + letter);
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    if (option->get_positional()) names.push_back(option->get_name());
+    usage.arguments.push_back({names, option->get_expected_min() != 0 ? option->get_type_name() : "",
+                               option->get_description(), option->get_required()});
+  }
+  for (const CLI::App* subcommand : app.get_subcommands({}))
+    if (subcommand->get_group() != kHidden) usage.subcommands.push_back(usageOf(*subcommand));
+  return usage;
+}
+
+// Shown as a keyword's values are.
+void allowOnly(CLI::Option& option, const Strings& words) {
+  option.type_name(join(words, "|"))->transform(CLI::IsMember(words, CLI::ignore_case).description(""));
+}
+
 class CommandLine {
  public:
   CommandLine() {
     app_.set_version_flag("--version", "krping " KRPING_VERSION);
-    app_.footer(kFooter);
+    app_.footer(fmt::format("Examples:\n{}\nExit status: 0 pass, 1 fail, 2 bad usage, 4 skip.", kExamples));
     app_.require_subcommand(0, 1);
     app_.option_defaults()->take_last();
     addWhere(app_);
@@ -65,10 +80,8 @@ class CommandLine {
     addFileCommands();
     addJson(add("devices", "List the RDMA ports and their addresses", listDevices));
     add("options", "Print the reference of the command language", printOptions);
-    app_.add_subcommand("completion", "Print a script for bash's completion")->callback([this] {
-      say(completion());
-      throw CLI::Success();
-    });
+    addDocument("completion", "Print a script for bash's completion", bashCompletion);
+    addDocument("man", "Print the man page", manPage);
     addWhere(*add("agent", "The other end of --remote", runAgent).group(kHidden));
   }
 
@@ -159,9 +172,7 @@ class CommandLine {
 
   void addRepeated(CLI::App& app, const Strings& formats, const char* repeatHelp) {
     addRunning(app);
-    app.add_option("--format", invocation_.format, "How to print the results")
-        ->type_name("")
-        ->transform(CLI::IsMember(formats, CLI::ignore_case));
+    allowOnly(*app.add_option("--format", invocation_.format, "How to print the results"), formats);
     addValue(app, "--repeat", "N", repeatHelp, [this](const std::string& typed) {
       Option repeat = optionFor(Setting::qps);
       repeat.name = "--repeat";
@@ -250,10 +261,7 @@ class CommandLine {
     for (const Option& option : options())
       if (option.choosesTest() && !contains(kSoloTests, static_cast<Test>(option.choice)))
         tests.emplace_back(option.name);
-    app.add_option("TEST", test_)
-        ->required()
-        ->type_name("")
-        ->transform(CLI::IsMember(tests, CLI::ignore_case));
+    allowOnly(*app.add_option("TEST", test_)->required(), tests);
     app.add_option("HOST", host_, "This host, the --remote one, or one with a persistent server")
         ->type_name("");
     addAxis(app, "--sizes", Setting::size, "Such as 64,4k or 2..1m, which doubles (the default)");
@@ -305,28 +313,11 @@ class CommandLine {
         ->type_name("FILE");
   }
 
-  std::string completion() const {
-    std::string flags, values;
-    Strings names;
-    for (const CLI::App* app :
-         app_.get_subcommands([](const CLI::App* one) { return !one->get_group().empty(); })) {
-      Strings words;
-      for (const CLI::Option* option : app->get_options())
-        if (!option->get_group().empty() && !option->get_lnames().empty())
-          words.push_back("--" + option->get_lnames()[0]);
-      names.push_back(app->get_name());
-      flags += fmt::format("\t\t{}) words='{}' ;;\n", app->get_name(), join(words, " "));
-    }
-    for (const Option& option : options())
-      if (option.kind == Kind::keyword)
-        values += fmt::format("\t{}) words='{}' ;;\n", flagFor(option.name),
-                              join(split(placeholderOf(option), '|'), " "));
-    return fmt::format(
-        "_krping() {{\n\tlocal words=''\n\tif ((COMP_CWORD == 1)); then\n\t\twords='{}'\n"
-        "\telif [[ $2 == -* ]]; then\n\t\tcase ${{COMP_WORDS[1]}} in\n{}\t\tesac\n\tfi\n"
-        "\tcase $3 in\n{}\tesac\n\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n}}\n"
-        "complete -o default -F _krping krping\n",
-        join(names, " "), flags, values);
+  void addDocument(const char* name, const char* help, std::string (*write)(const Usage&)) {
+    app_.add_subcommand(name, help)->footer("")->callback([this, write] {
+      say(write(usageOf(app_)));
+      throw CLI::Success();
+    });
   }
 
   CLI::App app_{"Tests RDMA drivers through kernel verbs, or with --user through rdma-core.", "krping"};

@@ -28,6 +28,7 @@ One language serves `/proc/krping`, configfs and the `krping` program, whose fla
 |---|---|---|---|---|---|
 )";
 
+constexpr const char* kByTest = "see below";
 constexpr const char* kTestsIntroduction = R"(
 ## Defaults that depend on the test
 
@@ -69,7 +70,7 @@ std::string defaultText(const Option& option) {
     case size:
     case txdepth:
     case qps:
-    case memMode: return "see below";
+    case memMode: return kByTest;
     case postList:
     case cqMod:
     case inlineBytes: return "from the device";
@@ -120,6 +121,14 @@ std::string placeholderOf(const Option& option) {
     case Kind::text: return "TEXT";
     default: return "N";
   }
+}
+
+std::string notesOn(const Option& option) {
+  const std::string byDefault = defaultText(option);
+  Strings notes{option.kind == Kind::keyword ? "" : valuesOf(option),
+                byDefault.empty() || byDefault == kByTest ? "" : "default " + byDefault, effectOf(option)};
+  std::erase(notes, "");
+  return join(notes, "; ");
 }
 
 int printOptions(const Invocation&) {

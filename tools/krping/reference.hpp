@@ -9,5 +9,7 @@ namespace krping::tool {
 
 // "N", "TIME" or "write|read|send"; empty for a flag.
 std::string placeholderOf(const Option& option);
+// Its range, its default and where it has an effect: "0 to 100; default 50; io; not a server".
+std::string notesOn(const Option& option);
 
 }  // namespace krping::tool
