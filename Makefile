@@ -11,27 +11,58 @@ SUITES ?= unit threads mlx5 tool $(if $(filter file undefined,$(origin KDIR)),6.
 DRIVER ?= rxe
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
+PREFIX ?= /usr/local
+PROGRAM = $(DESTDIR)$(PREFIX)/bin/krping
+MAN_PAGE = $(DESTDIR)$(PREFIX)/share/man/man1/krping.1
+COMPLETION = $(DESTDIR)$(PREFIX)/share/bash-completion/completions/krping
+MODULES = $(DESTDIR)/lib/modules
+RELEASE = $(shell cut -d'"' -f2 -s $(KDIR)/include/generated/utsrelease.h)
+DEPMOD = $(if $(DESTDIR),:,PATH="$$PATH:/usr/sbin:/sbin" depmod)
+
 GUEST = tools/guest/run --kernel $(KERNEL) --driver $(DRIVER)
 KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)
 
 MAKEFLAGS += --no-print-directory
-.PHONY: module install tools demo shell test test-sanitize lint format clean help
+# Two targets at once would both call apt. Kbuild still gets -j.
+.NOTPARALLEL:
+.PHONY: all module tools install install-module install-tools uninstall deb
+.PHONY: demo shell test test-sanitize lint format clean help
+
+all: module tools ## Build the module and the program
 
 module: ## Build rdma_krping.ko for the running kernel, or for KDIR
-	@tools/dev/need module
 	@test -d $(KDIR) || { echo "No $(KDIR): install your kernel's headers, or set KDIR." >&2; exit 1; }
-	$(KBUILD) modules
-
-# Not modules_install, which tries to sign with a key that distributions do not ship.
-install: RELEASE = $(shell PATH=$$PATH:/usr/sbin modinfo -F vermagic rdma_krping.ko | cut -d' ' -f1)
-install: module ## Install the module (under DESTDIR)
-	install -D -m 644 -t $(DESTDIR)/lib/modules/$(RELEASE)/updates rdma_krping.ko
-	$(if $(DESTDIR),,depmod $(RELEASE))
+	@tools/dev/need module
+	+$(KBUILD) modules
 
 tools: ## Build the krping program, as build/krping
-	@tools/dev/build krping-tool
+	@tools/dev/build --plain krping-tool
 
-demo: tools ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sanitize, DRIVER=rxe|siw)
+install: install-module install-tools ## Install both (DESTDIR, PREFIX=/usr/local)
+
+# Not modules_install, which tries to sign with a key that distributions do not ship.
+install-module: module ## Install only the module
+	install -D -m 644 rdma_krping.ko "$(MODULES)/$(RELEASE)/updates/rdma_krping.ko"
+	$(DEPMOD) $(RELEASE)
+
+install-tools: tools ## Install only the program, with its man page and its completion
+	install -D -m 755 $(BUILD)/krping "$(PROGRAM)"
+	install -D -m 644 $(BUILD)/krping.1 "$(MAN_PAGE)"
+	install -D -m 644 $(BUILD)/krping.bash "$(COMPLETION)"
+
+uninstall: ## Remove what was installed so, for every kernel
+	rm -f "$(PROGRAM)" "$(MAN_PAGE)" "$(COMPLETION)"
+	@set -e; for module in "$(MODULES)"/*/updates/rdma_krping.ko; do \
+		test -e "$$module" || continue; \
+		rm -v "$$module"; \
+		$(DEPMOD) "$$(basename "$${module%/updates/*}")"; \
+	done
+
+deb: ## Build the packages krping and krping-dkms, in build/deb
+	@tools/dev/deb
+
+demo: ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sanitize, DRIVER=rxe|siw)
+	@tools/dev/build krping-tool
 	@$(GUEST) tools/guest/demo
 
 shell: ## Open a shell in such a guest, with the module loaded
