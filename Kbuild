@@ -7,6 +7,13 @@ rdma_krping-y := $(addsuffix .o,$(basename $(krping_sources:$(src)/%=%)))
 
 ccflags-y := -I$(src) -I$(src)/include
 
+# One message, in place of a page of errors for each file. "make clean" has no configuration, and needs no compiler.
+ifdef CONFIG_MODULES
+ifeq ($(shell $(CC) $(CLANG_FLAGS) -std=gnu++23 -x c++ -include version -dM -E /dev/null 2>&1 | grep __cpp_lib_expected),)
+$(error krping needs g++ 12 or later, or clang 19 or later with g++ 12's headers; "$(CC)" is older, or has no C++)
+endif
+endif
+
 # C++ is compiled with every one of the kernel's code-generation flags, less the warnings that are C's alone.
 cxx_drop := -std=% -Werror=implicit-% -Werror=strict-prototypes \
 	-Werror=incompatible-pointer-types -Werror=designated-init -Wdeclaration-after-statement \
@@ -15,10 +22,12 @@ cxx_drop := -std=% -Werror=implicit-% -Werror=strict-prototypes \
 # -fno-gnu-unique: the module loader does not know unique symbols.
 # -fno-reorder-blocks-and-partition: 6.1's objtool cannot match a .cold part to a name of over 128 bytes.
 # -m80387: clang must be able to parse the library's long double, which is never used.
+# -mno-outline-atomics: arm64 would call libgcc for each atomic operation.
 # -g1: pahole 1.24 cannot digest full C++ debug information; addr2line still works.
 cxx_add := -std=gnu++23 -fno-exceptions -fno-rtti -fno-threadsafe-statics \
 	-funsigned-char -U_FORTIFY_SOURCE \
 	$(if $(CONFIG_CC_IS_CLANG),$(if $(CONFIG_X86),-m80387),-fno-gnu-unique -fno-reorder-blocks-and-partition) \
+	$(if $(CONFIG_ARM64),-mno-outline-atomics) \
 	$(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1)
 cxx_flags = -Wp,-MMD,$(depfile) $(filter-out $(cxx_drop),$(_c_flags) $(modkern_cflags)) $(cxx_add)
 cxx_prelude := krping/linux/cxx_prelude.hpp

@@ -2,10 +2,6 @@
 // Included ahead of every C++ file in the module: makes libstdc++'s headers stand without the
 // library.
 
-#if !defined(__cpp_concepts) || __cpp_concepts < 202002L
-#error "krping needs g++ 12 or clang 19, or later"
-#endif
-
 // A bad index then stops with an oops, instead of corrupting the kernel.
 #define _GLIBCXX_ASSERTIONS 1
 #define _GLIBCXX_THROW_OR_ABORT(e) __builtin_trap()

@@ -49,6 +49,7 @@ Result<Owned<Knock>> Server::awaitClient() {
 Status Server::serveOne() {
   run_.inbox().put(TRY(awaitClient()));
   run_.enter(Run::State::connecting);
+  run_.debug("run {}: a client has come");
   return Session::run(run_);
 }
 

@@ -166,9 +166,10 @@ Status Connection::handle(const kp_cm_event& event) {
     case KP_CM_UNREACHABLE:
       return fail(EHOSTUNREACH, "the peer is unreachable: {} ({})", errnoName(-event.status), event.status);
     case KP_CM_REJECTED:
-      if (passive_) {
+      // A server that has accepted may still withdraw, until it has heard that the client agrees.
+      if (passive_ || stage_ == Stage::established) {
         peerLeft_ = true;  // which explains the flush that may have come first
-        return symptom(fail(ECONNRESET, "the client gave up connecting"));
+        return symptom(fail(ECONNRESET, "the {} gave up connecting", passive_ ? "client" : "server"));
       }
       peerData_.assign(event.param);
       rejected_ = true;

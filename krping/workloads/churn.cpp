@@ -22,7 +22,9 @@ constinit const Workload kChurn{
 
 Status Visit::equip(const Config& config, const Waiter& waiter) {
   waiter_ = &waiter;
-  TRY(connection->createQueuePair(basicShape(config, 0)));
+  QueueShape shape = basicShape(config, 0);
+  shape.sendDepth = 2;  // the message, and a nudge
+  TRY(connection->createQueuePair(shape));
   // The halves share no cache line.
   const size_t length = size_t{2} * config.size + Buffer::kGuardBytes;
   memory_ = TRY(connection->allocate(length, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));

@@ -29,6 +29,7 @@ struct Visit : Pinned {
   u64 began = 0;
   u64 since = 0;  // when the step began
   std::atomic<bool> received = false;
+  bool nudged = false;
   Visit* next = nullptr;
 
  private:

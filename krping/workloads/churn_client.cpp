@@ -3,12 +3,15 @@
 
 #include "krping/base/wire.hpp"
 #include "krping/workloads/churn.hpp"
+#include "krping/workloads/quirks.hpp"
 
 namespace krping {
 namespace {
 
 using Step = Visit::Step;
 using Stage = Connection::Stage;
+
+constexpr u64 kNudgeAfter = 200 * kMillisecond;
 
 struct StepNames {
   const char* awaited;
@@ -81,9 +84,18 @@ class ChurnClient final : public ChurnFlow {
     }
     if (visit.connection->rejected()) TRY(refusal(visit));
     TRY(healthy);
+    if (visit.step == Step::ping && now > visit.since + kNudgeAfter) TRY(nudge(visit));
     if (now < visit.since + config_.timeout) return false;
     return fail(ETIMEDOUT, "no {} within {t}, on connection {}",
                 kStepNames[static_cast<size_t>(visit.step)].awaited, config_.timeout, visit.number);
+  }
+
+  static Status nudge(Visit& visit) {
+    if (!Quirks(visit.connection->device()).missesFirstMessage || std::exchange(visit.nudged, true))
+      return {};
+    WorkRequest nothing(KP_OP_WRITE);
+    const Guard guard(visit.connection->lock());
+    return visit.connection->post(nothing);
   }
 
   // A server that refuses is ending its run, and will say why.

@@ -11,7 +11,7 @@ struct Quirks {
   explicit Quirks(const Device& device) {
     const bool siw = std::string_view(device.info().driver) == "siw";
     refusesFencedReads = refusesInlineInvalidation = gathersOnlyForwards = siw;
-    invalidatesAnyTag = overtakesReads = answersNoReadWhileWaiting = siw;
+    invalidatesAnyTag = overtakesReads = answersNoReadWhileWaiting = missesFirstMessage = siw;
   }
 
   bool refusesFencedReads;         // order.fenced.read
@@ -21,6 +21,8 @@ struct Quirks {
   bool overtakesReads;             // order.completes_after_read.*
   // While a request waits for a fence or for room to READ; so two sides that both wait are deadlocked.
   bool answersNoReadWhileWaiting;  // combined.fences_both_ways
+  // It answers a connect before it listens to its socket, and what comes in between waits for more data.
+  bool missesFirstMessage;  // a race that no case can provoke
 };
 
 }  // namespace krping

@@ -14,6 +14,9 @@ file(GLOB support CONFIGURE_DEPENDS ../unit/fake-port/*.cpp ../unit/harness/*.cp
 add_library(krping-fuzz-support OBJECT ${support})
 target_link_libraries(krping-fuzz-support PUBLIC krping-fuzz-engine GTest::gmock fmt::fmt)
 
+# clang-tidy would check these once for each build of them.
+set_target_properties(krping-fuzz-engine krping-fuzz-support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 foreach(source ${targets})
   cmake_path(GET source STEM name)

@@ -1,11 +1,26 @@
+# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # These tests run inside a guest and reach the module only as a user would. They are built
 # without sanitizers, which would only slow the emulated CPU.
 find_package(GTest CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp harness/*.cpp)
-add_executable(krping-system ${sources})
-target_compile_features(krping-system PRIVATE cxx_std_23)
-target_compile_options(krping-system PRIVATE -O0 -g1 -Wall -Wextra -Werror)
-target_link_libraries(krping-system PRIVATE GTest::gmock_main fmt::fmt rdmacm ibverbs)
-target_precompile_headers(krping-system PRIVATE <gmock/gmock.h> <fmt/core.h> <chrono>)
+file(GLOB harness CONFIGURE_DEPENDS harness/*.cpp)
+add_library(krping-harness STATIC ${harness})
+target_include_directories(krping-harness PUBLIC ${PROJECT_SOURCE_DIR})
+target_compile_options(krping-harness PUBLIC -O0)
+target_link_libraries(krping-harness PUBLIC GTest::gmock_main fmt::fmt rdmacm ibverbs)
+target_precompile_headers(krping-harness PRIVATE <gmock/gmock.h> <fmt/core.h> <chrono>)
+
+# A program of the tests in a folder, which all need the same kind of guest.
+function(add_harness_tests name folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE krping-harness)
+  target_precompile_headers(${name} REUSE_FROM krping-harness)
+  add_dependencies(${name} krping-tool)
+endfunction()
+
+add_harness_tests(krping-system .)
+add_harness_tests(krping-two-guests two-guests)
+add_harness_tests(krping-broken-driver broken-driver)
+add_harness_tests(krping-soak soak)

@@ -5,45 +5,17 @@
 
 #include <sstream>
 
+#include "harness/named.hpp"
 #include "harness/system_test.hpp"
 
 namespace krping::test {
 namespace {
 
-const std::string kRoot = "/sys/kernel/config/krping/";
-
-class Named {
- public:
-  explicit Named(const std::string& name, const std::string& command = "") : folder_(kRoot + name + "/") {
-    check(mkdir(folder_.c_str(), 0755), folder_);
-    if (command.empty()) return;
-    EXPECT_EQ(set("command", command), 0);
-    EXPECT_EQ(set("run", "1"), 0);
-  }
-  ~Named() { remove(); }
-
-  int remove() const { return rmdir(folder_.c_str()); }
-  int set(const std::string& name, const std::string& value) const {
-    return writeFile(folder_ + name, value + "\n");
-  }
-  std::string operator[](const std::string& name) const {
-    const std::string text = readFile(folder_ + name);
-    return text.substr(0, text.size() - 1);
-  }
-  Outcome report() const { return {0, readFile(folder_ + "report")}; }
-  void awaitState(const std::string& state) const {
-    await(state, [&] { return (*this)["state"] == state; });
-  }
-
- private:
-  std::string folder_;
-};
-
 using Configfs = SystemTest;
 
 TEST_F(Configfs, EveryFeatureIsAnAttribute) {
   const Named named("fresh");
-  std::istringstream features(readFile(kRoot + "features"));
+  std::istringstream features(readFile(kConfigfs + "features"));
   std::string values;
   for (std::string name; features >> name;) values += fmt::format("{}={} ", name, named[name]);
   for (const char* expected :
@@ -118,7 +90,7 @@ TEST_F(Configfs, RmdirStopsARunAndRmmodWaitsItsTurn) {
   serving.awaitState("listening");
   const Named pinging("client", client());
   awaitTraffic();
-  Process reading("while cat " + kRoot + "client/report >/dev/null; do :; done");
+  Process reading("while cat " + kConfigfs + "client/report >/dev/null; do :; done");
   EXPECT_NE(Process("rmmod rdma_krping").wait(), 0);
   EXPECT_EQ(pinging["state"], "running");
 
@@ -129,14 +101,15 @@ TEST_F(Configfs, RmdirStopsARunAndRmmodWaitsItsTurn) {
   EXPECT_THAT(rows(), testing::IsEmpty());
   reading.wait();
   shell("rmmod rdma_krping");
-  EXPECT_NE(access(kRoot.c_str(), F_OK), 0);
+  EXPECT_NE(access(kConfigfs.c_str(), F_OK), 0);
 }
 
 TEST_F(Configfs, StartingTakesTheSamePrivilegeAsProcfs) {
   const Named named("unprivileged");
   EXPECT_EQ(named.set("command", server()), 0);
   EXPECT_NE(
-      Process("setpriv --bounding-set -net_admin bash -c 'echo 1 >" + kRoot + "unprivileged/run'").wait(), 0);
+      Process("setpriv --bounding-set -net_admin bash -c 'echo 1 >" + kConfigfs + "unprivileged/run'").wait(),
+      0);
   EXPECT_THAT(named.report()["reason"], HasSubstr("CAP_NET_ADMIN"));
 }
 

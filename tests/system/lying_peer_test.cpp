@@ -13,6 +13,7 @@ constexpr uint32_t kSize = 64;
 class LyingServer : public SystemTest {
  protected:
   Outcome against(const RpingPeer::Script& script, const std::string& options = "") const {
+    const guest::SiwGrace grace;
     const Process peer = RpingPeer::server(port, script);
     Outcome outcome = run(client("count=2,validate," + options));
     outcome.report += "The peer said: " + peer.output();
@@ -103,6 +104,7 @@ TEST_F(LyingServer, LearnsNoKernelAddress) {
 class LyingClient : public SystemTest {
  protected:
   Outcome against(const RpingPeer::Script& script, const std::string& options = "") const {
+    const guest::SiwGrace grace;
     Job serving = listen(server(options));
     const Process peer = RpingPeer::client(port, script);
     Outcome outcome = serving.wait();

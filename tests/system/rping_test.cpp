@@ -10,6 +10,9 @@ class Rping : public OptionsTest {
   Process rping(const std::string& arguments) const {
     return Process(fmt::format("rping -a {} -p {} {}", guest::addr(), port, arguments));
   }
+
+ private:
+  guest::SiwGrace grace_;
 };
 
 TEST_P(Rping, AsClient) {

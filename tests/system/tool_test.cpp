@@ -101,6 +101,7 @@ TEST_F(Tool, KillingItEndsItsRun) {
 }
 
 TEST_F(Tool, TakesRpingsCommandLine) {
+  const guest::SiwGrace grace;
   const std::string both = fmt::format(" -a {} -p {} -C 3 -S 100 -vV", guest::addr(), port);
   Process theirServer("rping -s" + both);
   guest::awaitListener(port);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -20,6 +21,8 @@ std::string setting(const std::string& name) {
   return value;
 }
 
+bool thorough() { return std::getenv("KRPING_THOROUGH") != nullptr; }
+
 bool kernelAtLeast(int major, int minor) {
   std::pair<int, int> version;
   char dot = 0;
@@ -37,6 +40,12 @@ void awaitListener(int port) {
         [&] { return shell("rdma resource show cm_id state LISTEN").contains(fmt::format(":{} ", port)); });
 }
 
+void plant(const std::string& bug) {
+  setting("MUTANT");
+  if (writeFile("/sys/module/rdma_rxe/parameters/mutant", bug) != 0)
+    throw std::runtime_error("no bug " + bug);
+}
+
 void deleteDevice() { shell("rdma link delete " + device()); }
 
 void restore() {
@@ -51,6 +60,14 @@ std::string resources() {
   return line.substr(line.find(device()));
 }
 
+SiwGrace::SiwGrace() {
+  if (isSiw()) shell("tc qdisc replace dev lo root netem delay 5ms");
+}
+
+SiwGrace::~SiwGrace() {
+  if (isSiw()) Process("tc qdisc delete dev lo root").wait();
+}
+
 Log::Log() : kmsg_("/dev/kmsg", O_RDONLY | O_NONBLOCK) { check(lseek(kmsg_.fd(), 0, SEEK_END), "/dev/kmsg"); }
 
 const std::string& Log::text() {
@@ -62,6 +79,13 @@ const std::string& Log::text() {
     text_ += record.substr(start, record.find('\n') + 1 - start);
   }
   return text_;
+}
+
+void Log::await(const std::string& words) {
+  pollfd more{kmsg_.fd(), POLLIN, 0};
+  while (!text().contains(words))
+    if (poll(&more, 1, std::chrono::milliseconds(kPatience).count()) == 0)
+      throw std::runtime_error("gave up waiting for the log to say " + words);
 }
 
 }  // namespace krping::test::guest

@@ -15,6 +15,8 @@ inline std::string addr6() { return setting("ADDR6"); }
 inline std::string linkLocal() { return setting("LINK_LOCAL") + "%" + setting("NETDEV"); }
 inline std::string device() { return setting("DEVICE"); }
 inline bool isSiw() { return setting("DRIVER") == "siw"; }
+// Whether a sweep should take every step, not a sample.
+bool thorough();
 bool kernelAtLeast(int major, int minor);
 
 // A port that no earlier test has used.
@@ -22,17 +24,30 @@ int freshPort();
 // Waits for anyone, in the kernel or not, to listen for RDMA connections on the port.
 void awaitListener(int port);
 
+// Switches on a bug of tests/mutants/rxe.bugs, or "none".
+void plant(const std::string& bug);
 void deleteDevice();
 // Brings back the device and the module, if a test took them away.
 void restore();
 // The device's counts of PDs, CQs, QPs, connection IDs and regions.
 std::string resources();
 
+// siw answers a connect before it listens to its socket, and misses a message that comes in between. krping
+// steers round that; tests with other peers keep this, which delays siw's packets by more than the gap.
+class SiwGrace {
+ public:
+  SiwGrace();
+  SiwGrace(const SiwGrace&) = delete;
+  ~SiwGrace();
+};
+
 // The kernel's messages since this object was made, one on each line.
 class Log {
  public:
   Log();
   const std::string& text();
+  // Returns as soon as the words have been logged.
+  void await(const std::string& words);
 
  private:
   File kmsg_;

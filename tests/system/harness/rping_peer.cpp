@@ -47,10 +47,12 @@ void checkCompletion(const ibv_wc& completion) {
 
 }  // namespace
 
-Process RpingPeer::client(int port, const Script& script) {
+Process RpingPeer::client(int port, const Script& script, const std::string& privateData) {
   return Process([&]() -> int {
     RpingPeer peer(endpoint(port, 0, kReceives));
     rdma_conn_param param = parameters();
+    param.private_data = privateData.data();
+    param.private_data_len = privateData.size();
     check(rdma_connect(peer.id_, &param), "rdma_connect");
     peer.play(script);
   });
@@ -77,7 +79,7 @@ RpingPeer::RpingPeer(rdma_cm_id* id)
       region_(ibv_reg_mr(id->pd, memory_.data(), kMemory,
                          IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE)) {
   check(region_ ? 0 : -1, "ibv_reg_mr");
-  for (size_t slot = 0; slot < kReceives; ++slot) postReceive(&memory_[slot * sizeof(Advert)]);
+  for (size_t slot = 0; slot < kReceives; ++slot) postReceive(&memory_[slot * kSlot]);
 }
 
 void RpingPeer::play(const Script& script) {
@@ -91,21 +93,31 @@ Advert RpingPeer::advert(uint32_t length) {
 
 void RpingPeer::send(Advert advert, size_t bytes) {
   advert = swapped(advert);
-  std::memcpy(&memory_[kSendOffset], &advert, sizeof advert);
-  check(rdma_post_send(id_, nullptr, &memory_[kSendOffset], bytes, region_, 0), "send");
-  awaitSent();
+  sendBytes({reinterpret_cast<const char*>(&advert), bytes});
 }
 
 Advert RpingPeer::receive() {
+  const std::string bytes = receiveBytes();
+  if (bytes.size() != sizeof(Advert)) throw std::runtime_error("a message is not 16 bytes long");
+  Advert advert;
+  std::memcpy(&advert, bytes.data(), sizeof advert);
+  return swapped(advert);
+}
+
+void RpingPeer::sendBytes(std::string_view bytes) {
+  bytes.copy(&memory_[kSendOffset], kSlot);
+  check(rdma_post_send(id_, nullptr, &memory_[kSendOffset], bytes.size(), region_, 0), "send");
+  awaitSent();
+}
+
+std::string RpingPeer::receiveBytes() {
   ibv_wc completion{};
   check(rdma_get_recv_comp(id_, &completion), "receive");
   checkCompletion(completion);
-  if (completion.byte_len != sizeof(Advert)) throw std::runtime_error("a message is not 16 bytes long");
   char* slot = reinterpret_cast<char*>(completion.wr_id);
-  Advert advert;
-  std::memcpy(&advert, slot, sizeof advert);
+  std::string bytes(slot, completion.byte_len);
   postReceive(slot);
-  return swapped(advert);
+  return bytes;
 }
 
 void RpingPeer::read(Advert source) {
@@ -139,7 +151,7 @@ Advert RpingPeer::fetch() {
 }
 
 void RpingPeer::postReceive(char* slot) {
-  check(rdma_post_recv(id_, slot, slot, sizeof(Advert), region_), "post a receive");
+  check(rdma_post_recv(id_, slot, slot, kSlot, region_), "post a receive");
 }
 
 void RpingPeer::awaitSent() {

@@ -26,7 +26,7 @@ class RpingPeer {
   using Script = std::function<void(RpingPeer&)>;
 
   // Each runs the script once connected, then holds the connection open until it is killed.
-  static Process client(int port, const Script& script);
+  static Process client(int port, const Script& script, const std::string& privateData = "");
   static Process server(int port, const Script& script);
 
   // The one buffer that is advertised, read into and written from.
@@ -39,6 +39,8 @@ class RpingPeer {
   // An empty advert is the server's go-ahead.
   void send(Advert advert = {}, size_t bytes = sizeof(Advert));
   Advert receive();
+  void sendBytes(std::string_view bytes);
+  std::string receiveBytes();
   void read(Advert source);
   void write(Advert sink);
   // Disconnects, and ends the process.
@@ -49,8 +51,9 @@ class RpingPeer {
 
  private:
   static constexpr size_t kReceives = 16;
-  static constexpr size_t kSendOffset = kReceives * sizeof(Advert);
-  static constexpr size_t kDataOffset = 4096;
+  static constexpr size_t kSlot = 512;
+  static constexpr size_t kSendOffset = kReceives * kSlot;
+  static constexpr size_t kDataOffset = kSendOffset + 4096;
 
   explicit RpingPeer(rdma_cm_id* id);
   [[noreturn]] void play(const Script& script);

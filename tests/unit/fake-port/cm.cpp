@@ -139,7 +139,8 @@ void destroy(kp_cm* cm) {
   for (const kp_cm::Event& unseen : cm->events)
     if (unseen.event.child != nullptr) destroy(unseen.event.child);
   if (cm->state == kp_cm::kListening) --fabric.listeners;
-  if (cm->state == kp_cm::kRequested || cm->state == kp_cm::kConnecting) reject(*cm, nullptr, 0);
+  if (cm->state == kp_cm::kRequested || cm->state == kp_cm::kConnecting || cm->unconfirmed)
+    reject(*cm, nullptr, 0);
   tell(cm->peer, peerClosed);
   delete cm;
 }
@@ -273,6 +274,7 @@ int kp_cm_accept(kp_cm* cm, const kp_conn_param* param) {
   if (client == nullptr) return fabric.iwarp() ? -ECONNRESET : -EINVAL;
   happensBefore(cm);
   cm->state = kp_cm::kConnected;
+  cm->unconfirmed = !fabric.iwarp();
   cm->offered = *param;
   makeReady(*cm, client->offered, client->qp, false);
   if (fabric.iwarp()) raise(*cm, KP_CM_ESTABLISHED);
@@ -282,7 +284,11 @@ int kp_cm_accept(kp_cm* cm, const kp_conn_param* param) {
     peer.state = kp_cm::kConnected;
     makeReady(peer, offered, qp, true);
     raise(peer, {{.type = KP_CM_ESTABLISHED, .param = mirrored(offered)}, data});
-    if (!fabric.iwarp()) tell(peer.peer, [](kp_cm& server) { raise(server, KP_CM_ESTABLISHED); });
+    if (fabric.iwarp()) return;
+    tell(peer.peer, [](kp_cm& server) {
+      server.unconfirmed = false;
+      raise(server, KP_CM_ESTABLISHED);
+    });
   });
   return 0;
 }

@@ -178,6 +178,7 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
   void* context = nullptr;
   State state = kIdle;
   bool hasDevice = false;
+  bool unconfirmed = false;  // InfiniBand: it has accepted, and awaits the client's RTU
   kp_address address{};
   krping::u16 port = 0;
   krping::u32 peer = 0;

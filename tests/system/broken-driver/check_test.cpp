@@ -2,12 +2,13 @@
 // Runs in a guest whose rxe has the planted bugs of tests/mutants.
 #include <fmt/core.h>
 
+#include "tests/system/harness/guest.hpp"
 #include "tests/system/harness/tool.hpp"
 
 namespace krping::test {
 namespace {
 
-void plant(const std::string& bug) { ASSERT_EQ(writeFile("/sys/module/rdma_rxe/parameters/mutant", bug), 0); }
+using guest::plant;
 
 Ran checkWith(const std::string& bug) {
   plant(bug);
@@ -15,7 +16,6 @@ Ran checkWith(const std::string& bug) {
 }
 
 TEST(Mutant, CheckNamesTheRungAndCompareFlagsIt) {
-  ASSERT_NE(getenv("KRPING_MUTANT"), nullptr) << "tests/tool/run mutant runs this";
   ASSERT_THAT(checkWith("none"), Exits(0));
 
   struct Bug {

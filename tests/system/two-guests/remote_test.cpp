@@ -14,7 +14,7 @@ using testing::AllOf;
 class TwoHosts : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_NE(getenv("KRPING_PEER"), nullptr) << "tests/tool/run two-hosts runs these";
+    ASSERT_NE(getenv("KRPING_PEER"), nullptr) << "make test SUITES=two-hosts runs these";
   }
   void TearDown() override {
     if (getenv("KRPING_PEER") == nullptr) return;

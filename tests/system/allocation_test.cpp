@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The kernel's failslab fails one allocation after another: ours, and those that the RDMA core and the driver
+// make when we call them.
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "harness/system_test.hpp"
+#include "harness/workloads.hpp"
+
+namespace krping::test {
+namespace {
+
+// Arms failslab for the allocations that have the module on their stack.
+class FailSlab {
+ public:
+  static bool present() { return access(kFolder, F_OK) == 0; }
+
+  FailSlab() {
+    const auto hex = [](const std::string& text) { return std::stoull(text, nullptr, 16); };
+    static const uint64_t size =
+        hex(shell(R"(objdump -h "$KRPING_MODULE" | awk '$2 == ".text" { print $3 }')"));
+    const uint64_t text = hex(readFile("/sys/module/rdma_krping/sections/.text"));
+    set("require-start", text);
+    set("require-end", text + size);
+    set("ignore-gfp-wait", 0);
+    set("verbose", 0);
+    set("times", 0);
+    set("probability", 100);
+    // This test's own looks at /proc/krping are spared. New kernel threads inherit the mark.
+    set("task-filter", 1);
+    shell("for task in /proc/[0-9]*; do [[ -e $task/exe ]] || echo 1 >$task/make-it-fail; done; true");
+  }
+  ~FailSlab() { set("probability", 0); }
+
+  // The kernel never resets its count of allocations, and fails one when that is a multiple of the interval.
+  void failNth(uint64_t nth) {
+    set("interval", counted += nth);
+    set("times", 1);
+  }
+
+  // If it has not struck, it is spent on idle servers, so that the kernel's count is known again.
+  bool struck() {
+    const bool inTime = spent();
+    while (!spent()) writeFile(kProc, "server,port=1,wait=1us");
+    return inTime;
+  }
+
+ private:
+  static constexpr const char* kFolder = "/sys/kernel/debug/failslab/";
+
+  static void set(const std::string& name, uint64_t value) {
+    EXPECT_EQ(writeFile(kFolder + name, std::to_string(value)), 0) << name;
+  }
+  static bool spent() { return readFile(std::string(kFolder) + "times") == "0\n"; }
+
+  static inline uint64_t counted = 0;
+};
+
+class Allocation : public OptionsTest {
+ protected:
+  void SetUp() override {
+    OptionsTest::SetUp();
+    if (!FailSlab::present()) GTEST_SKIP() << "this kernel has no failslab";
+  }
+
+  // Most allocations are common to all workloads, so by default each takes a different sample.
+  static void sweep(const std::function<void()>& runAndJudge) {
+    static uint64_t sweeps = 0;
+    const uint64_t stride = guest::thorough() ? 1 : 37;
+    FailSlab slab;
+    uint64_t strikes = 0;
+    for (uint64_t nth = 1 + 2 * sweeps++ % stride; !HasFailure(); nth += stride, ++strikes) {
+      SCOPED_TRACE(fmt::format("allocation {}", nth));
+      slab.failNth(nth);
+      runAndJudge();
+      if (!slab.struck()) break;
+    }
+    EXPECT_GE(strikes * stride, 50U) << "failslab does not see the module's allocations";
+  }
+};
+
+using PairAllocation = Allocation;
+
+TEST_P(PairAllocation, FailsInTurn) {
+  sweep([&] {
+    const std::string where = fmt::format("port={},", guest::freshPort());
+    Job serving(server(where));
+    await("the server",
+          [&] { return !serving.running() || std::ranges::count(rows(), "listen", &Row::state); });
+    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), Failed(ENOMEM)); }();
+
+    const Outcome driven = run(client(where + GetParam() + ",count=2"));
+    const bool unvisited = std::ranges::count(rows(), "listen", &Row::state) != 0;
+    const Outcome served = unvisited ? serving.stop() : serving.wait();
+    // A driver can make up for some losses. One that cannot reach its peer's end shows there as a farewell.
+    const auto both = testing::Pair(Passed(), Passed());
+    const auto clients = testing::Pair(Failed(ENOMEM), AnyOf(Failed(ENOMEM), Failed(ECONNRESET), Stopped()));
+    const auto servers = testing::Pair(AnyOf(Failed(ECONNRESET), Failed(ECONNREFUSED)), Failed(ENOMEM));
+    const auto doorways = testing::Pair(Failed(ECONNREFUSED), Stopped());
+    EXPECT_THAT(std::pair(driven, served), AnyOf(both, clients, servers, doorways));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(, PairAllocation, testing::ValuesIn(kWorkloads), optionsName);
+INSTANTIATE_TEST_SUITE_P(Once, PairAllocation, testing::ValuesIn(kSingleShots), optionsName);
+
+using SoloAllocation = Allocation;
+
+TEST_P(SoloAllocation, FailsInTurn) {
+  sweep([] {
+    EXPECT_THAT(run(fmt::format("{},addr={}", GetParam(), guest::addr())),
+                AnyOf(Passed(), Failed(ENOMEM), Failed(ECONNREFUSED)));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(, SoloAllocation,
+                         testing::Values("conform,only=keys.stale.write", "stress,count=5,size=256,seed=1"),
+                         optionsName);
+
+// What a writer allocates itself: the command, the control block and the thread.
+TEST_F(Allocation, OfTheWriterFailsInTurn) {
+  const FailSlab slab;
+  int nth = 0;
+  for (int error = ENOMEM; error == ENOMEM;) {
+    ++nth;
+    error = Process([&] {
+              const File proc(kProc, O_RDWR);
+              writeFile("/proc/self/fail-nth", std::to_string(nth));
+              return proc.write(server("wait=1ms"));
+            }).wait();
+    EXPECT_THAT(error, AnyOf(ENOMEM, ETIMEDOUT));
+  }
+  EXPECT_GT(nth, 5);
+}
+
+}  // namespace
+}  // namespace krping::test
