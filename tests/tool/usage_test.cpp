@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The command line. Nothing here reaches a device or the module.
+#include <sstream>
+
 #include "tests/system/harness/tool.hpp"
 
 namespace krping::test {
@@ -71,6 +73,54 @@ TEST(Usage, BashCompletes) {
   EXPECT_EQ(completing("sw"), "sweep");
   EXPECT_EQ(completing("bw --post"), "--post-list");
   EXPECT_EQ(completing("bw --op ''"), "write read send");
+  EXPECT_EQ(completing("--v"), "--version");
+  EXPECT_EQ(completing("check --format j"), "junit json");
+  EXPECT_EQ(completing("sweep r"), "rlat rtt");
+  EXPECT_EQ(completing("sweep --dep"), "--depths");
+  EXPECT_EQ(completing("report ''"), "") << "file names are left to bash";
+}
+
+TEST(Usage, TheManPageHasEveryFlagThatHelpShows) {
+  const Ran page = tool("man | groff -man -ww -Tascii -P-cbou -rLL=200n");
+  EXPECT_EQ(page.err, "");
+  std::istringstream flags(shell(R"(
+      for subcommand in '' $(krping --help | sed -n '/^Subcommands/,/^$/s/^  \([a-z]*\) .*/\1/p'); do
+        krping $subcommand --help | grep -oE '^  -[^ ]+' | tr , '\n'
+      done | sort -u | grep -vE -e '-h$|--help')"));
+  int count = 0;
+  for (std::string flag; flags >> flag; ++count)
+    EXPECT_THAT(page.out, testing::ContainsRegex("\n +(-[^ ]+, )*" + flag + "[, \n]")) << flag;
+  EXPECT_GT(count, 60);
+  EXPECT_THAT(page.out, HasSubstr("[0 to 100; default 50; io; not a server]"));
+}
+
+// These cannot include the header that the program and the module take it from.
+TEST(Usage, EveryCopyOfTheVersionIsThePrograms) {
+  const std::string version = shell("krping --version | cut -d' ' -f2 | tr -d '\\n'");
+  EXPECT_THAT(readFile("dkms.conf"), HasSubstr("\nPACKAGE_VERSION=\"" + version + "\"\n"));
+  EXPECT_THAT(readFile("debian/changelog"), testing::StartsWith("krping (" + version + ") "));
+  EXPECT_EQ(shell("grep -oP 'krping[-/]\\K[0-9.]+' Documentation/installing.md | sort -u"), version + "\n");
+}
+
+TEST(Usage, TheManualExplainsEveryErrno) {
+  const std::string page = readFile("Documentation/failures.md");
+  std::istringstream names(shell(R"(grep -rhoP --include='*.[ch]pp' 'fail\(\KE[A-Z2]+' krping | sort -u)"));
+  for (std::string name; names >> name;) EXPECT_TRUE(page.contains("\n| `" + name + "` |")) << name;
+}
+
+// An anchor is a heading in lower case, with hyphens for spaces and without punctuation.
+TEST(Usage, TheManualsLinksResolveAndReachEveryPage) {
+  EXPECT_EQ(shell(R"sh(
+      for page in README.md Documentation/*.md; do
+        grep -oP '\]\(\K(?!https?:)[^)]+' "$page" | while IFS='#' read -r file anchor; do
+          target=$(dirname "$page")/${file:-$(basename "$page")}
+          [[ -e $target ]] || echo "$page: no $file"
+          [[ ! $anchor ]] || sed -n '/^#/{ s/^#* //; s/[^[:alnum:] _-]//g; y/ /-/; s/.*/\L&/p }' "$target" |
+            grep -qxF -- "$anchor" || echo "$page: no $file#$anchor"
+        done
+        [[ $page == README.md ]] || grep -qF "($page)" README.md || echo "README.md does not list $page"
+      done)sh"),
+            "");
 }
 
 }  // namespace
