@@ -2,7 +2,7 @@
 // Chooses the cases, runs them, and judges and prints each as KTAP.
 
 #include "krping/conform/fixture.hpp"
-#include "krping/workloads/table.hpp"
+#include "krping/conform/suite.hpp"
 
 namespace krping::conform {
 namespace {

@@ -101,7 +101,9 @@ Status Session::merge(const Status& own, bool peerSpokeFirst) const {
     if (!isClient() && config_.count == 0 && armed_) return {};
     return fail(ECONNRESET, "the {} was stopped after {} iterations", peerName(), peer.iterations);
   }
-  return fail(relayed(peer.code), "the {} reports: {}", peerName(), peer.reason.view());
+  const Failure quoted = fail(relayed(peer.code), "the {} reports: {}", peerName(), peer.reason.view());
+  // Or the peer would take its own symptom back for a cause.
+  return peer.symptom ? symptom(quoted) : quoted;
 }
 
 // Without a control connection, a disconnect is all that a peer ever says.

@@ -2,8 +2,8 @@
 // churn's client: it makes the connections, and times each step.
 
 #include "krping/base/wire.hpp"
+#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/churn.hpp"
-#include "krping/workloads/quirks.hpp"
 
 namespace krping {
 namespace {

@@ -7,8 +7,8 @@
 //
 // Each chain has a region of its own, since mapping one rewrites the page list that the device may be using.
 
+#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/fast_reg.hpp"
-#include "krping/workloads/quirks.hpp"
 
 namespace krping {
 namespace {

@@ -4,7 +4,7 @@
 #include <krping/port_rw.h>
 
 #include "krping/base/wire.hpp"
-#include "krping/workloads/quirks.hpp"
+#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/table.hpp"
 
 namespace krping {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/ping.hpp"
 
-#include "krping/workloads/quirks.hpp"
+#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/table.hpp"
 
 namespace krping {

@@ -3,6 +3,8 @@
 
 #include "krping/command/command.hpp"
 #include "krping/command/option.hpp"
+#include "krping/conform/suite.hpp"
+#include "krping/stress/walk.hpp"
 
 namespace krping {
 namespace {

@@ -123,17 +123,18 @@ INSTANTIATE_TEST_SUITE_P(, SoloAllocation,
 // What a writer allocates itself: the command, the control block and the thread.
 TEST_F(Allocation, OfTheWriterFailsInTurn) {
   const FailSlab slab;
-  int nth = 0;
-  for (int error = ENOMEM; error == ENOMEM;) {
-    ++nth;
-    error = Process([&] {
-              const File proc(kProc, O_RDWR);
-              writeFile("/proc/self/fail-nth", std::to_string(nth));
-              return proc.write(server("wait=1ms"));
-            }).wait();
-    EXPECT_THAT(error, AnyOf(ENOMEM, ETIMEDOUT));
+  int refusals = 0;
+  for (int nth = 1; nth <= 12; ++nth) {
+    Process writer([&] {
+      const File proc(kProc, O_RDWR);
+      writeFile("/proc/self/fail-nth", std::to_string(nth));
+      return proc.write(server("wait=1ms"));
+    });
+    EXPECT_THAT(writer.wait(), AnyOf(ENOMEM, ETIMEDOUT)) << nth;
+    refusals += writer.wait() == ENOMEM ? 1 : 0;
   }
-  EXPECT_GT(nth, 5);
+  // vmalloc makes up for the large ones.
+  EXPECT_GE(refusals, 5);
 }
 
 }  // namespace

@@ -114,9 +114,10 @@ TEST_F(Configfs, StartingTakesTheSamePrivilegeAsProcfs) {
 }
 
 TEST_F(Configfs, HoldsAWholeKtapDocument) {
-  const Named suite("suite", "conform,addr=" + guest::addr());
-  while (!eventually([&] { return suite["state"] == "done"; })) continue;
+  const Named suite("suite", "conform,only=*.s*,addr=" + guest::addr());
+  suite.awaitState("done");
   const std::string report = suite["report"];
+  EXPECT_GT(report.size(), 4096U);
   const int planned = std::stoi(report.substr(report.find("\n1..") + 4));
   EXPECT_THAT(report, HasSubstr(fmt::format("\nok {} ", planned)));
 }

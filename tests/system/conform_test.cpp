@@ -16,14 +16,6 @@ std::string conform(const std::string& options = "") {
   return fmt::format("conform,addr={},timeout=60,{}", guest::addr(), options);
 }
 
-// On a loaded machine the whole suite outlasts the harness's patience. It has deadlines of its own.
-template <class Running>
-auto outwait(Running running) {
-  while (!eventually([&] { return !running.running(); })) {
-  }
-  return running;
-}
-
 // The cases whose result lines contain the text. Checks the numbering against the plan on the way.
 Names casesWith(const Outcome& outcome, const std::string& text = "") {
   const std::string start = fmt::format("\nKTAP version 1\n1..{}\n", outcome["cases"]);
@@ -63,7 +55,7 @@ const Names kRxeFaults{"errors.lkey_status.send", "errors.lkey_status.source", "
                        "invalidate.local_other_domain", "invalidate.remote_other_domain"};
 
 TEST_F(Conform, AStockDriverPassesWithItsKnownFaults) {
-  const Outcome outcome = outwait(Job(conform())).wait();
+  const Outcome outcome = run(conform());
   ASSERT_THAT(outcome, AllOf(Passed(), Reports("failed", "0"), Reports("device", guest::device())));
   EXPECT_GT(outcome.number("passed"), guest::isSiw() ? 210U : 290U);
   EXPECT_EQ(outcome.number("passed") + outcome.number("skipped") + outcome.number("expected_failures"),
@@ -151,7 +143,7 @@ TEST_F(Conform, TheDevicesRemovalFailsNoCase) {
 }
 
 TEST_F(Conform, UserSpaceRunsWhatNeedsNoKernelVerbs) {
-  Process program = outwait(Process("krping run --user " + conform() + " 2>/dev/null"));
+  Process program("krping run --user " + conform() + " 2>/dev/null");
   const Outcome outcome{program.wait(), program.output()};
   ASSERT_THAT(outcome, Passed());
   EXPECT_GT(outcome.number("passed"), 120U);

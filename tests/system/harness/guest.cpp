@@ -55,8 +55,11 @@ void restore() {
 }
 
 std::string resources() {
+  // No shell: every test pays for this.
+  Process rdma([] { return execlp("rdma", "rdma", "resource", "show", device().c_str(), nullptr); });
+  if (rdma.wait() != 0) throw std::runtime_error("rdma resource failed: " + rdma.output());
   // The leading index changes when the device is made again.
-  const std::string line = shell("rdma resource show " + device());
+  const std::string line = rdma.output();
   return line.substr(line.find(device()));
 }
 

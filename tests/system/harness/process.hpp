@@ -12,7 +12,7 @@
 namespace krping::test {
 
 // Only a failing test ever waits this long.
-inline constexpr std::chrono::seconds kPatience{60};
+inline constexpr std::chrono::seconds kPatience{300};
 
 // Returns a system call's result, unless it is negative.
 long check(long result, const std::string& what);

@@ -41,8 +41,6 @@ std::string scratchFile(const std::string& name, const std::string& text) {
 
 Ran runShell(const std::string& line) {
   Process process("exec 2>" + scratch("stderr") + "; " + line);
-  // Some lines take minutes on a busy emulator. The guest, or the suite, has the time limit.
-  while (!eventually([&] { return !process.running(); })) continue;
   return {process.wait(), process.output(), readFile(scratch("stderr"))};
 }
 

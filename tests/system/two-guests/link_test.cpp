@@ -25,26 +25,38 @@ void meet(const std::string& place) {
     return fmt::format("{}/{}.{}.{}", guest::setting("OUT"), test, place, who);
   };
   close(check(creat(sign(guest::addr()).c_str(), 0600), place));
-  await("the other guest to be " + place, [&] { return unlink(sign(guest::setting("PEER")).c_str()) == 0; });
+  await("the other guest to be " + place,
+        [&] { return access(sign(guest::setting("PEER")).c_str(), F_OK) == 0; });
 }
 
 class Link : public SystemTest {
  protected:
+  // Under traffic netem may only be changed: rxe fails a queue pair whose packet meets a qdisc being
+  // replaced.
+  static void SetUpTestSuite() { shell("tc qdisc add dev $KRPING_NETDEV root netem"); }
+
   void TearDown() override {
-    shell(fmt::format("ip link set {0} up && tc qdisc replace dev {0} root pfifo", netdev));
+    ends_.clear();
+    shell(fmt::format("ip link set {0} up && ip neighbour flush dev {0}", netdev));
+    impair("loss 0% delay 0ms reorder 0%");
     SystemTest::TearDown();
     meet("done");
   }
 
   void impair(const std::string& how) const {
-    shell(fmt::format("tc qdisc replace dev {} root netem {}", netdev, how));
+    shell(fmt::format("tc qdisc change dev {} root netem {}", netdev, how));
   }
 
   // A server and a client of every workload on each guest, all at once, so that their waits overlap.
   void start(const std::string& amount, const std::string& timeout) {
     const std::string common = "timeout=" + timeout;
     std::vector<std::string> clients;
-    for (const char* workload : kWorkloads) {
+    for (std::string workload : kWorkloads) {
+      // When rxe retries, it does a REG_MR behind the lost request again, and fails: see rnr.registration.
+      if (!guest::isSiw()) {
+        if (workload.starts_with("fr=6")) continue;
+        if (workload.starts_with("io")) workload += ",mem_mode=mr";
+      }
       const std::string where = fmt::format("{},port={}", common, guest::freshPort());
       ends_.emplace_back(fmt::format("the server of {}", workload), listen(server(where)));
       clients.push_back(fmt::format("{},addr={},{}{}", where, guest::setting("PEER"), workload, amount));
@@ -54,9 +66,12 @@ class Link : public SystemTest {
   }
 
   void startEndless() {
-    start(kEndless, "15");
-    await("every run to be connected",
-          [&] { return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends_); });
+    start(kEndless, "10");
+    await("every run to be connected", [&] {
+      for (auto& [name, job] : ends_)
+        if (!job.running()) throw std::runtime_error(name + " has ended:\n" + job.wait().report);
+      return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends_);
+    });
     meet("connected");
   }
 
@@ -73,14 +88,14 @@ class Link : public SystemTest {
 
 TEST_F(Link, LosesOnePacketInAHundred) {
   impair("loss 1%");
-  start(",count=30", "50");
+  start(",count=30", "30");
   expectOfEveryEnd(Passed());
   EXPECT_THAT(shell("tc -s qdisc show dev " + netdev), testing::ContainsRegex("dropped [1-9]"));
 }
 
 TEST_F(Link, DelaysAndReorders) {
   impair("delay 5ms reorder 2%");
-  start(",count=10", "50");
+  start(",count=10", "30");
   expectOfEveryEnd(Passed());
 }
 
@@ -93,7 +108,9 @@ TEST_F(Link, IsCut) {
 TEST_F(Link, IsTakenDown) {
   startEndless();
   if (isFirstGuest()) shell(fmt::format("ip link set {} down", netdev));
-  expectOfEveryEnd(Failed(ETIMEDOUT));
+  // rxe fails a queue pair that cannot send, and gives no better status than a flush.
+  const bool mayFlush = isFirstGuest() && !guest::isSiw();
+  expectOfEveryEnd(AnyOf(Failed(ETIMEDOUT), mayFlush ? Failed(EIO, "flushed") : Failed(ETIMEDOUT)));
 }
 
 // This must come last. A guest powers off when its command ends, and takes no leave of anybody.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "krping/workloads/stress_judge.hpp"
+#include "krping/stress/judge.hpp"
 
 namespace krping::stress {
 namespace {

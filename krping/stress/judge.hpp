@@ -2,7 +2,7 @@
 // Holds the completions that came against those that the model predicts.
 #pragma once
 
-#include "krping/workloads/stress_model.hpp"
+#include "krping/stress/model.hpp"
 
 namespace krping::stress {
 

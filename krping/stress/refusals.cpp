@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "krping/workloads/stress_planner.hpp"
+#include "krping/stress/planner.hpp"
 
 namespace krping::stress {
 namespace {
@@ -31,6 +31,7 @@ constexpr Card kOthers[] = {
     {Flaw::shortReceive, Place::receive, KP_OP_SEND},
     {Flaw::registeredTwice, Place::local, KP_OP_REG_MR},
     {Flaw::registeredAbroad, Place::local, KP_OP_REG_MR},
+    {Flaw::registeredElsewhere, Place::local, KP_OP_REG_MR},
     {Flaw::staleInvalidation, Place::local, KP_OP_LOCAL_INV},
     {Flaw::staleInvalidation, Place::receive, KP_OP_SEND_WITH_INV},
 };
@@ -106,6 +107,7 @@ bool Planner::planFlaw(Step& step) {
     }
     case Flaw::registeredTwice:
     case Flaw::registeredAbroad:
+    case Flaw::registeredElsewhere:
     case Flaw::staleInvalidation: return planBadKeyChange(step);
     default: return planBadAccess(step);
   }
@@ -171,11 +173,12 @@ Area* Planner::pickVictim(const Step& step, u32 length) {
 bool Planner::planBadKeyChange(Step& step) {
   const bool registers = step.opcode() == KP_OP_REG_MR;
   const bool abroad = step.flaw == Flaw::registeredAbroad;
+  const bool needsValid = !abroad && step.flaw != Flaw::registeredElsewhere;
   if (!postsRegistrations_ || (!registers && quirks_.invalidatesAnyTag)) return false;
   if (step.sends() && !layOutFlawed(step)) return false;
   step.subject =
       pickArea(sideOf(step.sends() || abroad ? peerOf(step.queue) : step.queue), [&](const Area& area) {
-        return area.length != 0 && area.valid != abroad && (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0;
+        return area.length != 0 && area.valid == needsValid && (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0;
       });
   if (step.subject == nullptr) return false;
 
@@ -184,6 +187,8 @@ bool Planner::planBadKeyChange(Step& step) {
     if (oneIn(2)) pickKey(area);
     step.request = area.memory.region().registration(area.access);
     step.registered = {&area, area.offset, area.length};
+    // Far from any index that is in use.
+    if (step.flaw == Flaw::registeredElsewhere) step.request.rkey ^= 1U << 20;
   } else if (step.sends() && oneIn(2)) {
     step.request.rkey = area.memory.byDmaKey(0, 0).sge.lkey;
   } else {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // stress: a seeded random walk through the verbs. This file posts what the planner chooses, batch by batch.
 
+#include "krping/stress/walk.hpp"
+
 #include "krping/command/command.hpp"
-#include "krping/workloads/measuring.hpp"
-#include "krping/workloads/stress_judge.hpp"
-#include "krping/workloads/stress_planner.hpp"
-#include "krping/workloads/table.hpp"
+#include "krping/stress/judge.hpp"
+#include "krping/stress/planner.hpp"
 
 namespace krping::stress {
 namespace {
@@ -103,7 +103,7 @@ class Walk : Pinned {
 
   // Asking is the only way to learn it.
   Status findInlineLimit() {
-    for (const u32 bytes : {Planner::kMostInline, kUsualInline}) {
+    for (const u32 bytes : {Planner::kMostInline, Planner::kMostInline / 8}) {
       planner_.allowInline(bytes);
       Link& link = *TRY(loopback_.connect(planner_.shape(), planner_.shape()));
       const u32 granted = link.requester.connection().inlineBytes();

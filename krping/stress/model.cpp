@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "krping/workloads/stress_model.hpp"
+#include "krping/stress/model.hpp"
 
 #include "krping/verbs/pattern.hpp"
 
@@ -19,6 +19,7 @@ constexpr std::array kFlawNames{"",
                                 "a receive that is too short",
                                 "a region that is valid already",
                                 "another protection domain's region",
+                                "a key with another index",
                                 "a key that it may not invalidate"};
 constexpr u32 kSpansShown = 3;
 

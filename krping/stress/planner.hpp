@@ -5,7 +5,7 @@
 // No choice depends on anything that the driver does, so a seed gives the same steps every time.
 #pragma once
 
-#include "krping/workloads/stress_model.hpp"
+#include "krping/stress/model.hpp"
 
 namespace krping::stress {
 
@@ -43,7 +43,7 @@ class Planner : Pinned {
   };
   using Filter = FunctionRef<bool(const Area&)>;
 
-  // stress_planner.cpp
+  // planner.cpp
   Result<bool> planStep(Step& step);
   kp_opcode pickOpcode();
   bool supports(kp_opcode opcode) const;
@@ -61,7 +61,7 @@ class Planner : Pinned {
   u32 between(u32 least, u32 most) { return static_cast<u32>(random_.between(least, most)); }
   std::span<const Touch> touches() const { return touches_.span().first(touchCount_); }
 
-  // stress_transfers.cpp
+  // transfers.cpp
   bool planTransfer(Step& step);
   bool fetching(Queue queue) const;
   bool layOut(Step& step, bool plain);
@@ -78,7 +78,7 @@ class Planner : Pinned {
   static void aim(Step& step);
   static kp_sge entryFor(Area& area, Place place, u64 offset, u32 length);
 
-  // stress_refusals.cpp
+  // refusals.cpp
   Result<bool> planRefusal(Step& step, Queue queue);
   Status renew(Area& area);
   bool planFlaw(Step& step);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "krping/run/loopback.hpp"
-#include "krping/workloads/quirks.hpp"
+#include "krping/verbs/quirks.hpp"
 
 namespace krping::stress {
 
@@ -90,6 +90,7 @@ enum class Flaw : u8 {
   shortReceive,
   registeredTwice,
   registeredAbroad,
+  registeredElsewhere,
   staleInvalidation,
 };
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Batches, and the steps that change keys.
 
-#include "krping/workloads/stress_planner.hpp"
+#include "krping/stress/planner.hpp"
 
 namespace krping::stress {
 namespace {

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// All that the rest of the engine sees of conform.
+#pragma once
+
+#include "krping/run/workload.hpp"
+
+namespace krping {
+
+extern const Workload kConform;
+
+}  // namespace krping
