@@ -7,7 +7,8 @@ export BUILD
 
 # Naming a KDIR also makes it the kernel that the guests boot.
 KERNEL ?= $(if $(filter file undefined,$(origin KDIR)),6.1,$(KDIR))
-SUITES ?= unit threads mlx5 tool $(if $(filter file undefined,$(origin KDIR)),6.1:rxe 6.12:rxe 6.12:siw two-hosts mutant,$(KDIR):$(DRIVER))
+GUEST_SUITES = 6.1:rxe 6.12:rxe 6.12:siw two-hosts link:rxe link:siw mutant
+SUITES ?= unit threads mlx5 tool $(if $(filter file undefined,$(origin KDIR)),$(GUEST_SUITES),$(KDIR):$(DRIVER))
 DRIVER ?= rxe
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
