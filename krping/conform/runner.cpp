@@ -82,7 +82,7 @@ class Runner : Pinned {
   bool knownToStall() const;
   const ExpectedFailure* findExcuse(bool failed) const;
   Status recordSkip(const char* reason);
-  Status recordVerdict(bool failed);
+  Status recordVerdict(bool failed, bool flushed);
   Status publish();
 
   Run& run_;
@@ -187,7 +187,7 @@ Status Runner::runCase(const Case& testCase, const UseTraits* use) {
   const Status cleaned = cleanUpAfter(*fixture, status);
   if (status && !cleaned) explain(*fixture, cleaned.error());
   TRY(fixture->skipReason() != nullptr ? recordSkip(fixture->skipReason())
-                                       : recordVerdict(!status || !cleaned));
+                                       : recordVerdict(!status || !cleaned, cleaned.has_value()));
   TRY(cleaned);
 
   if (!status && status.error().code() == ETIMEDOUT && ++stalls_ == kMostStalls)
@@ -229,7 +229,7 @@ Status Runner::recordSkip(const char* reason) {
   return publish();
 }
 
-Status Runner::recordVerdict(bool failed) {
+Status Runner::recordVerdict(bool failed, bool flushed) {
   const ExpectedFailure* excuse = findExcuse(failed);
   if (failed) lines_.print("# {}: {}\n", name_.view(), reason_.view());
   lines_.print("{} {} {}", failed && excuse == nullptr ? "not ok" : "ok", ++number_, name_.view());
@@ -241,7 +241,7 @@ Status Runner::recordVerdict(bool failed) {
     ++failed_;
     // At once, in case a later case brings this driver down.
     log(KP_LOG_WARNING, "run {}: {} failed: {}", run_.id(), name_.view(), reason_.view());
-    report_.conclude(fail(EIO, "{}: {}", name_.view(), reason_.view()));
+    report_.conclude(fail(flushed ? EIO : ETIMEDOUT, "{}: {}", name_.view(), reason_.view()));
   } else {
     ++passed_;
     if (excuse != nullptr) {

@@ -5,6 +5,7 @@
 
 #include <linux/inet.h>
 #include <linux/netdevice.h>
+#include <linux/sched/signal.h>
 #include <rdma/ib_cm.h>
 
 assert_same(KP_CM_ADDR_RESOLVED, RDMA_CM_EVENT_ADDR_RESOLVED);
@@ -197,11 +198,33 @@ static struct rdma_conn_param prepare_connection(struct kp_cm *cm,
 	};
 }
 
+struct connect_alarm {
+	struct delayed_work work;
+	struct task_struct *task;
+};
+
+static void interrupt_connect(struct work_struct *work)
+{
+	send_sig(SIGALRM, container_of(work, struct connect_alarm, work.work)->task, 1);
+}
+
+/* siw waits in the call for its TCP connection: for minutes, unless a signal comes. */
 int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param)
 {
 	struct rdma_conn_param conn = prepare_connection(cm, param);
+	struct connect_alarm alarm = { .task = current };
+	int err;
 
-	return rdma_connect(cm->id, &conn);
+	allow_kernel_signal(SIGALRM);
+	INIT_DELAYED_WORK_ONSTACK(&alarm.work, interrupt_connect);
+	schedule_delayed_work(&alarm.work, msecs_to_jiffies(param->timeout_ms));
+	err = rdma_connect(cm->id, &conn);
+	cancel_delayed_work_sync(&alarm.work);
+	destroy_delayed_work_on_stack(&alarm.work);
+	if (err && signal_pending(current))
+		err = -ETIMEDOUT;
+	disallow_signal(SIGALRM);
+	return err;
 }
 
 int kp_cm_accept(struct kp_cm *cm, const struct kp_conn_param *param)

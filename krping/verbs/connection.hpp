@@ -39,6 +39,7 @@ struct QueueShape {
 struct Domain {
   Device device;
   MemoryPolicy policy;
+  int cmTimeoutMs = 0;
   std::atomic<bool> troubled = false;  // some connection's health() is worth a look
 };
 

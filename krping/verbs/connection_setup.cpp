@@ -97,6 +97,7 @@ kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResour
       .initiator_depth = static_cast<u8>(std::min({initiatorDepth, info.max_initiator_depth, 255U})),
       .retry_count = kTransportRetries,
       .rnr_retry_count = shape_.rnrRetries,
+      .timeout_ms = domain_.cmTimeoutMs,
   };
 }
 
@@ -106,6 +107,8 @@ Status Connection::connect(ConstBytes privateData) {
   // siw makes its TCP connection inside the call.
   if (result == -ECONNREFUSED)
     return fail(ECONNREFUSED, "the connection was refused: is a server listening?");
+  if (result == -ETIMEDOUT)
+    return fail(ETIMEDOUT, "no answer to connecting within {t}", domain_.cmTimeoutMs * kMillisecond);
   return checkCall(result, "connect");
 }
 

@@ -10,7 +10,8 @@ using Stage = Connection::Stage;
 
 // A marker that the driver refused wakes nobody.
 constexpr u64 kLingerTick = 20 * kMillisecond;
-constexpr u64 kLongestResolution = 60 * kSecond;
+// Well under the time after which a run gives up on a call into the driver.
+constexpr u64 kLongestCmStep = 30 * kSecond;
 
 Failure deviceRemoved() { return fail(ENODEV, "the device was removed"); }
 
@@ -25,6 +26,7 @@ Status unreachableIfSilent(const Status& status) {
 Endpoint::Endpoint(Supervisor& supervisor, MemoryPolicy policy, u64 timeout)
     : supervisor_(supervisor), timeout_(timeout), execution_("", Callback::to<&Endpoint::onExecuted>(this)) {
   domain_.policy = policy;
+  domain_.cmTimeoutMs = static_cast<int>(std::min(timeout, kLongestCmStep) / kMillisecond);
   tickWithin(timeout / 4);
 }
 
@@ -41,18 +43,14 @@ Status Endpoint::bindDevice(const Connection& connection) {
   return {};
 }
 
-int Endpoint::timeoutMs() const {
-  return static_cast<int>(std::min(timeout_, kLongestResolution) / kMillisecond);
-}
-
 Result<Connection*> Endpoint::startResolving(const Route& route) {
   if (kp_device_count() == 0) return fail(ENODEV, "there is no RDMA device");
   Connection* connection = TRY(addConnection());
   TRY(connection->createIdentifier());
   if (route.tos) TRY(checkCall(kp_cm_set_tos(connection->cm(), *route.tos), "set_service_type"));
 
-  const int result =
-      kp_cm_resolve_address(connection->cm(), &route.source, &route.destination, route.port, timeoutMs());
+  const int result = kp_cm_resolve_address(connection->cm(), &route.source, &route.destination, route.port,
+                                           domain_.cmTimeoutMs);
   if (result == -EADDRNOTAVAIL) return fail(EADDRNOTAVAIL, "src_addr is not one of this host's addresses");
   if (result == -ENODEV) return fail(ENODEV, "no RDMA device has that source address or interface");
   TRY(checkCall(result, "resolve_addr"));
@@ -61,7 +59,7 @@ Result<Connection*> Endpoint::startResolving(const Route& route) {
 
 Status Endpoint::resolveRoute(Connection& connection) {
   TRY(bindDevice(connection));
-  return checkCall(kp_cm_resolve_route(connection.cm(), timeoutMs()), "resolve_route");
+  return checkCall(kp_cm_resolve_route(connection.cm(), domain_.cmTimeoutMs), "resolve_route");
 }
 
 Result<Connection*> Endpoint::resolve(const Route& route) {

@@ -72,7 +72,6 @@ class Endpoint : Pinned {
   Status bindDevice(const Connection& connection);
   Status onExecuted(const Completion& completion);
   Result<bool> waitFor(Condition done, u64 timeout, bool supervised);
-  int timeoutMs() const;
 
   Supervisor& supervisor_;
   const u64 timeout_;

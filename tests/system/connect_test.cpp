@@ -57,6 +57,12 @@ TEST_F(Connect, NoRouteIsUnreachable) {
   EXPECT_THAT(run(client("addr=198.51.100.1,count=1")), Failed(EHOSTUNREACH));
 }
 
+// The guest's link needs no ARP, and swallows what is sent to anybody else.
+TEST_F(Connect, SilenceEndsAtTheTimeout) {
+  EXPECT_THAT(run(client("addr=192.0.2.99,timeout=1")),
+              Failed(ETIMEDOUT, "no answer to connecting within 1s"));
+}
+
 TEST_F(Connect, ForeignAddressCannotBeBound) {
   EXPECT_THAT(run(server("addr=192.0.2.200")), Failed(EADDRNOTAVAIL));
   EXPECT_THAT(run(client("src_addr=192.0.2.200,count=1")), Failed(EADDRNOTAVAIL));

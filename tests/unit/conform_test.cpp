@@ -56,7 +56,7 @@ TEST_P(Conform, LostCompletionsFailThreeCasesAndEndTheRun) {
 TEST_P(Conform, ADriverThatNeverFlushesFailsOneCaseAndEndsTheRun) {
   fabric.faults.neverFlush = true;
   const Outcome outcome = run(conform("completions"));
-  EXPECT_THAT(outcome, AllOf(Failed(EIO, "did not flush"), Reports("failed", "1")));
+  EXPECT_THAT(outcome, AllOf(Failed(ETIMEDOUT, "did not flush"), Reports("failed", "1")));
   EXPECT_THAT(outcome.report, HasSubstr("\nBail out! "));
   fabric.recover();
 }

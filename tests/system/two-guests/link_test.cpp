@@ -107,6 +107,9 @@ TEST_F(Link, IsCut) {
 
 TEST_F(Link, IsTakenDown) {
   startEndless();
+  // A dead port drops what is sent to it. QEMU's would hold it back instead, and jam the sender's ring.
+  if (!isFirstGuest()) impair("loss 100%");
+  meet("unplugged");
   if (isFirstGuest()) shell(fmt::format("ip link set {} down", netdev));
   // rxe fails a queue pair that cannot send, and gives no better status than a flush.
   const bool mayFlush = isFirstGuest() && !guest::isSiw();
