@@ -114,6 +114,8 @@ TEST_F(Link, IsTakenDown) {
   // rxe fails a queue pair that cannot send, and gives no better status than a flush.
   const bool mayFlush = isFirstGuest() && !guest::isSiw();
   expectOfEveryEnd(AnyOf(Failed(ETIMEDOUT), mayFlush ? Failed(EIO, "flushed") : Failed(ETIMEDOUT)));
+  // It fails the connection manager's own queue pair too, and for good.
+  if (mayFlush) guest::deleteDevice();
 }
 
 // This must come last. A guest powers off when its command ends, and takes no leave of anybody.
