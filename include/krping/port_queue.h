@@ -142,6 +142,7 @@ struct kp_qp_attr {
 	void *context;
 };
 
+/* -ENOTCONN: the peer has withdrawn its connect request. */
 int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_attr *attr,
 		 struct kp_qp **qp);
 /* After its identifier. When it returns, on_completion is not running and never will. */

@@ -53,8 +53,11 @@ const char* errnoName(int code) {
     NAME(EINTR);
     NAME(EINVAL);
     NAME(EIO);
+    NAME(EMFILE);
     NAME(ENETDOWN);
     NAME(ENETUNREACH);
+    NAME(ENFILE);
+    NAME(ENOBUFS);
     NAME(ENODEV);
     NAME(ENOENT);
     NAME(ENOMEM);
@@ -70,9 +73,12 @@ const char* errnoName(int code) {
 #undef NAME
 }
 
+// A soft device that cannot allocate a socket says ENFILE or ENOBUFS.
+bool isShortage(int code) { return code == ENOMEM || code == ENOBUFS || code == ENFILE || code == EMFILE; }
+
 Status checkCall(int result, const char* verb) {
   if (result >= 0) return {};
-  int code = -result;
+  int code = isShortage(-result) ? ENOMEM : -result;
   switch (code) {
     case ENOMEM:
     case ENODEV:

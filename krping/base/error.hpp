@@ -62,6 +62,7 @@ inline Failure symptom(const Failure& failure) { return Failure(failure.error().
 
 // "EINVAL" for EINVAL.
 const char* errnoName(int code);
+bool isShortage(int code);
 
 // Turns a port call's result into a Status that names the verb, under one of the documented errnos.
 Status checkCall(int result, const char* verb);

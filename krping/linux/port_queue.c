@@ -82,6 +82,15 @@ struct ib_cqe *krping_claim(struct kp_cqe *ours)
 	return cqe;
 }
 
+/* rdma_create_qp() then fails with the same EINVAL as for attributes that a driver refuses. */
+static bool request_withdrawn(struct rdma_cm_id *id)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT };
+	int mask;
+
+	return rdma_init_qp_attr(id, &attr, &mask) == -EINVAL;
+}
+
 static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_cm *cm,
 			 const struct kp_qp_attr *attr)
 {
@@ -116,7 +125,7 @@ static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_c
 	if (err)
 		ib_free_cq(qp->cq);
 	qp->ib = cm->id->qp;
-	return err;
+	return err == -EINVAL && request_withdrawn(cm->id) ? -ENOTCONN : err;
 }
 
 int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_attr *attr,

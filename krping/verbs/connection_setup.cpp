@@ -11,6 +11,10 @@ namespace {
 // The most that the field holds. rxe reads it as "for ever", which leaves the decision to our own deadlines.
 constexpr u8 kTransportRetries = 7;
 
+Failure withdrawn(const char* verb, int result) {
+  return symptom(fail(ECONNRESET, "the client gave up connecting: {} returned {}", verb, errnoName(-result)));
+}
+
 }  // namespace
 
 Connection::Connection(Domain& domain, const Waiter& waiter) : domain_(domain), waiter_(waiter) {
@@ -79,10 +83,11 @@ Status Connection::createQueuePair(const QueueShape& shape) {
     const int refusal = result;
     shape_.inlineBytes = 0;
     result = tryQueuePair();
-    if (result == 0 && shape.inlineRequired && refusal != -ENOMEM)
+    if (result == 0 && shape.inlineRequired && !isShortage(-refusal))
       return fail(EOPNOTSUPP, "inline={} is over {}'s max_inline_data", shape.inlineBytes, device().name());
     if (shape.inlineRequired) result = refusal;
   }
+  if (result == -ENOTCONN && passive_) return withdrawn("create_qp", result);
   return checkCall(result, "create_qp");
 }
 
@@ -117,8 +122,7 @@ Status Connection::accept(ConstBytes privateData) {
   answered_ = true;
   const int result = kp_cm_accept(cm_.get(), &param);
   // This is how the connection manager says that the request has been withdrawn.
-  if (result == -EINVAL || result == -ENOTCONN || result == -EPIPE)
-    return symptom(fail(ECONNRESET, "the client gave up connecting: accept returned {}", errnoName(-result)));
+  if (result == -EINVAL || result == -ENOTCONN || result == -EPIPE) return withdrawn("accept", result);
   return checkCall(result, "accept");
 }
 

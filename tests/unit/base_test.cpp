@@ -65,6 +65,14 @@ TEST(Error, ADriversEinvalDoesNotReadAsABadCommand) {
   EXPECT_TRUE(checkCall(0, ""));
 }
 
+TEST(Error, EveryShortageIsEnomemAndKeepsItsName) {
+  for (const int code : {ENOMEM, ENOBUFS, ENFILE, EMFILE}) {
+    const Status status = checkCall(-code, "create_qp");
+    EXPECT_EQ(status.error().code(), ENOMEM);
+    EXPECT_EQ(described(status), printed("create_qp returned {} (-{})", strerrorname_np(code), code));
+  }
+}
+
 TEST(Math, AWeekAt800GbpsKeepsItsRate) {
   constexpr u64 kBytesPerSecond = 100'000'000'000;
   constexpr u64 kWeek = u64{7} * 24 * 60 * 60;

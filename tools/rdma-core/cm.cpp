@@ -130,7 +130,8 @@ int krping::rdma_core::moveQueuePair(const kp_cm& cm, ibv_qp_state state) {
   constexpr uint8_t kRnrTimer640us = 12;
   ibv_qp_attr attributes{.qp_state = state};
   int mask = 0;
-  if (rdma_init_qp_attr(cm.id.get(), &attributes, &mask) != 0) return lastError();
+  if (rdma_init_qp_attr(cm.id.get(), &attributes, &mask) != 0)
+    return errno == EINVAL ? -ENOTCONN : lastError();
   attributes.min_rnr_timer = kRnrTimer640us;  // in place of 655 ms
   if (cm.accepted) {
     attributes.max_dest_rd_atomic = cm.accepted->responder_resources;

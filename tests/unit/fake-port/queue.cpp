@@ -175,6 +175,7 @@ int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** q
   call.require(!attr->timestamps || (limits.capabilities & KP_CAP_TIMESTAMPS) != 0,
                "the device has no clock");
   if (call.fails()) return -ENOMEM;
+  if (!fabric.iwarp() && cm->state == kp_cm::kRequested && kp_cm::find(cm->peer) == nullptr) return -ENOTCONN;
   if (attr->send_depth > limits.max_qp_wr || attr->recv_depth > limits.max_qp_wr ||
       attr->send_depth + attr->recv_depth > limits.max_cqe || attr->max_send_sge > limits.max_send_sge ||
       attr->max_recv_sge > limits.max_recv_sge || attr->max_inline > fabric.maxInline)
