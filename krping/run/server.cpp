@@ -21,7 +21,8 @@ Server::~Server() { listener_.close(); }
 Status Server::listen() {
   TRY(checkPort(config_));
   TRY(lock_.init(KP_LOCK_LISTENER));
-  TRY(listener_.listen(config_.addr, config_.port, Listener::Doorman::to<&Server::onKnock>(this)));
+  TRY(listener_.listen(config_.addr, config_.port, Listener::Doorman::to<&Server::onKnock>(this),
+                       config_.persistent ? kMaxClients : Listener::kOneClientsBacklog));
   if (config_.wait != 0) giveUpAt_ = kp_now_ns() + config_.wait;
   run_.enter(Run::State::listening);
   run_.debug("run {}: listening on port {}", config_.port);

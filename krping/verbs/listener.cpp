@@ -4,11 +4,6 @@
 #include <algorithm>
 
 namespace krping {
-namespace {
-
-constexpr int kBacklog = 1024;
-
-}  // namespace
 
 void PrivateData::assign(const kp_conn_param& param) {
   length = param.private_data != nullptr ? std::min<u8>(param.private_data_length, kCapacity) : 0;
@@ -20,8 +15,9 @@ void Knock::refuse(const PrivateData& why) {
   cm.reset();
 }
 
-Status Listener::listen(const kp_address& address, u16 port, Doorman doorman) {
+Status Listener::listen(const kp_address& address, u16 port, Doorman doorman, u32 backlog) {
   doorman_ = doorman;
+  backlog_ = backlog;
   if (kp_device_count() == 0) return fail(ENODEV, "there is no RDMA device");
 
   const bool everywhere = address.family == KP_FAMILY_NONE;
@@ -47,7 +43,7 @@ Status Listener::listen(const kp_address& address, u16 port, Doorman doorman) {
 
 int Listener::listenOn(Cm& cm, const kp_address& address, u16 port) {
   const int result = create(cm, kp_cm_create, onEvent, this);
-  return result != 0 ? result : kp_cm_listen(cm.get(), &address, port, kBacklog);
+  return result != 0 ? result : kp_cm_listen(cm.get(), &address, port, static_cast<int>(backlog_));
 }
 
 void Listener::close() {

@@ -40,10 +40,13 @@ class Listener : Pinned {
   // Takes the knock, or leaves it and may say why. It runs in the connection manager's threads.
   using Doorman = FunctionRef<void(Owned<Knock>&, PrivateData& refusal)>;
 
+  // iWARP allocates its whole backlog when it listens, and drops the requests that overflow it.
+  static constexpr u32 kOneClientsBacklog = 32;
+
   ~Listener() { close(); }
 
   // No address means every address, in both families.
-  Status listen(const kp_address& address, u16 port, Doorman doorman);
+  Status listen(const kp_address& address, u16 port, Doorman doorman, u32 backlog = kOneClientsBacklog);
   void close();
 
   u16 port() const { return kp_cm_local_port(cms_[0].get()); }
@@ -55,6 +58,7 @@ class Listener : Pinned {
   bool onKnock(const kp_cm_event& event);
 
   Doorman doorman_;
+  u32 backlog_ = 0;
   std::atomic<bool> deviceRemoved_ = false;
   std::array<Cm, 2> cms_;
 };

@@ -46,16 +46,23 @@ class ChurnClient final : public ChurnFlow {
     return !exhausted(now) && (config_.count == 0 || begun_ < meter_.warmup() + quota_);
   }
   bool over() const override { return visits_.empty() && !wantsMore(kp_now_ns()); }
+  // Half of it is left for requests that were abandoned.
+  bool crowdsBacklog(u32 connecting) const {
+    return connection_.device().iwarp() && connecting >= Listener::kOneClientsBacklog / 2;
+  }
 
   Result<bool> advance(u64 now) override {
     bool moved = false;
+    u32 connecting = 0;
     for (auto next = visits_.begin(); next != visits_.end();) {
       Visit& visit = *next;
       ++next;
+      connecting += visit.step < Step::ping ? 1 : 0;
       moved |= TRY(step(visit, kp_now_ns()));
       run_.pulse(kp_now_ns());
     }
-    if (visits_.size() == config_.qps || now < nextAt_ || !wantsMore(now)) return moved;
+    if (visits_.size() == config_.qps || now < nextAt_ || !wantsMore(now) || crowdsBacklog(connecting))
+      return moved;
     TRY(begin());
     return true;
   }

@@ -59,6 +59,11 @@ class FailSlab {
   static inline uint64_t counted = 0;
 };
 
+// TCP, and so siw, says that a port is taken when it cannot allocate the record of it.
+testing::Matcher<const Outcome&> Starved() {
+  return guest::isSiw() ? AnyOf(Failed(ENOMEM), Failed(EADDRINUSE)) : Failed(ENOMEM);
+}
+
 class Allocation : public OptionsTest {
  protected:
   void SetUp() override {
@@ -90,7 +95,7 @@ TEST_P(PairAllocation, FailsInTurn) {
     Job serving(server(where));
     await("the server",
           [&] { return !serving.running() || std::ranges::count(rows(), "listen", &Row::state); });
-    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), Failed(ENOMEM)); }();
+    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), Starved()); }();
 
     const Outcome driven = run(client(where + GetParam() + ",count=2"));
     const bool unvisited = std::ranges::count(rows(), "listen", &Row::state) != 0;

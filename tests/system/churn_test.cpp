@@ -24,6 +24,10 @@ TEST_F(Churn, AbandonedConnectionsHarmNoOthers) {
   EXPECT_EQ(pair.client.number("abandoned") + pair.server.number("iterations"), 40U);
 }
 
+TEST_F(Churn, ABurstOfConnectionsOverflowsNoBacklog) {
+  EXPECT_THAT(passingPair("", "churn,count=96,qps=96,timeout=2m").server, Reports("iterations", "96"));
+}
+
 TEST_F(Churn, AStoppedServerFailsItsClient) {
   Job serving = listen(server());
   Job churning(client("churn,count=0,qps=4"));
