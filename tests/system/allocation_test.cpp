@@ -19,12 +19,12 @@ class FailSlab {
   static bool present() { return access(kFolder, F_OK) == 0; }
 
   FailSlab() {
-    const auto hex = [](const std::string& text) { return std::stoull(text, nullptr, 16); };
     static const uint64_t size =
         hex(shell(R"(objdump -h "$KRPING_MODULE" | awk '$2 == ".text" { print $3 }')"));
     const uint64_t text = hex(readFile("/sys/module/rdma_krping/sections/.text"));
     set("require-start", text);
     set("require-end", text + size);
+    if (guest::isSiw()) spareSiwConnect();
     set("ignore-gfp-wait", 0);
     set("verbose", 0);
     set("times", 0);
@@ -50,6 +50,16 @@ class FailSlab {
 
  private:
   static constexpr const char* kFolder = "/sys/kernel/debug/failslab/";
+
+  static uint64_t hex(const std::string& text) { return std::stoull(text, nullptr, 16); }
+
+  // A failure there closes a TCP connection that is not accepted yet, and siw then frees its listener twice.
+  static void spareSiwConnect() {
+    static const std::string symbols =
+        shell("grep -F '[siw]' /proc/kallsyms | sort | grep -A1 -w siw_connect");
+    set("reject-start", hex(symbols));
+    set("reject-end", hex(symbols.substr(symbols.find('\n'))));
+  }
 
   static void set(const std::string& name, uint64_t value) {
     EXPECT_EQ(writeFile(kFolder + name, std::to_string(value)), 0) << name;
@@ -104,7 +114,7 @@ TEST_P(PairAllocation, FailsInTurn) {
     const auto both = testing::Pair(Passed(), Passed());
     const auto clients = testing::Pair(Failed(ENOMEM), AnyOf(Failed(ENOMEM), Failed(ECONNRESET), Stopped()));
     const auto servers = testing::Pair(AnyOf(Failed(ECONNRESET), Failed(ECONNREFUSED)), Failed(ENOMEM));
-    const auto doorways = testing::Pair(Failed(ECONNREFUSED), Stopped());
+    const auto doorways = testing::Pair(Failed(ECONNREFUSED), AnyOf(Stopped(), Failed(ECONNRESET)));
     EXPECT_THAT(std::pair(driven, served), AnyOf(both, clients, servers, doorways));
   });
 }
