@@ -13,18 +13,35 @@
 namespace krping::test {
 namespace {
 
+uint64_t hex(const std::string& text) { return std::stoull(text, nullptr, 16); }
+
+// A module's text, or one function of it.
+struct Code {
+  explicit Code(const std::string& module, const std::string& function = "") : module(module) {
+    const std::string listing = function.empty() ? R"(-h | awk '$2 == ".text" { print 0, $3 }')"
+                                                 : "-t | awk '$6 == \"" + function + "\" { print $1, $5 }'";
+    const std::string words = shell(fmt::format("objdump $(modinfo -n {}) {}", module, listing));
+    offset = hex(words);
+    size = hex(words.substr(words.find(' ')));
+  }
+  uint64_t start() const { return hex(readFile("/sys/module/" + module + "/sections/.text")) + offset; }
+
+  std::string module;
+  uint64_t offset;
+  uint64_t size;
+};
+
 // Arms failslab for the allocations that have the module on their stack.
 class FailSlab {
  public:
   static bool present() { return access(kFolder, F_OK) == 0; }
 
   FailSlab() {
-    static const uint64_t size =
-        hex(shell(R"(objdump -h "$KRPING_MODULE" | awk '$2 == ".text" { print $3 }')"));
-    const uint64_t text = hex(readFile("/sys/module/rdma_krping/sections/.text"));
-    set("require-start", text);
-    set("require-end", text + size);
-    if (guest::isSiw()) spareSiwConnect();
+    static const Code ours("rdma_krping");
+    // The stock drivers mishandle the failure of these: see Documentation/limits.md.
+    static const Code spared = guest::isSiw() ? Code("siw") : Code("rdma_rxe", "rxe_qp_from_attr");
+    setRange("require", ours);
+    setRange("reject", spared);
     set("ignore-gfp-wait", 0);
     set("verbose", 0);
     set("times", 0);
@@ -51,14 +68,9 @@ class FailSlab {
  private:
   static constexpr const char* kFolder = "/sys/kernel/debug/failslab/";
 
-  static uint64_t hex(const std::string& text) { return std::stoull(text, nullptr, 16); }
-
-  // A failure there closes a TCP connection that is not accepted yet, and siw then frees its listener twice.
-  static void spareSiwConnect() {
-    static const std::string symbols =
-        shell("grep -F '[siw]' /proc/kallsyms | sort | grep -A1 -w siw_connect");
-    set("reject-start", hex(symbols));
-    set("reject-end", hex(symbols.substr(symbols.find('\n'))));
+  static void setRange(const std::string& name, const Code& code) {
+    set(name + "-start", code.start());
+    set(name + "-end", code.start() + code.size);
   }
 
   static void set(const std::string& name, uint64_t value) {
@@ -68,11 +80,6 @@ class FailSlab {
 
   static inline uint64_t counted = 0;
 };
-
-// TCP, and so siw, says that a port is taken when it cannot allocate the record of it.
-testing::Matcher<const Outcome&> Starved() {
-  return guest::isSiw() ? AnyOf(Failed(ENOMEM), Failed(EADDRINUSE)) : Failed(ENOMEM);
-}
 
 class Allocation : public OptionsTest {
  protected:
@@ -105,7 +112,7 @@ TEST_P(PairAllocation, FailsInTurn) {
     Job serving(server(where));
     await("the server",
           [&] { return !serving.running() || std::ranges::count(rows(), "listen", &Row::state); });
-    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), Starved()); }();
+    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), Failed(ENOMEM)); }();
 
     const Outcome driven = run(client(where + GetParam() + ",count=2"));
     const bool unvisited = std::ranges::count(rows(), "listen", &Row::state) != 0;
