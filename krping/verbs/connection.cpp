@@ -45,7 +45,9 @@ void Connection::record(const Status& status) {
 Status Connection::health() const {
   const Guard guard(lock_);
   if (closing_) return {};
-  if (failure_) return Failure(*failure_);
+  // A refusal flushes the queues, at times before the connection manager reports it.
+  const bool awaitsAnswer = !passive_ && stage_ == Stage::routeResolved && !peerLeft_;
+  if (failure_ && !(awaitsAnswer && failure_->isSymptom())) return Failure(*failure_);
   if (peerLeft_ && !expectsErrors_) return symptom(fail(ECONNRESET, "the peer disconnected"));
   return {};
 }

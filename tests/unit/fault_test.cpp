@@ -104,6 +104,23 @@ TEST_P(Faults, EveryCallAndAllocationFailsInTurn) {
   }
 }
 
+// A refusal flushes the client's receives, which may complete before the connection manager says why.
+TEST(ChurnFaults, ARefusalIsNotTakenForTheFlushThatItCauses) {
+  u64 refusals = 0;
+  for (u64 seed = 1; seed <= 10; ++seed) {
+    for (u64 nth = 1; !HasFailure(); ++nth) {
+      const World world(Personality::iwarp, seed);
+      fabric.faults.failCall = fabric.calls + nth;
+      const Pair pair = runPair("", "churn,count=2");
+      if (fabric.failedCall.empty()) break;
+      if (fabric.failedCall != "new") continue;
+      EXPECT_THAT(pair.client, testing::Not(Failed(EIO))) << "seed " << seed << ", call " << nth;
+      refusals += pair.client.error == ECONNREFUSED ? 1 : 0;
+    }
+  }
+  EXPECT_GT(refusals, 10U);
+}
+
 TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
   for (const char* test : {"conform,only=keys.stale.write", "conform,only=windows.type2.stale.write",
                            "stress,count=5,size=256,seed=1"}) {
