@@ -151,10 +151,21 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 	return 0;
 }
 
+/* ib_free_cq() waits only for irq_poll_complete(), after which the softirq still re-arms the queue.
+ */
+static void await_softirq(struct ib_cq *cq)
+{
+	irq_poll_disable(&cq->iop);
+	synchronize_rcu_expedited();
+	irq_poll_enable(&cq->iop);
+}
+
 void kp_qp_destroy(struct kp_qp *qp)
 {
 	krping_rw_destroy(qp);
 	ib_destroy_qp(qp->ib);
+	if (qp->cq->poll_ctx == IB_POLL_SOFTIRQ)
+		await_softirq(qp->cq);
 	ib_free_cq(qp->cq);
 	kvfree(qp);
 }

@@ -5,6 +5,7 @@
 #define KRPING_MUTANT_SWITCH_H
 
 #include <linux/atomic.h>
+#include <linux/delay.h>
 
 extern int rxe_mutant;
 extern atomic_t rxe_mutant_turns;
