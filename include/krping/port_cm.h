@@ -65,6 +65,8 @@ void kp_cm_destroy(struct kp_cm *cm);
 /* Listens in the address's own family only. */
 int kp_cm_listen(struct kp_cm *cm, const struct kp_address *address, uint16_t port, int backlog);
 int kp_cm_set_tos(struct kp_cm *cm, uint8_t tos);
+/* A request is sent again after 4.096 us << exponent. iWARP ignores it. */
+int kp_cm_set_ack_timeout(struct kp_cm *cm, uint8_t exponent);
 /* The source's family may be KP_FAMILY_NONE. An unknown scope is -ENODEV. */
 int kp_cm_resolve_address(struct kp_cm *cm, const struct kp_address *source,
 			  const struct kp_address *destination, uint16_t port, int timeout_ms);

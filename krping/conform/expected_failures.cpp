@@ -23,6 +23,7 @@ constexpr ExpectedFailure kTable[] = {
     {"rxe", "invalidate.remote_other_domain", kAllowed, kAnyDomain},
     {"rxe", "rnr.registration", "completed with 'WR flushed'", kRunTwice},
     {"rxe", "rnr.registration", "no completion within", kRunTwice, true},
+    {"rxe", "rnr.fenced", "no completion within", "a retried fence waits for the READs behind it", true},
     {"rxe", "errors.lkey_status.send", kOperationError, kWrongStatus},
     {"rxe", "errors.lkey_status.source", kOperationError, kWrongStatus},
     {"rxe", "errors.lkey_status.source", kFlushed, "the request that fails is reported as flushed"},

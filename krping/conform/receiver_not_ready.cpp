@@ -57,6 +57,15 @@ Status registrationHappensOnce(Fixture& test) {
   return runWithLateReceive(test, send->withoutReceive());
 }
 
+// A fence waits for the READs ahead of it, and not for one behind it that the first try has started.
+Status fenceLooksOnlyAhead(Fixture& test) {
+  const Slice near = TRY(test.requester.registered(kWord));
+  const Slice far = TRY(test.responder.registered(kWord));
+  Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
+  TRY(test.requester.queue(KP_OP_READ, near, far));
+  return runWithLateReceive(test, send->fenced().withoutReceive());
+}
+
 // The region is closed while the WRITE's last packet waits. What came earlier may have landed.
 Status keyDiesMeanwhile(Fixture& test) {
   const Slice target = TRY(test.proven(2 * test.mtu() + kWord));
@@ -92,6 +101,7 @@ constexpr Case kCases[] = {
     {"inline", inlineDataWaits, kSend, kInfiniBand},
     {"neighbours", neighboursHappenOnce, kByRkey, kInfiniBand},
     {"registration", registrationHappensOnce, 0, kInfiniBand | kKernelVerbs},
+    {"fenced", fenceLooksOnlyAhead, 0, kInfiniBand},
     {"key_dies", keyDiesMeanwhile, kWriteImm, kInfiniBand | kKernelVerbs},
     {"no_retries", givesUp<0>, kSend, kInfiniBand},
     {"two_retries", givesUp<2>, kSend, kInfiniBand},

@@ -158,6 +158,11 @@ int kp_cm_set_tos(struct kp_cm *cm, uint8_t tos)
 	return 0;
 }
 
+int kp_cm_set_ack_timeout(struct kp_cm *cm, uint8_t exponent)
+{
+	return rdma_set_ack_timeout(cm->id, exponent);
+}
+
 int kp_cm_resolve_address(struct kp_cm *cm, const struct kp_address *source,
 			  const struct kp_address *destination, uint16_t port, int timeout_ms)
 {

@@ -14,6 +14,14 @@ bool portWasTaken(const Status& status) {
   return !status && (status.error().code() == EADDRINUSE || status.error().code() == EADDRNOTAVAIL);
 }
 
+// 4.3 s. Loopback loses nothing, so only a busy host makes a driver resend, which rxe gets wrong at random.
+constexpr u8 kAckTimeout = 20;
+
+Status equip(Connection& connection, const QueueShape& shape) {
+  TRY(checkCall(kp_cm_set_ack_timeout(connection.cm(), kAckTimeout), "set_ack_timeout"));
+  return connection.createQueuePair(shape);
+}
+
 // A connection that only resolves, to find the device.
 Status openDevice(Endpoint& endpoint, const Route& route) {
   std::ignore = endpoint.close(*TRY(endpoint.resolve(route)), 0);  // it has no queue to drain
@@ -94,7 +102,7 @@ Status Loopback::call(End& end, const QueueShape& shape) {
   WireWriter(greeting).put(password_);
   for (u32 attempt = 1;; ++attempt) {
     end.connection_ = TRY(requester_.resolve(route_));
-    TRY(end.connection_->createQueuePair(shape));
+    TRY(equip(*end.connection_, shape));
     const Status status = end.connection_->connect(greeting);
     if (attempt == kPortAttempts || !portWasTaken(status)) return status;
     std::ignore = requester_.close(*std::exchange(end.connection_, nullptr), 0);  // nothing was posted
@@ -105,7 +113,7 @@ Status Loopback::answer(End& end, const QueueShape& shape) {
   Owned<Knock> knock;
   TRY(await("connect request", [&] { return (knock = inbox_.take()) != nullptr; }));
   end.connection_ = TRY(responder_.adopt(*knock));
-  TRY(end.connection_->createQueuePair(shape));
+  TRY(equip(*end.connection_, shape));
   return end.connection_->accept({});
 }
 

@@ -180,6 +180,11 @@ int kp_cm_set_tos(kp_cm* cm, uint8_t tos) {
   return cmResult(rdma_set_option(cm->id.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof tos));
 }
 
+int kp_cm_set_ack_timeout(kp_cm* cm, uint8_t exponent) {
+  return cmResult(
+      rdma_set_option(cm->id.get(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent, sizeof exponent));
+}
+
 int kp_cm_resolve_address(kp_cm* cm, const kp_address* source, const kp_address* destination, uint16_t port,
                           int timeout_ms) {
   SocketAddress from;

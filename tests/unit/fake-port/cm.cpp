@@ -218,6 +218,12 @@ int kp_cm_listen(kp_cm* cm, const kp_address* address, uint16_t port, int) {
   return 0;
 }
 
+int kp_cm_set_ack_timeout(kp_cm* cm, uint8_t) {
+  const Call call(Call::kMaySleep);
+  call.require(cm->state != kp_cm::kConnected, "the queue pair has its timeout already");
+  return 0;
+}
+
 int kp_cm_set_tos(kp_cm* cm, uint8_t) {
   const Call call(Call::kMaySleep);
   call.require(cm->state < kp_cm::kRouted, "the route is resolved already");
