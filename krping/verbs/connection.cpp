@@ -3,6 +3,8 @@
 
 #include "krping/verbs/connection.hpp"
 
+#include "krping/verbs/quirks.hpp"
+
 namespace krping {
 namespace {
 
@@ -98,7 +100,9 @@ Status Connection::judgeFailure(const Request& request, const Completion& comple
                  status, completion.status, completion.vendor_error, u64{*iteration_})
           : fail(code, "{} completed with status {} ({}, vendor code {x})", request.name, status,
                  completion.status, completion.vendor_error);
-  return unanswered || completion.status == KP_WC_WR_FLUSH_ERR ? symptom(failure) : failure;
+  const bool maybeReset =
+      completion.status == KP_WC_LOC_QP_OP_ERR && Quirks(device()).takesResetForLocalError;
+  return unanswered || maybeReset || completion.status == KP_WC_WR_FLUSH_ERR ? symptom(failure) : failure;
 }
 
 void Connection::disconnect() {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Known bugs of a stock driver, which the workloads steer round so that they can go on to find others. Each
-// has a case in conform that shows it.
+// Known bugs of a stock driver, which the workloads steer round so that they can go on to find others. Most
+// have a case in conform that shows them.
 #pragma once
 
 #include "krping/verbs/device.hpp"
@@ -12,6 +12,7 @@ struct Quirks {
     const bool siw = std::string_view(device.info().driver) == "siw";
     refusesFencedReads = refusesInlineInvalidation = gathersOnlyForwards = siw;
     invalidatesAnyTag = overtakesReads = answersNoReadWhileWaiting = missesFirstMessage = siw;
+    takesResetForLocalError = siw;
   }
 
   bool refusesFencedReads;         // order.fenced.read
@@ -23,6 +24,8 @@ struct Quirks {
   bool answersNoReadWhileWaiting;  // combined.fences_both_ways
   // It answers a connect before it listens to its socket, and what comes in between waits for more data.
   bool missesFirstMessage;  // a race that no case can provoke
+  // A request that meets a TCP reset completes with LOC_QP_OP_ERR.
+  bool takesResetForLocalError;
 };
 
 }  // namespace krping

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Whatever goes wrong, and whenever: each side ends in time with a true verdict, and gives everything back.
+#include <cstring>
+
 #include "tests/unit/harness/world.hpp"
 
 namespace krping::test {
@@ -119,6 +121,23 @@ TEST(ChurnFaults, ARefusalIsNotTakenForTheFlushThatItCauses) {
     }
   }
   EXPECT_GT(refusals, 10U);
+}
+
+TEST(SiwFaults, AResetIsNotTakenForALocalError) {
+  for (u64 seed = 1; seed <= 20 && !HasFailure(); ++seed) {
+    const World world(Personality::iwarp, seed);
+    std::strcpy(fabric.device.driver, "siw");
+    fabric.faults.onCompletion = [](kp_wc& completion) {
+      if (completion.status == KP_WC_WR_FLUSH_ERR) completion.status = KP_WC_LOC_QP_OP_ERR;
+      return true;
+    };
+    Job serving(server("wait=5"));
+    serving.awaitConnected();
+    Job driving(client("count=1000"));
+    ASSERT_FALSE(driving.ended(seed * 20 * kMicrosecond));
+    EXPECT_THAT(serving.stop(), Stopped());
+    EXPECT_THAT(driving.wait(), FailedWith({ECONNRESET, ECONNREFUSED}));
+  }
 }
 
 TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
