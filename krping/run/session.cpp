@@ -15,7 +15,7 @@ constexpr u64 kSettlingNap = kMillisecond;
 }  // namespace
 
 Session::Session(Run& run)
-    : run_(run), config_(run.config()), endpoint_(*this, memoryPolicy(config_), config_.timeout) {}
+    : run_(run), config_(run.config()), endpoint_(watch_, memoryPolicy(config_), config_.timeout) {}
 
 Status Session::run(Run& run) {
   Owned<Session> session = TRY(make<Session>(run));
@@ -40,9 +40,9 @@ Status Session::conduct() {
   return work();
 }
 
-Status Session::check(u64 now) {
-  TRY(run_.check(now));
-  return control_ ? control_->check(now) : Status();
+Status Session::Watch::check(u64 now) {
+  TRY(session_.run_.check(now));
+  return session_.control_ ? session_.control_->check(now) : Status();
 }
 
 Status Session::plan() {
@@ -68,7 +68,7 @@ Status Session::begin() {
 }
 
 Status Session::openControl(Connection& connection) {
-  Owned<Control> control = TRY(make<Control>(connection, waiter(), config_.role, config_.timeout));
+  Owned<Control> control = TRY(make<Control>(connection, run_.waiter(), config_.role, config_.timeout));
   control_ = std::move(control);
   return control_->open();
 }
@@ -168,7 +168,7 @@ Status Session::serveUntil(Condition done, const char* what, u64 nap) {
     const Status healthy = endpoint_.health();
     if (!healthy && !healthy.error().isSymptom()) return healthy;
     if (done()) return {};
-    TRY(check(now));
+    TRY(watch_.check(now));
     TRY(healthy);
     if (now >= deadline) return fail(ETIMEDOUT, "no {} within {t}", what, config_.timeout);
     crew_.rest(now, std::min(deadline, now + std::min(nap, endpoint_.tick())));

@@ -9,7 +9,7 @@
 
 namespace krping {
 
-class Session final : public Rig, Supervisor {
+class Session final : public Rig {
  public:
   // A run's body. A server's first knock is in the run's inbox.
   static Status run(Run& run);
@@ -18,9 +18,17 @@ class Session final : public Rig, Supervisor {
   bool close(u64 timeout) override;
 
  private:
-  const Waiter& waiter() const override { return run_.waiter(); }
-  Status check(u64 now) override;
-  void pulse(u64 now) override { run_.pulse(now); }
+  // The run's supervision, and the control connection's once there is one.
+  class Watch final : public Supervisor {
+   public:
+    explicit Watch(const Session& session) : session_(session) {}
+    const Waiter& waiter() const override { return session_.run_.waiter(); }
+    Status check(u64 now) override;
+    void pulse(u64 now) override { session_.run_.pulse(now); }
+
+   private:
+    const Session& session_;
+  };
 
   bool isClient() const { return config_.role == Role::client; }
   const char* peerName() const { return isClient() ? "server" : "client"; }
@@ -69,6 +77,7 @@ class Session final : public Rig, Supervisor {
   u64 clientId_ = 0;
   bool olderPeer_ = false;
   bool armed_ = false;
+  Watch watch_{*this};
   Endpoint endpoint_;
   Owned<Control> control_;
   Array<Owned<Flow>> flows_;
