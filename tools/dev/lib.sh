@@ -5,6 +5,7 @@ shopt -s inherit_errexit nullglob
 
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 BUILD=$(realpath -m "${BUILD:-$root/build}")
+export BUILD
 PATH=$PATH:/usr/sbin:/sbin
 
 say() { printf '==> %s\n' "$*" >&2; }
