@@ -151,8 +151,7 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 	return 0;
 }
 
-/* ib_free_cq() waits only for irq_poll_complete(), after which the softirq still re-arms the queue.
- */
+/* ib_free_cq() waits only for irq_poll_complete(), after which the softirq re-arms the queue. */
 static void await_softirq(struct ib_cq *cq)
 {
 	irq_poll_disable(&cq->iop);
