@@ -60,6 +60,10 @@ void kp_lock_destroy(struct kp_lock *lock);
 void kp_lock_acquire(struct kp_lock *lock); /* atomic */
 void kp_lock_release(struct kp_lock *lock); /* atomic */
 
+/* In between, this CPU does no work for a device. All that a kp_lock forbids is forbidden. */
+void kp_defer_device_work(void); /* atomic */
+void kp_resume_device_work(void); /* atomic */
+
 /* Where one thread sleeps. A wake is remembered until the next wait; a wait may end early. */
 struct kp_waiter;
 

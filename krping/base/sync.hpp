@@ -35,6 +35,14 @@ class [[nodiscard]] Guard : Pinned {
   kp_lock* lock_;
 };
 
+// For a walk over busy connections. Without it, dropping each one's lock runs the pending work of them all.
+// Nothing sleeps or allocates while one of these lives.
+class [[nodiscard]] Undisturbed : Pinned {
+ public:
+  Undisturbed() { kp_defer_device_work(); }
+  ~Undisturbed() { kp_resume_device_work(); }
+};
+
 class Waiter {
  public:
   Status init() {

@@ -94,6 +94,16 @@ void kp_lock_release(struct kp_lock *lock) __releases(&lock->lock)
 	spin_unlock_bh(&lock->lock);
 }
 
+void kp_defer_device_work(void)
+{
+	local_bh_disable();
+}
+
+void kp_resume_device_work(void)
+{
+	local_bh_enable();
+}
+
 struct kp_waiter {
 	wait_queue_head_t queue;
 	atomic_t woken;

@@ -7,6 +7,10 @@ namespace {
 constexpr size_t kLooksPerTurn = 1024;
 // Work takes longer than a look, and a turn must still end soon.
 constexpr size_t kLooksPerFind = 128;
+// Between turns the run's thread sends heartbeats and notices a stop.
+constexpr u64 kLongestTurn = 20 * kMillisecond;
+
+bool turnIsOver(u64 began) { return kp_now_ns() - began >= kLongestTurn; }
 
 }  // namespace
 
@@ -63,25 +67,49 @@ void Crew::Worker::begin() {
     const Guard guard(first.lock());
     first.record(fail(EINVAL, "cpu {} is offline, or not ours to use", *cpu));
   }
-  for (const Owned<Flow>& flow : flows) {
-    polling |= flow->needsPolling();
-    flow->start(*waiter);
-  }
+  for (const Owned<Flow>& flow : flows) polling |= flow->needsPolling();
 }
 
 void Crew::Worker::work(u64 now) {
   wakeAt = kNever;
   busy = alsoPolled != nullptr && alsoPolled->poll();
-  for (const Owned<Flow>& flow : flows) busy |= flow->service(now, wakeAt);
-  if (!polling || idler.dozes(now)) return;
+  if (!startFlows(now) || !serveFlows(now))
+    wakeAt = now;
+  else if (polling && !idler.dozes(now))
+    spin();
+}
 
-  // Whatever a spinning thread does between two looks ends up in the latency that it measures.
-  for (size_t looks = 0; looks < kLooksPerTurn && kp_may_spin(); looks += flows.size()) {
-    bool found = false;
-    for (const Owned<Flow>& flow : flows) found |= flow->look();
-    if (found) looks += kLooksPerFind;
-    busy |= found;
+bool Crew::Worker::startFlows(u64 now) {
+  if (started == flows.size()) return true;
+  const Undisturbed undisturbed;
+  do {
+    flows[started++]->start(*waiter);
+  } while (started < flows.size() && !turnIsOver(now));
+  return started == flows.size();
+}
+
+bool Crew::Worker::serveFlows(u64 now) {
+  for (size_t left = flows.size(); left != 0; --left) {
+    if (!nextFlow().service(now, wakeAt)) continue;
+    busy = true;
+    if (left > 1 && turnIsOver(now)) return false;
   }
+  return true;
+}
+
+// Whatever a spinning thread does between two looks ends up in the latency that it measures.
+void Crew::Worker::spin() {
+  for (size_t looks = 0; looks < kLooksPerTurn && kp_may_spin(); ++looks) {
+    if (!nextFlow().look()) continue;
+    busy = true;
+    looks += kLooksPerFind;
+  }
+}
+
+Flow& Crew::Worker::nextFlow() {
+  Flow& flow = *flows[cursor];
+  if (++cursor == flows.size()) cursor = 0;
+  return flow;
 }
 
 void Crew::Worker::rest(u64 now, u64 until) {

@@ -14,7 +14,7 @@ class Crew : Pinned {
   // `alsoPolled`, if any, is a connection that the run's thread must look after besides its flows.
   Status start(Run& run, const Config& config, std::span<Owned<Flow>> flows, Connection* alsoPolled,
                u64 tick);
-  // For the run's thread: does the work that there is, without waiting.
+  // For the run's thread: does a short turn of the work that there is, without waiting.
   void work(u64 now) { workers_[0].work(now); }
   // Then waits for more, at the latest until then.
   void rest(u64 now, u64 until) { workers_[0].rest(now, until); }
@@ -27,9 +27,16 @@ class Crew : Pinned {
     void begin();
     void work(u64 now);
     void rest(u64 now, u64 until);
+    // False if the turn ended first.
+    bool startFlows(u64 now);
+    bool serveFlows(u64 now);
+    void spin();
+    Flow& nextFlow();
 
     Crew* crew = nullptr;
     std::span<Owned<Flow>> flows;
+    size_t started = 0;
+    size_t cursor = 0;
     Connection* alsoPolled = nullptr;
     std::optional<u32> cpu;
     Waiter ownWaiter;

@@ -64,6 +64,7 @@ class Session final : public Rig {
 
   // session_verdict.cpp
   Status conclude(Status own);
+  void haltCallbacks(const Error& reason);
   Status verify() const;
   Status reconcile(const Status& own);
   Status merge(const Status& own, bool peerSpokeFirst) const;

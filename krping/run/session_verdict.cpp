@@ -22,12 +22,7 @@ bool isCause(const Status& status) { return !status && !isSymptom(status) && !is
 
 Status Session::conclude(Status own) {
   crew_.halt();
-  // Callbacks would go on with the test, past the figures that the verdict carries.
-  for (const Owned<Flow>& flow : flows_) {
-    if (own || !control_ || !flow) continue;
-    const Guard guard(flow->connection().lock());
-    flow->connection().record(Failure(own.error().asSymptom()));
-  }
+  if (!own && control_) haltCallbacks(own.error());
   if (!isCause(own)) {
     if (const Status health = endpoint_.health(); isCause(health))
       own = health;
@@ -47,6 +42,16 @@ Status Session::conclude(Status own) {
   if (!explained && (endpoint_.device().removed() || noDeviceLeft))
     return fail(ENODEV, "the device was removed");
   return outcome;
+}
+
+// They would go on with the test, past the figures that the verdict carries.
+void Session::haltCallbacks(const Error& reason) {
+  const Undisturbed undisturbed;
+  for (const Owned<Flow>& flow : flows_) {
+    if (!flow) continue;
+    const Guard guard(flow->connection().lock());
+    flow->connection().record(Failure(reason.asSymptom()));
+  }
 }
 
 Status Session::verify() const {

@@ -148,6 +148,7 @@ Status Endpoint::health() const {
   if (device().removed()) return deviceRemoved();
   Status found;
   if (!domain_.troubled.load(std::memory_order_acquire)) return found;
+  const Undisturbed undisturbed;
   for (const Connection& connection : connections_) {
     const Status status = connection.health();
     if (!status && !status.error().isSymptom()) return status;

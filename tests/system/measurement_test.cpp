@@ -154,6 +154,17 @@ TEST_F(Measurement, HeartbeatsOutlastAPauseLongerThanTheTimeout) {
   EXPECT_THAT(passingPair("timeout=3", "rtt,count=2,delay=4").client, Reports("iterations", "2"));
 }
 
+// rxe 6.1 does the work of every busy queue pair whenever a thread drops a lock.
+TEST_F(Measurement, TwoHundredBusyQueuePairsStartAndStop) {
+  Job serving = listen(server());
+  Job pumping(client("bw,count=0,qps=200"));
+  await("writes", [] {
+    return std::ranges::any_of(rows(), [](const Row& row) { return row.counters[Row::kWriteMsgs] != 0; });
+  });
+  EXPECT_THAT(pumping.stop(), Stopped());
+  EXPECT_THAT(serving.wait(), Passed());
+}
+
 // The guest's watchdogs fail the suite if a spinner starves it; here the two must also let each other run.
 TEST_F(Measurement, SpinnersShareOneCpu) {
   for (const char* test : {"wlat", "slat", "bw,op=send,validate"}) {

@@ -62,6 +62,15 @@ TEST_P(Workloads, HeartbeatsOutlastAPauseLongerThanTheTimeout) {
     passingPair("timeout=1", fmt::format("{},count=2,delay=5,timeout=2", test));
 }
 
+TEST_P(Workloads, HeartbeatsOutlastARoundOfSlowFlows) {
+  fabric.faults.onCall = [](std::string_view call) {
+    if (call == "kp_qp_post_send") fake::sleepFor(300 * kMillisecond);
+    return false;
+  };
+  for (const char* test : {"rlat", "rlat,poll", "rlat,validate,size=8k"})
+    passingPair("", fmt::format("{},qps=64,count=128", test));
+}
+
 TEST_P(Workloads, StoppingAnEndlessClientEndsItsServerAtOnceWithAPass) {
   for (const char* test : {"ping", "wlat", "rtt", "bw,size=64k"}) {
     Job serving(server());

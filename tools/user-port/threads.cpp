@@ -21,6 +21,10 @@ void kp_lock_destroy(kp_lock* lock) { delete lock; }
 void kp_lock_acquire(kp_lock* lock) { lock->lock(); }
 void kp_lock_release(kp_lock* lock) { lock->unlock(); }
 
+// Nothing borrows a thread here.
+void kp_defer_device_work() {}
+void kp_resume_device_work() {}
+
 // A futex, because completions wake it: that costs no system call unless somebody sleeps.
 struct kp_waiter {
   enum State : uint32_t { kIdle, kWoken, kSleeping };

@@ -30,6 +30,7 @@ void noteActivity() {
 Call::Call(Kind kind, const char* name) : name_(name) {
   if (kind == kMaySleep) {
     require(context().lockClassesHeld == 0, "may sleep, but a lock is held");
+    require(context().deferrals == 0, "may sleep, but the device's work is deferred");
     require(!context().inCompletion, "may sleep, but was called from a completion");
   }
   tick();
@@ -117,6 +118,16 @@ void kp_lock_release(kp_lock* lock) {
   context().lockClassesHeld &= ~lock->classBit;
   lock->held = false;
   lock->contenders.wakeAll();
+}
+
+void kp_defer_device_work() {
+  const Call call(Call::kAtomic);
+  ++context().deferrals;
+}
+
+void kp_resume_device_work() {
+  const Call call(Call::kAtomic);
+  call.require(context().deferrals-- != 0, "it is not deferred");
 }
 
 struct kp_waiter {

@@ -19,6 +19,7 @@ struct Fiber;
 // What the strictness checks know about the running fiber.
 struct Context {
   u32 lockClassesHeld = 0;
+  u32 deferrals = 0;
   bool inCompletion = false;
   bool inCmHandler = false;
   u64 idleYields = 0;
