@@ -80,6 +80,7 @@ int kp_thread_start(const char *name, void (*body)(void *), void *context,
 void kp_thread_join(struct kp_thread *thread);
 void kp_thread_detach(struct kp_thread *thread);
 int kp_thread_pin(uint32_t cpu); /* the calling thread */
+void kp_allow_preemption(void); /* gives way only if the scheduler asks */
 void kp_yield(void); /* lets whatever waits for this CPU run */
 bool kp_may_spin(void); /* nothing does, as far as the port can tell without a system call */
 

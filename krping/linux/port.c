@@ -217,6 +217,11 @@ bool kp_may_spin(void)
 	return single_task_running();
 }
 
+void kp_allow_preemption(void)
+{
+	cond_resched();
+}
+
 /* What we spin for may be the work of a task on this CPU: a soft device's, or the peer's. */
 void kp_yield(void)
 {

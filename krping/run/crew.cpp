@@ -113,8 +113,6 @@ Flow& Crew::Worker::nextFlow() {
 }
 
 void Crew::Worker::rest(u64 now, u64 until) {
-  // A thread that is woken without pause never sleeps, and must still let others run.
-  if (busy && !polling) kp_yield();
   idler.rest(*waiter, polling, busy, now, std::min(until, wakeAt));
 }
 

@@ -17,10 +17,12 @@ class Idler {
   void rest(const Waiter& waiter, bool polling, bool busy, u64 now, u64 until) {
     if (busy || lastBusy_ == 0) lastBusy_ = now;
     const u64 idle = now - lastBusy_;
-    if (until <= now || (polling && idle < patience_))
-      kp_yield();
-    else
+    // A thread that is woken without pause never sleeps. A yield here would be part of the next latency.
+    if (busy) kp_allow_preemption();
+    if (until > now && (!polling || idle >= patience_))
       waiter.wait(polling ? std::min({until - now, idle / kDozeFraction, kLongestDoze}) : until - now);
+    else if (!busy)
+      kp_yield();
   }
   bool dozes(u64 now) const { return lastBusy_ != 0 && now - lastBusy_ >= patience_; }
 

@@ -105,6 +105,8 @@ long switchesSoFar() {
 
 }  // namespace
 
+void kp_allow_preemption() {}
+
 // Whatever wakes up preempts us by itself. Only another spinner needs the yield, and shows by taking it.
 void kp_yield() {
   const long before = switchesSoFar();

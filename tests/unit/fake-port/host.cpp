@@ -209,9 +209,14 @@ int kp_thread_pin(uint32_t cpu) {
   return call.fails() || cpu >= kp_cpu_count() ? -EINVAL : 0;
 }
 
-// A thread that spins while nothing happens sleeps ever longer, so that its deadline comes soon.
 bool kp_may_spin() { return false; }
 
+void kp_allow_preemption() {
+  const Call call(Call::kMaySleep);
+  spinners.wait(now());
+}
+
+// A thread that spins while nothing happens sleeps ever longer, so that its deadline comes soon.
 void kp_yield() {
   const Call call(Call::kMaySleep);
   Context& self = context();
