@@ -30,7 +30,12 @@ class Prober final : public Flow {
     source_ = TRY(connection_.allocate(config_.size, 0));
     if (readsBack(config_, device))
       echo_ = TRY(connection_.allocate(config_.validate ? config_.size : 1, device.readSinkAccess()));
-    patternOf(config_, index_, Role::client, 0).fill(source_->cpu().bytes());
+    if (config_.validate) {
+      patternOf(config_, index_, Role::server, 0).fill(echo_->cpu().bytes());
+      stageProbe(0);
+    } else {
+      patternOf(config_, index_, Role::client, 0).fill(source_->cpu().bytes());
+    }
     run_.report().note("clock", connection_.stamped() ? "hardware" : "host");
     run_.report().note("transport", config_.transport == Transport::dc ? "dc" : "rc");
     return {};
@@ -95,10 +100,21 @@ class Prober final : public Flow {
 
   Status crunch() override {
     const u64 probe = meter_.completed();
-    TRY(patternOf(config_, index_, Role::client, probe).check(echo_->cpu().bytes(), probe));
-    patternOf(config_, index_, Role::client, probe + 1).fill(source_->cpu().bytes());
-    std::ranges::fill(echo_->cpu().bytes(), 0);
+    const ConstBytes sent = source_->peek(0, config_.size);
+    const auto [wanted, found] = std::ranges::mismatch(sent, echo_->peek(0, config_.size));
+    if (wanted != sent.end()) return dataMismatch(probe, wanted - sent.begin(), *wanted, *found);
+    stageProbe(probe + 1);
     return {};
+  }
+
+  // Nobody clears the target, so each byte must differ from what the echo shows that it holds.
+  void stageProbe(u64 probe) {
+    const CpuAccess source = source_->cpu();
+    const CpuAccess echo = echo_->cpu();
+    patternOf(config_, index_, Role::client, probe).fill(source.bytes());
+    std::ranges::transform(source.bytes(), echo.bytes(), source.bytes().begin(),
+                           [](u8 next, u8 held) -> u8 { return next != held ? next : held % 255 + 1; });
+    std::ranges::fill(echo.bytes(), 0);
   }
 
   Status resume() override {

@@ -50,13 +50,18 @@ class WriteLatency final : public PingPong {
     return true;
   }
 
-  // Each transfer's pattern differs from the last one's, so the buffer needs no clearing.
   Status checkPlacement(u8 marker) const {
     const u64 iteration = meter_.completed();
     if (marker != markerOf(iteration))
       return dataMismatch(iteration, config_.size - 1, markerOf(iteration), marker);
     if (!config_.validate) return {};
     return expectedPattern().check(in_->peek(0, config_.size - 1), iteration);
+  }
+
+  // spin() has done the checking. A byte that is left could pass for the next transfer's.
+  Status checkArrival() override {
+    if (config_.size > 1) std::ranges::fill(in_->cpu(0, config_.size - 1).bytes(), 0);
+    return {};
   }
 
   bool placementOverdue() {

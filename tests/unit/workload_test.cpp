@@ -209,6 +209,21 @@ TEST_P(Workloads, DataThatNeverLandsIsNoPass) {
   expectFound([](Transfer& transfer) { --transfer.placed; }, noticed);
 }
 
+TEST_P(Workloads, ALostByteShowsEvenWhereTheLastWriteHadTheSame) {
+  constexpr size_t kSize = 4000;
+  for (const char* test : {"wlat", "rtt", "bw,txdepth=1"}) {
+    fabric.faults.onTransfer = [last = std::vector<u8>(), done = false](Transfer& write) mutable {
+      if (done || write.opcode != KP_OP_WRITE || !write.fromClient || write.data.size() != kSize) return;
+      done = !last.empty();
+      // Not the first byte, which rtt writes twice, nor the last, for which wlat waits.
+      for (size_t offset = 1; done && offset < kSize - 1; ++offset)
+        if (!write.hole || write.data[offset] == last[offset]) write.hole = offset;
+      last = write.data;
+    };
+    EXPECT_THAT(runPair("", fmt::format("{},size={},count=3,validate", test, kSize)).client, Failed(EILSEQ));
+  }
+}
+
 TEST_P(Workloads, AFailedCompletionIsNamed) {
   fabric.faults.onCompletion = [reads = 0](kp_wc& completion) mutable {
     if (completion.opcode == KP_OP_READ && ++reads == 3) completion.status = KP_WC_REM_ACCESS_ERR;

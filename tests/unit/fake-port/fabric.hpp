@@ -7,6 +7,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,8 @@ struct Transfer {
   kp_opcode opcode;  // KP_OP_SEND, _WRITE or _READ
   bool fromClient;   // who posted it
   std::vector<u8> data;
-  size_t placed;  // how many bytes reach memory; the completions claim all of them
+  size_t placed;               // how many bytes reach memory; the completions claim all of them
+  std::optional<size_t> hole;  // a byte among those that does not, of a WRITE
 };
 
 struct Faults {

@@ -131,7 +131,9 @@ void push(kp_qp& qp, const Request& request, kp_qp& peer, std::vector<u8> data) 
   if (isWrite(wr.opcode)) {
     const auto sink = reach(peer, wr.rkey, wr.remote_addr, transfer.data.size(), KP_ACCESS_REMOTE_WRITE);
     if (!sink) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
+    const u8 old = transfer.hole ? (*sink)[*transfer.hole] : 0;
     std::copy_n(transfer.data.begin(), transfer.placed, sink->begin());
+    if (transfer.hole) (*sink)[*transfer.hole] = old;
   }
   answer(qp, request, peer, wr.opcode == KP_OP_WRITE ? KP_WC_SUCCESS : placeInReceive(peer, wr, transfer));
 }
