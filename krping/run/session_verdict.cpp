@@ -78,6 +78,8 @@ Status Session::reconcile(const Status& own) {
   // A failed line delivers no verdict any more, but a disconnect may yet explain it.
   if (own && isSymptom(line.health())) endpoint_.linger([&] { return heard() || cutOff(); }, farewell);
   if (!heard() && line.peerLeft()) endpoint_.linger(heard, kOvertaking);
+  // A client that has passed waits for our word, unless it is stopped. Its hanging up flushes our queues.
+  if (isSymptom(own) && heard() && !control_->peerFailed()) endpoint_.linger(cutOff, kOvertaking);
   const Status outcome = merge(own, peerSpokeFirst);
 
   if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals());
@@ -100,6 +102,8 @@ Status Session::merge(const Status& own, bool peerSpokeFirst) const {
   }
 
   const Message& peer = control_->verdict();
+  if (peer.code == 0 && isSymptom(own) && control_->connection().peerLeft())
+    return fail(ECONNRESET, "the {} left early", peerName());
   if (peer.code == 0 || (peer.symptom && !own && !(peerSpokeFirst && isSymptom(own)))) return own;
   if (isStop(own) && relayed(peer.code) == ECONNRESET) return own;
   if (peer.code == EINTR) {

@@ -140,6 +140,22 @@ TEST(SiwFaults, AResetIsNotTakenForALocalError) {
   }
 }
 
+TEST(VerdictFaults, AClientThatLeavesAfterItsPassIsNotTakenForABadDevice) {
+  for (u64 seed = 1; seed <= 20 && !HasFailure(); ++seed) {
+    const World world(seed % 2 != 0 ? Personality::iwarp : Personality::roce, seed);
+    // The server is still waiting for this when the client has said its word.
+    fabric.faults.onCompletion = [](kp_wc& completion) {
+      return completion.opcode != KP_OP_RECV || completion.byte_length != 1000;
+    };
+    Job serving(server());
+    serving.awaitConnected();
+    Job driving(client("bw,op=send,size=1000,count=1"));
+    ASSERT_FALSE(driving.ended(kSecond));
+    EXPECT_THAT(driving.stop(), Stopped());
+    EXPECT_THAT(serving.wait(), Failed(ECONNRESET));
+  }
+}
+
 TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
   for (const char* test : {"conform,only=keys.stale.write", "conform,only=windows.type2.stale.write",
                            "stress,count=5,size=256,seed=1"}) {
