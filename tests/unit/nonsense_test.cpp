@@ -9,7 +9,7 @@ namespace {
 
 TEST(Nonsense, EndsInAVerdictWithEverythingFreed) {
   std::map<int, int> verdicts;
-  for (u64 seed = 1; seed <= 1500 && !HasFailure(); ++seed) {
+  for (u64 seed = 1; seed <= 3000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(fmt::format("script {}", seed));
     Random random(seed);
     std::vector<u8> script(random.below(200));
