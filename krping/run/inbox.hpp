@@ -38,10 +38,9 @@ class Inbox : Pinned {
     return true;
   }
   // Refuses what is waiting, and whatever comes later.
-  void close() {
+  void close(const PrivateData& why = {}) {
     expect(0, 0);
-    while (take()) {
-    }
+    while (const Owned<Knock> knock = take()) knock->refuse(why);
   }
 
  private:

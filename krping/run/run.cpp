@@ -7,6 +7,7 @@
 
 #include "krping/command/command.hpp"
 #include "krping/run/live_runs.hpp"
+#include "krping/run/protocol.hpp"
 
 namespace krping {
 namespace {
@@ -50,7 +51,15 @@ void Run::inherit(const Config& config) {
 }
 
 void Run::start(Body body) {
-  if (const Status admitted = LiveRuns::add(*this); !admitted) return end(admitted);
+  const Status launched = launch(body);
+  if (launched) return;
+  // A persistent server's client is at the door already.
+  inbox_.close(encodeRefusal(launched.error()));
+  end(launched);
+}
+
+Status Run::launch(Body body) {
+  TRY(LiveRuns::add(*this));
 
   FixedText<16> name;
   name.print("krping/{}", id_);
@@ -58,9 +67,9 @@ void Run::start(Body body) {
   pulse(kp_now_ns());
   ++references_;
   const int result = krping::create(thread_, kp_thread_start, name.c_str(), main, this);
-  if (result == 0) return;
+  if (result == 0) return {};
   --references_;
-  end(result == -EINTR ? stopped() : fail(ENOMEM, "no thread for the run: {}", errnoName(-result)));
+  return result == -EINTR ? stopped() : fail(ENOMEM, "no thread for the run: {}", errnoName(-result));
 }
 
 void Run::main(void* context) {

@@ -69,6 +69,7 @@ class Run final : public Supervisor, Pinned {
 
   Run() = default;
   ~Run() = default;
+  Status launch(Body body);
   static void main(void* context);
   void outwaitDriver();
   bool stuckInDriver() const;

@@ -2,6 +2,7 @@
 #include "tests/unit/harness/nonsense.hpp"
 
 #include "krping/base/math.hpp"
+#include "krping/run/live_runs.hpp"
 #include "tests/unit/harness/raw_link.hpp"
 
 namespace krping::test {
@@ -37,6 +38,27 @@ TEST(Nonsense, AFloodOfConnectionsMeetsTheLimitAndTheServerGoesOn) {
   }
   fake::sleepFor(5 * kSecond);
   EXPECT_THAT(run(client("count=1")), Passed());
+}
+
+TEST(Nonsense, NeitherAWriterNorAClientGetsPastTheLimitOfRuns) {
+  const World world;
+  Job serving(server("persistent"));
+  serving.awaitConnected();
+  // They only take up places: as many fibers would take seconds.
+  std::vector<Run::Owner> others;
+  while (others.size() < 4095) ASSERT_TRUE(LiveRuns::add(*others.emplace_back(Run::create())));
+  const auto endOne = [&] {
+    LiveRuns::remove(*others.back());
+    others.pop_back();
+  };
+  EXPECT_THAT(run(client("count=1")), Failed(ENOMEM, "limit of 4096 runs"));
+
+  // That leaves room for a client, but not for the run that would serve it.
+  endOne();
+  EXPECT_THAT(run(client("count=1")), Failed(ENOMEM, "the server refused: the limit of 4096 runs"));
+  endOne();
+  EXPECT_THAT(run(client("count=1")), Passed());
+  while (!others.empty()) endOne();
 }
 
 }  // namespace

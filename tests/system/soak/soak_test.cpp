@@ -71,6 +71,21 @@ TEST_P(ManyRuns, PingAtOnce) {
 
 INSTANTIATE_TEST_SUITE_P(, ManyRuns, testing::Values(100, 1000), testing::PrintToStringParamName());
 
+TEST_F(Soak, NeitherAWriterNorAClientGetsPastTheLimitOfRuns) {
+  std::list<Named> servers;
+  servers.emplace_back("visited", server("persistent"));
+  while (servers.size() < 4096)
+    servers.emplace_back(std::to_string(servers.size()), server(fmt::format("port={}", guest::freshPort())));
+  servers.back().awaitState("listening");
+  EXPECT_THAT(run(client("count=1")), Failed(ENOMEM, "limit of 4096 runs"));
+
+  // That leaves room for a client, but not for the run that would serve it.
+  servers.pop_back();
+  EXPECT_THAT(run(client("count=1")), Failed(ENOMEM, "the server refused: the limit of 4096 runs"));
+  servers.pop_back();
+  EXPECT_THAT(run(client("count=1")), Passed());
+}
+
 TEST_F(Soak, FiveThousandShortPairsPass) {
   for (int pair = 0; pair < 5000 && !HasFailure(); ++pair) {
     const std::string line =
