@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Against a client that claims to be krping, and sends nonsense. Its bytes follow Documentation/wire.md.
 
+#include <algorithm>
+#include <iostream>
 #include <list>
 
 #include "harness/rping_peer.hpp"
@@ -11,12 +13,18 @@ namespace {
 
 enum Type : char { kHello = 1, kWelcome, kReady, kHeartbeat, kDone, kVerdict };
 enum Tag : uint16_t { kTest = 1, kSize = 10, kTxDepth, kQps, kMemMode = 14 };
-constexpr uint64_t kBandwidth = 4;
+constexpr uint64_t kWriteLatency = 1, kReadLatency = 2, kBandwidth = 4;
 
 std::string bigEndian(uint64_t value, int bytes) {
   std::string text;
   while (bytes-- > 0) text += static_cast<char>(value >> 8 * bytes);
   return text;
+}
+
+uint64_t fromBigEndian(std::string_view bytes) {
+  uint64_t value = 0;
+  for (const unsigned char byte : bytes) value = value << 8 | byte;
+  return value;
 }
 
 std::string greeting(uint16_t connection = 0) {
@@ -41,6 +49,31 @@ class HostileClient : public SystemTest {
     };
     const Process peer = RpingPeer::client(serverPort, script, greeting());
     return serving.wait();
+  }
+
+  // Agrees on a test of 100 bytes, then READs from the server's buffer and says what came.
+  std::string reading(uint64_t test, int64_t offset, uint32_t length) const {
+    const int serverPort = guest::freshPort();
+    const Job serving = listen(server(fmt::format("port={},timeout=5m", serverPort)));
+    const auto script = [&](RpingPeer& control) {
+      control.sendBytes(message(kHello, {{kTest, test}, {kSize, 100}}));
+      while (control.receiveBytes().front() != kWelcome) continue;
+      RpingPeer data = RpingPeer::connect(serverPort, greeting(1));
+      const std::string_view offer = data.acceptance().substr(16);
+      const Advert source{fromBigEndian(offer.substr(0, 8)) + offset,
+                          static_cast<uint32_t>(fromBigEndian(offer.substr(8, 4))), length};
+      while (control.receiveBytes().front() != kReady) continue;
+      try {
+        data.read(source);
+        std::cerr << std::ranges::count(data.data().first(length), 0) << " zeros";
+      } catch (const std::runtime_error&) {
+        std::cerr << "refused";
+      }
+      control.leave();
+    };
+    Process peer = RpingPeer::client(serverPort, script, greeting());
+    peer.wait();
+    return peer.output();
   }
 
  private:
@@ -84,6 +117,15 @@ TEST_F(HostileClient, CannotOpenTheServersGlobalKey) {
   Job serving = listen(server());
   EXPECT_THAT(run(client("bw,count=9,mem_mode=dma")), Passed());
   EXPECT_THAT(serving.wait(), AllOf(Passed(), Reports("mem_mode", "mr")));
+}
+
+TEST_F(HostileClient, ReadsNothingButWhatTheTestWroteForIt) {
+  EXPECT_EQ(reading(kReadLatency, 0, 100), "0 zeros");
+  EXPECT_EQ(reading(kReadLatency, 0, 101), "refused");
+  EXPECT_EQ(reading(kReadLatency, -1, 1), "refused");
+  EXPECT_EQ(reading(kWriteLatency, 0, 1), "refused");
+  // On iWARP, bw's target is readable. Its page may well be one that the runs above have filled.
+  EXPECT_EQ(reading(kBandwidth, 0, 100), guest::isSiw() ? "100 zeros" : "refused");
 }
 
 TEST_F(HostileClient, FloodsAPersistentServerWithSilentConnections) {

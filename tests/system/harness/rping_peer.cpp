@@ -48,14 +48,21 @@ void checkCompletion(const ibv_wc& completion) {
 }  // namespace
 
 Process RpingPeer::client(int port, const Script& script, const std::string& privateData) {
-  return Process([&]() -> int {
-    RpingPeer peer(endpoint(port, 0, kReceives));
-    rdma_conn_param param = parameters();
-    param.private_data = privateData.data();
-    param.private_data_len = privateData.size();
-    check(rdma_connect(peer.id_, &param), "rdma_connect");
-    peer.play(script);
-  });
+  return Process([&]() -> int { connect(port, privateData).play(script); });
+}
+
+RpingPeer RpingPeer::connect(int port, const std::string& privateData) {
+  RpingPeer peer(endpoint(port, 0, kReceives));
+  rdma_conn_param param = parameters();
+  param.private_data = privateData.data();
+  param.private_data_len = privateData.size();
+  check(rdma_connect(peer.id_, &param), "rdma_connect");
+  return peer;
+}
+
+std::string_view RpingPeer::acceptance() const {
+  const rdma_conn_param& accepted = id_->event->param.conn;
+  return {static_cast<const char*>(accepted.private_data), accepted.private_data_len};
 }
 
 Process RpingPeer::server(int port, const Script& script) {

@@ -29,6 +29,11 @@ class RpingPeer {
   static Process client(int port, const Script& script, const std::string& privateData = "");
   static Process server(int port, const Script& script);
 
+  // For a script that needs one more connection.
+  static RpingPeer connect(int port, const std::string& privateData);
+  // The private data that a client was accepted with.
+  std::string_view acceptance() const;
+
   // The one buffer that is advertised, read into and written from.
   std::span<char> data() { return std::span(memory_).subspan(kDataOffset); }
   Advert advert(uint32_t length);
