@@ -14,6 +14,8 @@ namespace {
 enum Type : char { kHello = 1, kWelcome, kReady, kHeartbeat, kDone, kVerdict };
 enum Tag : uint16_t { kTest = 1, kSize = 10, kTxDepth, kQps, kMemMode = 14 };
 constexpr uint64_t kWriteLatency = 1, kReadLatency = 2, kBandwidth = 4;
+// Many pages, and a part of one.
+constexpr uint32_t kOffered = 100000;
 
 std::string bigEndian(uint64_t value, int bytes) {
   std::string text;
@@ -51,12 +53,12 @@ class HostileClient : public SystemTest {
     return serving.wait();
   }
 
-  // Agrees on a test of 100 bytes, then READs from the server's buffer and says what came.
+  // Agrees on a test, then READs from the server's buffer and says what came.
   std::string reading(uint64_t test, int64_t offset, uint32_t length) const {
     const int serverPort = guest::freshPort();
     const Job serving = listen(server(fmt::format("port={},timeout=5m", serverPort)));
     const auto script = [&](RpingPeer& control) {
-      control.sendBytes(message(kHello, {{kTest, test}, {kSize, 100}}));
+      control.sendBytes(message(kHello, {{kTest, test}, {kSize, kOffered}}));
       while (control.receiveBytes().front() != kWelcome) continue;
       RpingPeer data = RpingPeer::connect(serverPort, greeting(1));
       const std::string_view offer = data.acceptance().substr(16);
@@ -120,12 +122,12 @@ TEST_F(HostileClient, CannotOpenTheServersGlobalKey) {
 }
 
 TEST_F(HostileClient, ReadsNothingButWhatTheTestWroteForIt) {
-  EXPECT_EQ(reading(kReadLatency, 0, 100), "0 zeros");
-  EXPECT_EQ(reading(kReadLatency, 0, 101), "refused");
+  EXPECT_EQ(reading(kReadLatency, 0, kOffered), "0 zeros");
+  EXPECT_EQ(reading(kReadLatency, kOffered, 1), "refused");
   EXPECT_EQ(reading(kReadLatency, -1, 1), "refused");
   EXPECT_EQ(reading(kWriteLatency, 0, 1), "refused");
-  // On iWARP, bw's target is readable. Its page may well be one that the runs above have filled.
-  EXPECT_EQ(reading(kBandwidth, 0, 100), guest::isSiw() ? "100 zeros" : "refused");
+  // On iWARP, bw's target is readable. Some of its pages will be those that the runs above have filled.
+  EXPECT_EQ(reading(kBandwidth, 0, kOffered), guest::isSiw() ? "100000 zeros" : "refused");
 }
 
 TEST_F(HostileClient, FloodsAPersistentServerWithSilentConnections) {

@@ -73,7 +73,7 @@ INSTANTIATE_TEST_SUITE_P(, ManyRuns, testing::Values(100, 1000), testing::PrintT
 
 TEST_F(Soak, NeitherAWriterNorAClientGetsPastTheLimitOfRuns) {
   std::list<Named> servers;
-  servers.emplace_back("visited", server("persistent"));
+  servers.emplace_back("visited", server("persistent")).awaitState("listening");
   while (servers.size() < 4096)
     servers.emplace_back(std::to_string(servers.size()), server(fmt::format("port={}", guest::freshPort())));
   servers.back().awaitState("listening");
