@@ -69,8 +69,8 @@ demo: ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sa
 shell: ## Open a shell in such a guest, with the module loaded
 	@$(GUEST)
 
-test: ## Run the unit tests, then the system tests in guests (SUITES="unit 6.12:siw")
-	@tools/dev/test $(SUITES)
+test: ## Run the unit tests, then the system tests in guests (SUITES="unit 6.12:siw", EXCEPT=mutant)
+	@tools/dev/test $(filter-out $(EXCEPT),$(SUITES))
 
 test-sanitize: ## Run the system tests under KASAN, lockdep and kmemleak
 	@tools/dev/test sanitize:rxe sanitize:siw
