@@ -1,10 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # The engine and the rdma-core port, linked against a double in place of rdma-core's libraries.
+# Its threads are real, so ThreadSanitizer finds the races that only a busy machine would meet.
 find_package(GTest CONFIG REQUIRED)
 
 if(KRPING_MLX5DV)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  add_executable(krping-mlx5 ${sources} ../system/harness/outcome.cpp $<TARGET_OBJECTS:krping-rdma-core>)
-  target_compile_options(krping-mlx5 PRIVATE -O0)
-  target_link_libraries(krping-mlx5 PRIVATE krping-engine krping-user-port GTest::gmock_main)
+  foreach(port rdma-core user-port)
+    get_target_property(port_sources krping-${port} SOURCES)
+    foreach(source ${port_sources})
+      cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/tools/${port})
+      list(APPEND sources ${source})
+    endforeach()
+  endforeach()
+  add_executable(krping-mlx5 ${sources} ../system/harness/outcome.cpp)
+  # It cannot follow the fences around DMA, and warns of that; the lock of the double orders those bytes.
+  target_compile_options(krping-mlx5 PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  target_link_libraries(krping-mlx5 PRIVATE krping-unit-tsan-engine GTest::gmock_main)
 endif()

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // librdmacm on RoCE, for identifiers without a queue pair: see rdma_establish(3) and rdma_init_qp_attr(3).
 #include <algorithm>
+#include <condition_variable>
 
 #include "tests/mlx5/double.hpp"
 
@@ -22,13 +23,19 @@ struct Id : rdma_cm_id {
   State state = kIdle;
   Id* peer = nullptr;
   uint32_t peerNumber = 0;
+  long unacknowledged = 0;
   Counted counted{"identifier"};
 };
 
 ibv_context sharedContext{.device = &device};
 std::vector<Id*> listeners;
+std::condition_variable_any& acknowledged = *new std::condition_variable_any;
 
 Id& idOf(rdma_cm_id* id) { return *static_cast<Id*>(id); }
+// A request counts as its listener's.
+Id& ownerOf(const rdma_cm_event& event) {
+  return idOf(event.listen_id != nullptr ? event.listen_id : event.id);
+}
 Channel<Event*>& eventsOf(const rdma_cm_id& id) { return static_cast<EventChannel*>(id.channel)->events; }
 
 int raise(Id& id, rdma_cm_event_type type, const rdma_conn_param& param = {}, Id* listener = nullptr) {
@@ -70,14 +77,16 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   const Locked locked;
   const auto next = static_cast<EventChannel*>(channel)->events.pop();
   if (!next) return -1;
-  Locked::mutex.lock();  // until the acknowledgement, which rdma_destroy_id() waits for
   *event = *next;
+  ++ownerOf(**event).unacknowledged;
   return 0;
 }
 
 int rdma_ack_cm_event(rdma_cm_event* event) {
+  const Locked locked;
+  --ownerOf(*event).unacknowledged;
+  acknowledged.notify_all();
   delete static_cast<Event*>(event);
-  Locked::mutex.unlock();
   return 0;
 }
 
@@ -90,6 +99,7 @@ int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, 
 int rdma_destroy_id(rdma_cm_id* plain) {
   const Locked locked;
   Id& id = idOf(plain);
+  acknowledged.wait(Locked::mutex, [&] { return id.unacknowledged == 0; });
   if (id.peer != nullptr) {
     id.peer->peer = nullptr;
     close(*id.peer);
