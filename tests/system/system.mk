@@ -4,5 +4,5 @@
 test-kernels: ## Run them on 6.1, 6.12 and Debian's newest kernel, and with clang; build for arm64
 	@tools/dev/test old-compiler arm64 6.1:rxe 6.12:rxe clang:rxe backports:rxe backports:siw
 
-soak: ## Run very many runs, at once and in turn, for half an hour (DRIVER=rxe|siw)
+soak: ## Run very many runs, at once and in turn, for twenty minutes (DRIVER=rxe|siw)
 	@tools/dev/test soak:$(DRIVER)
