@@ -111,7 +111,11 @@ Status Loopback::call(End& end, const QueueShape& shape) {
 
 Status Loopback::answer(End& end, const QueueShape& shape) {
   Owned<Knock> knock;
-  TRY(await("connect request", [&] { return (knock = inbox_.take()) != nullptr; }));
+  const auto knocked = [&] { return (knock = inbox_.take()) != nullptr; };
+  const Status arrived = await("connect request", knocked);
+  // iWARP loses a request whose listener closes, and siw then takes 10 s to give it up. So it is refused.
+  if (!arrived && run_.stopRequested()) responder_.linger(knocked, kSecond);
+  TRY(arrived);
   end.connection_ = TRY(responder_.adopt(*knock));
   TRY(equip(*end.connection_, shape));
   return end.connection_->accept({});

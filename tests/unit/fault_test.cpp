@@ -171,6 +171,20 @@ TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
   }
 }
 
+// siw would wait 10 s for an answer to that request.
+TEST(SoloFaults, AStopAtAnyMomentLeavesNoRequestOnItsWay) {
+  for (const char* test : {"conform,only=keys.stale.write", "stress,count=5,size=256,seed=1"}) {
+    for (u64 moment = 0; !HasFailure(); moment += 3 * kMicrosecond + moment / 16) {
+      const World world(Personality::iwarp);
+      SCOPED_TRACE(fmt::format("{}: after {} ns", test, moment));
+      Job job(fmt::format("addr=192.0.2.1,{}", test));
+      if (job.ended(moment)) break;
+      EXPECT_THAT(job.stop(), FailedWith({EINTR, 0}));
+      EXPECT_EQ(fabric.strandedRequests, 0U);
+    }
+  }
+}
+
 TEST_P(Faults, AStopAtAnyMomentEndsBothSidesAtOnce) {
   for (const bool stopsClient : {true, false}) {
     atEveryMoment([&](Job& serving, Job& driving) {

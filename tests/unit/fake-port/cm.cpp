@@ -196,6 +196,11 @@ void kp_cm_set_handler(kp_cm* cm, kp_cm_handler handler, void* context) {
 void kp_cm_destroy(kp_cm* cm) {
   const Call call(Call::kMaySleep);
   call.require(!context().inCmHandler, "called from a handler");
+  if (cm->state == kp_cm::kListening) {
+    for (const auto& [number, other] : kp_cm::all)
+      if (other->state == kp_cm::kConnecting && other->peer == 0 && other->port == cm->port)
+        ++fabric.strandedRequests;
+  }
   destroy(cm);
 }
 

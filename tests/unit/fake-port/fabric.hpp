@@ -61,6 +61,7 @@ struct Fabric {
   u64 calls = 0;           // those that could have failed
   std::string failedCall;  // the last one that was made to
   u64 listeners = 0;
+  u64 strandedRequests = 0;  // on their way to a listener when it closed
   bool removed = false;
   std::string log;
   // Each rule of the port or of the verbs that the engine broke.
