@@ -100,7 +100,7 @@ TEST_F(Configfs, RmdirStopsARunAndRmmodWaitsItsTurn) {
   EXPECT_EQ(serving.remove(), 0);
   EXPECT_THAT(rows(), testing::IsEmpty());
   reading.wait();
-  shell("rmmod rdma_krping");
+  execute("rmmod rdma_krping");
   EXPECT_NE(access(kConfigfs.c_str(), F_OK), 0);
 }
 

@@ -114,7 +114,7 @@ TEST_F(Ending, DeviceDeletedUnderAPersistentWildcardServer) {
 
 TEST_F(Ending, ModuleUnloadsAfterARunAndLoadsByItsAlias) {
   passingPair("", "count=3");
-  shell("rmmod rdma_krping");
+  execute("rmmod rdma_krping");
   EXPECT_THROW(readFile(kProc), std::system_error);
   shell("modprobe krping");
   const std::string again = fmt::format("port={},count=3", guest::freshPort());

@@ -116,7 +116,7 @@ TEST_F(Tool, TakesRpingsCommandLine) {
 }
 
 TEST_F(Tool, LoadsTheModuleOnlyIfItNeedsIt) {
-  shell("rmmod rdma_krping");
+  execute("rmmod rdma_krping");
   EXPECT_THAT(runShell("krping run --user server,dry_run && test ! -e /proc/krping"), Exits(0));
   EXPECT_THAT(runShell("krping run server,dry_run && test -e /proc/krping"), Exits(0));
 }

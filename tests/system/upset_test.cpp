@@ -80,7 +80,7 @@ TEST_P(Upset, TheDeviceDeletedAtEachStage) {
     guest::restore();
   }
   passingPair("", fmt::format("{},count=2", GetParam()));
-  shell("rmmod rdma_krping");
+  execute("rmmod rdma_krping");
 }
 
 INSTANTIATE_TEST_SUITE_P(, Upset, testing::ValuesIn(kWorkloads), optionsName);
@@ -109,7 +109,7 @@ TEST_P(SoloUpset, TheDeviceDeleted) {
     EXPECT_THAT(job.wait(), Failed(ENODEV));
     guest::restore();
   }
-  shell("rmmod rdma_krping");
+  execute("rmmod rdma_krping");
 }
 
 INSTANTIATE_TEST_SUITE_P(, SoloUpset, testing::ValuesIn(kSoloWorkloads), optionsName);

@@ -37,7 +37,7 @@ int freshPort() {
 
 void awaitListener(int port) {
   await("a listener",
-        [&] { return shell("rdma resource show cm_id state LISTEN").contains(fmt::format(":{} ", port)); });
+        [&] { return execute("rdma resource show cm_id state LISTEN").contains(fmt::format(":{} ", port)); });
 }
 
 void plant(const std::string& bug) {
@@ -46,29 +46,22 @@ void plant(const std::string& bug) {
     throw std::runtime_error("no bug " + bug);
 }
 
-void deleteDevice() { shell("rdma link delete " + device()); }
+void deleteDevice() { execute("rdma link delete " + device()); }
 
 void restore() {
   if (!exists("/sys/class/infiniband/" + device()))
-    shell(fmt::format("rdma link add {} type {} netdev {}", device(), setting("DRIVER"), setting("NETDEV")));
-  if (!exists("/sys/module/rdma_krping")) shell("modprobe rdma_krping");
-}
-
-std::string resources() {
-  // No shell: every test pays for this.
-  Process rdma([] { return execlp("rdma", "rdma", "resource", "show", device().c_str(), nullptr); });
-  if (rdma.wait() != 0) throw std::runtime_error("rdma resource failed: " + rdma.output());
-  // The leading index changes when the device is made again.
-  const std::string line = rdma.output();
-  return line.substr(line.find(device()));
+    execute(
+        fmt::format("rdma link add {} type {} netdev {}", device(), setting("DRIVER"), setting("NETDEV")));
+  if (!exists("/sys/module/rdma_krping")) execute("modprobe rdma_krping");
 }
 
 SiwGrace::SiwGrace() {
-  if (isSiw()) shell("tc qdisc replace dev lo root netem delay 5ms");
+  if (isSiw()) execute("tc qdisc replace dev lo root netem delay 5ms");
 }
 
 SiwGrace::~SiwGrace() {
-  if (isSiw()) Process("tc qdisc delete dev lo root").wait();
+  if (isSiw())
+    Process([] { return execlp("tc", "tc", "qdisc", "delete", "dev", "lo", "root", nullptr); }).wait();
 }
 
 Log::Log() : kmsg_("/dev/kmsg", O_RDONLY | O_NONBLOCK) { check(lseek(kmsg_.fd(), 0, SEEK_END), "/dev/kmsg"); }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <wordexp.h>
 
 #include <algorithm>
 #include <csignal>
@@ -98,10 +99,19 @@ int Process::wait() {
 
 std::string Process::output() const { return readFile("/proc/self/fd/" + std::to_string(output_.fd())); }
 
-std::string shell(const std::string& command) {
-  Process process(command);
+static std::string outputOf(Process process, const std::string& command) {
   if (process.wait()) throw std::runtime_error(command + " failed: " + process.output());
   return process.output();
+}
+
+std::string shell(const std::string& command) { return outputOf(Process(command), command); }
+
+std::string execute(const std::string& command) {
+  const auto start = [&] {
+    wordexp_t words;
+    return wordexp(command.c_str(), &words, WRDE_NOCMD) != 0 ? -1 : execvp(words.we_wordv[0], words.we_wordv);
+  };
+  return outputOf(Process(start), command);
 }
 
 }  // namespace krping::test

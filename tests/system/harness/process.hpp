@@ -64,5 +64,7 @@ class Process {
 
 // Runs a command that must succeed, and returns what it printed.
 std::string shell(const std::string& command);
+// The same for one program and its arguments. Under the sanitizers, bash takes longer to start than they do.
+std::string execute(const std::string& command);
 
 }  // namespace krping::test
