@@ -29,7 +29,7 @@ void plant(const std::string& bug);
 void deleteDevice();
 // Brings back the device and the module, if a test took them away.
 void restore();
-// The device's counts of PDs, CQs, QPs, connection IDs and regions.
+// Each device's counts of PDs, CQs, QPs, connection IDs and regions.
 std::string resources();
 
 // siw answers a connect before it listens to its socket, and misses a message that comes in between. krping
