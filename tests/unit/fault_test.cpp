@@ -42,6 +42,14 @@ constexpr Case kCases[] = {
     {"io", "io,count=6,txdepth=2,size=9000,validate"},
 };
 
+// Tries one moment after another, each with a seed of its own, until the run has ended before its moment.
+void sweepMoments(u64 step, const std::function<bool(u64 moment, u64 seed)>& stillRan) {
+  for (u64 moment = 0, seed = 1; !testing::Test::HasFailure(); moment += step + moment / 16, ++seed) {
+    SCOPED_TRACE(fmt::format("after {} ns", moment));
+    if (!stillRan(moment, seed)) return;
+  }
+}
+
 class Faults : public testing::TestWithParam<std::tuple<Case, Personality>> {
  protected:
   static const Case& workload() { return std::get<Case>(GetParam()); }
@@ -55,17 +63,16 @@ class Faults : public testing::TestWithParam<std::tuple<Case, Personality>> {
 
   static Pair runBoth() { return runPair(workload().server, workload().client); }
 
-  // Upsets a run at one moment after another, until it has ended before its upset.
   static void atEveryMoment(const std::function<void(Job& server, Job& client)>& upsetAndJudge) {
-    for (u64 moment = 0, seed = 1;; moment += 7 * kMicrosecond + moment / 16, ++seed) {
+    sweepMoments(7 * kMicrosecond, [&](u64 moment, u64 seed) {
       const Stage stage(seed);
-      SCOPED_TRACE(fmt::format("after {} ns", moment));
       Job serving(server(std::string("wait=5,") + workload().server));
       serving.awaitConnected();
       Job driving(client(workload().client));
-      if (driving.ended(moment) || HasFailure()) return;
+      if (driving.ended(moment)) return false;
       upsetAndJudge(serving, driving);
-    }
+      return true;
+    });
   }
 };
 
@@ -174,14 +181,15 @@ TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
 // siw would wait 10 s for an answer to that request.
 TEST(SoloFaults, AStopAtAnyMomentLeavesNoRequestOnItsWay) {
   for (const char* test : {"conform,only=keys.stale.write", "stress,count=5,size=256,seed=1"}) {
-    for (u64 moment = 0; !HasFailure(); moment += 3 * kMicrosecond + moment / 16) {
-      const World world(Personality::iwarp);
-      SCOPED_TRACE(fmt::format("{}: after {} ns", test, moment));
+    SCOPED_TRACE(test);
+    sweepMoments(3 * kMicrosecond, [&](u64 moment, u64 seed) {
+      const World world(Personality::iwarp, seed);
       Job job(fmt::format("addr=192.0.2.1,{}", test));
-      if (job.ended(moment)) break;
+      if (job.ended(moment)) return false;
       EXPECT_THAT(job.stop(), FailedWith({EINTR, 0}));
       EXPECT_EQ(fabric.strandedRequests, 0U);
-    }
+      return true;
+    });
   }
 }
 

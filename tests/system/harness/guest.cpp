@@ -60,8 +60,7 @@ SiwGrace::SiwGrace() {
 }
 
 SiwGrace::~SiwGrace() {
-  if (isSiw())
-    Process([] { return execlp("tc", "tc", "qdisc", "delete", "dev", "lo", "root", nullptr); }).wait();
+  if (isSiw()) start("tc qdisc delete dev lo root").wait();
 }
 
 Log::Log() : kmsg_("/dev/kmsg", O_RDONLY | O_NONBLOCK) { check(lseek(kmsg_.fd(), 0, SEEK_END), "/dev/kmsg"); }

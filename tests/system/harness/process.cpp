@@ -106,12 +106,13 @@ static std::string outputOf(Process process, const std::string& command) {
 
 std::string shell(const std::string& command) { return outputOf(Process(command), command); }
 
-std::string execute(const std::string& command) {
-  const auto start = [&] {
+Process start(const std::string& command) {
+  return Process([&] {
     wordexp_t words;
     return wordexp(command.c_str(), &words, WRDE_NOCMD) != 0 ? -1 : execvp(words.we_wordv[0], words.we_wordv);
-  };
-  return outputOf(Process(start), command);
+  });
 }
+
+std::string execute(const std::string& command) { return outputOf(start(command), command); }
 
 }  // namespace krping::test

@@ -62,9 +62,11 @@ class Process {
   std::optional<int> status_;
 };
 
-// Runs a command that must succeed, and returns what it printed.
+// Starts one program with its arguments. Under the sanitizers, bash takes longer to start than most programs.
+Process start(const std::string& command);
+
+// Run a command that must succeed, with bash or without, and return what it printed.
 std::string shell(const std::string& command);
-// The same for one program and its arguments. Under the sanitizers, bash takes longer to start than they do.
 std::string execute(const std::string& command);
 
 }  // namespace krping::test
