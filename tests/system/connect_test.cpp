@@ -1,5 +1,8 @@
 // Finding the other end: addresses, waiting, and each way of not connecting.
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+
 #include "harness/rping_peer.hpp"
 #include "harness/system_test.hpp"
 
@@ -61,6 +64,21 @@ TEST_F(Connect, NoRouteIsUnreachable) {
 TEST_F(Connect, SilenceEndsAtTheTimeout) {
   EXPECT_THAT(run(client("addr=192.0.2.99,timeout=1")),
               Failed(ETIMEDOUT, "no answer to connecting within 1s"));
+}
+
+// The kernel cannot take such a request back: both runs end when siw gives up on it.
+TEST_F(Connect, ATcpServiceThatSaysNothingHoldsNoClient) {
+  if (!guest::isSiw()) GTEST_SKIP() << "only iWARP connects over TCP";
+  const File service(check(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+  const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(port)};
+  check(bind(service.fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind");
+  check(::listen(service.fd(), 2), "listen");
+
+  Job stopped(client("timeout=300"));
+  const File connection(check(accept4(service.fd(), nullptr, nullptr, SOCK_CLOEXEC), "accept"));
+  stopped.signal(SIGINT);
+  EXPECT_THAT(run(client("timeout=1")), Failed(ETIMEDOUT, "no answer to connecting within 1s"));
+  EXPECT_THAT(stopped.wait(), Stopped());
 }
 
 TEST_F(Connect, ForeignAddressCannotBeBound) {
