@@ -49,10 +49,12 @@ Result<Connection*> Session::reachServer() {
     const Status reached = resolved ? knock(**resolved) : Failure(resolved.error());
     if (reached) return resolved;
     if (resolved && (*resolved)->rejected()) TRY(decodeRefusal((*resolved)->peerData()));
-    if (!serverMayYetCome(reached.error()) || kp_now_ns() >= giveUpAt) return Failure(reached.error());
+    const bool undecided = reached.error().code() == EINTR || serverMayYetCome(reached.error());
+    if (!undecided || kp_now_ns() >= giveUpAt) return Failure(reached.error());
 
+    // After a stop too, or a refusal that came with it would become the verdict. Nothing has been posted.
+    std::ignore = endpoint_.close(0);
     run_.debug("run {}: no server yet");
-    std::ignore = endpoint_.close(0);  // nothing has been posted
     TRY(run_.sleep(kRetryPause));
   }
 }

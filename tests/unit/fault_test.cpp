@@ -193,6 +193,17 @@ TEST(SoloFaults, AStopAtAnyMomentLeavesNoRequestOnItsWay) {
   }
 }
 
+TEST(WaitFaults, AStopThatMeetsARefusalIsStillAStop) {
+  for (const Personality personality : {Personality::roce, Personality::iwarp}) {
+    for (u64 moment = 0; moment < 300 * kMicrosecond && !HasFailure(); moment += kMicrosecond / 2) {
+      const World world(personality, moment);
+      Job waiting(client("wait=1h"));
+      ASSERT_FALSE(waiting.ended(moment));
+      EXPECT_THAT(waiting.stop(), Stopped()) << "after " << moment << " ns";
+    }
+  }
+}
+
 TEST_P(Faults, AStopAtAnyMomentEndsBothSidesAtOnce) {
   for (const bool stopsClient : {true, false}) {
     atEveryMoment([&](Job& serving, Job& driving) {
