@@ -31,7 +31,9 @@ bool kernelAtLeast(int major, int minor) {
 }
 
 int freshPort() {
-  static int next = 20000;
+  static const int firstEphemeral = std::stoi(readFile("/proc/sys/net/ipv4/ip_local_port_range"));
+  static int next = 10000;
+  if (next >= firstEphemeral) throw std::runtime_error("no port is left below those that clients are given");
   return next++;
 }
 

@@ -19,7 +19,7 @@ inline bool isSiw() { return setting("DRIVER") == "siw"; }
 bool thorough();
 bool kernelAtLeast(int major, int minor);
 
-// A port that no earlier test has used.
+// A port that no earlier test has used, and that the kernel gives to no client as its own.
 int freshPort();
 // Waits for anyone, in the kernel or not, to listen for RDMA connections on the port.
 void awaitListener(int port);
