@@ -39,7 +39,8 @@ uint64_t kp_now_ns(void); /* monotonic; atomic */
 
 enum kp_log_level {
 	KP_LOG_WARNING,
-	KP_LOG_INFO
+	KP_LOG_INFO,
+	KP_LOG_DEBUG /* kept in the log, but not worth a console */
 };
 
 /* Atomic. The port adds "krping: " and the newline. */

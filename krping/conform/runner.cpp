@@ -170,7 +170,8 @@ Status Runner::dismantle() {
 
 Status Runner::runCase(const Case& testCase, const UseTraits* use) {
   TRY(run_.check(kp_now_ns()));
-  run_.debug("run {}: case {}", name_.view());
+  // Whatever the kernel logs next, a crash too, belongs to this case.
+  log(run_.debugs() ? KP_LOG_INFO : KP_LOG_DEBUG, "run {}: case={}", run_.id(), name_.view());
   if ((testCase.needs & kCleanRecord) != 0 && failed_ != 0)
     return recordSkip("it could crash a driver that is already known to be faulty");
   if (knownToStall()) return recordSkip("it is known to stall this driver: name it in only= to run it");

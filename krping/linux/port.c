@@ -43,8 +43,10 @@ void kp_log(enum kp_log_level level, const char *line)
 {
 	if (level == KP_LOG_WARNING)
 		pr_warn("%s\n", line);
-	else
+	else if (level == KP_LOG_INFO)
 		pr_info("%s\n", line);
+	else /* pr_debug() is off unless somebody asks for it */
+		printk(KERN_DEBUG pr_fmt("%s\n"), line);
 }
 
 void *krping_heap_allocate(size_t size)

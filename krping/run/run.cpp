@@ -29,6 +29,7 @@ Run::Owner Run::create() {
     return nullptr;
   }
   run->id_ = LiveRuns::nextId();
+  run->report_.note("run_id", run->id_);
   return Owner(run);
 }
 

@@ -49,9 +49,10 @@ class Run final : public Supervisor, Pinned {
   const Report& report() const { return report_; }
   Inbox& inbox() { return inbox_; }
   bool stopRequested() const { return stopRequested_.load(std::memory_order_relaxed); }
+  bool debugs() const { return config_.debug || kp_debug_enabled(); }
   template <class... Args>
   void debug(Format<sizeof...(Args) + 1> format, Args... args) const {
-    if (config_.debug || kp_debug_enabled()) log(KP_LOG_INFO, format, id_, args...);
+    if (debugs()) log(KP_LOG_INFO, format, id_, args...);
   }
 
   // For the run's thread.
