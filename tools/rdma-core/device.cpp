@@ -70,14 +70,23 @@ int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
   return 0;
 }
 
+// A context's queues are mapped at offsets that count up from 0, and siw's library takes 0x90000 for "no
+// mapping": it refuses whichever queue starts there. So none does.
+int coverSiwsInvalidOffset(kp_device& device) {
+  constexpr int kInvalidOffset = 0x90000;
+  constexpr int kEntryBytes = 32;
+  return createWith(device.spacer, [&] {
+    return ibv_create_cq(device.context.get(), kInvalidOffset / kEntryBytes, nullptr, nullptr, 0);
+  });
+}
+
 }  // namespace
 
 int krping::rdma_core::openDomain(const kp_cm& cm, kp_device& device) {
   if (cm.id->verbs == nullptr) return -ENODEV;
-  device.context.reset(ibv_open_device(cm.id->verbs->device));
-  if (!device.context) return lastError();
-  device.pd.reset(ibv_alloc_pd(device.context.get()));
-  return device.pd ? 0 : lastError();
+  if (const int result = createWith(device.context, [&] { return ibv_open_device(cm.id->verbs->device); }))
+    return result;
+  return createWith(device.pd, [&] { return ibv_alloc_pd(device.context.get()); });
 }
 
 void krping::rdma_core::markRemoved(const ibv_device* device) {
@@ -104,6 +113,8 @@ int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device*
   auto opened = std::make_unique<kp_device>();
   if (const int result = openDomain(*cm, *opened)) return result;
   if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
+  if (std::string_view(info->driver) == "siw")
+    if (const int result = coverSiwsInvalidOffset(*opened)) return result;
 
   const std::lock_guard guard(openDevicesMutex);
   openDevices.insert(*device = opened.release());

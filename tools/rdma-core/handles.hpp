@@ -28,6 +28,13 @@ using Verb = std::unique_ptr<T, Destroyer<destroy>>;
 
 // For a call that failed and left its reason in errno, which not every provider does.
 inline int lastError() { return errno != 0 ? -errno : -EIO; }
+// For libibverbs' calls that return an object. A provider that sets no errno would leave an earlier call's.
+template <class T, class Deleter, class Create>
+int createWith(std::unique_ptr<T, Deleter>& handle, Create create) {
+  errno = 0;
+  handle.reset(create());
+  return handle ? 0 : lastError();
+}
 // For librdmacm's calls, which return -1.
 inline int cmResult(int result) { return result == 0 ? 0 : lastError(); }
 // For libibverbs' calls, which return an errno whose sign depends on the provider.
@@ -65,6 +72,7 @@ struct kp_device {
 
   krping::rdma_core::Verb<ibv_context, ibv_close_device> context;
   krping::rdma_core::Verb<ibv_pd, ibv_dealloc_pd> pd;
+  krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> spacer;
   std::atomic<bool> removed = false;
   std::mutex mutex;
   std::map<uint32_t, std::unique_ptr<krping::rdma_core::CompletionThread>> threads;  // by vector
@@ -75,9 +83,10 @@ struct kp_mr {
 };
 
 struct kp_mw {
-  ~kp_mw() { ibv_dealloc_mw(mw); }
+  // ibv_dealloc_mw() is static inline, so it cannot be part of a shared type.
+  static void deallocate(ibv_mw* window) { ibv_dealloc_mw(window); }
 
-  ibv_mw* mw;
+  krping::rdma_core::Verb<ibv_mw, deallocate> mw;
 };
 
 struct kp_srq {

@@ -49,21 +49,27 @@ int kp_mr_map(kp_mr*, const kp_extent*) { return -EOPNOTSUPP; }
 int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t, uint32_t*, uint64_t*) { return -EOPNOTSUPP; }
 
 int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, kp_keys* keys, kp_mr** mr) {
-  ibv_mr* region = ibv_reg_mr_iova2(device->pd.get(), extent->buffer->data + extent->offset, extent->length,
-                                    extent->iova, access);
-  if (region == nullptr) return lastError();
-  *keys = {region->lkey, region->rkey};
-  *mr = new kp_mr{decltype(kp_mr::mr)(region)};
+  const auto create = [&] {
+    return ibv_reg_mr_iova2(device->pd.get(), extent->buffer->data + extent->offset, extent->length,
+                            extent->iova, access);
+  };
+  kp_mr region;
+  if (const int result = createWith(region.mr, create)) return result;
+  *keys = {region.mr->lkey, region.mr->rkey};
+  *mr = new kp_mr(std::move(region));
   return 0;
 }
 
 void kp_mr_destroy(kp_mr* mr) { delete mr; }
 
 int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) {
-  ibv_mw* window = ibv_alloc_mw(device->pd.get(), type == 1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
-  if (window == nullptr) return lastError();
-  *rkey = window->rkey;
-  *mw = new kp_mw{window};
+  const auto create = [&] {
+    return ibv_alloc_mw(device->pd.get(), type == 1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
+  };
+  kp_mw window;
+  if (const int result = createWith(window.mw, create)) return result;
+  *rkey = window.mw->rkey;
+  *mw = new kp_mw(std::move(window));
   return 0;
 }
 

@@ -27,14 +27,14 @@ int createCq(kp_device& device, kp_qp& qp) {
                              .comp_vector = attr.completion_vector,
                              .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
                                          IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
-  if (attr.timestamps) {
+  const auto create = [&] {
+    if (!attr.timestamps)  // not every provider has the extended call
+      return ibv_create_cq(device.context.get(), static_cast<int>(wanted.cqe), &qp, wanted.channel,
+                           static_cast<int>(wanted.comp_vector));
     qp.stampedCq = ibv_create_cq_ex(device.context.get(), &wanted);
-    if (qp.stampedCq != nullptr) qp.cq.reset(ibv_cq_ex_to_cq(qp.stampedCq));
-  } else {  // not every provider has the extended call
-    qp.cq.reset(ibv_create_cq(device.context.get(), static_cast<int>(wanted.cqe), &qp, wanted.channel,
-                              static_cast<int>(wanted.comp_vector)));
-  }
-  if (!qp.cq) return lastError();
+    return ibv_cq_ex_to_cq(qp.stampedCq);
+  };
+  if (const int result = createWith(qp.cq, create)) return result;
   return qp.thread != nullptr ? qp.thread->watch(qp) : 0;
 }
 
@@ -51,8 +51,8 @@ int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp) {
                                   .max_inline_data = attr.max_inline},
                           .qp_type = IBV_QPT_RC,
                           .sq_sig_all = attr.signal_all};
-  qp.qp.reset(ibv_create_qp(device.pd.get(), &wanted));
-  if (!qp.qp) return lastError();
+  if (const int result = createWith(qp.qp, [&] { return ibv_create_qp(device.pd.get(), &wanted); }))
+    return result;
   // Some providers grant less inline space than was asked for, and say so only here.
   if (wanted.cap.max_inline_data < attr.max_inline) return -EINVAL;
   cm.qpNumber = qp.qp->qp_num;
@@ -63,9 +63,10 @@ int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp) {
 
 int kp_srq_create(kp_device* device, uint32_t depth, kp_srq** srq) {
   ibv_srq_init_attr wanted{.attr = {.max_wr = depth, .max_sge = 1}};
-  ibv_srq* created = ibv_create_srq(device->pd.get(), &wanted);
-  if (created == nullptr) return lastError();
-  *srq = new kp_srq{decltype(kp_srq::srq)(created)};
+  kp_srq created;
+  if (const int result = createWith(created.srq, [&] { return ibv_create_srq(device->pd.get(), &wanted); }))
+    return result;
+  *srq = new kp_srq(std::move(created));
   return 0;
 }
 

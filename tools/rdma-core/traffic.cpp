@@ -49,7 +49,7 @@ bool translate(const kp_send_wr& wr, ibv_send_wr& out) {
 
 // Type 1 has a verb of its own, which picks the key. With type 2, keeping the key up to date is left to us.
 int bindWindow(kp_qp& qp, const kp_send_wr& wr) {
-  ibv_mw* window = wr.mw->mw;
+  ibv_mw* window = wr.mw->mw.get();
   ibv_mw_bind bind{reinterpret_cast<uintptr_t>(wr.cqe),
                    wr.flags,
                    {wr.mr->mr.get(), wr.remote_addr, wr.sge.length, wr.access}};
