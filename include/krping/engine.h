@@ -20,12 +20,15 @@ enum krping_caller {
 	KRPING_CALLER_NET_ADMIN = 1 << 0,
 	KRPING_CALLER_RAW_IO = 1 << 1,
 	KRPING_CALLER_INITIAL_NETNS = 1 << 2,
+	KRPING_CALLER_UNFINISHED = 1 << 3, /* it may be about to write more of this command */
 };
 
 struct krping_run;
 
 int krping_engine_init(void);
 void krping_engine_exit(void);
+/* Once a second: ends the runs that are stuck in a driver, though nobody waits for them. */
+void krping_engine_watch(void);
 
 /*
  * Starts a run in a thread of its own. A refused command gives a run too, which
@@ -35,7 +38,10 @@ void krping_engine_exit(void);
 struct krping_run *krping_run_start(const char *command, size_t length, uint32_t caller);
 /* Before any wait: false if it was refused, or had nothing to run. */
 bool krping_run_started(struct krping_run *run);
-/* Asks the run to end. A verdict that it has already reached stands. */
+/*
+ * Asks the run to end. A verdict that it has already reached stands. From then on
+ * it waits no more than a second or two for a driver or a peer that does nothing.
+ */
 void krping_run_stop(struct krping_run *run);
 /*
  * True once the run has ended, or has been left to a driver that does not answer.

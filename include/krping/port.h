@@ -33,7 +33,8 @@ enum kp_feature {
 uint32_t kp_features(void); /* atomic */
 size_t kp_page_size(void); /* atomic */
 uint32_t kp_cpu_count(void);
-uint64_t kp_memory_limit(void); /* bytes that all runs may hold together */
+uint64_t kp_memory_limit(void); /* bytes that all runs may hold together; atomic */
+uint64_t kp_memory_available(void); /* bytes more that the host can spare just now; atomic */
 uint64_t kp_random(void);
 uint64_t kp_now_ns(void); /* monotonic; atomic */
 

@@ -38,8 +38,10 @@ struct kp_conn_param {
 	uint8_t initiator_depth;
 	uint8_t retry_count;
 	uint8_t rnr_retry_count;
-	int timeout_ms; /* for a driver that waits inside kp_cm_connect(), if the port can end that
-			 */
+	/* For a driver that waits inside kp_cm_connect(), if the port can end that wait. */
+	int timeout_ms;
+	bool (*give_up)(void *context); /* atomic; asked now and then, from any thread */
+	void *context;
 };
 
 struct kp_cm_event {

@@ -21,6 +21,8 @@ enum kp_capability {
 	KP_CAP_WINDOW_TYPE_2 = 1 << 5,
 	KP_CAP_TIMESTAMPS = 1 << 6,
 	KP_CAP_DC = 1 << 7,
+	KP_CAP_SOFTWARE =
+		1 << 8, /* its packets are in the memory that kp_memory_limit() is about */
 };
 
 struct kp_device_info {

@@ -11,8 +11,8 @@ constexpr u16 kLongestString = 0x7fff;
 
 }  // namespace
 
-Error::Error(int code, const char* format, std::span<const Argument> arguments)
-    : format_(format), code_(static_cast<u16>(code)) {
+Error::Error(Verdict verdict, int code, const char* format, std::span<const Argument> arguments)
+    : format_(format), code_(static_cast<u16>(code)), verdict_(verdict) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Argument& argument = arguments[i];
     const bool isString = argument.kind_ < Argument::kSigned;
@@ -33,6 +33,8 @@ void Error::describe(TextWriter& out) const {
   }
   out.printList(format_, arguments);
 }
+
+Failure stopped() { return Failure(Error(Verdict::stopped, EINTR, "stopped by the user", {})); }
 
 const char* errnoName(int code) {
 #define NAME(errno_) \
@@ -83,7 +85,6 @@ Status checkCall(int result, const char* verb) {
     case ENOMEM:
     case ENODEV:
     case EPERM:
-    case EOPNOTSUPP:
     case EADDRINUSE:
     case EADDRNOTAVAIL:
     case EHOSTUNREACH:
@@ -92,7 +93,7 @@ Status checkCall(int result, const char* verb) {
     case ETIMEDOUT: break;
     case ENETUNREACH:
     case ENETDOWN: code = EHOSTUNREACH; break;
-    default:  // a driver's EINVAL must not read as a bad command
+    default:  // a driver's EINVAL must not read as a bad command, nor its EOPNOTSUPP as a skip
       code = EIO;
   }
   return fail(code, "{} returned {} ({})", verb, errnoName(-result), result);

@@ -16,12 +16,16 @@
 
 namespace krping {
 
+enum class Verdict : u8 { pass, fail, skip, stopped };
+
 class Error {
  public:
   static constexpr size_t kMaxArguments = 6;
 
-  Error(int code, const char* format, std::span<const Argument> arguments);
+  Error(Verdict verdict, int code, const char* format, std::span<const Argument> arguments);
 
+  // By who made it: fail(), unsupported() or stopped(). No errno makes a failure anything else.
+  Verdict verdict() const { return verdict_; }
   int code() const { return code_; }  // positive
   void describe(TextWriter& out) const;
 
@@ -32,6 +36,13 @@ class Error {
     symptom.symptom_ = true;
     return symptom;
   }
+  // What would have been a skip, had it come before the test.
+  Error asFailure() const {
+    Error failure = *this;
+    failure.verdict_ = Verdict::fail;
+    failure.code_ = EIO;
+    return failure;
+  }
 
  private:
   // Arguments are stored without their padding: every Result on a kernel stack pays for this size.
@@ -39,6 +50,7 @@ class Error {
   std::array<u64, kMaxArguments> values_{};
   std::array<u16, kMaxArguments> kinds_{};
   u16 code_;
+  Verdict verdict_;
   bool symptom_ = false;
 };
 
@@ -55,8 +67,23 @@ template <class... Args>
   requires(sizeof...(Args) <= Error::kMaxArguments)
 [[gnu::cold, gnu::noinline]] Failure fail(int code, Format<sizeof...(Args)> format, Args... args) {
   const std::array<Argument, sizeof...(Args)> arguments{Argument(args)...};
-  return Failure(std::in_place, code, format.text, arguments);
+  return Failure(std::in_place, Verdict::fail, code, format.text, arguments);
 }
+
+// A skip. Only planning gives one, from what the device, the port or the peer says that it can do.
+template <class... Args>
+  requires(sizeof...(Args) <= Error::kMaxArguments)
+[[gnu::cold, gnu::noinline]] Failure unsupported(Format<sizeof...(Args)> format, Args... args) {
+  const std::array<Argument, sizeof...(Args)> arguments{Argument(args)...};
+  return Failure(std::in_place, Verdict::skip, EOPNOTSUPP, format.text, arguments);
+}
+
+Failure stopped();
+
+inline Verdict verdictOf(const Status& status) { return status ? Verdict::pass : status.error().verdict(); }
+inline bool isStop(const Status& status) { return verdictOf(status) == Verdict::stopped; }
+inline bool isSymptom(const Status& status) { return !status && status.error().isSymptom(); }
+inline bool isCause(const Status& status) { return !status && !isSymptom(status) && !isStop(status); }
 
 inline Failure symptom(const Failure& failure) { return Failure(failure.error().asSymptom()); }
 
@@ -64,7 +91,7 @@ inline Failure symptom(const Failure& failure) { return Failure(failure.error().
 const char* errnoName(int code);
 bool isShortage(int code);
 
-// Turns a port call's result into a Status that names the verb, under one of the documented errnos.
+// Turns a port call's result into a failure that names the verb, under one of the documented errnos.
 Status checkCall(int result, const char* verb);
 
 }  // namespace krping

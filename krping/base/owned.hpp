@@ -5,7 +5,7 @@
 #include <memory>
 #include <new>
 
-#include "krping/base/error.hpp"
+#include "krping/base/budget.hpp"
 
 namespace krping {
 
@@ -21,14 +21,17 @@ Result<Owned<T>> make(Args&&... args) {
   return object;
 }
 
-// Value-initialised elements that never move.
+// Value-initialised elements that never move, and count against the budget.
 template <class T>
 class Array {
  public:
   Status allocate(size_t size) {
-    elements_.reset(new (std::nothrow) T[size]());
-    size_ = elements_ ? size : 0;
-    if (!elements_) return outOfMemory();
+    Array fresh;
+    TRY(fresh.charge_.add(footprintOf(size * sizeof(T)), "a table"));
+    fresh.elements_.reset(new (std::nothrow) T[size]());
+    if (!fresh.elements_) return outOfMemory();
+    fresh.size_ = size;
+    swap(fresh);
     return {};
   }
 
@@ -38,11 +41,13 @@ class Array {
   T* end() const { return begin() + size_; }
   size_t size() const { return size_; }
   void swap(Array& other) {
+    std::swap(charge_, other.charge_);
     std::swap(elements_, other.elements_);
     std::swap(size_, other.size_);
   }
 
  private:
+  Charge charge_;
   std::unique_ptr<T[]> elements_;
   size_t size_ = 0;
 };

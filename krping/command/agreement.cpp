@@ -21,25 +21,30 @@ bool worthSending(const Option& option, const Config& client) {
 
 Status takeTest(u64 test, Config& client) {
   if (optionForTest(test) == nullptr)
-    return fail(EOPNOTSUPP, "the server's release of krping does not know test number {}", test);
+    return unsupported("the server's release of krping does not know test number {}", test);
   client.test = static_cast<Test>(test);
   if (contains(kSoloTests, client.test))
     return fail(EPROTO, "the client asked for {}, which takes no server", nameOf(client.test));
   return {};
 }
 
+const Option* optionTagged(u16 tag) {
+  for (const Option& option : options())
+    if (option.sharing != Sharing::own && option.tag == tag) return &option;
+  return nullptr;
+}
+
 Status takeSetting(const SharedSetting& shared, Config& client) {
   if (shared.tag == kTestTag) return takeTest(shared.value, client);
-  for (const Option& option : options()) {
-    if (option.sharing == Sharing::own || option.tag != shared.tag) continue;
-    if (!option.inRange(shared.value))
-      return fail(EPROTO, "the client sent {}={}, which is out of range", option.name, shared.value);
-    option.set(client, shared.value);
-    client.give(option.setting());
-    return {};
-  }
-  return fail(EOPNOTSUPP, "the server's release of krping does not know the client's option number {}",
-              shared.tag);
+  const Option* option = optionTagged(shared.tag);
+  if (option == nullptr)
+    return unsupported("the server's release of krping does not know the client's option number {}",
+                       shared.tag);
+  if (!option->inRange(shared.value))
+    return fail(EPROTO, "the client sent {}={}, which is out of range", option->name, shared.value);
+  option->set(client, shared.value);
+  client.give(option->setting());
+  return {};
 }
 
 Status readProposal(const Proposal& proposal, Config& client) {
@@ -65,7 +70,7 @@ Argument shown(const Option& option, u64 value) {
   const u64 asked = option.get(client);
   if (agreed.given(option.setting())) {
     const u64 own = option.get(agreed);
-    if (option.sharing == Sharing::offered) return {};
+    if (option.sharing == Sharing::offered || (option.sharing == Sharing::either && own != 0)) return {};
     if (option.sharing == Sharing::dictated && asked != own)
       return fail(EINVAL, "the client asks for {}={}, but the server was given {}={}", option.name,
                   shown(option, asked), option.name, shown(option, own));
@@ -93,9 +98,12 @@ void narrowTo(const Config& client, Config& agreed) {
     return fail(EINVAL, "the client asks for {}, but the server was given {}", nameOf(client.test),
                 nameOf(agreed.test));
   narrowTo(client, agreed);
+  const u64 own = agreed.givenSettings;
   for (const Option& option : options()) TRY(merge(option, client, agreed));
-  agreed.peerMemMode = client.memMode;
   if (agreed.test == Test::fr) agreed.give(Setting::fr);
+  for (const Option& option : options())
+    if ((own & Config::bit(option.setting())) != 0 && !affectsServer(option, agreed)) ignore(option, agreed);
+  agreed.peerMemMode = client.memMode;
 
   if (agreed.serverInv) TRY(checkServerInv(agreed.peerMemMode, agreed.mwType));
   if (agreed.readInv) TRY(checkReadInv(agreed));
@@ -115,8 +123,33 @@ Status agree(const Config& server, const Proposal& proposal, Config& agreed) {
   Config client;
   agreed = server;
   TRY(readProposal(proposal, client));
-  agreed.clientMemMode = client.memMode;
-  return adopt(client, agreed);
+  TRY(adopt(client, agreed));
+  if (proposal.revision == kFirstRevision && agreed.validate && !client.validate &&
+      validatesAtBothEnds(agreed))
+    return fail(EINVAL,
+                "the server was given validate, and this client's release cannot take that from it: "
+                "give the client validate too");
+  return {};
+}
+
+void demand(const Config& agreed, Proposal& demands) {
+  demands.count = 0;
+  for (const Option& option : options())
+    if (option.sharing == Sharing::either && option.get(agreed) != 0)
+      demands.settings[demands.count++] = {option.tag, 1};
+}
+
+Status concede(const Proposal& demands, Config& client) {
+  for (const SharedSetting& shared : std::span(demands.settings).first(demands.count)) {
+    const Option* option = optionTagged(shared.tag);
+    if (option == nullptr)
+      return unsupported("the client's release of krping does not know the server's option number {}",
+                         shared.tag);
+    if (option->sharing != Sharing::either || shared.value != 1 || !hasEffect(*option, client))
+      return fail(EPROTO, "the server asks for {}={}, which is not its to ask", option->name, shared.value);
+    option->set(client, 1);
+  }
+  return client.serverInv ? checkServerInv(client.memMode, client.mwType) : Status();
 }
 
 Status agreeWithOlderClient(const Config& server, Config& agreed) {

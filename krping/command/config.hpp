@@ -64,8 +64,7 @@ struct Config {
   u32 cpu = 0;
 
   MemMode memMode = MemMode::mr;
-  MemMode peerMemMode = MemMode::mr;    // on a server, once agreed: the client's
-  MemMode clientMemMode = MemMode::mr;  // on a server, as its client has told it
+  MemMode peerMemMode = MemMode::mr;  // on a server, once agreed: the client's
   u8 mwType = 2;
   bool serverInv = false;
   bool readInv = false;

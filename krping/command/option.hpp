@@ -30,6 +30,7 @@ enum class Sharing : u8 {
   dictated,  // the client's; a server that was given another refuses
   bounded,   // the client's, up to the server's
   offered,   // the client's, unless the server was given its own
+  either,    // a flag that is on at both ends if either asks for it
 };
 
 template <class Enum>

@@ -11,6 +11,10 @@ bool servesAnyTest(const Config& config) {
 }
 bool hasFastReg() { return (kp_features() & KP_FEATURE_FAST_REG) != 0; }
 
+// fr=1, 2 and 4 post a few requests at a time from the run's thread, and check them all.
+bool isScripted(const Config& config) { return config.test == Test::fr && config.fr != 3 && config.fr < 5; }
+bool registersOften(Test test) { return test == Test::ping || test == Test::io; }
+
 u64 defaultCount(const Config& config) {
   if (config.duration != 0 || config.role == Role::server) return 0;
   switch (config.test) {
@@ -21,7 +25,7 @@ u64 defaultCount(const Config& config) {
     case Test::io:
     case Test::stress: return 5000;
     case Test::churn: return 100;
-    case Test::fr: return config.fr == 3 || config.fr >= 5 ? 0 : 1;
+    case Test::fr: return isScripted(config) ? 1 : 0;
     default: return 0;
   }
 }
@@ -69,8 +73,7 @@ Status checkClient(const Config& config) {
   TRY(checkAmounts(config));
   if (!config.serverInv) return {};
   if (!config.given(Setting::memMode) && !hasFastReg())
-    return fail(EOPNOTSUPP,
-                "user space can invalidate only a window's key: give server_inv with mem_mode=mw");
+    return unsupported("user space can invalidate only a window's key: give server_inv with mem_mode=mw");
   return checkServerInv(config.memMode, config.mwType);
 }
 
@@ -78,12 +81,17 @@ Status checkClient(const Config& config) {
 
 bool affectsTest(const Option& option, const Config& config) {
   if (servesAnyTest(config)) return (option.tests & ~kSoloTests) != 0;
-  if (option.setting() == Setting::duplex && config.test == Test::fr) return config.fr >= 5;
-  // Its one round ends the connection.
-  const bool repeats = option.setting() == Setting::count || option.setting() == Setting::duration;
-  if (repeats && config.test == Test::fr && config.fr == 2) return false;
-  if (option.setting() == Setting::mwType && config.memMode != MemMode::mw) return false;
-  return contains(option.tests, config.test);
+  if (!contains(option.tests, config.test)) return false;
+  switch (option.setting()) {
+    case Setting::duplex: return config.test != Test::fr || config.fr >= 5;
+    case Setting::count:  // the one round of fr=2 ends the connection
+    case Setting::duration: return config.test != Test::fr || config.fr != 2;
+    case Setting::txdepth:
+    case Setting::threads: return !isScripted(config);
+    case Setting::inlineBytes: return config.op != Operation::read || config.test != Test::bw;
+    case Setting::mwType: return config.memMode == MemMode::mw;
+    default: return true;
+  }
 }
 
 bool hasEffect(const Option& option, const Config& config) {
@@ -91,6 +99,24 @@ bool hasEffect(const Option& option, const Config& config) {
   if (option.setting() == Setting::memMode && config.role == Role::server && config.memMode == MemMode::mw)
     return false;
   return contains(option.roles, config.role) && affectsTest(option, config);
+}
+
+bool affectsServer(const Option& option, const Config& agreed) {
+  const bool sendsNoData =
+      contains(setOf({Test::rlat, Test::rtt, Test::bw, Test::fr}), agreed.test) && !agreed.duplex;
+  const bool receives = agreed.test == Test::bw &&
+                        (agreed.op == Operation::send || (agreed.op == Operation::write && agreed.validate));
+  switch (option.setting()) {
+    case Setting::postList:
+    case Setting::cqMod:
+    case Setting::inlineBytes: return !sendsNoData && hasEffect(option, agreed);
+    case Setting::cq: return !sendsNoData || receives;
+    default: return hasEffect(option, agreed);
+  }
+}
+
+bool validatesAtBothEnds(const Config& config) {
+  return config.test != Test::ping && config.test != Test::churn && !isScripted(config);
 }
 
 void ignore(const Option& option, Config& config) {
@@ -112,10 +138,8 @@ u64 defaultOf(const Option& option, const Config& config) {
       if (config.test == Test::stress) return u64{128} * kKiB;
       return config.test == Test::io ? 4 * kKiB : kFresh.size;
     case Setting::qps: return config.transport == Transport::dc || config.test == Test::stress ? 2 : 1;
-    case Setting::memMode: {
-      const bool registersOften = config.test == Test::ping || config.test == Test::io;
-      return static_cast<u64>(registersOften && hasFastReg() ? MemMode::reg : MemMode::mr);
-    }
+    case Setting::memMode:
+      return static_cast<u64>(registersOften(config.test) && hasFastReg() ? MemMode::reg : MemMode::mr);
     default: return option.get(kFresh);
   }
 }
@@ -148,7 +172,7 @@ Status checkReadInv(const Config& server) {
   if (server.given(Setting::memMode) && server.memMode != MemMode::reg)
     return fail(EINVAL, "read_inv needs a server with mem_mode=reg, not {}", nameOf(server.memMode));
   if (server.memMode != MemMode::reg)
-    return fail(EOPNOTSUPP, "read_inv needs fast registration, which only a server in the module has");
+    return unsupported("read_inv needs fast registration, which only a server in the module has");
   return {};
 }
 

@@ -10,6 +10,10 @@ namespace krping {
 // Whatever the role. A server that was given no test may yet be asked for any.
 bool affectsTest(const Option& option, const Config& config);
 bool hasEffect(const Option& option, const Config& config);
+// Of what a server was given, once its client has told it the rest.
+bool affectsServer(const Option& option, const Config& agreed);
+// Whether `validate` at one end depends on what the other does for it.
+bool validatesAtBothEnds(const Config& config);
 // Takes back an option that was given, and remembers that.
 void ignore(const Option& option, Config& config);
 

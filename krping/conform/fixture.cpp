@@ -73,7 +73,7 @@ Status Fixture::checkChangedMemory() {
 
 Failure Fixture::skip(const char* reason) {
   skipReason_ = reason;
-  return fail(EOPNOTSUPP, "{}", reason);
+  return unsupported("{}", reason);
 }
 
 TextWriter& Fixture::doing() {

@@ -56,7 +56,8 @@ u64 seedFor(u64 seed, std::string_view name) {
 
 // These say nothing about the driver. A refused post is a symptom, and does.
 bool endsTheRun(const Error& error) {
-  return error.code() == EINTR || error.code() == ENODEV || (error.code() == ENOMEM && !error.isSymptom());
+  return error.verdict() == Verdict::stopped || error.code() == ENODEV ||
+         (error.code() == ENOMEM && !error.isSymptom());
 }
 
 class Runner : Pinned {
@@ -152,8 +153,7 @@ Status Runner::runAll() {
     TRY(publish());
   }
   TRY(status);
-  if (skipped_ == cases_)
-    return fail(EOPNOTSUPP, "every case was skipped, the last because {}", reason_.view());
+  if (skipped_ == cases_) return unsupported("every case was skipped, the last because {}", reason_.view());
   return {};
 }
 
@@ -180,15 +180,16 @@ Status Runner::runCase(const Case& testCase, const UseTraits* use) {
   const Owned<Fixture> fixture =
       TRY(make<Fixture>(run_, *loopback_, link_, use, seedFor(run_.config().seed, name_.view())));
   const Status status = fixture->perform(testCase);
-  if (!status && loopback_->device().removed()) return fail(ENODEV, "the device was removed");
+  if (!status && loopback_->device().removed()) return deviceRemoved();
   if (!status && endsTheRun(status.error())) return status;
   if (!status) explain(*fixture, status.error());
 
   // A driver that keeps a case's requests has failed that case.
   const Status cleaned = cleanUpAfter(*fixture, status);
+  if (status && isStop(cleaned)) return cleaned;
   if (status && !cleaned) explain(*fixture, cleaned.error());
   TRY(fixture->skipReason() != nullptr ? recordSkip(fixture->skipReason())
-                                       : recordVerdict(!status || !cleaned, cleaned.has_value()));
+                                       : recordVerdict(!status || !cleaned, !isCause(cleaned)));
   TRY(cleaned);
 
   if (!status && status.error().code() == ETIMEDOUT && ++stalls_ == kMostStalls)

@@ -94,7 +94,6 @@ Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece>
   u64 bytes = 0;
   const int result =
       kp_mr_map_list(region.get(), list.begin(), static_cast<u32>(list.size()), skip, &entries, &bytes);
-  if (result == -EOPNOTSUPP) return fixture_.skip("the device cannot map such a list");
   TRY(checkCall(result, "map_mr_sg"));
   if (entries != taken || bytes != length)
     return fail(EIO, "expected {} entries and {} bytes, found {} and {}", taken, length, entries, bytes);

@@ -18,8 +18,7 @@ MODULE_PARM_DESC(debug, "Log each step of every run (default: 0)");
 
 static uint max_memory_mb;
 module_param(max_memory_mb, uint, 0644);
-MODULE_PARM_DESC(max_memory_mb,
-		 "MiB of buffers and queues for all runs together (default: a quarter of RAM)");
+MODULE_PARM_DESC(max_memory_mb, "MiB of memory for all runs together (default: a quarter of RAM)");
 
 bool kp_debug_enabled(void)
 {
@@ -29,6 +28,13 @@ bool kp_debug_enabled(void)
 uint64_t kp_memory_limit(void)
 {
 	return (u64)READ_ONCE(max_memory_mb) << 20;
+}
+
+uint64_t kp_memory_available(void)
+{
+	const long reserve = totalram_pages() / 32;
+
+	return (u64)max(si_mem_available() - reserve, 0L) << PAGE_SHIFT;
 }
 
 u32 krping_caller(void)
@@ -43,6 +49,14 @@ u32 krping_caller(void)
 		caller |= KRPING_CALLER_INITIAL_NETNS;
 	return caller;
 }
+
+static void watch_runs(struct work_struct *work)
+{
+	krping_engine_watch();
+	schedule_delayed_work(to_delayed_work(work), round_jiffies_relative(HZ));
+}
+
+static DECLARE_DELAYED_WORK(watchdog, watch_runs);
 
 static int __init krping_init(void)
 {
@@ -63,6 +77,7 @@ static int __init krping_init(void)
 	err = krping_configfs_init();
 	if (err)
 		goto exit_procfs;
+	schedule_delayed_work(&watchdog, HZ);
 	return 0;
 
 exit_procfs:
@@ -78,6 +93,7 @@ module_init(krping_init);
 /* Every thread holds a reference to the module, so no run is live here. */
 static void __exit krping_exit(void)
 {
+	cancel_delayed_work_sync(&watchdog);
 	krping_configfs_exit();
 	krping_procfs_exit();
 	krping_devices_exit();

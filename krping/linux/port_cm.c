@@ -206,23 +206,40 @@ static struct rdma_conn_param prepare_connection(struct kp_cm *cm,
 struct connect_alarm {
 	struct delayed_work work;
 	struct task_struct *task;
+	const struct kp_conn_param *param;
+	unsigned long deadline;
 };
+
+static void set_alarm(struct connect_alarm *alarm)
+{
+	schedule_delayed_work(&alarm->work,
+			      min_t(long, msecs_to_jiffies(alarm->param->timeout_ms), HZ / 4));
+}
 
 static void interrupt_connect(struct work_struct *work)
 {
-	send_sig(SIGALRM, container_of(work, struct connect_alarm, work.work)->task, 1);
+	struct connect_alarm *alarm = container_of(work, struct connect_alarm, work.work);
+
+	if (time_after_eq(jiffies, alarm->deadline) || alarm->param->give_up(alarm->param->context))
+		send_sig(SIGALRM, alarm->task, 1);
+	else
+		set_alarm(alarm);
 }
 
 /* siw waits in the call for its TCP connection: for minutes, unless a signal comes. */
 int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param)
 {
 	struct rdma_conn_param conn = prepare_connection(cm, param);
-	struct connect_alarm alarm = { .task = current };
+	struct connect_alarm alarm = {
+		.task = current,
+		.param = param,
+		.deadline = jiffies + msecs_to_jiffies(param->timeout_ms),
+	};
 	int err;
 
 	allow_kernel_signal(SIGALRM);
 	INIT_DELAYED_WORK_ONSTACK(&alarm.work, interrupt_connect);
-	schedule_delayed_work(&alarm.work, msecs_to_jiffies(param->timeout_ms));
+	set_alarm(&alarm);
 	err = rdma_connect(cm->id, &conn);
 	cancel_delayed_work_sync(&alarm.work);
 	destroy_delayed_work_on_stack(&alarm.work);

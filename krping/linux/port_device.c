@@ -118,6 +118,8 @@ static u32 capabilities(struct ib_device *ib, u32 port)
 		found |= KP_CAP_FAST_REG;
 	if (rdma_cap_read_inv(ib, port))
 		found |= KP_CAP_READ_WITH_INV;
+	if (ib_uses_virt_dma(ib))
+		found |= KP_CAP_SOFTWARE;
 	/* mlx5 advertises atomics, and takes them from user space only. */
 	if (ib->attrs.atomic_cap != IB_ATOMIC_NONE && ib->ops.driver_id != RDMA_DRIVER_MLX5)
 		found |= KP_CAP_ATOMICS;

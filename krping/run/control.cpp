@@ -32,6 +32,11 @@ Status Control::sendHello(const Config& config) {
   return send(MessageType::hello);
 }
 
+Status Control::sendWelcome(const Config& agreed) {
+  demand(agreed, outgoing_.proposal);
+  return send(MessageType::welcome);
+}
+
 Status Control::sendDone(const Totals& totals) {
   outgoing_.completed = totals.completed;
   outgoing_.iterations = totals.iterations;

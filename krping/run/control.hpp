@@ -21,6 +21,7 @@ class Control : Pinned {
 
   // For the run's thread.
   Status sendHello(const Config& config);
+  Status sendWelcome(const Config& agreed);
   Status send(MessageType type);
   Status sendDone(const Totals& totals);
   void sendVerdict(const Status& status, const Totals& totals);

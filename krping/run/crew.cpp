@@ -14,8 +14,8 @@ bool turnIsOver(u64 began) { return kp_now_ns() - began >= kLongestTurn; }
 
 }  // namespace
 
-Status Crew::start(Run& run, const Config& config, std::span<Owned<Flow>> flows, Connection* alsoPolled,
-                   u64 tick) {
+Status Crew::hire(Supervisor& supervisor, u64 runId, const Config& config, std::span<Owned<Flow>> flows,
+                  u64 tick) {
   tick_ = tick;
   TRY(workers_.allocate(std::min<size_t>(config.threads, flows.size())));
   const size_t flowCount = flows.size();
@@ -24,36 +24,48 @@ Status Crew::start(Run& run, const Config& config, std::span<Owned<Flow>> flows,
     worker.crew = this;
     worker.flows = flows.first(share(flowCount, workers_.size(), index));
     flows = flows.subspan(worker.flows.size());
+    for (const Owned<Flow>& flow : worker.flows) worker.polling |= flow->needsPolling();
     if (config.given(Setting::cpu)) worker.cpu = config.cpu + index;
     // A serving side that dozed off during the peer's pause would add its waking to the peer's figures.
     worker.idler = Idler(config.role == Role::server ? config.delay : 0);
     TRY(worker.ownWaiter.init());
-    worker.waiter = index == 0 ? &run.waiter() : &worker.ownWaiter;
+    worker.waiter = index == 0 ? &supervisor.waiter() : &worker.ownWaiter;
   }
 
   for (u32 index = 1; index < workers_.size(); ++index) {
+    TRY(supervisor.check(kp_now_ns()));
+    TRY(workers_[index].charge.add(kBytesPerThread, "a thread"));
     FixedText<16> name;
-    name.print("krping/{}:{}", run.id(), index);
+    name.print("krping/{}:{}", runId, index);
     const int result =
         create(workers_[index].thread, kp_thread_start, name.c_str(), Worker::main, &workers_[index]);
     if (result != 0) return fail(ENOMEM, "no thread for the run: {}", errnoName(-result));
   }
-  workers_[0].alsoPolled = alsoPolled;
-  workers_[0].begin();
   return {};
+}
+
+void Crew::start(Connection* alsoPolled) {
+  workers_[0].alsoPolled = alsoPolled;
+  began_ = kp_now_ns();
+  started_ = true;
+  wakeAll();
 }
 
 void Crew::halt() {
   halting_ = true;
-  for (Worker& worker : workers_) {
+  wakeAll();
+  for (Worker& worker : workers_) worker.thread.reset();
+}
+
+void Crew::wakeAll() {
+  for (const Worker& worker : workers_)
     if (worker.thread) worker.ownWaiter.wake();
-    worker.thread.reset();
-  }
 }
 
 void Crew::Worker::main(void* context) {
   auto& worker = *static_cast<Worker*>(context);
-  worker.begin();
+  worker.pin();
+  while (!worker.crew->started_ && !worker.crew->halting_) worker.ownWaiter.wait(kSecond);
   while (!worker.crew->halting_.load(std::memory_order_relaxed)) {
     const u64 now = kp_now_ns();
     worker.work(now);
@@ -61,13 +73,12 @@ void Crew::Worker::main(void* context) {
   }
 }
 
-void Crew::Worker::begin() {
-  if (cpu && kp_thread_pin(*cpu) != 0) {
-    Connection& first = flows[0]->connection();
-    const Guard guard(first.lock());
-    first.record(fail(EINVAL, "cpu {} is offline, or not ours to use", *cpu));
-  }
-  for (const Owned<Flow>& flow : flows) polling |= flow->needsPolling();
+void Crew::Worker::pin() const {
+  if (!cpu) return;
+  const Status pinned = pinThread(*cpu);
+  Connection& first = flows[0]->connection();
+  const Guard guard(first.lock());
+  first.record(pinned);
 }
 
 void Crew::Worker::work(u64 now) {
@@ -83,7 +94,7 @@ bool Crew::Worker::startFlows(u64 now) {
   if (started == flows.size()) return true;
   const Undisturbed undisturbed;
   do {
-    flows[started++]->start(*waiter);
+    flows[started++]->start(*waiter, crew->began_);
   } while (started < flows.size() && !turnIsOver(now));
   return started == flows.size();
 }

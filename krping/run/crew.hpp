@@ -11,9 +11,11 @@ class Crew : Pinned {
  public:
   ~Crew() { halt(); }
 
+  // Starts the threads, which takes long on a host that the traffic keeps busy. So they wait for start().
+  Status hire(Supervisor& supervisor, u64 runId, const Config& config, std::span<Owned<Flow>> flows,
+              u64 tick);
   // `alsoPolled`, if any, is a connection that the run's thread must look after besides its flows.
-  Status start(Run& run, const Config& config, std::span<Owned<Flow>> flows, Connection* alsoPolled,
-               u64 tick);
+  void start(Connection* alsoPolled);
   // For the run's thread: does a short turn of the work that there is, without waiting.
   void work(u64 now) { workers_[0].work(now); }
   // Then waits for more, at the latest until then.
@@ -24,7 +26,7 @@ class Crew : Pinned {
  private:
   struct Worker {
     static void main(void* context);
-    void begin();
+    void pin() const;
     void work(u64 now);
     void rest(u64 now, u64 until);
     // False if the turn ended first.
@@ -45,10 +47,15 @@ class Crew : Pinned {
     bool polling = false;
     bool busy = false;
     u64 wakeAt = kNever;
+    Charge charge;
     Thread thread;
   };
 
+  void wakeAll();
+
   u64 tick_ = 0;
+  u64 began_ = 0;  // a `duration` counts from here, however late a thread gets the CPU
+  std::atomic<bool> started_ = false;
   std::atomic<bool> halting_ = false;
   Array<Worker> workers_;
 };

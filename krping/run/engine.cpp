@@ -14,9 +14,9 @@ Run& from(krping_run* handle) { return *reinterpret_cast<Run*>(handle); }
 
 Status checkCaller(const Config& config, u32 caller) {
   if ((caller & KRPING_CALLER_INITIAL_NETNS) == 0)
-    return fail(EOPNOTSUPP,
-                "the module's threads run in the initial network namespace: write from there, "
-                "or use krping --user");
+    return unsupported(
+        "the module's threads run in the initial network namespace: write from there, "
+        "or use krping --user");
   if (config.memMode == MemMode::dma && (caller & KRPING_CALLER_RAW_IO) == 0)
     return fail(EPERM, "mem_mode=dma opens all memory to the peer, and needs CAP_SYS_RAWIO");
   return {};
@@ -27,10 +27,14 @@ Result<Run::Body> admit(Run& run, std::string_view command, u32 caller) {
   const Status parsed = run.parse(command);
   if ((caller & KRPING_CALLER_NET_ADMIN) == 0)
     return fail(EPERM, "starting a run needs CAP_NET_ADMIN in the initial user namespace");
+  // A dry run starts nothing, so it may be answered before the rest is known.
+  if (parsed && run.config().dryRun) return nullptr;
+  if ((caller & KRPING_CALLER_UNFINISHED) != 0 && command.size() <= KRPING_COMMAND_MAX)
+    return fail(E2BIG, "the command has not ended after {} bytes, which is the limit with its newline",
+                KRPING_COMMAND_MAX);
   TRY(parsed);
 
   const Config& config = run.config();
-  if (config.dryRun) return nullptr;
   TRY(checkCaller(config, caller));
   const Workload* workload = TRY(findWorkload(config));
   if (config.memMode == MemMode::dma && portHas(KP_FEATURE_FAST_REG))
@@ -52,6 +56,8 @@ using krping::TextWriter;
 int krping_engine_init(void) { return LiveRuns::init() ? 0 : -ENOMEM; }
 
 void krping_engine_exit(void) { LiveRuns::exit(); }
+
+void krping_engine_watch(void) { LiveRuns::watch(); }
 
 krping_run* krping_run_start(const char* command, size_t length, uint32_t caller) {
   Run::Owner run = Run::create();

@@ -27,11 +27,11 @@ Flow::Flow(const FlowContext& context)
   connection_.countsIn(meter_.progress());
 }
 
-void Flow::start(const Waiter& worker) {
+void Flow::start(const Waiter& worker, u64 began) {
   const Guard guard(connection_.lock());
   worker_ = &worker;
   progressAt_ = kp_now_ns();
-  meter_.start(progressAt_);
+  meter_.start(began);
   if (finished() || !connection_.working()) return;
   if (exhausted(progressAt_)) return finish();
   connection_.record(iterate(progressAt_));
@@ -40,7 +40,9 @@ void Flow::start(const Waiter& worker) {
 bool Flow::exhausted(u64 now) const {
   if (!meter_.warm()) return false;
   if (config_.count != 0 && meter_.completed() - meter_.warmup() >= quota_) return true;
-  return config_.duration != 0 && now >= meter_.begin() + config_.duration;
+  // However short the time, there is one iteration.
+  return config_.duration != 0 && meter_.completed() > meter_.warmup() &&
+         now >= meter_.begin() + config_.duration;
 }
 
 Status Flow::proceed(u64 now) {

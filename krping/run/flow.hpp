@@ -11,16 +11,21 @@
 
 namespace krping {
 
+// Nothing orders the bytes of a WRITE, among themselves or against another connection's messages.
+inline constexpr u64 kPlacementTime = 500 * kMillisecond;
+
 struct FlowContext {
   Run& run;
   const Config& config;  // as agreed, and fitted to the device
   Endpoint& endpoint;
   Connection& connection;
   Meter& meter;
+  Figure& quickest;  // about the least latency on any connection: the link's own, with no queue
   u32 index;
   u64 quota;  // this connection's part of `count`
   bool drives;
   bool olderPeer;  // rping or the older krping: no control connection, and no offer
+  u64 peerRevision;
   u64 clientId;
 };
 
@@ -38,20 +43,26 @@ class Flow : Pinned {
   virtual Status perform() { return {}; }
   // A script for when both sides have finished, so that an error which it provokes cuts nothing short.
   virtual Status finale() { return {}; }
+  // Without `validate`, once the timing is over: whether this memory holds what the driver's transfers
+  // brought. The same bytes may still be landing, and nobody has the lock.
+  virtual Status checkLanding(Role /*driver*/) const { return {}; }
   // The last checks, with the lock, however the run ended.
   virtual Status verify() { return {}; }
   // After the verdict, for a flow that has an endpoint of its own: as Endpoint::close().
   virtual bool close(u64 /*timeout*/) { return true; }
 
+  // How many transfers a driving flow starts with, once it is armed.
+  virtual u32 firstDepth() const { return 1; }
   // Whether an older client may leave now. With the lock.
   virtual bool atRest() const { return true; }
   // Whether served() must come to what the peer says that it completed.
   virtual bool observesPeer() const { return false; }
   u64 served() const { return served_; }
+  bool hasWork() const { return config_.count == 0 || meter_.warmup() + quota_ != 0; }
   bool finished() const { return finished_.load(std::memory_order_acquire); }
 
   // For the thread that works for this flow.
-  void start(const Waiter& worker);
+  void start(const Waiter& worker, u64 began);
   bool service(u64 now, u64& wakeAt);
   // The part of service() that a spinning thread repeats.
   bool look() {

@@ -37,6 +37,22 @@ void LiveRuns::remove(Run& run) {
   if (*link != nullptr) *link = run.nextLive_;
 }
 
+// With a reference for the caller.
+Run* LiveRuns::takeStuck() {
+  const Guard guard(lock);
+  Run* run = first;
+  while (run != nullptr && !run->stuckInDriver()) run = run->nextLive_;
+  if (run != nullptr) ++run->references_;
+  return run;
+}
+
+void LiveRuns::watch() {
+  while (Run* run = takeStuck()) {
+    run->giveUp();
+    run->unreference();
+  }
+}
+
 void LiveRuns::print(TextWriter& out) {
   const Guard guard(lock);
   for (const Run* run = first; run != nullptr; run = run->nextLive_) {

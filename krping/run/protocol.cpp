@@ -12,8 +12,8 @@ constexpr u32 kMagic = 0x4b525047;  // "KRPG"
 // A later version must be able to speak to this one, so any version is accepted.
 constexpr u8 kVersion = 1;
 
-// Tags below these are the client's settings.
-enum Tag : u16 { kTimeout = 0x100, kCompleted, kIterations, kCode, kSymptom, kReason };
+// Tags below these are settings.
+enum Tag : u16 { kTimeout = 0x100, kCompleted, kIterations, kCode, kSymptom, kReason, kWireRevision };
 
 // An errno travels as its place here, since architectures number them differently.
 constexpr std::array kCodes{0,      EIO,    EINVAL,     ENOMEM,       EPERM,  EOPNOTSUPP, ETIMEDOUT,
@@ -42,7 +42,7 @@ void putNumber(WireWriter& out, u16 tag, u64 value) {
 }
 
 Status takeField(u16 tag, ConstBytes value, Message& message) {
-  if (tag > kReason) return {};
+  if (tag > kWireRevision) return {};
   if (tag == kReason) {
     message.reason.clear();
     message.reason.print("{}", asText(value));
@@ -58,6 +58,7 @@ Status takeField(u16 tag, ConstBytes value, Message& message) {
     case kIterations: message.iterations = number; break;
     case kCode: message.code = codeFromWire(number); break;
     case kSymptom: message.symptom = number != 0; break;
+    case kWireRevision: message.proposal.revision = std::max(number, kFirstRevision); break;
     default:
       Proposal& proposal = message.proposal;
       if (proposal.count == Proposal::kCapacity) return fail(EPROTO, "the peer sent too many settings");
@@ -122,16 +123,17 @@ Status decodeRefusal(const PrivateData& data) {
   if (!takePreamble(in)) return {};
   const int code = codeFromWire(in.take<u8>());
   const std::string_view reason = asText(in.takeRest());
-  return fail(relayed(code) == ECONNRESET ? ECONNREFUSED : code, "the server refused: {}",
-              reason.substr(0, reason.find('\0')));
+  const std::string_view quoted = reason.substr(0, reason.find('\0'));
+  if (code == EOPNOTSUPP) return unsupported("the server refused: {}", quoted);
+  return fail(relayed(code) == ECONNRESET ? ECONNREFUSED : code, "the server refused: {}", quoted);
 }
 
 ConstBytes encode(const Message& message, Bytes storage) {
   WireWriter out(storage);
   out.put(static_cast<u8>(message.type));
-  if (message.type == MessageType::hello || message.type == MessageType::welcome)
+  if (message.type == MessageType::hello || message.type == MessageType::welcome) {
     putNumber(out, kTimeout, message.timeout);
-  if (message.type == MessageType::hello) {
+    if (message.proposal.revision != kFirstRevision) putNumber(out, kWireRevision, message.proposal.revision);
     for (const SharedSetting& setting : std::span(message.proposal.settings).first(message.proposal.count))
       putNumber(out, setting.tag, setting.value);
   }
@@ -152,6 +154,7 @@ ConstBytes encode(const Message& message, Bytes storage) {
 Status decode(ConstBytes bytes, Message& message) {
   WireReader in(bytes);
   message.type = static_cast<MessageType>(in.take<u8>());
+  message.proposal.revision = kFirstRevision;
   while (!in.atEnd()) {
     const u16 tag = in.take<u16>();
     const ConstBytes value = in.takeBytes(in.take<u16>());

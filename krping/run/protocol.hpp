@@ -41,7 +41,7 @@ Status decodeRefusal(const PrivateData& data);
 
 enum class MessageType : u8 {
   hello = 1,  // client: the test and its settings
-  welcome,    // server: agreed, open the data connections
+  welcome,    // server: agreed, with these demands; open the data connections
   ready,      // each side, the server first: memory is registered and receives are posted
   heartbeat,
   done,  // each side: all that I had to start has completed
@@ -53,7 +53,7 @@ struct Message {
 
   MessageType type = MessageType::heartbeat;
   u64 timeout = 0;    // hello, welcome
-  Proposal proposal;  // hello
+  Proposal proposal;  // likewise
   u64 completed = 0;  // done, verdict: with the warm-up
   u64 iterations = 0;
   int code = 0;  // verdict

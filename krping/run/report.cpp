@@ -11,12 +11,18 @@ namespace {
 
 constexpr std::array<const char*, kTrafficKinds> kTrafficNames{"send", "recv", "write", "read"};
 
-const char* resultName(int code) {
-  switch (code) {
-    case 0: return "pass";
-    case EOPNOTSUPP: return "skip";
-    case EINTR: return "stopped";
-    default: return "fail";
+const char* resultName(Verdict verdict) {
+  constexpr std::array kNames{"pass", "fail", "skip", "stopped"};
+  return kNames[static_cast<size_t>(verdict)];
+}
+
+// A driver that fails to clean up after a skip or a stop has still failed.
+int gravityOf(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::pass: return 0;
+    case Verdict::stopped: return 1;
+    case Verdict::skip: return 2;
+    default: return 3;
   }
 }
 
@@ -68,7 +74,8 @@ Status Report::append(std::string_view text) {
 
 void Report::conclude(const Status& status) {
   const Guard guard(lock_);
-  if (status || sealed_ || (code_ != 0 && code_ != EINTR)) return;
+  if (sealed_ || gravityOf(verdictOf(status)) <= gravityOf(verdict_)) return;
+  verdict_ = status.error().verdict();
   code_ = status.error().code();
   reason_.clear();
   status.error().describe(reason_);
@@ -84,6 +91,11 @@ int Report::code() const {
   return code_;
 }
 
+Verdict Report::verdict() const {
+  const Guard guard(lock_);
+  return verdict_;
+}
+
 void Report::print(TextWriter& out) const {
   printVerdict(out);
   printSettings(out);
@@ -97,7 +109,7 @@ void Report::print(TextWriter& out) const {
 
 void Report::printVerdict(TextWriter& out) const {
   const Guard guard(lock_);
-  out.print("result={}\n", sealed_ ? resultName(code_) : "running");
+  out.print("result={}\n", sealed_ ? resultName(verdict_) : "running");
   if (sealed_ && code_ != 0) out.print("reason={}\nerrno={}\n", reason_.view(), errnoName(code_));
 }
 
@@ -106,11 +118,11 @@ void Report::printSettings(TextWriter& out) const {
 
   out.append("command=");
   printCommand(*command_, out);
-  if (command_->ignoredSettings != 0) {
-    out.append("\nignored=");
-    printIgnored(*command_, out);
-  }
   const Config& config = *shown();
+  if (config.ignoredSettings != 0) {
+    out.append("\nignored=");
+    printIgnored(config, out);
+  }
   out.print("\ntest={}\nrole={}\naddr=", nameOf(config.test), nameOf(config.role));
   printAddress(config.addr, out);
   out.print("\nport={}\nsize={}\ncount={}\n", config.port, config.size, config.count);
@@ -170,14 +182,15 @@ void Report::logOutcome(u64 runId) const {
   }
   if (begun() && !device_.view().empty()) line.print(" on {}", device_.view());
 
-  line.print(": {}", resultName(code_));
-  if (code_ != 0 && code_ != EINTR) {
+  line.print(": {}", resultName(verdict_));
+  const bool quiet = verdict_ == Verdict::pass || verdict_ == Verdict::stopped;
+  if (!quiet) {
     line.print(" ({}): {}", errnoName(code_), reason_.view());
   } else if (begun()) {
     line.append(": ");
     printHeadline(line);
   }
-  kp_log(code_ == 0 || code_ == EINTR ? KP_LOG_INFO : KP_LOG_WARNING, line.c_str());
+  kp_log(quiet ? KP_LOG_INFO : KP_LOG_WARNING, line.c_str());
 }
 
 }  // namespace krping

@@ -41,6 +41,7 @@ class Report : Pinned {
   void conclude(const Status& status);
   bool seal();  // true for the first caller
   int code() const;
+  Verdict verdict() const;
 
   void print(TextWriter& out) const;
   void printCounters(TextWriter& out) const;
@@ -72,6 +73,7 @@ class Report : Pinned {
 
   Lock lock_;  // for the rest
   bool sealed_ = false;
+  Verdict verdict_ = Verdict::pass;
   int code_ = 0;
   FixedText<kReasonSize> reason_;
   std::array<Note, kMaxNotes> notes_;

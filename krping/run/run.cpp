@@ -15,8 +15,9 @@ namespace {
 // A short `timeout` is meant for the test, not for flushing queues on a busy machine.
 constexpr u64 kShortestDrain = 5 * kSecond;
 constexpr u64 kLongestDrain = 30 * kSecond;
-// How long one call into a driver may take before the owner gives the thread up.
+// How long one call into a driver may take before the run ends without its thread.
 constexpr u64 kLongestCall = 60 * kSecond;
+constexpr u64 kLongestCallOnceStopped = 2 * kSecond;
 constexpr u64 kLongestSleep = 250 * kMillisecond;
 
 }  // namespace
@@ -60,12 +61,12 @@ void Run::start(Body body) {
 }
 
 Status Run::launch(Body body) {
+  pulse(kp_now_ns());
   TRY(LiveRuns::add(*this));
 
   FixedText<16> name;
   name.print("krping/{}", id_);
   body_ = body;
-  pulse(kp_now_ns());
   ++references_;
   const int result = krping::create(thread_, kp_thread_start, name.c_str(), main, this);
   if (result == 0) return {};
@@ -75,12 +76,24 @@ Status Run::launch(Body body) {
 
 void Run::main(void* context) {
   auto& run = *static_cast<Run*>(context);
-  const Status status = run.body_(run);
-  run.inbox_.close();
+  const Status status = run.execute();
+  run.inbox_.close(status ? PrivateData() : encodeRefusal(status.error()));
   if (!run.undrained_.empty()) run.leftBehind_ = true;
   run.end(status);
   run.outwaitDriver();
   run.unreference();
+}
+
+Status Run::execute() {
+  Charge thread;
+  TRY(thread.add(kBytesPerThread, "a thread"));
+  if (config_.given(Setting::cpu)) TRY(pinThread(config_.cpu));
+  return body_(*this);
+}
+
+// A run that was given up stays done, whatever its thread goes on to do.
+void Run::enter(State state) {
+  for (State last = state_; last != State::done && !state_.compare_exchange_weak(last, state);) continue;
 }
 
 void Run::end(const Status& status) {
@@ -99,17 +112,25 @@ void Run::stop() {
 bool Run::stuckInDriver() const {
   const u64 lastPulse = lastPulse_;
   const u64 now = kp_now_ns();
-  return now > lastPulse && now - lastPulse > kLongestCall;
+  const u64 longest = stopRequested() ? kLongestCallOnceStopped : kLongestCall;
+  return !leftBehind_ && now > lastPulse && now - lastPulse > longest;
+}
+
+void Run::giveUp() {
+  if (leftBehind_.exchange(true)) return;
+  log(KP_LOG_WARNING, "run {}: its thread is stuck in the driver, and keeps the module pinned", id_);
+  // Two seconds prove nothing against the driver.
+  const Failure why =
+      stopRequested() ? stopped()
+                      : fail(ETIMEDOUT, "a call into the driver has not returned within {t}", kLongestCall);
+  report_.conclude(why);
+  stop();
+  end(why);
 }
 
 bool Run::wait(u64 timeout) {
-  if (state_ != State::done && timeout != 0) ended_.wait(std::min(timeout, kSecond));
-  if (state_ != State::done && stuckInDriver()) {
-    leftBehind_ = true;
-    stop();
-    log(KP_LOG_WARNING, "run {}: its thread is stuck in the driver, and keeps the module pinned", id_);
-    end(fail(ETIMEDOUT, "a call into the driver has not returned within {t}", kLongestCall));
-  }
+  if (state_ != State::done && timeout != 0) ended_.wait(std::min(timeout, kLongestSleep));
+  if (state_ != State::done && stuckInDriver()) giveUp();
   if (state_ != State::done) return false;
 
   if (thread_ && leftBehind_) kp_thread_detach(thread_.release());
@@ -144,19 +165,21 @@ Status Run::sleep(u64 duration) {
 
 Status Run::dismantle(Owned<Rig> rig) {
   const u64 patience = std::clamp(config_.timeout, kShortestDrain, kLongestDrain);
+  const u64 deadline = kp_now_ns() + patience;
   if (rig->close(patience)) return {};
 
   undrained_.push(std::move(rig));
   log(KP_LOG_WARNING,
       "run {}: the driver has not flushed its queues: their memory is kept, and the module stays pinned",
       id_);
+  if (kp_now_ns() < deadline) return stopped();
   return fail(ETIMEDOUT, "the driver did not flush its queues within {t}", patience);
 }
 
 void Run::outwaitDriver() {
   if (undrained_.empty()) return;
   while (Owned<Rig> rig = undrained_.pop())
-    while (!rig->close(0)) waiter_.wait(kSecond);
+    while (!rig->close(0)) waiter_.wait(kLongestSleep);
   log(KP_LOG_INFO, "run {}: the driver has let go, and the memory that was kept is free", id_);
 }
 

@@ -48,7 +48,7 @@ class Run final : public Supervisor, Pinned {
   Report& report() { return report_; }
   const Report& report() const { return report_; }
   Inbox& inbox() { return inbox_; }
-  bool stopRequested() const { return stopRequested_.load(std::memory_order_relaxed); }
+  bool stopRequested() const override { return stopRequested_.load(std::memory_order_relaxed); }
   bool debugs() const { return config_.debug || kp_debug_enabled(); }
   template <class... Args>
   void debug(Format<sizeof...(Args) + 1> format, Args... args) const {
@@ -59,10 +59,11 @@ class Run final : public Supervisor, Pinned {
   const Waiter& waiter() const override { return waiter_; }
   Status check(u64 now) override;
   void pulse(u64 now) override { lastPulse_ = now; }
-  void enter(State state) { state_ = state; }
+  void blame(const Error& error) override { report_.conclude(Failure(error)); }
+  void enter(State state);
   Status sleep(u64 duration);
-  // Closes and frees the rig. If the driver holds on to its requests the result is ETIMEDOUT, and the thread
-  // stays behind for them when the run has ended. Record any Error that quotes the rig before this.
+  // Closes and frees the rig. If the driver holds on to its requests the result is ETIMEDOUT, or a stop that
+  // would not wait, and the thread stays behind for them. Record any Error that quotes the rig before this.
   Status dismantle(Owned<Rig> rig);
 
  private:
@@ -72,8 +73,10 @@ class Run final : public Supervisor, Pinned {
   ~Run() = default;
   Status launch(Body body);
   static void main(void* context);
+  Status execute();
   void outwaitDriver();
   bool stuckInDriver() const;
+  void giveUp();
   void release();
   void unreference();
 
@@ -94,7 +97,5 @@ class Run final : public Supervisor, Pinned {
   std::atomic<u32> references_ = 1;
   Run* nextLive_ = nullptr;
 };
-
-inline Failure stopped() { return fail(EINTR, "stopped by the user"); }
 
 }  // namespace krping

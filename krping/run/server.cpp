@@ -2,6 +2,7 @@
 #include "krping/run/server.hpp"
 
 #include "krping/run/session.hpp"
+#include "krping/verbs/footprint.hpp"
 
 namespace krping {
 namespace {
@@ -98,7 +99,7 @@ void Server::reapClients() {
 
     const Report& report = client.run->report();
     run_.report().meter(0).absorb(report.totals(), kp_now_ns());
-    dismissClient(report.code() == 0 || report.code() == EINTR);
+    dismissClient(report.verdict() == Verdict::pass || report.verdict() == Verdict::stopped);
     Owned<Client> ended;  // freed once the lock is gone
     const Guard guard(lock_);
     ended = clients_.remove(client);
@@ -120,6 +121,7 @@ Status Server::admit(Owned<Knock>& knock) {
   Greeting greeting;
   if (!decode(knock->data, greeting) && !isBlank(knock->data))
     return fail(EPROTO, "the request's private data is neither krping's nor rping's");
+  TRY(knock->charge.add(kBytesPerIdentifier, "a connection"));
 
   const Guard guard(lock_);
   if (greeting.index != Greeting::kControl) {

@@ -4,6 +4,9 @@
 #include "krping/run/session.hpp"
 
 #include "krping/command/command.hpp"
+#include "krping/command/rules.hpp"
+#include "krping/verbs/footprint.hpp"
+#include "krping/verbs/quirks.hpp"
 
 namespace krping {
 namespace {
@@ -35,7 +38,10 @@ Status Session::conduct() {
   TRY(isClient() ? dial() : answer());
   run_.debug("run {}: connected to {}", olderPeer_ ? "an older peer" : "krping");
   TRY(arm());
+  TRY(crew_.hire(watch_, run_.id(), config_, flows_.span(), endpoint_.tick()));
   if (control_) TRY(exchangeReady());
+  if (isClient() || config_.duplex) TRY(chargePackets());
+  started_ = true;
   run_.debug("run {}: running {}", nameOf(config_.test));
   return work();
 }
@@ -50,6 +56,7 @@ Status Session::plan() {
   workload_ = TRY(findWorkload(config_));
   if (workload_->plan == nullptr)
     return fail(EPROTO, "{} is not a test that a server takes part in", nameOf(config_.test));
+  if (Quirks(endpoint_.device()).ignoresTos) ignore(optionFor(Setting::tos), config_);
   shape_ = TRY(workload_->plan(config_, endpoint_.device()));
   return {};
 }
@@ -63,6 +70,7 @@ Status Session::begin() {
   TRY(run_.report().begin(config_, endpoint_.device().name(), metering));
   run_.report().note("qps", config_.qps);
   run_.report().note("cq", nameOf(config_.cq));
+  run_.report().note("validate", config_.validate);
   run_.enter(Run::State::running);
   return {};
 }
@@ -85,9 +93,9 @@ Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
   };
   Meter& meter = run_.report().meter(index);
   meter.warmUp(part(config_.warmup));
-  flows_[index] =
-      TRY(workload_->createFlow({run_, config_, endpoint_, connection, meter, index, part(config_.count),
-                                 isClient() || config_.duplex, olderPeer_, clientId_}));
+  flows_[index] = TRY(workload_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index,
+                                             part(config_.count), isClient() || config_.duplex, olderPeer_,
+                                             peerRevision(), clientId_}));
   TRY(flows_[index]->prepare());
   return flows_[index].get();
 }
@@ -127,13 +135,20 @@ Status Session::exchangeReady() {
   return isClient() ? control_->send(MessageType::ready) : Status();
 }
 
+Status Session::chargePackets() {
+  u64 transfers = 0;
+  for (const Owned<Flow>& flow : flows_) transfers += flow->firstDepth();
+  return packets_.add(transfers * packetBytes(config_.size, endpoint_.device()), "a burst of packets",
+                      kPacketOverdraft);
+}
+
 Status Session::work() {
   for (const Owned<Flow>& flow : flows_) TRY(flow->perform());
-  TRY(crew_.start(run_, config_, flows_.span(), control_ ? &control_->connection() : nullptr,
-                  endpoint_.tick()));
+  crew_.start(control_ ? &control_->connection() : nullptr);
   // An older client ends its test by leaving.
   if (!control_) {
     TRY(serveUntil([&] { return isClient() && allFinished(); }));
+    crew_.halt();
     return finale();
   }
 
@@ -142,11 +157,12 @@ Status Session::work() {
   TRY(control_->sendDone(run_.report().totals()));
   TRY(serveUntil(peerIsDone, config_.duplex ? nullptr : "word that the peer is done"));
   TRY(settle());
+  crew_.halt();
+  TRY(checkFinishedWork());
   return finale();
 }
 
 Status Session::finale() {
-  crew_.halt();
   for (const Owned<Flow>& flow : flows_) TRY(flow->finale());
   return {};
 }

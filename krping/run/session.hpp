@@ -23,8 +23,10 @@ class Session final : public Rig {
    public:
     explicit Watch(const Session& session) : session_(session) {}
     const Waiter& waiter() const override { return session_.run_.waiter(); }
+    bool stopRequested() const override { return session_.run_.stopRequested(); }
     Status check(u64 now) override;
     void pulse(u64 now) override { session_.run_.pulse(now); }
+    void blame(const Error& error) override { session_.run_.blame(error); }
 
    private:
     const Session& session_;
@@ -32,6 +34,7 @@ class Session final : public Rig {
 
   bool isClient() const { return config_.role == Role::client; }
   const char* peerName() const { return isClient() ? "server" : "client"; }
+  u64 peerRevision() const { return control_ ? control_->introduction().proposal.revision : 0; }
 
   // session_client.cpp
   Status dial();
@@ -55,6 +58,7 @@ class Session final : public Rig {
   PrivateData greeting(u16 index, const Offer& offer = {}) const;
   Status arm();
   Status exchangeReady();
+  Status chargePackets();
   Status work();
   Status settle();
   Status finale();
@@ -66,9 +70,12 @@ class Session final : public Rig {
   Status conclude(Status own);
   void haltCallbacks(const Error& reason);
   Status verify() const;
-  Status reconcile(const Status& own);
-  Status merge(const Status& own, bool peerSpokeFirst) const;
-  Status partFromOlderPeer(const Status& own);
+  Status checkLanding(Role driver, bool everywhere);
+  Status checkFinishedWork();
+  Status reconcile(Status own);
+  void awaitPeersVerdict(const Status& own);
+  void awaitHangUp(const Status& outcome);
+  bool cutOff() const;
   void recordPeerFigures();
 
   Run& run_;
@@ -78,6 +85,9 @@ class Session final : public Rig {
   u64 clientId_ = 0;
   bool olderPeer_ = false;
   bool armed_ = false;
+  bool started_ = false;  // both ends have done their planning
+  Figure quickest_ = kNever;
+  Charge packets_;
   Watch watch_{*this};
   Endpoint endpoint_;
   Owned<Control> control_;

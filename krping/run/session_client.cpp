@@ -26,9 +26,9 @@ Status Session::dial() {
   olderPeer_ = !decode(first.peerData(), server);
   if (olderPeer_) {
     if (!workload_->suitsOlderServers || config_.qps > 1)
-      return fail(EOPNOTSUPP,
-                  "the server is rping or an older krping: it serves ping and fr=1 to fr=4, "
-                  "on one connection");
+      return unsupported(
+          "the server is rping or an older krping: it serves ping and fr=1 to fr=4, "
+          "on one connection");
     TRY(begin());
     TRY(addFlow(first, 0));
     return {};
@@ -38,6 +38,8 @@ Status Session::dial() {
   TRY(control_->sendHello(run_.config()));
   TRY(endpoint_.await("answer from the server", [&] { return control_->introduced(); }));
   endpoint_.tickWithin(control_->heartbeatInterval());
+  TRY(concede(control_->introduction().proposal, config_));
+  TRY(plan());
   TRY(begin());
   return dialFlows();
 }
@@ -49,7 +51,7 @@ Result<Connection*> Session::reachServer() {
     const Status reached = resolved ? knock(**resolved) : Failure(resolved.error());
     if (reached) return resolved;
     if (resolved && (*resolved)->rejected()) TRY(decodeRefusal((*resolved)->peerData()));
-    const bool undecided = reached.error().code() == EINTR || serverMayYetCome(reached.error());
+    const bool undecided = isStop(reached) || serverMayYetCome(reached.error());
     if (!undecided || kp_now_ns() >= giveUpAt) return Failure(reached.error());
 
     // After a stop too, or a refusal that came with it would become the verdict. Nothing has been posted.

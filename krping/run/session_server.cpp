@@ -20,7 +20,7 @@ Status Session::answer() {
 
   TRY(begin());
   run_.inbox().expect(clientId_, static_cast<u32>(flows_.size()));
-  TRY(control_->send(MessageType::welcome));
+  TRY(control_->sendWelcome(config_));
   for (u32 answeredFlows = 0; answeredFlows < flows_.size(); ++answeredFlows) TRY(answerFlow());
   return {};
 }

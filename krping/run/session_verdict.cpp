@@ -4,43 +4,44 @@
 // The client speaks first and hangs up first; the server speaks first only to report a failure. So nobody
 // tears anything down before the other has heard why, and a pass always has both sides' word.
 
+#include "krping/command/rules.hpp"
+#include "krping/run/older_peer.hpp"
 #include "krping/run/session.hpp"
+#include "krping/run/verdict.hpp"
 
 namespace krping {
 namespace {
 
 // How long a side that has failed waits for the other's word.
-constexpr u64 kFarewell = 2 * kSecond;
-// A disconnect can overtake the completions of what came before it.
-constexpr u64 kOvertaking = 50 * kMillisecond;
-
-bool isSymptom(const Status& status) { return !status && status.error().isSymptom(); }
-bool isStop(const Status& status) { return !status && status.error().code() == EINTR; }
-bool isCause(const Status& status) { return !status && !isSymptom(status) && !isStop(status); }
+u64 farewellOf(const Config& config) { return std::min(2 * kSecond, config.timeout); }
 
 }  // namespace
 
 Status Session::conclude(Status own) {
-  crew_.halt();
   if (!own && control_) haltCallbacks(own.error());
+  crew_.halt();
   if (!isCause(own)) {
     if (const Status health = endpoint_.health(); isCause(health))
       own = health;
     else if (const Status verified = verify(); !verified)
       own = verified;
   }
+  // A stop is how a run without a count ends, so it too must have moved data.
+  if (isStop(own) && started_ && (isClient() || config_.duplex) && run_.report().totals().completed != 0)
+    if (const Status landed = checkLanding(config_.role, false); !landed) own = landed;
 
   Status outcome = own;
-  if (control_ && (isClient() || control_->introduced()))
+  if (control_ && (isClient() || control_->introduced())) {
     outcome = reconcile(own);
-  else if (isSymptom(own) && !endpoint_.connections().empty())
-    outcome = partFromOlderPeer(own);
+  } else if (isSymptom(own) && !endpoint_.connections().empty()) {
+    Flow* served = olderPeer_ && !isClient() && flows_.size() == 1 ? flows_[0].get() : nullptr;
+    outcome = OlderPeer(run_, endpoint_, served).explain(own, farewellOf(config_));
+  }
 
   if (armed_) recordPeerFigures();
   const bool explained = outcome || isStop(outcome) || outcome.error().code() == EILSEQ;
   const bool noDeviceLeft = !outcome && outcome.error().code() == EHOSTUNREACH && kp_device_count() == 0;
-  if (!explained && (endpoint_.device().removed() || noDeviceLeft))
-    return fail(ENODEV, "the device was removed");
+  if (!explained && (endpoint_.device().removed() || noDeviceLeft)) return deviceRemoved();
   return outcome;
 }
 
@@ -63,75 +64,89 @@ Status Session::verify() const {
   return {};
 }
 
-Status Session::reconcile(const Status& own) {
-  const Connection& line = control_->connection();
-  const u64 farewell = std::min(kFarewell, config_.timeout);
-  const auto heard = [&] { return control_->heard(MessageType::verdict); };
-  const auto cutOff = [&] { return line.peerLeft() || endpoint_.device().removed(); };
+// Unless `everywhere`, one flow will do: the others may have had no transfer.
+Status Session::checkLanding(Role driver, bool everywhere) {
+  if (config_.validate) return {};
+  const u64 patience = std::min(kPlacementTime, config_.timeout / 2);
+  Status found;
+  const auto landed = [&] {
+    const u64 enough = kp_now_ns() + patience;
+    for (const Owned<Flow>& flow : flows_) {
+      if (!flow->hasWork() && !config_.srq) continue;
+      found = flow->checkLanding(driver);
+      kp_allow_preemption();
+      if (everywhere ? !found || kp_now_ns() >= enough : found.has_value()) break;
+    }
+    return found.has_value();
+  };
+  endpoint_.linger(landed, patience);
+  return found;
+}
 
-  const bool peerSpokeFirst = heard();
+Status Session::checkFinishedWork() {
+  const u64 iterations = isClient() ? run_.report().totals().iterations : control_->done().iterations;
+  if (iterations == 0) return fail(EIO, "the client ended the test before its first iteration");
+  // A shared receive takes the data of any connection.
+  const bool everywhere = !config_.srq;
+  TRY(checkLanding(Role::client, everywhere));
+  return config_.duplex ? checkLanding(Role::server, everywhere) : Status();
+}
+
+// Speak, if it is our turn; listen; judge; speak, if we have not; and let the client hang up first.
+Status Session::reconcile(Status own) {
+  const bool peerSpokeFirst = control_->heard(MessageType::verdict);
   const bool speaksFirst = isClient() || (!own && !peerSpokeFirst);
   if (speaksFirst) control_->sendVerdict(own, run_.report().totals());
 
-  endpoint_.linger([&] { return heard() || cutOff() || (own && (run_.stopRequested() || !line.health())); },
-                   own ? config_.timeout : farewell);
-  // A failed line delivers no verdict any more, but a disconnect may yet explain it.
-  if (own && isSymptom(line.health())) endpoint_.linger([&] { return heard() || cutOff(); }, farewell);
-  if (!heard() && line.peerLeft()) endpoint_.linger(heard, kOvertaking);
-  // A client that has passed waits for our word, unless it is stopped. Its hanging up flushes our queues.
-  if (isSymptom(own) && heard() && !control_->peerFailed()) endpoint_.linger(cutOff, kOvertaking);
-  const Status outcome = merge(own, peerSpokeFirst);
+  awaitPeersVerdict(own);
+  const Message* peer = control_->heard(MessageType::verdict) ? &control_->verdict() : nullptr;
+  if (!isClient() && started_ && !isCause(own) && peer != nullptr && peer->code == EINTR &&
+      peer->completed != 0)
+    if (const Status landed = checkLanding(Role::client, false); !landed) own = landed;
+
+  const Connection& line = control_->connection();
+  const Status outcome = judge({
+      .role = config_.role,
+      .timeout = config_.timeout,
+      .started = started_,
+      .openEnded = config_.count == 0,
+      .peerMayValidateAlone = isClient() && started_ && peerRevision() == kFirstRevision &&
+                              !config_.validate && validatesAtBothEnds(config_),
+      .own = own,
+      .stopRequested = run_.stopRequested(),
+      .line = line.health(),
+      .peerLeft = line.peerLeft(),
+      .peer = peer,
+      .peerSpokeFirst = peerSpokeFirst,
+  });
 
   if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals());
-  // Hanging up on a slow client could cost it the verdict, and so its pass.
-  if (!isClient() && heard() && outcome)
-    endpoint_.linger([&] { return cutOff() || run_.stopRequested() || !line.health(); }, config_.timeout);
-  if (!isClient() && heard()) endpoint_.linger(cutOff, farewell);
+  if (!isClient() && peer != nullptr) awaitHangUp(outcome);
   return outcome;
 }
 
-Status Session::merge(const Status& own, bool peerSpokeFirst) const {
-  if (isCause(own)) return own;
-  if (!control_->heard(MessageType::verdict)) {
-    if (isStop(own)) return own;
-    if (control_->connection().peerLeft()) return fail(ECONNRESET, "the {} left early", peerName());
-    TRY(own);
-    if (run_.stopRequested()) return stopped();
-    TRY(control_->connection().health());
-    return fail(ETIMEDOUT, "no verdict from the {} within {t}", peerName(), config_.timeout);
-  }
+bool Session::cutOff() const { return control_->connection().peerLeft() || endpoint_.device().removed(); }
 
-  const Message& peer = control_->verdict();
-  if (peer.code == 0 && isSymptom(own) && control_->connection().peerLeft())
-    return fail(ECONNRESET, "the {} left early", peerName());
-  if (peer.code == 0 || (peer.symptom && !own && !(peerSpokeFirst && isSymptom(own)))) return own;
-  if (isStop(own) && relayed(peer.code) == ECONNRESET) return own;
-  if (peer.code == EINTR) {
-    if (!isClient() && config_.count == 0 && armed_) return {};
-    return fail(ECONNRESET, "the {} was stopped after {} iterations", peerName(), peer.iterations);
-  }
-  const Failure quoted = fail(relayed(peer.code), "the {} reports: {}", peerName(), peer.reason.view());
-  // Or the peer would take its own symptom back for a cause.
-  return peer.symptom ? symptom(quoted) : quoted;
+void Session::awaitPeersVerdict(const Status& own) {
+  const Connection& line = control_->connection();
+  const auto heard = [&] { return control_->heard(MessageType::verdict); };
+  const auto over = [&] { return heard() || cutOff(); };
+
+  if (own)
+    endpoint_.linger([&] { return over() || run_.stopRequested() || !line.health(); }, config_.timeout);
+  // A failed line delivers no verdict any more, but a disconnect may yet explain it.
+  if (!own || isSymptom(line.health())) endpoint_.linger(over, farewellOf(config_));
+  if (!heard() && line.peerLeft()) endpoint_.linger(heard, kOvertaking);
+  // A client that has passed waits for our word, unless it is stopped. Its hanging up flushes our queues.
+  if (isSymptom(own) && heard() && !control_->peerFailed())
+    endpoint_.linger([&] { return cutOff(); }, kOvertaking);
 }
 
-// Without a control connection, a disconnect is all that a peer ever says.
-Status Session::partFromOlderPeer(const Status& own) {
-  const Connection& connection = *endpoint_.connections().begin();
-  const auto explained = [&] { return isCause(endpoint_.health()); };
-  const auto atRest = [&] {
-    const Guard guard(connection.lock());
-    return flows_[0]->atRest();
-  };
-  const bool mayPass = olderPeer_ && !isClient() && flows_.size() == 1 && flows_[0];
-
-  endpoint_.linger([&] { return explained() || (connection.peerLeft() && (!mayPass || atRest())); },
-                   std::min(kFarewell, config_.timeout));
-  endpoint_.linger(explained, kOvertaking);
-  if (explained()) return endpoint_.health();
-  if (!connection.peerLeft()) return own;
-  if (mayPass && atRest()) return verify();
-  return fail(ECONNRESET, "the {} left early, in iteration {}", peerName(), run_.report().totals().completed);
+// Hanging up on a slow client could cost it the verdict, and so its pass.
+void Session::awaitHangUp(const Status& outcome) {
+  const auto hopeless = [&] { return cutOff() || run_.stopRequested() || !control_->connection().health(); };
+  if (outcome) endpoint_.linger(hopeless, config_.timeout);
+  endpoint_.linger([&] { return cutOff(); }, farewellOf(config_));
 }
 
 void Session::recordPeerFigures() {

@@ -8,16 +8,16 @@ namespace krping {
 Status checkPort(const Config& config) {
   const bool kernelMode = config.memMode == MemMode::reg || config.memMode == MemMode::dma;
   if (kernelMode && !portHas(KP_FEATURE_FAST_REG))
-    return fail(EOPNOTSUPP, "mem_mode={} needs kernel verbs: use the module, or mem_mode=mr or mw",
-                nameOf(config.memMode));
+    return unsupported("mem_mode={} needs kernel verbs: use the module, or mem_mode=mr or mw",
+                       nameOf(config.memMode));
   if (config.localDmaLkey && !portHas(KP_FEATURE_FAST_REG))
-    return fail(EOPNOTSUPP, "local_dma_lkey needs kernel verbs: use the module");
+    return unsupported("local_dma_lkey needs kernel verbs: use the module");
   if (config.memMode == MemMode::mw && config.role != Role::server && !portHas(KP_FEATURE_WINDOWS))
-    return fail(EOPNOTSUPP, "only user space can bind a memory window: run the client with krping --user");
+    return unsupported("only user space can bind a memory window: run the client with krping --user");
   if (config.memMode == MemMode::mw && config.test != Test::ping)
-    return fail(EOPNOTSUPP, "only ping binds memory windows: run {} with mem_mode=mr", nameOf(config.test));
+    return unsupported("only ping binds memory windows: run {} with mem_mode=mr", nameOf(config.test));
   if (config.transport == Transport::dc && !portHas(KP_FEATURE_DC))
-    return fail(EOPNOTSUPP, "transport=dc needs krping --user on an mlx5 adapter");
+    return unsupported("transport=dc needs krping --user on an mlx5 adapter");
 
   if (config.given(Setting::cpu) && u64{config.cpu} + config.threads > kp_cpu_count())
     return fail(EINVAL, "cpu={} with threads={} goes past the last CPU, which is {}", config.cpu,

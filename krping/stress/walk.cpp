@@ -131,7 +131,7 @@ class Walk : Pinned {
   Status performValid() {
     TRY(post());
     const Status waited = loopback_.await("completion", [&] { return due_ <= 0 || troubled_; });
-    if (!waited && (waited.error().code() == EINTR || waited.error().code() == ENODEV)) return waited;
+    if (isStop(waited) || (!waited && waited.error().code() == ENODEV)) return waited;
     if (troubled_ || !waited) loopback_.requester().linger([&] { return due_ <= 0; }, kAftermath);
     TRY(judgeFailures(batch_));
     if (!waited && waited.error().code() != ETIMEDOUT) return waited;
@@ -154,9 +154,11 @@ class Walk : Pinned {
 
     // Only now has the device certainly let go of the memory.
     const u32 link = step.queue / 2;
-    if (!loopback_.disconnect(*links_[link], config_.timeout))
+    if (!loopback_.disconnect(*links_[link], config_.timeout)) {
+      TRY(run_.check(kp_now_ns()));
       return fail(ETIMEDOUT, "the queues were not flushed within {t} of refused step {}", config_.timeout,
                   step.number);
+    }
     TRY(planner_.recover(step));
     TRY(planner_.checkTouched());
     run_.report().note("refusals", ++refusals_);
@@ -188,6 +190,8 @@ class Walk : Pinned {
   }
 
   Status postReceives() {
+    static constexpr kp_sge kNoBytes{};
+    const u32 fewestSges = Quirks(device()).refusesEmptyReceives ? 1 : 0;
     for (size_t index = 0; index < batch_.size(); ++index) {
       Step& step = batch_[index];
       if (!step.takesReceive()) continue;
@@ -196,7 +200,9 @@ class Walk : Pinned {
       const Pieces& pieces = step.at(Place::receive);
       Connection& connection = connectionOf(peerOf(step.queue));
       const Guard guard(connection.lock());
-      TRY(connection.post(kp_recv_wr{&step.received, pieces.sges.data(), pieces.count}));
+      const kp_recv_wr receive{&step.received, pieces.count != 0 ? pieces.sges.data() : &kNoBytes,
+                               std::max(pieces.count, fewestSges)};
+      TRY(connection.post(receive));
     }
     return {};
   }
@@ -263,15 +269,13 @@ class Walk : Pinned {
 Status takeWalk(Run& run, Loopback& loopback) {
   const Config& config = run.config();
   TRY(checkPort(config));
-  if (config.given(Setting::cpu) && kp_thread_pin(config.cpu) != 0)
-    return fail(EINVAL, "cpu {} is offline, or not ours to use", config.cpu);
   TRY(loopback.open());
   Walk& walk = *TRY(loopback.keep<Walk>(run, loopback));
   TRY(walk.prepare());
 
   const Status walked = walk.walk();
-  if (walked || walked.error().code() == EINTR) return walked;
-  if (loopback.device().removed()) return fail(ENODEV, "the device was removed");
+  if (walked || isStop(walked)) return walked;
+  if (loopback.device().removed()) return deviceRemoved();
   walk.explain();
   return walked;
 }

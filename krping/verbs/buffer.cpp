@@ -9,20 +9,32 @@ namespace krping {
 namespace {
 
 constexpr u8 kGuardValue = 0xc5;
+constexpr u64 kBytesPerBuffer = 512;
+constexpr u64 kBytesPerMapping = 32;
+
+size_t leadFor(size_t length) {
+  return length + 2 * Buffer::kGuardBytes <= kp_page_size() ? Buffer::kGuardBytes : kp_page_size();
+}
+
+size_t pagesFor(size_t length) {
+  return divideRoundingUp(leadFor(length) + length + Buffer::kGuardBytes, kp_page_size());
+}
 
 }  // namespace
 
+Status Buffer::checkContiguous(const Device& device, size_t length) {
+  if (pagesFor(length) * kp_page_size() <= device.info().max_contiguous) return {};
+  return unsupported("{} bytes and their guards are over the limit of {} contiguous bytes", length,
+                     device.info().max_contiguous);
+}
+
 Status Buffer::allocate(const Device& device, size_t length, bool contiguous) {
-  const size_t page = kp_page_size();
-  lead_ = length + 2 * kGuardBytes <= page ? kGuardBytes : page;
+  if (contiguous) TRY(checkContiguous(device, length));
+  lead_ = leadFor(length);
   length_ = length;
 
-  const size_t pageCount = divideRoundingUp(lead_ + length + kGuardBytes, page);
-  if (contiguous && pageCount * page > device.info().max_contiguous)
-    return fail(EOPNOTSUPP, "{} bytes and their guards are over the limit of {} contiguous bytes", length,
-                device.info().max_contiguous);
-
-  TRY(charge_.add(pageCount * page, "a buffer"));
+  const size_t pageCount = pagesFor(length);
+  TRY(charge_.add(kBytesPerBuffer + pageCount * (kp_page_size() + kBytesPerMapping), "a buffer"));
   TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, contiguous),
                 "allocating a buffer"));
 

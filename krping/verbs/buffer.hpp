@@ -2,7 +2,6 @@
 // Zeroed, DMA-mapped pages with guard bytes on both sides of the data. Offsets count from the data.
 #pragma once
 
-#include "krping/verbs/budget.hpp"
 #include "krping/verbs/device.hpp"
 
 namespace krping {
@@ -30,6 +29,8 @@ class Buffer : Pinned {
 
   // Data that does not fit in one page with its guards starts on a page boundary.
   Status allocate(const Device& device, size_t length, bool contiguous = false);
+  // Refuses a length that one contiguous buffer cannot hold.
+  static Status checkContiguous(const Device& device, size_t length);
 
   size_t length() const { return length_; }
   // How many pages a region needs for the whole of the data.

@@ -12,6 +12,7 @@
 #include "krping/base/sync.hpp"
 #include "krping/verbs/listener.hpp"
 #include "krping/verbs/memory.hpp"
+#include "krping/verbs/supervisor.hpp"
 #include "krping/verbs/window.hpp"
 
 namespace krping {
@@ -37,6 +38,10 @@ struct QueueShape {
 
 // What the connections of an endpoint have in common.
 struct Domain {
+  // Nobody will wait long any more.
+  bool ending() const { return supervisor.stopRequested() || device.removed(); }
+
+  Supervisor& supervisor;
   Device device;
   MemoryPolicy policy;
   int cmTimeoutMs = 0;
@@ -50,7 +55,7 @@ class Connection : Pinned {
   // Each queue has room for the drain's marker too.
   static constexpr u32 kReservedSlots = 1;
 
-  Connection(Domain& domain, const Waiter& waiter);
+  explicit Connection(Domain& domain);
   Status init();
 
   // Setting up, from a thread.
@@ -69,6 +74,7 @@ class Connection : Pinned {
 
   Stage stage() const { return stage_; }
   bool rejected() const { return rejected_; }
+  bool addressTimedOut() const { return addressTimedOut_; }
   // What came with the request, the accept or the rejection.
   const PrivateData& peerData() const { return peerData_; }
   const Device& device() const { return domain_.device; }
@@ -136,6 +142,7 @@ class Connection : Pinned {
   std::atomic<Stage> stage_ = Stage::created;
   std::atomic<bool> peerLeft_ = false;
   std::atomic<bool> rejected_ = false;
+  std::atomic<bool> addressTimedOut_ = false;
   std::atomic<bool> expectsErrors_ = false;
   bool passive_ = false;
   bool answered_ = false;
@@ -149,7 +156,7 @@ class Connection : Pinned {
   Marker recvMarker_{};
 
   // Destroyed from the bottom up.
-  Charge queues_;
+  Charge charge_;
   List<Memory> memory_;
   Handle<kp_dc_target, kp_dc_target_close> dcTarget_;
   Handle<kp_qp, kp_qp_destroy> qp_;

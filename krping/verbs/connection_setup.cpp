@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "krping/verbs/connection.hpp"
+#include "krping/verbs/footprint.hpp"
 
 namespace krping {
 namespace {
@@ -15,14 +16,24 @@ Failure withdrawn(const char* verb, int result) {
   return symptom(fail(ECONNRESET, "the client gave up connecting: {} returned {}", verb, errnoName(-result)));
 }
 
+// Nothing advertises DC: asking is the only way to learn of it.
+Status checkDcCall(int result, const char* verb, const Device& device) {
+  if (result == -EOPNOTSUPP)
+    return unsupported("{} has no DC transport, and can run transport=rc", device.name());
+  return checkCall(result, verb);
+}
+
 }  // namespace
 
-Connection::Connection(Domain& domain, const Waiter& waiter) : domain_(domain), waiter_(waiter) {
+Connection::Connection(Domain& domain) : domain_(domain), waiter_(domain.supervisor.waiter()) {
   for (size_t opcode = 0; opcode < unsignalled_.size(); ++opcode)
     unsignalled_[opcode].name = nameOf(static_cast<kp_opcode>(opcode));
 }
 
-Status Connection::init() { return lock_.init(KP_LOCK_CONNECTION); }
+Status Connection::init() {
+  TRY(charge_.add(kBytesPerConnection, "a connection"));
+  return lock_.init(KP_LOCK_CONNECTION);
+}
 
 Status Connection::createIdentifier() {
   return checkCall(create(cm_, kp_cm_create, onEvent, this), "create_id");
@@ -42,11 +53,11 @@ Status Connection::checkLimits(const QueueShape& shape) const {
   const u32 deepest = std::max(shape.sendDepth, shape.recvDepth) + kReservedSlots;
   const u32 entries = shape.sendDepth + shape.recvDepth + 2 * kReservedSlots;
   if (deepest > info.max_qp_wr)
-    return fail(EOPNOTSUPP, "txdepth needs a queue of {} requests, over {}'s max_qp_wr of {}", deepest,
-                device().name(), info.max_qp_wr);
+    return unsupported("txdepth needs a queue of {} requests, over {}'s max_qp_wr of {}", deepest,
+                       device().name(), info.max_qp_wr);
   if (entries > info.max_cqe)
-    return fail(EOPNOTSUPP, "txdepth needs {} completion entries, over {}'s max_cqe of {}", entries,
-                device().name(), info.max_cqe);
+    return unsupported("txdepth needs {} completion entries, over {}'s max_cqe of {}", entries,
+                       device().name(), info.max_cqe);
   return {};
 }
 
@@ -75,8 +86,7 @@ Status Connection::createQueuePair(const QueueShape& shape) {
   TRY(checkLimits(shape));
   shape_ = shape;
   if (shape.dc && passive_) return {};
-  const u64 entryBytes = kBytesPerQueueEntry + std::min(shape.inlineBytes, kKiB);
-  TRY(queues_.add((u64{shape.sendDepth} + shape.recvDepth) * entryBytes, "a queue pair"));
+  TRY(charge_.add(queuePairBytes(shape, device()), "a queue pair"));
   int result = tryQueuePair();
   // Verbs have no attribute for the inline limit: asking is the only way to learn it.
   if (result != 0 && shape.inlineBytes != 0) {
@@ -84,11 +94,11 @@ Status Connection::createQueuePair(const QueueShape& shape) {
     shape_.inlineBytes = 0;
     result = tryQueuePair();
     if (result == 0 && shape.inlineRequired && !isShortage(-refusal))
-      return fail(EOPNOTSUPP, "inline={} is over {}'s max_inline_data", shape.inlineBytes, device().name());
+      return unsupported("inline={} is over {}'s max_inline_data", shape.inlineBytes, device().name());
     if (shape.inlineRequired) result = refusal;
   }
   if (result == -ENOTCONN && passive_) return withdrawn("create_qp", result);
-  return checkCall(result, "create_qp");
+  return shape.dc ? checkDcCall(result, "create_qp", device()) : checkCall(result, "create_qp");
 }
 
 kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResources,
@@ -103,6 +113,8 @@ kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResour
       .retry_count = kTransportRetries,
       .rnr_retry_count = shape_.rnrRetries,
       .timeout_ms = domain_.cmTimeoutMs,
+      .give_up = [](void* domain) { return static_cast<Domain*>(domain)->ending(); },
+      .context = &domain_,
   };
 }
 
@@ -112,6 +124,7 @@ Status Connection::connect(ConstBytes privateData) {
   // siw makes its TCP connection inside the call.
   if (result == -ECONNREFUSED)
     return fail(ECONNREFUSED, "the connection was refused: is a server listening?");
+  if (result == -ETIMEDOUT && domain_.ending()) return device().removed() ? deviceRemoved() : stopped();
   if (result == -ETIMEDOUT)
     return fail(ETIMEDOUT, "no answer to connecting within {t}", domain_.cmTimeoutMs * kMillisecond);
   return checkCall(result, "connect");
@@ -145,8 +158,8 @@ Result<Window*> Connection::allocateWindow(u8 type) {
 Result<kp_dc_address> Connection::openDcTarget(const Buffer& buffer, u32 access) {
   const kp_extent extent = buffer.extent(0, buffer.length(), buffer.cpuAddress(0) & ~(kp_page_size() - 1));
   kp_dc_address address{};
-  TRY(checkCall(create(dcTarget_, kp_dc_target_open, cm_.get(), &extent, access, &address),
-                "creating a DC target"));
+  TRY(checkDcCall(create(dcTarget_, kp_dc_target_open, cm_.get(), &extent, access, &address),
+                  "creating a DC target", device()));
   return address;
 }
 
@@ -168,6 +181,7 @@ Status Connection::handle(const kp_cm_event& event) {
       return {};
     case KP_CM_ADDR_ERROR:
       if (event.status == -ENODEV) return fail(ENODEV, "no RDMA device has a route to addr");
+      addressTimedOut_ = event.status == -ETIMEDOUT;
       [[fallthrough]];
     case KP_CM_ROUTE_ERROR:
     case KP_CM_UNREACHABLE:
@@ -191,7 +205,7 @@ Status Connection::handle(const kp_cm_event& event) {
       domain_.troubled = true;
       return {};
     case KP_CM_ADDR_CHANGE: return fail(ECONNRESET, "the local address moved to another port");
-    case KP_CM_DEVICE_REMOVAL: return fail(ENODEV, "the device was removed");
+    case KP_CM_DEVICE_REMOVAL: return deviceRemoved();
     default: return fail(EIO, "the connection manager sent event {}", static_cast<int>(event.type));
   }
 }

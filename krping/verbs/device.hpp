@@ -33,6 +33,8 @@ class Device {
   kp_device_info info_{};
 };
 
+inline Failure deviceRemoved() { return fail(ENODEV, "the device was removed"); }
+
 inline bool portHas(kp_feature feature) { return (kp_features() & feature) != 0; }
 
 }  // namespace krping

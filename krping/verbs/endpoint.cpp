@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/endpoint.hpp"
 
+#include "krping/verbs/footprint.hpp"
 #include "krping/verbs/idler.hpp"
 
 namespace krping {
@@ -12,8 +13,12 @@ using Stage = Connection::Stage;
 constexpr u64 kLingerTick = 20 * kMillisecond;
 // Well under the time after which a run gives up on a call into the driver.
 constexpr u64 kLongestCmStep = 30 * kSecond;
+// The kernel misses a neighbour's answer that comes before it waits for one, and looks again only when the
+// time that it was given is up. So it is given a little at a time.
+constexpr u64 kAddressAttempt = 250 * kMillisecond;
+constexpr u64 kLastSilence = kSecond;
 
-Failure deviceRemoved() { return fail(ENODEV, "the device was removed"); }
+int millisecondsOf(u64 time) { return static_cast<int>(time / kMillisecond); }
 
 // Silence from an address that we have never reached is not a stall.
 Status unreachableIfSilent(const Status& status) {
@@ -24,14 +29,17 @@ Status unreachableIfSilent(const Status& status) {
 }  // namespace
 
 Endpoint::Endpoint(Supervisor& supervisor, MemoryPolicy policy, u64 timeout)
-    : supervisor_(supervisor), timeout_(timeout), execution_("", Callback::to<&Endpoint::onExecuted>(this)) {
-  domain_.policy = policy;
-  domain_.cmTimeoutMs = static_cast<int>(std::min(timeout, kLongestCmStep) / kMillisecond);
+    : supervisor_(supervisor),
+      timeout_(timeout),
+      execution_("", Callback::to<&Endpoint::onExecuted>(this)),
+      domain_{.supervisor = supervisor,
+              .policy = policy,
+              .cmTimeoutMs = millisecondsOf(std::min(timeout, kLongestCmStep))} {
   tickWithin(timeout / 4);
 }
 
 Result<Connection*> Endpoint::addConnection() {
-  Owned<Connection> connection = TRY(make<Connection>(domain_, supervisor_.waiter()));
+  Owned<Connection> connection = TRY(make<Connection>(domain_));
   TRY(connection->init());
   return &connections_.push(std::move(connection));
 }
@@ -43,14 +51,17 @@ Status Endpoint::bindDevice(const Connection& connection) {
   return {};
 }
 
-Result<Connection*> Endpoint::startResolving(const Route& route) {
+// Less than our own deadline, or that would pass just before the connection manager's answer.
+u64 Endpoint::cmStep() const { return std::min(timeout_ * 3 / 4, kLongestCmStep); }
+
+Result<Connection*> Endpoint::startResolving(const Route& route, u64 timeout) {
   if (kp_device_count() == 0) return fail(ENODEV, "there is no RDMA device");
   Connection* connection = TRY(addConnection());
   TRY(connection->createIdentifier());
   if (route.tos) TRY(checkCall(kp_cm_set_tos(connection->cm(), *route.tos), "set_service_type"));
 
   const int result = kp_cm_resolve_address(connection->cm(), &route.source, &route.destination, route.port,
-                                           domain_.cmTimeoutMs);
+                                           millisecondsOf(timeout));
   if (result == -EADDRNOTAVAIL) return fail(EADDRNOTAVAIL, "src_addr is not one of this host's addresses");
   if (result == -ENODEV) return fail(ENODEV, "no RDMA device has that source address or interface");
   TRY(checkCall(result, "resolve_addr"));
@@ -59,12 +70,22 @@ Result<Connection*> Endpoint::startResolving(const Route& route) {
 
 Status Endpoint::resolveRoute(Connection& connection) {
   TRY(bindDevice(connection));
-  return checkCall(kp_cm_resolve_route(connection.cm(), domain_.cmTimeoutMs), "resolve_route");
+  return checkCall(kp_cm_resolve_route(connection.cm(), millisecondsOf(cmStep())), "resolve_route");
+}
+
+Result<Connection*> Endpoint::resolveAddress(const Route& route) {
+  for (const u64 deadline = kp_now_ns() + std::min(timeout_, kLongestCmStep);;) {
+    Connection& connection = *TRY(startResolving(route, std::min(cmStep(), kAddressAttempt)));
+    const Status found = await("address", [&] { return connection.stage() == Stage::addressResolved; });
+    if (found) return &connection;
+    if (!connection.addressTimedOut() || kp_now_ns() >= deadline)
+      return Failure(unreachableIfSilent(found).error());
+    std::ignore = close(connection, 0);  // it has no queue to drain
+  }
 }
 
 Result<Connection*> Endpoint::resolve(const Route& route) {
-  Connection* connection = TRY(startResolving(route));
-  TRY(unreachableIfSilent(await("address", [&] { return connection->stage() == Stage::addressResolved; })));
+  Connection* connection = TRY(resolveAddress(route));
   TRY(resolveRoute(*connection));
   TRY(unreachableIfSilent(await("route", [&] { return connection->stage() == Stage::routeResolved; })));
   return connection;
@@ -79,8 +100,9 @@ Result<Connection*> Endpoint::adopt(Knock& knock) {
 
 Result<kp_srq*> Endpoint::createSrq(u32 depth) {
   if (depth > device().info().max_srq_wr)
-    return fail(EOPNOTSUPP, "srq needs {} shared receives, over {}'s max_srq_wr of {}", depth,
-                device().name(), device().info().max_srq_wr);
+    return unsupported("srq needs {} shared receives, over {}'s max_srq_wr of {}", depth, device().name(),
+                       device().info().max_srq_wr);
+  TRY(srqCharge_.add(receiveQueueBytes(depth, 1), "a shared receive queue"));
   TRY(checkCall(create(srq_, kp_srq_create, device().get(), depth), "create_srq"));
   return srq_.get();
 }
@@ -124,7 +146,12 @@ Status Endpoint::await(const char* what, Condition done, u64 timeout) {
 bool Endpoint::linger(Condition done, u64 timeout) { return *waitFor(done, timeout, false); }
 
 Result<bool> Endpoint::waitFor(Condition done, u64 timeout, bool supervised) {
-  const u64 deadline = kp_now_ns() + timeout;
+  u64 silentSince = kp_now_ns();
+  const u64 deadline = silentSince + timeout;
+  auto hearsMore = [this, heard = u64{0}]() mutable {
+    const u64 before = std::exchange(heard, completions());
+    return heard != before;
+  };
   Idler idler;
   for (;;) {
     // The clock and the health come first: what was done before either went bad was done in time.
@@ -135,13 +162,20 @@ Result<bool> Endpoint::waitFor(Condition done, u64 timeout, bool supervised) {
     if (done()) return true;
     if (supervised) TRY(supervisor_.check(now));
     TRY(healthy);
-    if (now >= deadline) return false;
+    if (!domain_.ending() || hearsMore()) silentSince = now;
+    if (now >= deadline || (!supervised && now >= silentSince + kLastSilence)) return false;
 
     bool polling = false;
     for (const Connection& connection : connections_) polling |= connection.polled();
     const u64 until = std::min(deadline, now + (supervised ? tick_ : kLingerTick));
     idler.rest(supervisor_.waiter(), polling, busy, now, until);
   }
+}
+
+u64 Endpoint::completions() const {
+  u64 sum = 0;
+  for (const Connection& connection : connections_) sum += connection.completions();
+  return sum;
 }
 
 Status Endpoint::health() const {
@@ -163,9 +197,17 @@ bool Endpoint::poll() {
   return busy;
 }
 
+// The removal of a device waits for us, so then its queues go whether drained or not.
+bool Endpoint::drain(Connection& connection, u64 timeout) {
+  if (drainsForgone_ || linger([&] { return connection.drained(); }, timeout)) return true;
+  if (!device().removed()) return false;
+  supervisor_.blame(fail(ENODEV, "the device was removed before it had flushed its queues").error());
+  return drainsForgone_ = true;
+}
+
 bool Endpoint::close(Connection& connection, u64 timeout) {
   connection.disconnect();
-  if (!linger([&] { return connection.drained(); }, timeout) && !device().removed()) return false;
+  if (!drain(connection, timeout)) return false;
   connections_.remove(connection);
   if (domain_.troubled.exchange(false)) {
     for (const Connection& other : connections_)
@@ -179,18 +221,15 @@ bool Endpoint::close(u64 timeout) {
     connection.disconnect();
     supervisor_.pulse(kp_now_ns());
   }
-  // The removal of a device waits for us, so past the deadline its queues go whether drained or not.
-  for (Connection& connection : connections_) {
-    if (linger([&] { return connection.drained(); }, timeout)) continue;
-    if (!device().removed()) return false;
-    break;
-  }
+  for (Connection& connection : connections_)
+    if (!drain(connection, timeout)) return false;
   // All queues before any memory: a shared receive's buffer may complete on any of them.
   for (Connection& connection : connections_) {
     connection.destroyQueues();
     supervisor_.pulse(kp_now_ns());
   }
   srq_.reset();
+  srqCharge_.release();
   while (connections_.pop()) supervisor_.pulse(kp_now_ns());
   domain_.device.close();
   return true;

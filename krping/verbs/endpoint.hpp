@@ -9,19 +9,6 @@
 
 namespace krping {
 
-// Whoever the endpoint's thread works for.
-class Supervisor {
- public:
-  virtual const Waiter& waiter() const = 0;
-  // Called on every turn of a wait, and at least once a tick. A failure ends the wait.
-  virtual Status check(u64 now) = 0;
-  // For work that must go on whatever check() would say: shows that the thread is not stuck in a driver.
-  virtual void pulse(u64 now) = 0;
-
- protected:
-  ~Supervisor() = default;
-};
-
 struct Route {
   kp_address source{};
   kp_address destination{};
@@ -37,7 +24,7 @@ class Endpoint : Pinned {
   Result<Connection*> resolve(const Route& route);
   Result<Connection*> adopt(Knock& knock);
   // The steps of resolve(), for those who do not wait between them.
-  Result<Connection*> startResolving(const Route& route);
+  Result<Connection*> startResolving(const Route& route) { return startResolving(route, cmStep()); }
   Status resolveRoute(Connection& connection);
 
   Result<kp_srq*> createSrq(u32 depth);
@@ -50,7 +37,8 @@ class Endpoint : Pinned {
   // Ends early if a connection fails. `what` completes "no ... within 10s".
   Status await(const char* what, Condition done) { return await(what, done, timeout_); }
   Status await(const char* what, Condition done, u64 timeout);
-  // For endings: only the time limit ends it early.
+  // For endings, which go on after a failure. After a stop, or without the device, a second's silence ends
+  // it.
   bool linger(Condition done, u64 timeout);
 
   // A cause if there is one, else a symptom.
@@ -69,18 +57,25 @@ class Endpoint : Pinned {
 
  private:
   Result<Connection*> addConnection();
+  u64 cmStep() const;
+  Result<Connection*> startResolving(const Route& route, u64 timeout);
+  Result<Connection*> resolveAddress(const Route& route);
   Status bindDevice(const Connection& connection);
   Status onExecuted(const Completion& completion);
   Result<bool> waitFor(Condition done, u64 timeout, bool supervised);
+  u64 completions() const;
+  bool drain(Connection& connection, u64 timeout);
 
   Supervisor& supervisor_;
   const u64 timeout_;
   u64 tick_ = 250 * kMillisecond;
   Request execution_;
   std::atomic<bool> executed_ = false;
+  bool drainsForgone_ = false;
 
   // Destroyed from the bottom up.
   Domain domain_;
+  Charge srqCharge_;
   Handle<kp_srq, kp_srq_destroy> srq_;
   List<Connection> connections_;
 };

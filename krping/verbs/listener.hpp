@@ -28,6 +28,7 @@ struct Knock {
   ~Knock() { refuse({}); }
   void refuse(const PrivateData& why);
 
+  Charge charge;  // for whoever lets it wait
   Cm cm;
   PrivateData data;
   u8 responderResources = 0;

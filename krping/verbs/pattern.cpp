@@ -52,4 +52,17 @@ Status Pattern::check(ConstBytes bytes, u64 iteration) const {
   return dataMismatch(iteration, offset, byte(offset), bytes[offset]);
 }
 
+Status Pattern::checkLanded(ConstBytes bytes) const {
+  const size_t offset = firstDifference(bytes);
+  if (offset == bytes.size()) return {};
+  return fail(EILSEQ, "data mismatch after the last transfer, at offset {}: expected {x}, found {x}", offset,
+              byte(offset), bytes[offset]);
+}
+
+Status checkFilled(ConstBytes bytes) {
+  const size_t offset = asText(bytes).find('\0');
+  if (offset == std::string_view::npos) return {};
+  return fail(EILSEQ, "data mismatch after the last transfer, at offset {}: no data has landed", offset);
+}
+
 }  // namespace krping

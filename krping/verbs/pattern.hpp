@@ -15,6 +15,8 @@ class Pattern {
   bool matches(ConstBytes bytes) const { return firstDifference(bytes) == bytes.size(); }
   // EILSEQ, with the iteration, the offset, and the byte expected and found.
   Status check(ConstBytes bytes, u64 iteration) const;
+  // The same, for memory that every transfer of a run has brought this to.
+  Status checkLanded(ConstBytes bytes) const;
 
  private:
   u64 word(size_t index) const;
@@ -23,6 +25,9 @@ class Pattern {
 
   u64 first_;
 };
+
+// For memory in which the patterns of several connections may have mixed.
+Status checkFilled(ConstBytes bytes);
 
 inline Failure dataMismatch(u64 iteration, size_t offset, u8 expected, u8 found) {
   return fail(EILSEQ, "data mismatch in iteration {} at offset {}: expected {x}, found {x}", iteration,

@@ -12,7 +12,8 @@ struct Quirks {
     const bool siw = std::string_view(device.info().driver) == "siw";
     refusesFencedReads = refusesInlineInvalidation = gathersOnlyForwards = siw;
     invalidatesAnyTag = overtakesReads = answersNoReadWhileWaiting = missesFirstMessage = siw;
-    takesResetForLocalError = siw;
+    takesResetForLocalError = ignoresTos = siw;
+    refusesEmptyReceives = siw && !portHas(KP_FEATURE_FAST_REG);
   }
 
   bool refusesFencedReads;         // order.fenced.read
@@ -26,6 +27,8 @@ struct Quirks {
   bool missesFirstMessage;  // a race that no case can provoke
   // A request that meets a TCP reset completes with LOC_QP_OP_ERR.
   bool takesResetForLocalError;
+  bool ignoresTos;
+  bool refusesEmptyReceives;  // its library does: data.empty.send
 };
 
 }  // namespace krping

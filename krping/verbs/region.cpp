@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/region.hpp"
 
+#include "krping/verbs/footprint.hpp"
+
 namespace krping {
 namespace {
 
@@ -11,14 +13,15 @@ constexpr u64 kIovaBase = 0x0000'6b72'7000'0000;
 
 Status checkRegionLimit(const Device& device, u64 length) {
   if (length <= device.maxRegion()) return {};
-  return fail(EOPNOTSUPP, "size {} is over the {} bytes that {} can register (max_fast_reg_page_list_len={})",
-              length, device.maxRegion(), device.name(), device.info().max_region_pages);
+  return unsupported("size {} is over the {} bytes that {} can register (max_fast_reg_page_list_len={})",
+                     length, device.maxRegion(), device.name(), device.info().max_region_pages);
 }
 
 Status Region::allocate(const Device& device, u32 maxPages) {
   if (!device.can(KP_CAP_FAST_REG))
-    return fail(EOPNOTSUPP, "{} has no fast registration (MEM_MGT_EXTENSIONS)", device.name());
+    return unsupported("{} has no fast registration (MEM_MGT_EXTENSIONS)", device.name());
   TRY(checkRegionLimit(device, u64{maxPages} * kp_page_size()));
+  TRY(charge_.add(regionBytes(maxPages), "a memory region"));
   return checkCall(create(mr_, kp_mr_allocate, device.get(), maxPages, &keys_), "alloc_mr");
 }
 

@@ -36,6 +36,7 @@ class Region {
  private:
   kp_extent cover(const Buffer& buffer, size_t offset, size_t length, u64 base);
 
+  Charge charge_;
   Handle<kp_mr, kp_mr_destroy> mr_;
   kp_keys keys_{};
   u64 iova_ = 0;

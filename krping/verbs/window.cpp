@@ -5,9 +5,9 @@ namespace krping {
 
 Status checkWindowSupport(const Device& device, u8 type) {
   if (!portHas(KP_FEATURE_WINDOWS))
-    return fail(EOPNOTSUPP, "only user space can bind a memory window: use krping --user");
+    return unsupported("only user space can bind a memory window: use krping --user");
   if (!device.can(type == 1 ? KP_CAP_WINDOW_TYPE_1 : KP_CAP_WINDOW_TYPE_2))
-    return fail(EOPNOTSUPP, "{} has no memory windows of type {} (MEM_WINDOW)", device.name(), type);
+    return unsupported("{} has no memory windows of type {} (MEM_WINDOW)", device.name(), type);
   return {};
 }
 

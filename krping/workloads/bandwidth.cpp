@@ -55,11 +55,18 @@ class Bandwidth final : public Flow {
     return sink_->arm();
   }
 
+  Status checkLanding(Role driver) const override {
+    if (driver == config_.role) return pump_->checkLanding();
+    return sink_ ? sink_->checkLanding() : Status();
+  }
+
   Status verify() override {
+    if (pump_ && index_ == 0) run_.report().note("depth", pump_->deepest());
     if (pump_) TRY(pump_->verify());
     return sink_ ? sink_->verify() : Status();
   }
 
+  u32 firstDepth() const override { return pump_->deepest(); }
   bool observesPeer() const override { return sink_ && needsCredits(config_); }
 
  private:

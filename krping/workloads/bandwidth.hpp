@@ -7,6 +7,7 @@
 #pragma once
 
 #include "krping/verbs/mailbox.hpp"
+#include "krping/workloads/in_flight.hpp"
 #include "krping/workloads/measuring.hpp"
 
 namespace krping::bandwidth {
@@ -68,6 +69,8 @@ class Pump : Pinned {
   Status prepare();
   Status arm(const Offer& peer);
   Status verify() const { return ring_.memory().checkGuards("the local buffer"); }
+  Status checkLanding() const;
+  u32 deepest() const { return inFlight_.peak(); }
 
   void start() { started_ = true; }
   Status takeCredit();
@@ -107,6 +110,7 @@ class Pump : Pinned {
   Memory* echo_ = nullptr;  // iWARP: the sink of the READ that shows that the last WRITE has arrived
   Backlog backlog_;
 
+  InFlightLimit inFlight_;
   Array<Ticket> tickets_;
   u32 oldestTicket_ = 0;
   u32 nextTicket_ = 0;
@@ -128,6 +132,7 @@ class Sink : Pinned {
   Status prepare();
   Offer offer() const;
   Status arm();
+  Status checkLanding() const;
   Status verify() const;
 
   Status takeSend(const Completion& completion);

@@ -24,6 +24,7 @@ Pump::Pump(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wak
       index_(context.index),
       notes_(notes),
       wakeFlow_(wakeFlow),
+      inFlight_(config_, connection_.device(), context.quickest, config_.txdepth),
       total_(config_.count != 0 ? meter_.warmup() + context.quota : kNever) {}
 
 Status Pump::prepare() {
@@ -54,6 +55,12 @@ Status Pump::arm(const Offer& peer) {
   return {};
 }
 
+Status Pump::checkLanding() const {
+  if (config_.op != Operation::read) return {};
+  return patternOf(config_, index_, peerOf(config_.role), 0)
+      .checkLanded(ring_.memory().peek(0, config_.size));
+}
+
 Status Pump::takeCredit() {
   if (credited_ == kNever || credited_ + creditWorth(peer_.slots) > posted_ + peer_.slots)
     return fail(EPROTO, "the peer gave credit for transfers that were never made");
@@ -72,7 +79,7 @@ Status Pump::post() {
   if (!started_) return {};
   const u64 allowed = allowance();
   while (posted_ < allowed) {
-    const u64 room = completed_ + config_.txdepth - posted_;
+    const u64 room = completed_ + inFlight_.limit() - posted_;
     const u64 wanted = std::min<u64>(allowed - posted_, config_.postList);
     if (room < wanted && ticketsOut_ != 0) break;
     const u64 count = std::min(room, wanted);
@@ -154,6 +161,7 @@ Status Pump::onCompleted(const Completion& completion) {
   meter_.count(trafficOf(config_.op), config_.size, count);
   meter_.sample(now - ticket.postedAt);
   meter_.complete(now, count * config_.size, count);
+  inFlight_.completed(static_cast<u32>(count), now - ticket.postedAt);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.
   if (config_.duration != 0 && meter_.warm() && now - meter_.begin() >= config_.duration)

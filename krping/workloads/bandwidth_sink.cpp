@@ -47,6 +47,14 @@ Status Sink::arm() {
   return {};
 }
 
+Status Sink::checkLanding() const {
+  switch (config_.op) {
+    case Operation::write: return expected(0).checkLanded(ring_.memory().peek(0, config_.size));
+    case Operation::send: return checkReceived(connection_, *receives_[0].memory, expected(0));
+    default: return {};
+  }
+}
+
 Status Sink::verify() const {
   if (config_.op != Operation::send) return ring_.memory().checkGuards("the target");
   for (const Receive& receive : receives_.span().first(config_.validate ? receives_.size() : 1))

@@ -9,7 +9,15 @@ namespace {
 // Each visit has deadlines of its own.
 constexpr u64 kNoDeadline = kNever / 2;
 
-Result<QueueShape> plan(Config& config, const Device& /*device*/) { return basicShape(config, 0); }
+// Its halves share no cache line.
+size_t bufferLength(const Config& config) { return size_t{2} * config.size + Buffer::kGuardBytes; }
+
+// Visits make their buffers in mid-test, which is too late for a skip.
+Result<QueueShape> plan(Config& config, const Device& device) {
+  TRY(portHas(KP_FEATURE_FAST_REG) ? Buffer::checkContiguous(device, bufferLength(config))
+                                   : checkRegionLimit(device, bufferLength(config)));
+  return basicShape(config, 0);
+}
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return context.drives ? makeChurnClient(context) : makeChurnServer(context);
@@ -25,9 +33,7 @@ Status Visit::equip(const Config& config, const Waiter& waiter) {
   QueueShape shape = basicShape(config, 0);
   shape.sendDepth = 2;  // the message, and a nudge
   TRY(connection->createQueuePair(shape));
-  // The halves share no cache line.
-  const size_t length = size_t{2} * config.size + Buffer::kGuardBytes;
-  memory_ = TRY(connection->allocate(length, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
+  memory_ = TRY(connection->allocate(bufferLength(config), KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
   receive_.aim(*memory_, 0, config.size);
 
   const Guard guard(connection->lock());

@@ -47,6 +47,7 @@ class ChurnFlow : public Flow {
 
   Status prepare() override;
   Status perform() final;
+  u32 firstDepth() const final { return config_.qps; }
   bool close(u64 timeout) final { return venue_.close(timeout); }
 
  protected:

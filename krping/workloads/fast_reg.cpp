@@ -18,7 +18,7 @@ bool blamesPeer(u32 status) { return status >= KP_WC_REM_INV_REQ_ERR && status <
 Result<QueueShape> plan(Config& config, const Device& device) {
   if (config.role == Role::client || config.duplex) {
     if (!portHas(KP_FEATURE_FAST_REG))
-      return fail(EOPNOTSUPP, "only the kernel can post a registration: run fr in the module");
+      return unsupported("only the kernel can post a registration: run fr in the module");
     TRY(checkRegionLimit(device, config.size));
   }
   TRY(fitToDevice(config, device));

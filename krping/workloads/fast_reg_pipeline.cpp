@@ -9,6 +9,7 @@
 
 #include "krping/verbs/quirks.hpp"
 #include "krping/workloads/fast_reg.hpp"
+#include "krping/workloads/in_flight.hpp"
 
 namespace krping {
 namespace {
@@ -19,7 +20,9 @@ constexpr u32 kSpotCheck = 64;
 class FastRegPipeline final : public FastRegFlow {
  public:
   explicit FastRegPipeline(const FlowContext& context)
-      : FastRegFlow(context), random_(config_.seed + index_) {}
+      : FastRegFlow(context),
+        random_(config_.seed + index_),
+        inFlight_(config_, connection_.device(), context.quickest, fastRegChains(config_)) {}
 
   Status prepare() override {
     TRY(slots_.allocate(fastRegChains(config_)));
@@ -34,6 +37,8 @@ class FastRegPipeline final : public FastRegFlow {
     if (config_.fr == 5) run_.report().note("read_inv", readsWithInv() ? "native" : "emulated");
     return FastRegFlow::prepare();
   }
+
+  u32 firstDepth() const override { return inFlight_.limit(); }
 
   Status finale() override {
     if (config_.role != Role::client || !endsWithError() || retired_ == 0) return {};
@@ -56,6 +61,7 @@ class FastRegPipeline final : public FastRegFlow {
     u32 offset = 0;
     u32 length = 0;
     u32 checked = 0;  // bytes of its READ; 0 if it has none
+    u64 postedAt = 0;
   };
 
   Slot& slotOf(u64 chain) const { return slots_[chain % slots_.size()]; }
@@ -65,7 +71,7 @@ class FastRegPipeline final : public FastRegFlow {
 
   bool hasRoom() const {
     const u64 inFlight = posted_ - retired_;
-    if (inFlight == slots_.size()) return false;
+    if (inFlight >= inFlight_.limit()) return false;
     if (!mustNotWait_ || inFlight == 0) return true;
     // We do the waiting instead of the queue: for room to READ, or for a READ before the next WRITE.
     if (config_.fr == 5) return inFlight + 1 < connection_.device().info().max_initiator_depth;
@@ -85,7 +91,7 @@ class FastRegPipeline final : public FastRegFlow {
   }
 
   Status iterate(u64 now) override {
-    while (hasRoom() && (config_.count == 0 || posted_ < quota_) && !exhausted(now)) TRY(postChain());
+    while (hasRoom() && (config_.count == 0 || posted_ < quota_) && !exhausted(now)) TRY(postChain(now));
     if (posted_ != retired_) return {};
     // The client's finale may now end the connection at any time.
     if (config_.role == Role::server) connection_.expectErrors();
@@ -93,8 +99,9 @@ class FastRegPipeline final : public FastRegFlow {
     return {};
   }
 
-  Status postChain() {
+  Status postChain(u64 now) {
     Slot& slot = slotOf(posted_);
+    slot.postedAt = now;
     Region& region = slot.memory->region();
     slot.length = config_.fr == 3 ? static_cast<u32>(random_.between(1, config_.size)) : config_.size;
     slot.offset = static_cast<u32>(random_.between(0, config_.size - slot.length));
@@ -150,6 +157,7 @@ class FastRegPipeline final : public FastRegFlow {
       if (slot.checked != 0) meter_.count(Traffic::read, slot.length);
       if (config_.fr == 6) meter_.count(Traffic::write, config_.size);
       meter_.complete(now, config_.fr == 3 ? 0 : config_.size);
+      inFlight_.completed(1, now - slot.postedAt);
     }
     checking_ = false;
     return retired_ < completed_ ? checkCompleted() : iterate(now);
@@ -162,6 +170,7 @@ class FastRegPipeline final : public FastRegFlow {
   std::array<Memory*, 2> sources_{};
   Chain<kLongestChain> chain_;
   Random random_;
+  InFlightLimit inFlight_;
   // Chains, in the order in which they pass these marks.
   u64 posted_ = 0;
   u64 completed_ = 0;

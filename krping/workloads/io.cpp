@@ -14,6 +14,8 @@ constexpr u32 kMostSges = 32;
 // More than any callback is given to do.
 constexpr size_t kForTheThread = ~size_t{0};
 
+enum CommandFlag : u8 { kRead = 1 << 0, kTrial = 1 << 1 };
+
 u32 pagesFor(u32 size) { return static_cast<u32>(divideRoundingUp(size, kp_page_size())); }
 
 // A transfer becomes lists of SGEs, or regions that are each invalidated, registered and read into.
@@ -69,7 +71,7 @@ WorkRequest IoFlow::stage(const IoCommand& command) {
   WireWriter out(message);
   out.put(command.tag);
   out.put(command.number);
-  out.put(static_cast<u8>(command.read));
+  out.put(static_cast<u8>((command.read ? kRead : 0) | (command.trial ? kTrial : 0)));
   out.put(command.buffer.addr);
   out.put(command.buffer.rkey);
   out.put(command.buffer.length);
@@ -78,8 +80,11 @@ WorkRequest IoFlow::stage(const IoCommand& command) {
 
 Status IoFlow::onMessage(ConstBytes message, const Completion& completion) {
   WireReader in(message);
-  const IoCommand command{
-      in.take<u32>(), in.take<u64>(), in.take<u8>() != 0, {in.take<u64>(), in.take<u32>(), in.take<u32>()}};
+  IoCommand command{.tag = in.take<u32>(), .number = in.take<u64>()};
+  const u8 flags = in.take<u8>();
+  command.read = (flags & kRead) != 0;
+  command.trial = (flags & kTrial) != 0;
+  command.buffer = {in.take<u64>(), in.take<u32>(), in.take<u32>()};
   if (in.truncated())
     return fail(EPROTO, "the peer sent a message of {} bytes, not {}", message.size(), kIoCommandSize);
   if (command.tag >= config_.txdepth)

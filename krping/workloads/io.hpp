@@ -14,7 +14,8 @@ inline constexpr u32 kIoCommandSize = 29;
 struct IoCommand {
   u32 tag = 0;  // which of the client's buffers
   u64 number = 0;
-  bool read = false;  // as a disk's user sees it: the server WRITEs
+  bool read = false;   // as a disk's user sees it: the server WRITEs
+  bool trial = false;  // validated whatever the options say, and in no figure
   RemoteBuffer buffer;
 };
 
@@ -28,6 +29,7 @@ class IoFlow : public Flow {
   Status openMailbox();
   WorkRequest stage(const IoCommand& command);
   virtual Status onCommand(const IoCommand& command, const Completion& completion) = 0;
+  bool validates(const IoCommand& command) const { return config_.validate || command.trial; }
   // The data of a request, whichever way it goes.
   Pattern patternFor(const IoCommand& command) const {
     return patternOf(config_, index_, command.read ? Role::server : Role::client, command.number);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // io's initiator.
 
+#include "krping/workloads/in_flight.hpp"
 #include "krping/workloads/io.hpp"
 
 namespace krping {
@@ -10,7 +11,12 @@ constexpr u32 kSinkAccess = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE;
 
 class IoClient final : public IoFlow {
  public:
-  explicit IoClient(const FlowContext& context) : IoFlow(context), random_(config_.seed + index_) {}
+  explicit IoClient(const FlowContext& context)
+      : IoFlow(context), random_(config_.seed + index_), quickest_(context.quickest) {
+    const bool tries = !config_.validate && context.peerRevision > kFirstRevision;
+    writeUntried_ = tries && config_.readPct != 100;
+    readUntried_ = tries && config_.readPct != 0;
+  }
 
   Status prepare() override {
     TRY(slots_.allocate(config_.txdepth));
@@ -24,16 +30,22 @@ class IoClient final : public IoFlow {
   }
 
   Status arm(const Offer& peer) override {
-    depth_ = std::min(config_.txdepth, peer.slots);
-    run_.report().note("depth", depth_);
-    return checkOffer(peer, 0);
+    TRY(checkOffer(peer, 0));
+    const u32 depth = std::min(config_.txdepth, peer.slots);
+    run_.report().note("depth", depth);
+    inFlight_.emplace(config_, connection_.device(), quickest_, depth);
+    for (u32 tag = depth; tag-- > 0;) rest(slots_[tag]);
+    return {};
   }
+
+  u32 firstDepth() const override { return inFlight_->limit(); }
 
  private:
   enum class Step : u8 { idle, filling, asking, invalidating, checking };
 
   struct Slot : Request {
     Memory* memory = nullptr;
+    Slot* nextIdle = nullptr;
     IoCommand command;
     u32 offset = 0;
     u64 askedAt = 0;
@@ -47,23 +59,43 @@ class IoClient final : public IoFlow {
 
   bool registers() const { return config_.memMode == MemMode::reg; }
 
+  void rest(Slot& slot) {
+    slot.step = Step::idle;
+    slot.nextIdle = std::exchange(idle_, &slot);
+  }
+  Slot& wake() { return *std::exchange(idle_, idle_->nextIdle); }
+  bool wantsMore(u64 now) const {
+    return !exhausted(now) && (config_.count == 0 || begun_ < meter_.warmup() + quota_);
+  }
+
+  // Before the timing, one request of each kind shows that data lands at all.
   Status iterate(u64 now) override {
-    for (Slot& slot : slots_.span().first(depth_)) TRY(begin(slot, now));
+    if (std::exchange(writeUntried_, false)) return beginTrial(wake(), false);
+    if (std::exchange(readUntried_, false)) return beginTrial(wake(), true);
+    meter_.start(now);
+    return fillQueue(now);
+  }
+
+  Status fillQueue(u64 now) {
+    while (begun_ - meter_.completed() < inFlight_->limit() && wantsMore(now)) TRY(begin(wake()));
+    if (meter_.completed() == begun_) finish();
     return {};
   }
 
-  Status begin(Slot& slot, u64 now) {
-    if (exhausted(now) || (config_.count != 0 && begun_ == meter_.warmup() + quota_)) {
-      slot.step = Step::idle;
-      if (meter_.completed() == begun_) finish();
-      return {};
-    }
+  Status beginTrial(Slot& slot, bool read) {
+    slot.command = {.tag = slot.command.tag, .read = read, .trial = true, .buffer = {.length = config_.size}};
+    slot.step = Step::filling;
+    return defer(slot.command.tag);
+  }
+
+  Status begin(Slot& slot) {
     const u32 shortest = config_.minSize != 0 ? config_.minSize : config_.size;
     const auto length = static_cast<u32>(random_.between(shortest, config_.size));
     slot.offset = static_cast<u32>(random_.between(0, config_.size - length));
     slot.command.buffer.length = length;
     slot.command.read = random_.below(100) < config_.readPct;
     slot.command.number = begun_++;
+    slot.command.trial = false;
     slot.step = Step::filling;
     return config_.validate ? defer(slot.command.tag) : ask(slot);
   }
@@ -124,7 +156,7 @@ class IoClient final : public IoFlow {
     const u64 now = kp_now_ns();
     slot.latency = now - slot.askedAt;
     slot.step = Step::checking;
-    return config_.validate ? defer(slot.command.tag) : complete(slot, now);
+    return validates(slot.command) ? defer(slot.command.tag) : complete(slot, now);
   }
 
   // Between requests a buffer is all zeros, which no data is.
@@ -156,11 +188,14 @@ class IoClient final : public IoFlow {
   }
 
   Status complete(Slot& slot, u64 now) {
+    rest(slot);
+    if (slot.command.trial) return iterate(now);
     meter_.count(Traffic::send, kIoCommandSize);
     meter_.count(Traffic::recv, kIoCommandSize);
     meter_.sample(slot.latency);
     meter_.complete(now, slot.command.buffer.length);
-    return begin(slot, now);
+    inFlight_->completed(1, slot.latency);
+    return fillQueue(now);
   }
 
   const char* awaited() const override {
@@ -174,8 +209,12 @@ class IoClient final : public IoFlow {
   Array<Slot> slots_;
   Chain<2> chain_;
   Random random_;
-  u32 depth_ = 0;
+  Figure& quickest_;
+  std::optional<InFlightLimit> inFlight_;
+  Slot* idle_ = nullptr;
   u64 begun_ = 0;
+  bool writeUntried_ = false;
+  bool readUntried_ = false;
 };
 
 }  // namespace

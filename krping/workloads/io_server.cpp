@@ -62,7 +62,7 @@ class IoServer final : public IoFlow {
   Status begin(Slot& slot) {
     slot.command = *std::exchange(slot.next, std::nullopt);
     slot.step = Step::preparing;
-    return usesRw_ || config_.validate ? defer(slot.command.tag) : move(slot);
+    return usesRw_ || validates(slot.command) ? defer(slot.command.tag) : move(slot);
   }
 
   Status work(u32 tag) override {
@@ -72,8 +72,8 @@ class IoServer final : public IoFlow {
     if (slot.step == Step::checking)
       return patternFor(command).check(slot.memory->cpu(0, length).bytes(), command.number);
 
-    if (config_.validate && command.read) patternFor(command).fill(slot.memory->cpu(0, length).bytes());
-    if (config_.validate && !command.read) std::ranges::fill(slot.memory->cpu(0, length).bytes(), 0);
+    if (validates(command) && command.read) patternFor(command).fill(slot.memory->cpu(0, length).bytes());
+    if (validates(command) && !command.read) std::ranges::fill(slot.memory->cpu(0, length).bytes(), 0);
     if (!usesRw_) return {};
     const kp_rw_transfer transfer{slot.memory->extent(0, length, 0), command.buffer.addr, command.buffer.rkey,
                                   !command.read};
@@ -113,7 +113,7 @@ class IoServer final : public IoFlow {
       return fail(EIO, "a {} gave a completion that was not asked for", slot.transfer.name);
     if (usesRw_) kp_rw_finish(connection_.qp(), slot.command.tag);
     slot.step = Step::checking;
-    return config_.validate ? defer(slot.command.tag) : answer(slot);
+    return validates(slot.command) ? defer(slot.command.tag) : answer(slot);
   }
 
   Status answer(Slot& slot) {
@@ -136,13 +136,16 @@ class IoServer final : public IoFlow {
     const IoCommand& command = slot.command;
     if (std::exchange(slot.step, Step::idle) != Step::answering) return fail(EIO, "one SEND completed twice");
     if (usesRw_ && command.read) kp_rw_finish(connection_.qp(), command.tag);
+    if (!command.trial) account(command);
+    return slot.next ? begin(slot) : Status();
+  }
 
+  void account(const IoCommand& command) {
     meter_.count(Traffic::recv, kIoCommandSize);
     meter_.count(command.read ? Traffic::write : Traffic::read, command.buffer.length);
     meter_.count(Traffic::send, kIoCommandSize);
     meter_.complete(kp_now_ns(), command.buffer.length);
     served_ += 1;
-    return slot.next ? begin(slot) : Status();
   }
 
   const bool usesRw_ = kp_rw_available();

@@ -28,8 +28,15 @@ Status checkOffer(const Offer& offer, u64 length) {
 
 Status Target::prepare() {
   memory_ = TRY(connection_.allocate(config_.size, access_));
-  patternOf(config_, index_, Role::server, 0).fill(memory_->cpu().bytes());
+  // Whoever reads it expects the server's transfer 0. Otherwise zeros show best that nothing has landed.
+  if (!isWritten() || config_.validate)
+    patternOf(config_, index_, Role::server, 0).fill(memory_->cpu().bytes());
   return {};
+}
+
+Status Target::checkLanding(Role driver) const {
+  if (!isWritten()) return {};
+  return patternOf(config_, index_, driver, 0).checkLanded(memory_->peek(0, config_.size));
 }
 
 }  // namespace krping

@@ -28,6 +28,12 @@ inline Status checkReceivedLength(const Completion& completion, u32 size, u64 it
               completion.byte_length, size);
 }
 
+// Without `validate`, all of a connection's SENDs have the pattern of its first.
+inline Status checkReceived(const Connection& connection, const Memory& memory, const Pattern& first) {
+  const ConstBytes bytes = memory.peek(0, memory.length());
+  return connection.sharesReceives() ? checkFilled(bytes) : first.checkLanded(bytes);
+}
+
 // Times one operation from before its post until its outcome is in hand.
 class Stopwatch {
  public:
@@ -52,18 +58,22 @@ class Stopwatch {
   u64 ended_ = 0;
 };
 
-// The server of a one-sided test: memory, and nothing to do. It holds the server's transfer 0.
-class Target final : public Flow {
+// The server of a one-sided test: memory, and nothing to do.
+class Target : public Flow {
  public:
   Target(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
 
   Status prepare() override;
   Offer offer() const override { return {memory_->advert(), 1}; }
+  Status checkLanding(Role driver) const override;
   Status verify() override { return memory_->checkGuards("the target"); }
 
- private:
+ protected:
   const u32 access_;
   Memory* memory_ = nullptr;
+
+ private:
+  bool isWritten() const { return (access_ & KP_ACCESS_REMOTE_WRITE) != 0; }
 };
 
 }  // namespace krping

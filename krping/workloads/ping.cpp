@@ -39,7 +39,7 @@ Status PingFlow::openMailbox() {
 }
 
 bool PingFlow::provesRevocation() const {
-  const bool windows = (drives_ ? config_.memMode : config_.clientMemMode) == MemMode::mw;
+  const bool windows = (drives_ ? config_.memMode : config_.peerMemMode) == MemMode::mw;
   return windows && !olderPeer_ && config_.count != 0 && meter_.completed() == meter_.warmup() + quota_;
 }
 

@@ -17,6 +17,7 @@ class PingClient final : public PingFlow {
     const auto keying = reregisters() ? Memory::Keying::managed : Memory::Keying::lasting;
     source_ = TRY(connection_.allocate(config_.size, regionAccess(kSourceAccess), keying));
     sink_ = TRY(connection_.allocate(config_.size, regionAccess(kSinkAccess), keying));
+    std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
     if (bindsWindows()) {
       sourceWindow_ = TRY(connection_.allocateWindow(config_.mwType));
       sinkWindow_ = TRY(connection_.allocateWindow(config_.mwType));
@@ -34,6 +35,8 @@ class PingClient final : public PingFlow {
   enum class Step : u8 { resting, filling, sourceAdvertised, sinkAdvertised, checking };
 
   bool bindsWindows() const { return config_.memMode == MemMode::mw; }
+  // The first echo has been through a READ and a WRITE, so it shows a device that lands nothing.
+  bool checksEcho() const { return config_.validate || meter_.completed() == 0; }
   // Behind a window, the region's own key opens nothing to the peer.
   u32 regionAccess(u32 access) const {
     return bindsWindows() ? (access & KP_ACCESS_LOCAL_WRITE) | KP_ACCESS_WINDOW_BIND : access;
@@ -71,7 +74,7 @@ class PingClient final : public PingFlow {
     if (step_ == Step::sourceAdvertised) return advertise(*sink_, kSinkAccess, Step::sinkAdvertised);
     answeredAt_ = kp_now_ns();
     step_ = Step::checking;
-    return offload(config_.validate ? config_.size : 0);
+    return offload(checksEcho() ? config_.size : 0);
   }
 
   Status crunch() override {
@@ -82,7 +85,7 @@ class PingClient final : public PingFlow {
       return {};
     }
     if (config_.verbose) logPingData("ping data", sink_->cpu().bytes());
-    if (!config_.validate) return {};
+    if (!checksEcho()) return {};
     TRY(text.check(sink_->cpu().bytes()));
     return verify();
   }

@@ -22,6 +22,7 @@ class PingPong : public Flow {
   Pattern expectedPattern() const {
     return patternOf(config_, index_, peerOf(config_.role), meter_.completed());
   }
+  Pattern firstPattern() const { return patternOf(config_, index_, peerOf(config_.role), 0); }
 
   // With `validate`, as part of crunch().
   virtual Status checkArrival() { return {}; }

@@ -14,6 +14,7 @@ class PingServer final : public PingFlow {
     const auto managed = config_.localDmaLkey ? Memory::Keying::managedContiguous : Memory::Keying::managed;
     echo_ = TRY(connection_.allocate(config_.size, connection_.device().readSinkAccess(),
                                      reregisters() ? managed : Memory::Keying::lasting));
+    std::ranges::fill(echo_->cpu().bytes(), PingText::kPoison);
     return openMailbox();
   }
 
@@ -69,9 +70,19 @@ class PingServer final : public PingFlow {
   Status measure() {
     const CpuAccess cpu = echo_->cpu(0, length_);
     if (config_.verbose) logPingData("server ping data", cpu.bytes());
+    if (meter_.completed() == 0) TRY(checkFirstLanded(cpu.bytes()));
     if (config_.validate) TRY(validate(cpu.bytes()));
     length_ = static_cast<u32>(std::min<size_t>(asText(cpu.bytes()).find('\0'), length_ - 1) + 1);
     return {};
+  }
+
+  // An older client may never look at the echo. Whatever its text, that is not all poison.
+  Status checkFirstLanded(ConstBytes bytes) const {
+    if (!olderPeer_ || asText(bytes).find_first_not_of(char(PingText::kPoison)) != std::string_view::npos)
+      return {};
+    return fail(EILSEQ,
+                "data mismatch in iteration 0: the READ of {} bytes completed, and none of them landed",
+                bytes.size());
   }
 
   // A foreign client may echo any text. One whose first ping is the usual text is held to it.

@@ -24,6 +24,10 @@ class Reader final : public Flow {
     return checkOffer(peer, config_.size);
   }
 
+  Status checkLanding(Role /*driver*/) const override {
+    return patternOf(config_, index_, Role::server, 0).checkLanded(sink_->peek(0, config_.size));
+  }
+
   Status verify() override { return sink_->checkGuards("the sink"); }
 
  private:

@@ -146,9 +146,9 @@ class Prober final : public Flow {
 };
 
 // Every client of this address writes through the same target, each to memory of its own.
-class DcTarget final : public Flow {
+class DcTarget final : public Target {
  public:
-  DcTarget(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
+  using Target::Target;
 
   Status prepare() override {
     memory_ = TRY(connection_.allocate(config_.size, 0));
@@ -158,11 +158,8 @@ class DcTarget final : public Flow {
   Offer offer() const override {
     return {{memory_->cpuAddress(0), address_.rkey, config_.size}, 1, address_.number, address_.access_key};
   }
-  Status verify() override { return memory_->checkGuards("the target"); }
 
  private:
-  const u32 access_;
-  Memory* memory_ = nullptr;
   kp_dc_address address_{};
 };
 
@@ -174,9 +171,8 @@ Result<QueueShape> plan(Config& config, const Device& device) {
   shape.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp();
   shape.dc = config.transport == Transport::dc;
   if (shape.dc && !device.can(KP_CAP_DC))
-    return fail(EOPNOTSUPP,
-                "transport=dc needs an mlx5 adapter and a build with mlx5dv; {} can run transport=rc",
-                device.name());
+    return unsupported("transport=dc needs an mlx5 adapter and a build with mlx5dv; {} can run transport=rc",
+                       device.name());
   return shape;
 }
 

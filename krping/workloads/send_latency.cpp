@@ -30,6 +30,14 @@ class SendLatency final : public PingPong {
     return {};
   }
 
+  // A shared queue need not hand its receives out in order.
+  Status checkLanding(Role /*driver*/) const override {
+    const auto check = [&](const Receive& receive) {
+      return checkReceived(connection_, *receive.memory, firstPattern());
+    };
+    return connection_.sharesReceives() && check(receives_[1]) ? Status() : check(receives_[0]);
+  }
+
   Status verify() override {
     for (const Receive& receive : receives_) TRY(receive.memory->checkGuards("a receive buffer"));
     return {};

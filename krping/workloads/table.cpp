@@ -36,7 +36,7 @@ constexpr Row kRows[] = {
 Result<const Workload*> findWorkload(const Config& config) {
   for (const Row& row : kRows)
     if (row.test == config.test && contains(row.variants, config.fr)) return row.workload;
-  return fail(EOPNOTSUPP, "this version of krping cannot run {}", nameOf(config.test));
+  return unsupported("this version of krping cannot run {}", nameOf(config.test));
 }
 
 }  // namespace krping

@@ -9,9 +9,6 @@
 namespace krping {
 namespace {
 
-// Nothing orders the bytes of one WRITE: the rest may land after the last.
-constexpr u64 kPlacementTime = 500 * kMillisecond;
-
 // Never the zero that a buffer starts with.
 u8 markerOf(u64 iteration) { return static_cast<u8>(iteration % 255 + 1); }
 
@@ -29,6 +26,10 @@ class WriteLatency final : public PingPong {
   Status arm(const Offer& peer) override {
     transfer_ = WorkRequest::write(connection_.payload(*out_, 0, config_.size), peer.buffer);
     return checkOffer(peer, config_.size);
+  }
+
+  Status checkLanding(Role /*driver*/) const override {
+    return firstPattern().checkLanded(in_->peek(0, config_.size - 1));
   }
 
   Status verify() override { return in_->checkGuards("the target"); }

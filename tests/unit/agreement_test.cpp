@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "tests/unit/parsed.hpp"
@@ -53,13 +54,84 @@ TEST(Agreement, WhatTheTestDoesNotUseIsNoConflict) {
   const Parsed ping = meet("op=read,duplex", "");
   EXPECT_THAT(ping, Runs("duplex=0"));
   EXPECT_EQ(ping.ignored(), "op,duplex");
+  const std::string tuning = "poll,post_list=2,cq_mod=2,inline=8";
+  EXPECT_EQ(meet(tuning, "bw").ignored(), "cq,post_list,cq_mod,inline");
+  EXPECT_EQ(meet(tuning, "bw,op=send").ignored(), "post_list,cq_mod,inline");
+  EXPECT_EQ(meet(tuning, "bw,duplex").ignored(), "");
 }
 
 TEST(Agreement, AServersOwnTuningWins) {
-  const Parsed both = meet("txdepth=8,validate=0", "bw,txdepth=32,validate,poll,inline=0");
-  EXPECT_THAT(both, AllOf(Runs("txdepth=8"), Runs("validate=0"), Runs("cq=direct")));
+  const Parsed both = meet("txdepth=8,srq=0", "bw,txdepth=32,srq,poll,inline=0");
+  EXPECT_THAT(both, AllOf(Runs("txdepth=8"), Runs("srq=0"), Runs("cq=direct")));
   EXPECT_TRUE(both.config.given(Setting::inlineBytes));
   EXPECT_FALSE(both.config.given(Setting::postList));
+}
+
+TEST(Agreement, WhatEitherEndAsksForIsOnAtBoth) {
+  for (const std::string flag : {"validate", "server_inv", "read_inv"}) {
+    for (const auto& [atServer, atClient] : {std::pair{"=1", "=0"}, {"=0", "=1"}}) {
+      const Parsed server = meet(flag + atServer, flag + atClient);
+      Parsed client = accepted("client,addr=192.0.2.1," + flag + atClient);
+      Proposal demands;
+      demand(server.config, demands);
+      client.record(concede(demands, client.config));
+      EXPECT_THAT((std::array{server, client}), testing::Each(Runs(flag + "=1")));
+    }
+  }
+}
+
+TEST(Agreement, AClientOfTheFirstRevisionIsRefusedWhatItCannotBeTold) {
+  const auto meetFirst = [](const std::string& server, const std::string& client) {
+    Proposal proposal = from(client);
+    proposal.revision = kFirstRevision;
+    return agreed(accepted("server," + server), proposal);
+  };
+  for (const std::string test : {"wlat", "rlat", "slat", "bw", "rtt", "io", "fr=3", "fr=6"}) {
+    EXPECT_THAT(meetFirst("validate", test), Refuses(EINVAL, "validate")) << test;
+    EXPECT_THAT(meetFirst("validate", test + ",validate"), Runs("validate=1")) << test;
+  }
+  for (const char* test : {"ping", "churn", "fr=1"})
+    EXPECT_THAT(meetFirst("validate", test), Runs("validate=1"));
+  EXPECT_THAT(meetFirst("server_inv", "io"), Runs("server_inv=1"));
+}
+
+TEST(Agreement, TheDemandsAreUntrusted) {
+  const auto demanding = [](const std::string& options, u16 tag, u64 value) {
+    Parsed client = accepted("client,addr=192.0.2.1," + options);
+    client.record(concede({{{{tag, value}}}, 1}, client.config));
+    return client;
+  };
+  EXPECT_THAT(demanding("", 14, 2), Refuses(EPROTO, "mem_mode"));
+  EXPECT_THAT(demanding("validate", 23, 0), Refuses(EPROTO, "validate"));
+  EXPECT_THAT(demanding("bw", 16, 1), Refuses(EPROTO, "server_inv"));
+  EXPECT_THAT(demanding("mem_mode=mr", 16, 1), Refuses(EINVAL, "server_inv"));
+  EXPECT_THAT(demanding("", 99, 1), Refuses(EOPNOTSUPP, "99"));
+}
+
+// These are part of the wire. A default may change for users only if it is then sent.
+TEST(Agreement, WhatIsNotSentMeansTheSameForEver) {
+  const auto unsaid = [](krping::Test test) {
+    const Parsed server = agreed(accepted("server"), {{{{kTestTag, static_cast<u8>(test)}}}, 1});
+    std::string values;
+    for (const Option& option : options())
+      if (option.tag != 0 && option.tag <= 24 && option.sharing != Sharing::told)
+        values += std::to_string(option.get(server.config)) + " ";
+    return values;
+  };
+  using enum krping::Test;
+  for (const auto& [test, count, delay, size, txdepth] :
+       std::vector<std::tuple<krping::Test, u64, u64, int, int>>{{ping, 0, 0, 64, 64},
+                                                                 {wlat, 1000, 0, 64, 64},
+                                                                 {rlat, 1000, 0, 64, 64},
+                                                                 {slat, 1000, 0, 64, 64},
+                                                                 {bw, 5000, 0, 64, 128},
+                                                                 {rtt, 0, kSecond, 64, 64},
+                                                                 {fr, 0, 0, 64, 64},
+                                                                 {io, 5000, 0, 4096, 64},
+                                                                 {churn, 100, 0, 64, 64}})
+    EXPECT_EQ(unsaid(test),
+              fmt::format("3 0 0 0 {} 0 0 {} {} {} 1 1 2 0 0 0 0 0 0 0 0 0 ", count, delay, size, txdepth))
+        << nameOf(test);
 }
 
 TEST(Agreement, InvalidationNeedsTheRightKeys) {

@@ -202,6 +202,15 @@ TEST(Command, WhatHasNoEffectIsListedAndLeftOut) {
   const Parsed server("server,count=5,mem_mode=mw,poll,op=read,seed=7");
   EXPECT_EQ(server.ignored(), "count,mem_mode");
   EXPECT_EQ(server.command(), "server,op=read,cq=direct,seed=7");
+
+  EXPECT_EQ(Parsed("server,tos=8").ignored(), "tos");
+  for (const auto& [options, ignored] : {std::pair{"rtt,txdepth=4", "txdepth"},
+                                         {"fr=1,txdepth=4,qps=2,threads=2", "txdepth,threads"},
+                                         {"fr=3,txdepth=4,qps=2,threads=2", ""},
+                                         {"rlat,inline=8,verbose", "inline,verbose"},
+                                         {"bw,op=read,inline=8", "inline"},
+                                         {"churn,mem_mode=dma,local_dma_lkey", "mem_mode,local_dma_lkey"}})
+    EXPECT_EQ(Parsed(kClient + options).ignored(), ignored) << options;
 }
 
 }  // namespace

@@ -108,7 +108,8 @@ TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
 
 TEST_P(Conform, TheLogNamesEachCaseBeforeItRuns) {
   const std::string prefix = fmt::format("krping: run {}: case=", run(conform("keys.stale.s*"))["run_id"]);
-  EXPECT_THAT(fabric.log, testing::StartsWith(fmt::format("{0}keys.stale.send\n{0}keys.stale.source\n", prefix)));
+  EXPECT_THAT(fabric.log,
+              testing::StartsWith(fmt::format("{0}keys.stale.send\n{0}keys.stale.source\n", prefix)));
 }
 
 }  // namespace

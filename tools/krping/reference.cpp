@@ -103,6 +103,7 @@ const char* sharingOf(const Option& option) {
     case Sharing::client: return "the client's";
     case Sharing::dictated: return "the client's; refuses if given another";
     case Sharing::bounded: return "the client's, up to its own";
+    case Sharing::either: return "on at both ends if either asks";
     case Sharing::offered: return "its own if given, else the client's";
     default: return "its own";
   }

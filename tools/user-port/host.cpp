@@ -15,6 +15,9 @@ uint32_t kp_cpu_count() { return sysconf(_SC_NPROCESSORS_CONF); }
 // Registered memory is pinned, so the other half is all that the host has left.
 uint64_t kp_memory_limit() { return uint64_t{kp_page_size()} * sysconf(_SC_PHYS_PAGES) / 2; }
 
+// A process answers to its own limits, such as `ulimit -l` and its cgroup's.
+uint64_t kp_memory_available() { return UINT64_MAX; }
+
 uint64_t kp_random() {
   std::random_device source;
   return std::uniform_int_distribution<uint64_t>()(source);

@@ -76,6 +76,9 @@ int kp_thread_start(const char* name, void (*body)(void*), void* context, kp_thr
   const SignalsBlocked blocked;
   *thread = new kp_thread([=, name = std::string(name).substr(0, kLongestName)] {
     pthread_setname_np(pthread_self(), name.c_str());
+    // As a kernel thread does, it starts unpinned whoever starts it.
+    if (cpu_set_t cpus; sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0)
+      sched_setaffinity(0, sizeof cpus, &cpus);
     body(context);
   });
   return 0;

@@ -21,6 +21,7 @@ class Call : Unwatched {
 
   // Whether the test wants this call to fail.
   bool fails() const;
+  int error(int usual) const { return fabric.faults.failWith != 0 ? -fabric.faults.failWith : -usual; }
   void require(bool rule, const char* otherwise) const;
 
  private:

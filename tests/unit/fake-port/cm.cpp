@@ -178,7 +178,7 @@ void announceRemoval() {
 
 int kp_cm_create(kp_cm_handler handler, void* context, kp_cm** cm) {
   const Call call(Call::kMaySleep);
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   *cm = new kp_cm;
   (*cm)->handler = handler;
   (*cm)->context = context;
@@ -208,7 +208,7 @@ int kp_cm_listen(kp_cm* cm, const kp_address* address, uint16_t port, int) {
   constexpr u16 kFirstEphemeral = 49152;
   const Call call(Call::kMaySleep);
   call.require(cm->state == kp_cm::kIdle && address->family != KP_FAMILY_NONE, "it is in use, or no family");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (!isAny(*address) && !onTheDevice(*address)) return -EADDRNOTAVAIL;
   if (port == 0)
     for (port = kFirstEphemeral; findListener(*address, port) != nullptr;) ++port;
@@ -236,24 +236,30 @@ int kp_cm_set_tos(kp_cm* cm, uint8_t) {
 }
 
 int kp_cm_resolve_address(kp_cm* cm, const kp_address* source, const kp_address* destination, uint16_t port,
-                          int) {
+                          int timeout_ms) {
   const Call call(Call::kMaySleep);
   call.require(cm->state == kp_cm::kIdle, "it is in use");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (source->family != KP_FAMILY_NONE && !onTheDevice(*source)) return -EADDRNOTAVAIL;
   happensBefore(cm);
   cm->address = *destination;
   cm->port = port;
-  cm->hasDevice = onTheDevice(*destination);
-  if (cm->hasDevice) cm->state = kp_cm::kAddressed;
-  raise(*cm, cm->hasDevice ? KP_CM_ADDR_RESOLVED : KP_CM_ADDR_ERROR, cm->hasDevice ? 0 : -ENETUNREACH);
+  const auto look = [](kp_cm& asker) {
+    if (now() < fabric.faults.neighbourAnswersAt) return raise(asker, KP_CM_ADDR_ERROR, -ETIMEDOUT);
+    asker.hasDevice = onTheDevice(asker.address);
+    if (asker.hasDevice) asker.state = kp_cm::kAddressed;
+    raise(asker, asker.hasDevice ? KP_CM_ADDR_RESOLVED : KP_CM_ADDR_ERROR,
+          asker.hasDevice ? 0 : -ENETUNREACH);
+  };
+  // Timers run a little late.
+  now() < fabric.faults.neighbourAnswersAt ? cm->later((timeout_ms + 4) * kMillisecond, look) : look(*cm);
   return 0;
 }
 
 int kp_cm_resolve_route(kp_cm* cm, int) {
   const Call call(Call::kMaySleep);
   call.require(cm->state == kp_cm::kAddressed, "the address is not resolved");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   happensBefore(cm);
   cm->state = kp_cm::kRouted;
   raise(*cm, KP_CM_ROUTE_RESOLVED);
@@ -266,7 +272,7 @@ int kp_cm_connect(kp_cm* cm, const kp_conn_param* param) {
   const Call call(Call::kMaySleep);
   call.require(cm->state == kp_cm::kRouted && cm->qp != 0, "no route, or no queue pair");
   call.require(!context().inCmHandler, "called from a handler");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (!acceptable(*param, kRequestData)) return -EINVAL;
   happensBefore(cm);
   cm->state = kp_cm::kConnecting;
@@ -279,7 +285,7 @@ int kp_cm_connect(kp_cm* cm, const kp_conn_param* param) {
 int kp_cm_accept(kp_cm* cm, const kp_conn_param* param) {
   const Call call(Call::kMaySleep);
   call.require(cm->handler != nullptr && cm->qp != 0, "no handler, or no queue pair");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (cm->state != kp_cm::kRequested || !acceptable(*param, kAcceptData)) return -EINVAL;
   const kp_cm* client = kp_cm::find(cm->peer);
   if (client == nullptr) return fabric.iwarp() ? -ECONNRESET : -EINVAL;
@@ -306,7 +312,7 @@ int kp_cm_accept(kp_cm* cm, const kp_conn_param* param) {
 
 int kp_cm_reject(kp_cm* cm, const void* private_data, uint8_t length) {
   const Call call(Call::kMaySleep);
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (cm->state != kp_cm::kRequested || (!fabric.iwarp() && length > kRejectData)) return -EINVAL;
   reject(*cm, private_data, length);
   return 0;

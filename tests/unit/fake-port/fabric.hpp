@@ -29,12 +29,19 @@ struct Transfer {
 struct Faults {
   // Counted from 1 over every port call and allocation that can fail.
   u64 failCall = 0;
+  // The errno of a verb that is made to fail, if not its usual one.
+  int failWith = 0;
   // Sees each such call by name, and fails it by returning true.
   std::function<bool(std::string_view call)> onCall;
   // May change the data, or how much of it is placed.
   std::function<void(Transfer&)> onTransfer;
   // May change a completion, or lose it by returning false.
   std::function<bool(kp_wc&)> onCompletion;
+  // An address that is asked for before then is looked at again only when its timeout is up, as in the
+  // kernel.
+  u64 neighbourAnswersAt = 0;
+  // Added to the time that a queue pair takes for each WRITE and READ.
+  u64 slowness = 0;
   // The link is cut: nothing posted gets anywhere, and nothing says so.
   bool stall = false;
   // A queue pair in error keeps its requests, until Fabric::recover().
@@ -56,6 +63,7 @@ struct Fabric {
   kp_device_info device{};
   u32 maxInline = 0;
   u64 memoryLimit = u64{1} << 32;
+  u64 memoryAvailable = kNever;
   Faults faults;
 
   u64 calls = 0;           // those that could have failed

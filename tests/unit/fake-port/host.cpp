@@ -67,6 +67,7 @@ uint32_t kp_features() { return fabric.features; }
 size_t kp_page_size() { return 4 * kKiB; }
 uint32_t kp_cpu_count() { return 8; }
 uint64_t kp_memory_limit() { return fabric.memoryLimit; }
+uint64_t kp_memory_available() { return fabric.memoryAvailable; }
 bool kp_debug_enabled() { return false; }
 
 uint64_t kp_random() {

@@ -21,7 +21,7 @@ constexpr int kOffsetBits = 36;
 
 bool within(u64 offset, u64 length, u64 size) { return offset <= size && length <= size - offset; }
 
-std::optional<Bytes> reachByDmaAddress(const kp_device* device, u64 address, u64 length) {
+std::optional<Place> reachByDmaAddress(const kp_device* device, u64 address, u64 length) {
   kp_buffer* buffer = kp_buffer::find(address >> kOffsetBits);
   u64 offset = address % (u64{1} << kOffsetBits);
   bool mapped = buffer != nullptr && buffer->device == device;
@@ -30,7 +30,7 @@ std::optional<Bytes> reachByDmaAddress(const kp_device* device, u64 address, u64
     offset = offset / (2 * kPage) * kPage + offset % kPage;
   }
   if (mapped && within(offset, length, buffer->deviceCopy.size()))
-    return Bytes(buffer->deviceCopy).subspan(offset, length);
+    return Place{{Bytes(buffer->deviceCopy).subspan(offset, length)}};
   violation("DMA to an address that is not mapped");
   return std::nullopt;
 }
@@ -66,8 +66,22 @@ namespace krping::fake {
 Key::Key(kp_device* owner, Kind keyKind) : device(owner), kind(keyKind) { ++device->dependants; }
 Key::~Key() { --device->dependants; }
 
-std::optional<Bytes> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access) {
-  if (length == 0) return Bytes();
+std::vector<u8> Place::load() const {
+  std::vector<u8> data;
+  for (const Bytes run : runs) data.insert(data.end(), run.begin(), run.end());
+  return data;
+}
+
+void Place::store(ConstBytes data) const {
+  for (const Bytes run : runs) {
+    const size_t length = std::min(run.size(), data.size());
+    std::copy_n(data.begin(), length, run.begin());
+    data = data.subspan(length);
+  }
+}
+
+std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access) {
+  if (length == 0) return Place();
   const bool remote = (access & kRemoteAccess) != 0;
   if ((value == kGlobalRkey && qp.device->globalRkey) ||
       (value == kLocalDmaLkey && !remote && (fabric.features & KP_FEATURE_FAST_REG) != 0))
@@ -76,7 +90,17 @@ std::optional<Bytes> reach(const kp_qp& qp, u32 value, u64 address, u64 length, 
   if (key == nullptr || (key->access & access) != access || (key->isWindow() && !remote)) return std::nullopt;
   const kp_extent& extent = key->extent;
   if (!within(address - extent.iova, length, extent.length)) return std::nullopt;
-  return Bytes(extent.buffer->deviceCopy).subspan(extent.offset + (address - extent.iova), length);
+  Place place;
+  u64 skip = address - extent.iova;
+  for (const kp_extent& piece : key->pieces.empty() ? std::span(&extent, 1) : std::span(key->pieces)) {
+    const u64 start = std::min<u64>(skip, piece.length);
+    const u64 taken = std::min(length, piece.length - start);
+    if (taken != 0)
+      place.runs.push_back(Bytes(piece.buffer->deviceCopy).subspan(piece.offset + start, taken));
+    skip -= start;
+    length -= taken;
+  }
+  return place;
 }
 
 bool allowsRemoteWrite(u32 lkey) {
@@ -136,7 +160,7 @@ int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device*
   const Call call(Call::kMaySleep);
   const bool kernel = (fabric.features & KP_FEATURE_FAST_REG) != 0;
   call.require(cm->hasDevice, "the identifier is bound to no device");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (fabric.removed) return -ENODEV;
   if (global_rkey && !kernel) return -EOPNOTSUPP;
   *info = fabric.device;
@@ -168,7 +192,7 @@ int kp_buffer_create(kp_device* device, size_t pages, bool contiguous, kp_buffer
   const size_t size = pages * kPage;
   call.require(pages > 0, "no pages");
   call.require(!contiguous || size <= fabric.device.max_contiguous, "too large to be contiguous");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   auto* created = *buffer = new kp_buffer;
   created->device = device;
   created->contiguous = contiguous;
@@ -210,7 +234,7 @@ void kp_buffer_sync_for_device(kp_buffer* buffer, size_t offset, size_t length) 
 int kp_mr_allocate(kp_device* device, uint32_t max_pages, kp_keys* keys, kp_mr** mr) {
   const Call call(Call::kMaySleep);
   call.require((fabric.features & KP_FEATURE_FAST_REG) != 0, "this port has no fast registration");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (max_pages == 0 || max_pages > fabric.device.max_region_pages) return -EINVAL;
   *mr = new kp_mr(device, Key::kFastRegion);
   (*mr)->maxPages = max_pages;
@@ -225,28 +249,31 @@ int kp_mr_map(kp_mr* mr, const kp_extent* extent) {
   if (call.fails() || divideRoundingUp(extent->offset % kPage + extent->length, kPage) > mr->maxPages)
     return -EINVAL;
   mr->extent = *extent;
+  mr->pieces.clear();
   return 0;
 }
 
-// A region here is one run of bytes: a list ends at a gap, and one that jumps between pages is refused.
+// A list ends at a gap: only between whole pages may it jump.
 int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t skip, uint32_t* entries,
                    uint64_t* length) {
   const Call call(Call::kMaySleep);
   call.require(mr->kind == Key::kFastRegion && !mr->valid, "the region is valid");
   checkExtent(call, mr->device, pieces[0]);
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   kp_extent whole{pieces[0].buffer, pieces[0].offset, 0, pieces[0].iova};
-  u32 taken = 0;
+  u64 end = whole.offset;
+  mr->pieces.clear();
   for (const kp_extent& piece : std::span(pieces, count)) {
-    const u64 end = whole.offset + whole.length;
-    const bool follows = piece.buffer == whole.buffer && piece.offset == end;
-    if (!follows && end % kPage == 0 && piece.offset % kPage == 0) return -EOPNOTSUPP;
-    if (!follows || whole.offset % kPage + whole.length + piece.length > mr->maxPages * kPage) break;
+    const bool joins = piece.offset == end || (end % kPage == 0 && piece.offset % kPage == 0);
+    if (!joins || whole.offset % kPage + whole.length + piece.length > mr->maxPages * kPage) break;
+    mr->pieces.push_back(piece);
     whole.length += piece.length;
-    ++taken;
+    end = piece.offset + piece.length;
   }
+  mr->pieces[0].offset += skip;
+  mr->pieces[0].length -= skip;
   mr->extent = {whole.buffer, whole.offset + skip, whole.length - skip, whole.iova + skip};
-  *entries = taken;
+  *entries = mr->pieces.size();
   *length = mr->extent.length;
   return 0;
 }
@@ -255,7 +282,7 @@ int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, 
   const Call call(Call::kMaySleep);
   if (fabric.features == KP_FEATURE_FAST_REG) return -EOPNOTSUPP;
   checkExtent(call, device, *extent);
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (!soundAccess(access)) return -EINVAL;
   auto* region = *mr = new kp_mr(device, Key::kPlainRegion);
   region->extent = *extent;
@@ -277,7 +304,7 @@ int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) 
   const u32 capability = type == 1 ? KP_CAP_WINDOW_TYPE_1 : KP_CAP_WINDOW_TYPE_2;
   if ((fabric.features & KP_FEATURE_WINDOWS) == 0 || (fabric.device.capabilities & capability) == 0)
     return -EOPNOTSUPP;
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   *mw = new kp_mw(device, type == 1 ? Key::kWindowType1 : Key::kWindowType2);
   *rkey = (*mw)->value;
   return 0;

@@ -63,9 +63,10 @@ struct Key : Numbered<Key> {
   bool valid = false;
   u32 access = 0;
   kp_extent extent{};
-  u32 maxPages = 0;  // of a fast region
-  u32 region = 0;    // of a window
-  u32 qp = 0;        // of a type 2 window
+  std::vector<kp_extent> pieces;  // of a region that was mapped from a list; else `extent` is its one piece
+  u32 maxPages = 0;               // of a fast region
+  u32 region = 0;                 // of a window
+  u32 qp = 0;                     // of a type 2 window
   Counted counted{isWindow() ? "kp_mw" : "kp_mr"};
 };
 
@@ -191,8 +192,16 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
 
 namespace krping::fake {
 
+// The memory behind an address and a length, which a page list may scatter.
+struct Place {
+  std::vector<u8> load() const;
+  void store(ConstBytes data) const;  // from its start
+
+  std::vector<Bytes> runs;
+};
+
 // memory.cpp. No access at all is a local read; the remote kinds take `key` as an rkey.
-std::optional<Bytes> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access);
+std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access);
 bool allowsRemoteWrite(u32 lkey);
 bool registerRegion(const kp_qp& qp, const Request& request);
 bool bindWindow(const kp_qp& qp, const Request& request);

@@ -143,7 +143,7 @@ const char* kp_status_name(uint32_t status) {
 
 int kp_srq_create(kp_device* device, uint32_t depth, kp_srq** srq) {
   const Call call(Call::kMaySleep);
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (depth == 0 || depth > fabric.device.max_srq_wr) return -EINVAL;
   *srq = new kp_srq{device, depth};
   ++device->dependants;
@@ -159,7 +159,7 @@ void kp_srq_destroy(kp_srq* srq) {
 
 int kp_srq_post(kp_srq* srq, const kp_recv_wr* wr) {
   const Call call(Call::kAtomic);
-  if (call.fails()) return -EINVAL;
+  if (call.fails()) return call.error(EINVAL);
   if (srq->receives.size() == srq->depth) return refuse(ENOMEM, "the shared receive queue is full");
   happensBefore(srq);
   srq->receives.push_back({wr->cqe, {wr->sge_list, wr->sge_list + wr->num_sge}});
@@ -174,7 +174,7 @@ int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** q
   call.require(attr->completion_vector < limits.completion_vectors, "no such completion vector");
   call.require(!attr->timestamps || (limits.capabilities & KP_CAP_TIMESTAMPS) != 0,
                "the device has no clock");
-  if (call.fails()) return -ENOMEM;
+  if (call.fails()) return call.error(ENOMEM);
   if (!fabric.iwarp() && cm->state == kp_cm::kRequested && kp_cm::find(cm->peer) == nullptr) return -ENOTCONN;
   if (attr->send_depth > limits.max_qp_wr || attr->recv_depth > limits.max_qp_wr ||
       attr->send_depth + attr->recv_depth > limits.max_cqe || attr->max_send_sge > limits.max_send_sge ||
@@ -224,12 +224,12 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   int result = 0;
   for (u32 i = 0; i < (fails ? count / 2 : count) && result == 0; ++i) result = postOne(*qp, wrs[i]);
   qp->state == kp_qp::kError ? flush(*qp) : startWorking(*qp);
-  return fails ? -EINVAL : result;
+  return fails ? call.error(EINVAL) : result;
 }
 
 int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
   const Call call(Call::kAtomic);
-  if (call.fails()) return -EINVAL;
+  if (call.fails()) return call.error(EINVAL);
   if (qp->attr.srq != nullptr) return refuse(EINVAL, "the queue pair has an SRQ");
   if (qp->receiveSlotsHeld == qp->attr.recv_depth) return refuse(ENOMEM, "the receive queue is full");
   if (wr->num_sge > qp->attr.max_recv_sge) return refuse(EINVAL, "too many SGEs");

@@ -42,7 +42,7 @@ std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
   for (const kp_sge& sge : request.sges) {
     const auto source = reach(qp, sge.lkey, sge.addr, sge.length, 0);
     if (!source) return std::nullopt;
-    data.insert(data.end(), source->begin(), source->end());
+    std::ranges::copy(source->load(), std::back_inserter(data));
   }
   return data;
 }
@@ -50,11 +50,11 @@ std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
 bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& transfer) {
   ConstBytes rest = ConstBytes(transfer.data).first(transfer.placed);
   for (const kp_sge& sge : sges) {
-    const auto sink =
-        reach(qp, sge.lkey, sge.addr, std::min<u64>(sge.length, rest.size()), KP_ACCESS_LOCAL_WRITE);
+    const u64 length = std::min<u64>(sge.length, rest.size());
+    const auto sink = reach(qp, sge.lkey, sge.addr, length, KP_ACCESS_LOCAL_WRITE);
     if (!sink) return false;
-    std::ranges::copy(rest.first(sink->size()), sink->begin());
-    rest = rest.subspan(sink->size());
+    sink->store(rest);
+    rest = rest.subspan(length);
   }
   return true;
 }
@@ -131,9 +131,9 @@ void push(kp_qp& qp, const Request& request, kp_qp& peer, std::vector<u8> data) 
   if (isWrite(wr.opcode)) {
     const auto sink = reach(peer, wr.rkey, wr.remote_addr, transfer.data.size(), KP_ACCESS_REMOTE_WRITE);
     if (!sink) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
-    const u8 old = transfer.hole ? (*sink)[*transfer.hole] : 0;
-    std::copy_n(transfer.data.begin(), transfer.placed, sink->begin());
-    if (transfer.hole) (*sink)[*transfer.hole] = old;
+    std::vector<u8> landing = transfer.data;
+    if (transfer.hole) landing[*transfer.hole] = sink->load()[*transfer.hole];
+    sink->store(ConstBytes(landing).first(transfer.placed));
   }
   answer(qp, request, peer, wr.opcode == KP_OP_WRITE ? KP_WC_SUCCESS : placeInReceive(peer, wr, transfer));
 }
@@ -164,8 +164,8 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
   const auto source =
       reach(peer, wr.rkey, wr.remote_addr, length, atomic ? KP_ACCESS_REMOTE_ATOMIC : KP_ACCESS_REMOTE_READ);
   if (!source) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
-  Transfer response = onTheWire(qp, wr.opcode, {source->begin(), source->end()});
-  if (atomic) applyAtomic(wr, *source);
+  Transfer response = onTheWire(qp, wr.opcode, source->load());
+  if (atomic) applyAtomic(wr, source->runs[0]);
   ++qp.readsInFlight;
   // No jitter: responses keep their order.
   finishLater(qp, request, 2 * kWireDelay,
@@ -218,6 +218,7 @@ void step(kp_qp& qp) {
   if (fetches(request.wr.opcode) && qp.readsInFlight >= qp.initiatorDepth) return;
 
   u64 busy = jitter(kStepTime) + lengthOf(request.sges) / kBytesPerNanosecond;
+  if (isWrite(request.wr.opcode) || fetches(request.wr.opcode)) busy += fabric.faults.slowness;
   if (request.wr.opcode >= KP_OP_LOCAL_INV) {
     finish(qp, request, executeLocally(qp, request));
     ++qp.started;

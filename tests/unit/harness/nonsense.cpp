@@ -90,9 +90,11 @@ class Peer {
   void say(MessageType type) {
     Message message{
         .type = type, .timeout = orLie(kSecond), .completed = orLie(3), .code = lies() ? EILSEQ : 0};
+    message.iterations = message.completed;
     message.reason.append("a lie\nresult=pass");
     Config config;
-    if (parseCommand(command, config)) propose(config, message.proposal);
+    if (parseCommand(command, config))
+      (type == MessageType::welcome ? demand : propose)(config, message.proposal);
     while (lies() && message.proposal.count < Proposal::kCapacity)
       message.proposal.settings[message.proposal.count++] = {static_cast<u16>(below(32)), pick(kNumbers)};
     std::array<u8, Message::kMaxSize> storage{};
