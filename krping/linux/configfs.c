@@ -7,13 +7,20 @@
 #include <krping/options.h>
 #include <linux/configfs.h>
 #include <linux/ctype.h>
+#include <linux/delay.h>
 #include <linux/module.h>
+
+#include "line.h"
 
 #if IS_REACHABLE(CONFIG_CONFIGFS_FS)
 
+#define STOP_POLL_MS 5
+
 struct named_run {
 	struct config_item item;
-	struct mutex lock; /* all that follows */
+	struct mutex lock; /* all that follows; nobody waits for a run under it */
+	struct krping_line line;
+	pid_t line_writer;
 	struct krping_draft *draft;
 	struct krping_run *run; /* the latest, kept for its report */
 	struct list_head snapshots;
@@ -55,6 +62,22 @@ static bool is_running(struct named_run *named)
 	return named->run && !krping_run_wait(named->run, 0);
 }
 
+static int check_store(struct named_run *named, const char *page, size_t count)
+{
+	size_t length;
+
+	if (named->line_writer != current->pid)
+		named->line.written = 0;
+	named->line_writer = current->pid;
+	length = krping_line_add(&named->line, count, page[count - 1]);
+	if (length > KRPING_COMMAND_MAX || named->line.written) {
+		pr_info("configfs: a command may have %d bytes with its newline\n",
+			KRPING_COMMAND_MAX);
+		return -E2BIG;
+	}
+	return is_running(named) ? -EBUSY : 0;
+}
+
 static ssize_t option_show(struct config_item *item, size_t option, char *page)
 {
 	struct named_run *named = lock_item(item);
@@ -65,7 +88,8 @@ static ssize_t option_show(struct config_item *item, size_t option, char *page)
 static ssize_t option_store(struct config_item *item, size_t option, const char *page, size_t count)
 {
 	struct named_run *named = lock_item(item);
-	int err = is_running(named) ? -EBUSY : krping_draft_set(named->draft, option, page, count);
+	int err = check_store(named, page, count) ?:
+			  krping_draft_set(named->draft, option, page, count);
 
 	return unlock_with(named, err ?: count);
 }
@@ -80,7 +104,8 @@ static ssize_t named_command_show(struct config_item *item, char *page)
 static ssize_t named_command_store(struct config_item *item, const char *page, size_t count)
 {
 	struct named_run *named = lock_item(item);
-	int err = is_running(named) ? -EBUSY : krping_draft_set_many(named->draft, page, count);
+	int err =
+		check_store(named, page, count) ?: krping_draft_set_many(named->draft, page, count);
 
 	return unlock_with(named, err ?: count);
 }
@@ -109,11 +134,14 @@ static int start(struct named_run *named)
 	return krping_run_started(named->run) ? 0 : krping_run_result(named->run);
 }
 
+/* Drops the lock while it waits. */
 static int stop(struct named_run *named)
 {
 	while (is_running(named)) {
 		krping_run_stop(named->run);
-		krping_run_wait(named->run, NSEC_PER_SEC);
+		mutex_unlock(&named->lock);
+		msleep(STOP_POLL_MS);
+		mutex_lock(&named->lock);
 	}
 	return 0;
 }

@@ -8,12 +8,15 @@
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
+#include "line.h"
+
 #define STOP_SIGNALS \
 	(sigmask(SIGINT) | sigmask(SIGTERM) | sigmask(SIGHUP) | sigmask(SIGQUIT) | sigmask(SIGKILL))
 
 struct descriptor {
 	atomic_t writing;
 	struct mutex lock; /* for the rest */
+	struct krping_line line;
 	struct krping_run *run; /* the last write's */
 	char *text; /* what is being read */
 	size_t length;
@@ -48,17 +51,28 @@ static void wait_for_verdict(struct krping_run *run)
 
 static struct krping_run *start_run(struct file *file, const char __user *data, size_t length)
 {
+	struct descriptor *descriptor = file->private_data;
 	u32 caller = krping_caller();
 	struct krping_run *run;
 	char *command;
+	char last = 0;
 
 	/* Nobody may lend an open descriptor to a privileged program. */
 	if (!file_ns_capable(file, &init_user_ns, CAP_NET_ADMIN))
 		caller &= ~KRPING_CALLER_NET_ADMIN;
 
+	if (length && get_user(last, data + length - 1))
+		return ERR_PTR(-EFAULT);
 	command = memdup_user_nul(data, min_t(size_t, length, KRPING_COMMAND_MAX));
 	if (IS_ERR(command))
 		return ERR_CAST(command);
+
+	mutex_lock(&descriptor->lock);
+	length = krping_line_add(&descriptor->line, length, last);
+	if (descriptor->line.written)
+		caller |= KRPING_CALLER_UNFINISHED;
+	mutex_unlock(&descriptor->lock);
+
 	run = krping_run_start(command, length, caller);
 	kfree(command);
 	return run ?: ERR_PTR(-ENOMEM);
@@ -125,6 +139,8 @@ static ssize_t krping_read(struct file *file, char __user *data, size_t length, 
 	ssize_t result = 0;
 
 	mutex_lock(&descriptor->lock);
+	/* Whoever asks for the report has finished writing. */
+	descriptor->line.written = 0;
 	if (!*pos || !descriptor->text)
 		result = take_snapshot(descriptor);
 	if (!result)

@@ -122,5 +122,16 @@ TEST_F(Configfs, HoldsAWholeKtapDocument) {
   EXPECT_THAT(report, HasSubstr(fmt::format("\nok {} ", planned)));
 }
 
+TEST_F(Configfs, NoPieceOfALongerCommandIsTaken) {
+  const Named named("long");
+  EXPECT_EQ(named.set("command", "server,port=1"), 0);
+  for (const size_t length : {1024, 1600, 5000}) {
+    Process writer(fmt::format("echo {:,<{}} port=3 >{}long/command", "port=2", length, kConfigfs));
+    EXPECT_NE(writer.wait(), 0);
+    EXPECT_THAT(writer.output(), HasSubstr("Argument list too long"));
+    EXPECT_EQ(named["command"], "server,port=1");
+  }
+}
+
 }  // namespace
 }  // namespace krping::test

@@ -46,6 +46,27 @@ TEST_F(Procfs, CommandMayHave1024Bytes) {
   EXPECT_THAT(run(command + " "), Failed(E2BIG));
 }
 
+// bash writes a line in pieces of 1,024 bytes, and goes on after one has failed.
+TEST_F(Procfs, NoPieceOfALongerCommandRuns) {
+  const std::string piece = fmt::format("server,port={},wait=10ms,", port);
+  std::string script = fmt::format("exec 3<>{};", kProc);
+  for (const size_t length : {1024, 1600, 2048, 3500, 9000}) {
+    for (const char* writer : {"echo {0}", "echo {0} {1}", "printf '%s\\n' {0}", "/bin/echo {0}"}) {
+      const std::string line = fmt::format("{:,<{}}", piece, length - piece.size()) + piece;
+      script += fmt::format(fmt::runtime(writer), line, piece) + " >&3 2>/dev/null; echo -n $?;";
+    }
+  }
+  EXPECT_EQ(shell(script + "grep errno= <&3; echo server,dry_run >&3"),
+            std::string(20, '1') + "errno=E2BIG\n");
+  EXPECT_THAT(log(), AllOf(HasSubstr("E2BIG"), Not(HasSubstr("ETIMEDOUT")), Not(HasSubstr("EINVAL"))));
+}
+
+TEST_F(Procfs, TheLongestCommandRuns) {
+  const std::string line = fmt::format("{:,<1023}", fmt::format("server,port={},wait=10ms", port));
+  EXPECT_THAT(Process(fmt::format("echo {} >{}", line, kProc)).wait(), 1);
+  EXPECT_THAT(log(), HasSubstr("no client came"));
+}
+
 TEST_F(Procfs, EmptyCommandIsRefused) { EXPECT_THAT(run("\n"), Failed(EINVAL)); }
 
 TEST_F(Procfs, MisspeltOptionGetsASuggestionInReportAndLog) {
