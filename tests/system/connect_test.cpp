@@ -41,8 +41,12 @@ TEST_F(Connect, FromTheGivenSourceAddress) {
 }
 
 TEST_F(Connect, TosReachesThePeersQueuePair) {
-  EXPECT_THAT(passingPair("", "tos=104,count=1").client["command"], HasSubstr("tos=104"));
-  if (guest::isSiw()) return;  // its connection manager never looks at the type of service
+  const Pair pair = passingPair("tos=104", "tos=104,count=1");
+  EXPECT_THAT(pair.client["command"], HasSubstr("tos=104"));
+  EXPECT_THAT(pair.server, Reports("ignored", "tos"));
+  // siw's connection manager never looks at the type of service.
+  EXPECT_THAT(pair.client, Reports("ignored", guest::isSiw() ? "tos" : ""));
+  if (guest::isSiw()) return;
 
   const int peerPort = guest::freshPort();
   const Process peer = RpingPeer::server(peerPort, [](RpingPeer& self) {
@@ -66,7 +70,7 @@ TEST_F(Connect, SilenceEndsAtTheTimeout) {
               Failed(ETIMEDOUT, "no answer to connecting within 1s"));
 }
 
-// The kernel cannot take such a request back: both runs end when siw gives up on it.
+// The kernel cannot take such a request back: both threads end when siw gives up on it.
 TEST_F(Connect, ATcpServiceThatSaysNothingHoldsNoClient) {
   if (!guest::isSiw()) GTEST_SKIP() << "only iWARP connects over TCP";
   const File service(check(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
@@ -79,6 +83,25 @@ TEST_F(Connect, ATcpServiceThatSaysNothingHoldsNoClient) {
   stopped.signal(SIGINT);
   EXPECT_THAT(run(client("timeout=1")), Failed(ETIMEDOUT, "no answer to connecting within 1s"));
   EXPECT_THAT(stopped.wait(), Stopped());
+  EXPECT_THAT(log(), HasSubstr("its thread is stuck in the driver"));
+}
+
+// siw waits for TCP inside a call. Had the run not interrupted that, it would have left its thread there.
+TEST_F(Connect, AStopEndsAConnectThatNothingAnswers) {
+  Job connecting(client("addr=192.0.2.99,timeout=1h"));
+  await("the attempt", [] { return execute("rdma resource show cm_id").contains("state CONNECT"); });
+  EXPECT_THAT(connecting.stop(), Stopped());
+  EXPECT_EQ(readFile("/sys/module/rdma_krping/refcnt"), "0\n");
+}
+
+// Over a veth pair the neighbour answers before the kernel has begun to wait for it.
+TEST_F(Connect, AcrossACableWithAColdArpCache) {
+  if (guest::isSiw()) GTEST_SKIP() << "iWARP leaves ARP to TCP";
+  shell("tests/system/cable up");
+  const Pair pair =
+      passingPair("addr=198.51.100.2", "addr=198.51.100.2,src_addr=198.51.100.1,count=3,validate");
+  EXPECT_EQ(pair.client["device"] + " " + pair.server["device"], "rxe1 rxe2");
+  shell("tests/system/cable down");
 }
 
 TEST_F(Connect, ForeignAddressCannotBeBound) {

@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The module's parameter max_memory_mb, which bounds what a command or a client can take.
 
+#include <unistd.h>
+
+#include <sstream>
+
 #include "harness/system_test.hpp"
 
 namespace krping::test {
@@ -9,6 +13,15 @@ namespace {
 class MemoryLimit : public SystemTest {
  protected:
   ~MemoryLimit() override { writeFile(kParameter, before_); }
+  // In KiB, with the pages that each CPU keeps to itself.
+  static long freeMemory() {
+    std::istringstream words(readFile("/proc/zoneinfo"));
+    long pages = 0;
+    for (std::string word, last; words >> word; last = word)
+      if (long count = 0; (word == "count:" || (last == "pages" && word == "free")) && words >> count)
+        pages += count;
+    return pages * sysconf(_SC_PAGESIZE) / 1024;
+  }
   static void limitTo(int mebibytes) { ASSERT_EQ(writeFile(kParameter, std::to_string(mebibytes)), 0); }
 
  private:
@@ -27,6 +40,27 @@ TEST_F(MemoryLimit, RefusesARunByNameAndGivesItsMemoryBack) {
 TEST_F(MemoryLimit, CountsQueuesAsWellAsBuffers) {
   limitTo(1);
   EXPECT_THAT(runPair("", "bw,count=1,size=1,txdepth=2000,qps=64").server, Failed(ENOMEM, "max_memory_mb"));
+}
+
+// The sanitizers' red zones and quarantine are memory too, so their suites leave a burst out.
+TEST_F(MemoryLimit, ABurstOfAnyKindStaysWithinAFifthOverIt) {
+  constexpr long kLimit = 48;
+  limitTo(kLimit);
+  const Job serving = listen(server("persistent"));
+  for (const char* options : {"bw,qps=1024,txdepth=1024", "bw,qps=512,duplex,txdepth=1", "io,qps=64,size=512",
+                              "fr=3,qps=64,txdepth=512", "bw,op=send,srq,qps=64,txdepth=1024",
+                              "bw,op=read,qps=36,size=512k,txdepth=4"}) {
+    const long before = freeMemory();
+    long least = before;
+    Job job(client(options));
+    await("the refusal", [&] {
+      least = std::min(least, freeMemory());
+      return !job.running();
+    });
+    EXPECT_THAT(job.wait(), Failed(ENOMEM, "max_memory_mb")) << options;
+    EXPECT_LT(before - least, kLimit * 1024 * 6 / 5) << options;
+    await("the server's run to end", [] { return rows().size() == 1; });
+  }
 }
 
 }  // namespace

@@ -131,7 +131,13 @@ TEST_F(LyingClient, PassesWhenHonest) {
 
 // As the older module's fr client does.
 TEST_F(LyingClient, PassesWhenItOnlyConnects) {
-  EXPECT_THAT(against([](RpingPeer& peer) { peer.leave(); }), AllOf(Passed(), Reports("iterations", "0")));
+  EXPECT_THAT(against([](RpingPeer& peer) { peer.leave(); }),
+              AllOf(Passed(), Reports("iterations", "0"), Reports("no_work", "older_fr_client")));
+}
+
+TEST_F(LyingClient, FailsAServerThatWasGivenPingWhenItOnlyConnects) {
+  EXPECT_THAT(against([](RpingPeer& peer) { peer.leave(); }, "ping"),
+              Failed(ECONNRESET, "before its first ping"));
 }
 
 TEST_F(LyingClient, AdvertisesMoreThanTheDefaultLimit) {

@@ -165,6 +165,45 @@ TEST_F(Measurement, TwoHundredBusyQueuePairsStartAndStop) {
   EXPECT_THAT(serving.wait(), Passed());
 }
 
+// What is in flight must not hold up the heartbeats, the threads' start or the end.
+TEST_F(Measurement, ABurstOfOurOwnLoadFailsNoRun) {
+  const Job serving = listen(server("persistent"));
+  for (const char* load : {"size=64k,qps=64,txdepth=512", "qps=200,threads=200"})
+    EXPECT_THAT(run(client(fmt::format("bw,duration=1,{}", load))), Passed()) << load;
+  const Outcome deep = run(client("bw,duration=1,size=1m,qps=4,txdepth=1024,duplex"));
+  EXPECT_THAT(deep, Passed());
+  EXPECT_LT(deep.number("depth"), 1024U);
+}
+
+TEST_F(Measurement, AServerThatValidatesMakesItsClientValidate) {
+  const Job serving = listen(server("persistent,validate"));
+  for (const char* test : {"slat", "wlat", "rlat", "rtt", "bw", "bw,op=send", "io"})
+    EXPECT_THAT(run(client(fmt::format("{},count=20,txdepth=4", test))),
+                AllOf(Passed(), Reports("validate", "1")));
+}
+
+TEST_F(Measurement, AnInvalidationThatEitherEndAsksForIsMade) {
+  passingPair("server_inv=0", "io,count=20,txdepth=4,server_inv");
+}
+
+TEST_F(Measurement, TheShortestChurnMakesAConnection) {
+  EXPECT_GE(passingPair("", "churn,duration=100us").client.number("iterations"), 1U);
+}
+
+TEST_F(Measurement, CpuPinsEveryTest) {
+  const Job serving = listen(server("persistent"));
+  for (const std::string& command :
+       {client("churn,count=0,cpu=1"), client("fr=1,count=0,cpu=1"), "conform,cpu=1,addr=" + guest::addr()}) {
+    Job job(command);
+    await("the run", [&] { return job.live()["state"] == "running"; });
+    const std::string thread = "krping/" + job.live()["run_id"];
+    EXPECT_THAT(
+        shell(fmt::format("cat $(grep -lx {} /proc/[0-9]*/comm 2>/dev/null | sed s/comm/status/)", thread)),
+        HasSubstr("Cpus_allowed_list:\t1\n"));
+    job.stop();
+  }
+}
+
 // The guest's watchdogs fail the suite if a spinner starves it; here the two must also let each other run.
 TEST_F(Measurement, SpinnersShareOneCpu) {
   for (const char* test : {"wlat", "slat", "bw,op=send,validate"}) {

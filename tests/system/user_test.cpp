@@ -123,5 +123,17 @@ TEST_F(User, ARemovedDeviceEndsTheRun) {
   EXPECT_THAT(serving.wait(), AnyOf(Failed(ENODEV), Failed(ECONNRESET)));
 }
 
+// siw's library refuses a receive without SGEs.
+TEST_F(User, StressPasses) {
+  EXPECT_THAT(UserJob(kUser, "stress,count=1000,seed=1,addr=" + guest::addr()).wait(), Passed());
+}
+
+// On siw one of these queues would be mapped at the offset that its library takes for "none".
+TEST_F(User, ManyQueuePairsShareAContext) {
+  UserJob serving = serve(kUser);
+  EXPECT_THAT(runAs(kUser, "bw,qps=64,count=64"), Passed());
+  EXPECT_THAT(serving.wait(), Passed());
+}
+
 }  // namespace
 }  // namespace krping::test

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tests/system/harness/named.hpp"
 #include "tests/system/harness/system_test.hpp"
 #include "tests/system/harness/workloads.hpp"
 
@@ -37,6 +38,52 @@ TEST_F(StuckDriver, FreesTheWritersAndPinsTheModuleUntilItsDeviceGoes) {
   await("the module to be let go", [] { return readFile("/sys/module/rdma_krping/refcnt") == "0\n"; });
   EXPECT_THAT(log(), HasSubstr("the memory that was kept is free"));
   shell("rmmod rdma_krping");
+}
+
+// The timeout is longer than the harness's patience.
+TEST_F(StuckDriver, HoldsNeitherAKilledWriterNorTheRemovalOfItsDevice) {
+  std::vector<Job> ends;
+  for (int pair = 0; pair < 2; ++pair) {
+    const std::string options = fmt::format("port={},timeout=1h", guest::freshPort());
+    ends.push_back(listen(server(options)));
+    ends.emplace_back(client(options));
+  }
+  awaitTraffic(4);
+  for (const char* workload : kSoloWorkloads)
+    for (int copy = 0; copy < 2; ++copy)
+      ends.emplace_back(fmt::format("{},timeout=1h,addr={}", workload, guest::addr()));
+  await("every run to be connected",
+        [&] { return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends); });
+  guest::plant("nothing_completes");
+
+  // A run that had waited out its drain would say ETIMEDOUT.
+  for (const size_t killed : {1, 5, 7}) ends[killed].signal(SIGKILL);
+  for (const size_t killed : {1, 5, 7}) EXPECT_THAT(ends[killed].wait(), Reports("result", "stopped"));
+  guest::deleteDevice();
+  guest::plant("none");
+  for (const size_t left : {2, 3, 4, 6}) EXPECT_THAT(ends[left].wait(), Failed(ENODEV));
+  await("the module to be let go", [] { return readFile("/sys/module/rdma_krping/refcnt") == "0\n"; });
+}
+
+TEST_F(StuckDriver, ACallThatHangsBlocksNothingInConfigfsAndFailsItsRun) {
+  guest::plant("_call_hangs");
+  const std::string command = "stress,debug,addr=" + guest::addr();
+  const Named unwatched("unwatched", command);
+  const Named stopped("stopped", command);
+  const Named removed("removed", command);
+  await("the calls",
+        [] { return shell("grep -l rxe_alloc_mr /proc/[0-9]*/stack 2>/dev/null | wc -l") == "3\n"; });
+
+  EXPECT_EQ(stopped.set("run", "0"), 0);
+  EXPECT_EQ(removed.remove(), 0);
+  EXPECT_THAT(stopped.report(), Reports("result", "stopped"));
+  EXPECT_THAT(shell("ls " + kConfigfs), HasSubstr("unwatched"));
+  // So none of that has waited for the minute to pass.
+  EXPECT_THAT(unwatched.report(), Reports("result", "running"));
+
+  guest::Log().await("a call into the driver has not returned");
+  EXPECT_THAT(unwatched.report(), AllOf(Reports("result", "fail"), Reports("errno", "ETIMEDOUT")));
+  guest::plant("none");
 }
 
 }  // namespace

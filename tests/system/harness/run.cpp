@@ -1,6 +1,7 @@
 #include "run.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -30,6 +31,11 @@ std::set<unsigned> listeners() {
 
 Job::Job(const std::string& command)
     : descriptor_(kProc, O_RDWR), writer_([&] { return writeCommand(descriptor_, command); }) {}
+
+Outcome Job::live() const {
+  check(lseek(descriptor_.fd(), 0, SEEK_SET), kProc);
+  return {0, descriptor_.read()};
+}
 
 Outcome Job::wait() {
   const int error = writer_.wait();

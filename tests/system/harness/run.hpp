@@ -21,6 +21,7 @@ class Job {
   bool running() { return writer_.running(); }
   // Signal only a run that shows in rows(): until then, its writer may not be writing.
   void signal(int number) const { writer_.signal(number); }
+  Outcome live() const;
   Outcome wait();
   Outcome stop(int number = SIGINT);
 
