@@ -185,6 +185,7 @@ std::string toJson(const Report& report) {
   if (report.has("lat_histogram")) json["lat_histogram"] = encode(report.histogram());
   if (report.has("lat_recent_ns")) json["lat_recent_ns"] = report.recent();
   if (!report.ktap.empty()) json["ktap"] = report.ktap;
+  if (report.has("cases")) json["cases"] = Json::array();  // in place of their number
   for (const Verdict& verdict : report.cases())
     json["cases"].push_back({{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}});
   return dump(json, -1);
