@@ -35,25 +35,25 @@ std::string deviceFault(const Machine& machine, bool mayBeRemote) {
 }
 
 std::string describeRung(const Rung& rung, const Cases& cases) {
-  const auto count = [&](const char* result) { return std::ranges::count(cases, result, &Case::result); };
-  const char* result = count("fail") != 0      ? "fail"
-                       : count("stopped") != 0 ? "stopped"
-                       : count("pass") != 0    ? "pass"
-                                               : "skip";
+  const Tally tally(cases);
   Strings details;
   for (const Case& one : cases)
     if (rung.measures && one.result == "pass" &&
         one.at == (one.headline == "bytes_per_sec" ? cases.back() : cases.front()).at)
       details.push_back(fmt::format("{} {}", one.name,
                                     figureText(one.headline, static_cast<double>(one.figure(one.headline)))));
-  if (count("skip") == std::ssize(cases))
+  if (tally["skip"] == cases.size())
     details = {cases[0].reason};
-  else if (details.empty() || count("pass") != std::ssize(cases))
-    details = {fmt::format("{} of {} passed{}", count("pass"), cases.size(),
-                           count("skip") != 0 ? fmt::format(", {} skipped", count("skip")) : "")};
+  else if (tally["pass"] != cases.size())
+    details = {tally.text()};
+  else if (details.empty())
+    details = {fmt::format("{0} of {0} passed", cases.size())};
 
-  std::string text = fmt::format("{} {:<10} {}\n", coloured(result, fmt::format("{:<7}", result)), rung.name,
-                                 join(details, "; "));
+  std::string text =
+      fmt::format("{} {:<10} {}\n", coloured(tally.result(), fmt::format("{:<7}", tally.result())), rung.name,
+                  join(details, "; "));
+  for (const Case& one : cases)
+    if (!one.expected.empty()) text += fmt::format("          {}: {}\n", one.name, one.reason);
   size_t listed = 0;
   for (const Case& one : cases)
     if (one.result == "fail" && ++listed <= kFailuresListed)
@@ -103,10 +103,9 @@ class Climb {
 
   std::string verdict() const {
     const auto failed = std::ranges::find(results_.cases, "fail", &Case::result);
-    return fmt::format("krping check: {}{} ({} passed, {} failed, {} skipped)\n",
-                       coloured(results_.result, results_.result),
+    return fmt::format("krping check: {}{} ({})\n", coloured(results_.result, results_.result),
                        failed != results_.cases.end() ? ", first at rung " + failed->group : "",
-                       results_.count("pass"), results_.count("fail"), results_.count("skip"));
+                       results_.tally().text());
   }
 
   Cases climb(const Rung& rung) {
@@ -123,8 +122,7 @@ class Climb {
 
   static Cases unclimbed(const Rung& rung, const char* result, const std::string& reason) {
     Cases cases;
-    for (const Step& step : rung.steps)
-      cases.push_back({.name = step.name, .result = result, .reason = reason});
+    for (const Step& step : rung.steps) cases.push_back({{step.name, result, reason}});
     return cases;
   }
 
@@ -132,10 +130,8 @@ class Climb {
     Cases cases;
     const auto inspect = [&](const char* name, const Machine& machine, const std::string& reproduce) {
       const std::string fault = deviceFault(machine, !testbed_.isRemote());
-      cases.push_back({.name = name,
-                       .result = fault.empty() ? "pass" : "fail",
-                       .reason = fault,
-                       .reproduce = fault.empty() ? "" : reproduce});
+      cases.push_back({{name, fault.empty() ? "pass" : "fail", fault}});
+      if (!fault.empty()) cases.back().reproduce = reproduce;
     };
     inspect("server", results_.server, onServer("krping devices"));
     if (testbed_.isRemote() || config_.given(Setting::srcAddr))
@@ -198,13 +194,12 @@ class Climb {
     own.givenSettings &= Config::bit(Setting::timeout);
     Report report = testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}));
     addKernelWarning(report);
-    for (const Verdict& verdict : report.cases())
-      cases.push_back(
-          {.name = prefix + verdict.name,
-           .result = verdict.result,
-           .reason = verdict.reason,
-           .reproduce = verdict.result == "fail" ? line(report["command"] + ",only=" + verdict.name) : ""});
-    Case& whole = cases.emplace_back(Case{.name = prefix + step.name});
+    for (const Verdict& verdict : report.cases()) {
+      Case& one = cases.emplace_back(Case{verdict});
+      one.name = prefix + verdict.name;
+      if (one.result == "fail") one.reproduce = line(report["command"] + ",only=" + verdict.name);
+    }
+    Case& whole = cases.emplace_back(Case{{prefix + step.name}});
     whole.record(report);
     if (report.failed()) whole.reproduce = line(report.has("replay") ? report["replay"] : whole.command);
   }

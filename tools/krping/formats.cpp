@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Results for CI systems and spreadsheets.
 #include <algorithm>
-#include <span>
 
 #include "tools/krping/results.hpp"
 #include "tools/krping/text.hpp"
@@ -10,16 +9,6 @@ namespace krping::tool {
 namespace {
 
 using Group = std::span<const Case>;
-
-std::vector<Group> groupsOf(const Results& results) {
-  std::vector<Group> groups;
-  for (auto first = results.cases.begin(); first != results.cases.end();) {
-    const auto end =
-        std::find_if(first, results.cases.end(), [&](const Case& one) { return one.group != first->group; });
-    groups.emplace_back(std::exchange(first, end), end);
-  }
-  return groups;
-}
 
 // Neither format knows "stopped", and what did not finish must not look like a success.
 bool isFailure(const Case& one) { return one.result == "fail" || one.result == "stopped"; }
@@ -33,18 +22,23 @@ Strings explanationOf(const Case& one) {
 }
 
 std::string ktapCase(const Case& one, size_t number) {
-  std::string text;
+  std::string text, directive;
   if (isFailure(one))
     for (const std::string& line : explanationOf(one)) text += fmt::format("    # {}\n", printable(line));
+  if (!one.symptom.empty()) text += fmt::format("    # {}\n", printable(one.symptom));
+  if (isSkip(one)) directive = " # SKIP " + printable(one.reason);
+  if (!one.expected.empty()) directive = " # " + printable(one.reason);
   std::string name = printable(one.name);
   std::ranges::replace(name, '#', '_');
-  return text + fmt::format("    {} {} {}{}\n", isFailure(one) ? "not ok" : "ok", number, name,
-                            isSkip(one) ? " # SKIP " + printable(one.reason) : "");
+  return text + fmt::format("    {} {} {}{}\n", isFailure(one) ? "not ok" : "ok", number, name, directive);
 }
 
 std::string junitCase(const Case& one) {
   std::string inside;
   if (isSkip(one)) inside = fmt::format("<skipped message=\"{}\"/>", xmlEscaped(one.reason));
+  if (!one.expected.empty())
+    inside = fmt::format(R"(<skipped type="{}" message="{}">{}</skipped>)", one.expected,
+                         xmlEscaped(one.reason), xmlEscaped(one.symptom));
   if (isFailure(one)) {
     inside = fmt::format("<failure message=\"{}\">", xmlEscaped(one.reason));
     for (const std::string& line : explanationOf(one)) inside += xmlEscaped(line) + '\n';
@@ -54,15 +48,17 @@ std::string junitCase(const Case& one) {
                      xmlEscaped(one.group), xmlEscaped(one.name), seconds(Duration(one.elapsed)), inside);
 }
 
+// JUnit has no outcome for a known fault, and whatever is neither failed nor skipped counts as passed.
 std::string junitTotals(Group cases) {
+  const Tally tally(cases);
   return fmt::format(R"(tests="{}" failures="{}" errors="0" skipped="{}")", cases.size(),
-                     std::ranges::count_if(cases, isFailure), std::ranges::count_if(cases, isSkip));
+                     tally["fail"] + tally["stopped"], tally["skip"] + tally["xfail"] + tally["xpass"]);
 }
 
 }  // namespace
 
 std::string toKtap(const Results& results) {
-  const std::vector<Group> groups = groupsOf(results);
+  const std::vector<Group> groups = results.groups();
   std::string text = fmt::format("KTAP version 1\n1..{}\n", groups.size());
   size_t number = 0;
   for (const Group& group : groups) {
@@ -71,14 +67,17 @@ std::string toKtap(const Results& results) {
     text += fmt::format("{} {} {}{}\n", std::ranges::any_of(group, isFailure) ? "not ok" : "ok", ++number,
                         group[0].group, std::ranges::all_of(group, isSkip) ? " # SKIP" : "");
   }
-  return text;
+  // As kselftest ends.
+  const Tally tally = results.tally();
+  return text + fmt::format("# Totals: pass:{} fail:{} xfail:{} xpass:{} skip:{} error:0\n", tally["pass"],
+                            tally["fail"] + tally["stopped"], tally["xfail"], tally["xpass"], tally["skip"]);
 }
 
 std::string toJunit(const Results& results) {
   std::string text =
       fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"krping {}\" {}>\n",
                   results.kind, junitTotals(results.cases));
-  for (const Group& group : groupsOf(results)) {
+  for (const Group& group : results.groups()) {
     text += fmt::format("  <testsuite name=\"{}\" hostname=\"{}\" {}>\n    <properties>\n",
                         xmlEscaped(group[0].group), xmlEscaped(results.client["host"]), junitTotals(group));
     for (const char* fact : {"device", "driver", "firmware", "kernel"})

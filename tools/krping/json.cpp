@@ -19,16 +19,10 @@ constexpr u64 kVersion = 1;
 constexpr int kDeepest = 16;
 
 constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
-    {"group", &Case::group},
-    {"name", &Case::name},
-    {"result", &Case::result},
-    {"reason", &Case::reason},
-    {"hint", &Case::hint},
-    {"command", &Case::command},
-    {"server_command", &Case::serverCommand},
-    {"reproduce", &Case::reproduce},
-    {"series", &Case::series},
-    {"axis", &Case::axis},
+    {"group", &Case::group},         {"name", &Case::name},         {"result", &Case::result},
+    {"reason", &Case::reason},       {"expected", &Case::expected}, {"symptom", &Case::symptom},
+    {"hint", &Case::hint},           {"command", &Case::command},   {"server_command", &Case::serverCommand},
+    {"reproduce", &Case::reproduce}, {"series", &Case::series},     {"axis", &Case::axis},
     {"headline", &Case::headline},
 };
 
@@ -48,6 +42,13 @@ Json encode(const Machine& machine) {
     const std::optional<u64> number = key == "mtu" || key == "port" ? toNumber(value) : std::nullopt;
     json[key] = number ? Json(*number) : Json(value);
   }
+  return json;
+}
+
+Json encode(const Verdict& verdict) {
+  Json json{{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}};
+  if (!verdict.expected.empty()) json["expected"] = verdict.expected;
+  if (!verdict.symptom.empty()) json["symptom"] = verdict.symptom;
   return json;
 }
 
@@ -117,11 +118,17 @@ Histogram decodeHistogram(const Json& json) {
   return histogram;
 }
 
-Case decodeCase(const Json& json) {
+// Without `group`, each case must name its own.
+Case decodeCase(const Json& json, const std::string& group = "") {
   Case one;
   for (const auto& [key, text] : kCaseTexts)
-    one.*text = textIn(json, key, text == &Case::group || text == &Case::name);
+    one.*text = textIn(json, key, text == &Case::name || (text == &Case::group && group.empty()));
+  if (!group.empty()) one.group = group;
   one.result = resultIn(json);
+  if (one.expected.empty()) one.expected = expectationIn(one.reason);  // as the first release saved it
+  if (one.result != "pass") one.expected.clear();
+  if (!one.expected.empty() && one.expected != "xfail" && one.expected != "xpass")
+    throw Trouble("'{}' is not xfail or xpass", one.expected);
   if (json.contains("elapsed_ns")) one.elapsed = numberOf(json["elapsed_ns"]);
   if (json.contains("at")) one.at = numberOf(json["at"]);
   for (const auto& figure : member(json, "figures", Json::value_t::object).items())
@@ -147,8 +154,9 @@ Results decodeReport(const Json& json) {
     if (entry.value().is_primitive()) report.set(entry.key(), textOf(entry.value()));
   Results results{.kind = "run", .result = resultIn(json), .cases = {caseOf(report)}};
   results.cases[0].histogram = decodeHistogram(member(json, "lat_histogram", Json::value_t::array));
-  for (const Json& one : member(json, "cases", Json::value_t::array))
-    results.cases.push_back({report["test"], textIn(one, "name"), resultIn(one), textIn(one, "reason")});
+  if (!report.has("cases"))  // the first release left it a number if no case had ended
+    for (const Json& one : member(json, "cases", Json::value_t::array))
+      results.cases.push_back(decodeCase(one, "conform"));
   results.client.facts["device"] = report["device"];
   results.server.facts["addr"] = report["addr"];
   return results;
@@ -186,8 +194,7 @@ std::string toJson(const Report& report) {
   if (report.has("lat_recent_ns")) json["lat_recent_ns"] = report.recent();
   if (!report.ktap.empty()) json["ktap"] = report.ktap;
   if (report.has("cases")) json["cases"] = Json::array();  // in place of their number
-  for (const Verdict& verdict : report.cases())
-    json["cases"].push_back({{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}});
+  for (const Verdict& verdict : report.cases()) json["cases"].push_back(encode(verdict));
   return dump(json, -1);
 }
 

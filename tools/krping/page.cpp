@@ -26,10 +26,11 @@ h3 { font-size: 1em }
 table { border-collapse: collapse; display: block; overflow-x: auto }
 th, td { text-align: left; vertical-align: top; padding: .25em .7em; border-bottom: 1px solid #ddd }
 code { font-size: .9em; overflow-wrap: anywhere }
-.pass, .fail, .skip, .stopped { padding: .1em .5em; border-radius: .3em; display: inline-block; margin: .1em 0 }
+.pass, .fail, .skip, .stopped, .xfail, .xpass { padding: .1em .5em; border-radius: .3em; display: inline-block; margin: .1em 0 }
 .pass { background: #d9f2df; color: #0b5423 }
 .fail { background: #b3261e; color: #fff }
 .skip, .stopped { background: #f6ecc8; color: #5d4a00 }
+.xfail, .xpass { background: #dde7f7; color: #173a73 }
 .charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(22em, 1fr)); gap: 0 1.5em }
 figure { margin: 0 }
 figcaption span { display: inline-block; margin-right: 1em; font-size: .85em }
@@ -60,28 +61,19 @@ std::string headlineOf(const Case& one) {
 }
 
 std::string groupBadges(const Results& results) {
-  std::vector<Results> groups;
-  for (const Case& one : results.cases) {
-    if (groups.empty() || groups.back().kind != one.group) groups.push_back({.kind = one.group});
-    groups.back().cases.push_back(one);
-  }
   Strings badges;
-  for (Results& group : groups) {
-    const char* result = group.count("fail") != 0      ? "fail"
-                         : group.count("stopped") != 0 ? "stopped"
-                         : group.count("pass") != 0    ? "pass"
-                                                       : "skip";
-    badges.push_back(badge(result, group.kind));
-  }
+  for (const auto& group : results.groups()) badges.push_back(badge(Tally(group).result(), group[0].group));
   return join(badges, " ");
 }
 
 std::string verdicts(const Files& files) {
-  std::string html = "<h2>Verdicts</h2>\n<table>" + headings({"Result", "File", "From", "To", "Tests"});
+  std::string html =
+      "<h2>Verdicts</h2>\n<table>" + headings({"Result", "File", "From", "To", "Tests", "Cases"});
   for (const Results& results : files)
-    html += fmt::format("<tr><td>{}</td>{}{}{}<td>{}</td></tr>\n", badge(results.result, results.result),
+    html += fmt::format("<tr><td>{}</td>{}{}{}<td>{}</td>{}</tr>\n", badge(results.result, results.result),
                         element("td", results.file), element("td", results.client.summary()),
-                        element("td", results.server["addr"]), groupBadges(results));
+                        element("td", results.server["addr"]), groupBadges(results),
+                        element("td", results.tally().text()));
   return html + "</table>\n";
 }
 
@@ -99,6 +91,19 @@ std::string failures(const Files& files) {
   return rows.empty()
              ? ""
              : "<h2>Failures</h2>\n<table>" + headings({"File", "Case", "Why"}) + rows + "</table>\n";
+}
+
+std::string knownFaults(const Files& files) {
+  std::string rows;
+  for (const Results& results : files)
+    for (const Case& one : results.cases)
+      if (!one.expected.empty())
+        rows +=
+            fmt::format("<tr>{}{}<td>{}<br/>{}</td></tr>\n", element("td", results.file),
+                        element("td", one.id()), element("span", one.reason), element("code", one.symptom));
+  if (rows.empty()) return {};
+  return "<h2>Known faults</h2>\n<table id=\"known\">" + headings({"File", "Case", "Fault"}) + rows +
+         "</table>\n";
 }
 
 // The verdict, and of the first series the best latency or rate.
@@ -213,11 +218,9 @@ std::string charts(const Files& files) {
 }
 
 std::string details(const Results& results) {
-  std::string html =
-      fmt::format("<details>{}\n<table>",
-                  element("summary", fmt::format("{}: {} passed, {} failed, {} skipped; {}", results.file,
-                                                 results.count("pass"), results.count("fail"),
-                                                 results.count("skip"), results.time)));
+  std::string html = fmt::format(
+      "<details>{}\n<table>",
+      element("summary", fmt::format("{}: {}; {}", results.file, results.tally().text(), results.time)));
   html += headings({"", "Client", "Server"});
   for (const char* fact : {"host", "addr", "kernel", "device", "driver", "driver_version", "firmware",
                            "link_layer", "rate", "mtu"})
@@ -226,8 +229,8 @@ std::string details(const Results& results) {
   html += "</table>\n<table>" + headings({"Result", "Case", "Figure or reason", "Command"});
   for (const Case& one : results.cases)
     html += fmt::format(
-        "<tr><td>{}</td>{}{}<td>{}</td></tr>\n", badge(one.result, one.result), element("td", one.id()),
-        element("td", one.result == "pass" ? headlineOf(one) : one.reason), element("code", one.command));
+        "<tr><td>{}</td>{}{}<td>{}</td></tr>\n", badge(one.outcome(), one.outcome()), element("td", one.id()),
+        element("td", one.outcome() == "pass" ? headlineOf(one) : one.reason), element("code", one.command));
   return html + "</table></details>\n";
 }
 
@@ -236,8 +239,8 @@ std::string details(const Results& results) {
 int writePage(const Invocation& invocation) {
   Files files;
   for (const std::string& path : invocation.files) files.push_back(loadResults(path));
-  std::string page =
-      kHead + matrix(files) + verdicts(files) + failures(files) + charts(files) + "<h2>Every case</h2>\n";
+  std::string page = kHead + matrix(files) + verdicts(files) + failures(files) + knownFaults(files) +
+                     charts(files) + "<h2>Every case</h2>\n";
   for (const Results& results : files) page += details(results);
   page += "</body></html>\n";
 

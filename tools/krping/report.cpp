@@ -20,12 +20,20 @@ Verdict parseVerdict(std::string_view line, const Strings& diagnostics) {
     verdict.result = "skip";
     verdict.reason = trimmed(directive.substr(4));
   }
-  if (!ok && verdict.reason.empty()) verdict.reason = join(diagnostics, "; ");
-  if (verdict.reason.starts_with(verdict.name + ": ")) verdict.reason.erase(0, verdict.name.size() + 2);
+  std::string seen = join(diagnostics, "; ");
+  if (seen.starts_with(verdict.name + ": ")) seen.erase(0, verdict.name.size() + 2);
+  if (!ok && verdict.reason.empty()) verdict.reason = seen;
+  if (ok) verdict.expected = expectationIn(directive);
+  if (verdict.expected == "xfail") verdict.symptom = seen;
   return verdict;
 }
 
 }  // namespace
+
+std::string expectationIn(std::string_view reason) {
+  if (reason.starts_with("XFAIL ")) return "xfail";
+  return reason.starts_with("XPASS ") ? "xpass" : "";
+}
 
 Report Report::parse(std::string_view text) {
   Report report;

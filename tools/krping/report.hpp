@@ -16,10 +16,17 @@ struct Bucket {
 using Histogram = std::vector<Bucket>;
 
 struct Verdict {
+  const std::string& outcome() const { return expected.empty() ? result : expected; }
+
   std::string name;
   std::string result;  // "pass", "fail" or "skip"
   std::string reason;
+  std::string expected;  // of a pass whose driver has a known fault: "xfail" if it showed, "xpass" if not
+  std::string symptom;   // how it showed
 };
+
+// What the reason of a pass says of a known fault.
+std::string expectationIn(std::string_view reason);
 
 struct Report {
   static Report parse(std::string_view text);

@@ -55,14 +55,21 @@ void Case::record(const Report& report) {
     if (report.has(key)) figures[key].push_back(report.number(key));
 }
 
-size_t Results::count(std::string_view wanted) const {
-  return static_cast<size_t>(std::ranges::count(cases, wanted, &Case::result));
+std::vector<std::span<const Case>> Results::groups() const {
+  std::vector<std::span<const Case>> groups;
+  for (auto first = cases.begin(); first != cases.end();) {
+    const auto end =
+        std::find_if(first, cases.end(), [&](const Case& one) { return one.group != first->group; });
+    groups.emplace_back(std::exchange(first, end), end);
+  }
+  return groups;
 }
 
 void Results::conclude() {
-  if (count("fail") != 0)
+  const Tally counts = tally();
+  if (counts["fail"] != 0)
     result = "fail";
-  else if (result == "stopped" || count("stopped") != 0)
+  else if (result == "stopped" || counts["stopped"] != 0)
     result = "stopped";
   else
     result = std::ranges::any_of(cases,
@@ -100,8 +107,7 @@ std::string seriesOf(const std::string& command, const std::string& axis) {
 }
 
 Case caseOf(const Report& report) {
-  Case one{.group = report.has("test") ? report["test"] : "run",
-           .name = "size=" + sizeText(report.number("size"))};
+  Case one{{"size=" + sizeText(report.number("size"))}, "run"};
   if (report.has("test")) {
     one.group = one.series = seriesOf(report["command"], "size");
     one.axis = "size";

@@ -2,8 +2,11 @@
 // What `check`, `sweep` and --save keep, and `compare` and `report` read: see Documentation/results.md.
 #pragma once
 
+#include <span>
+
 #include "tools/krping/machine.hpp"
 #include "tools/krping/report.hpp"
+#include "tools/krping/tally.hpp"
 
 namespace krping::tool {
 
@@ -13,16 +16,13 @@ u64 median(Samples samples);
 // A figure's value in the unit that its key implies.
 std::string figureText(std::string_view key, double value);
 
-struct Case {
+struct Case : Verdict {
   std::string id() const { return group + '/' + name; }
   // Takes one more run of the case. The first that does not pass decides.
   void record(const Report& report);
   u64 figure(const std::string& key) const { return figures.contains(key) ? median(figures.at(key)) : 0; }
 
   std::string group;  // a rung, or a sweep's test
-  std::string name;
-  std::string result;
-  std::string reason;
   std::string hint;
   std::string command;
   std::string serverCommand;
@@ -39,7 +39,9 @@ struct Case {
 };
 
 struct Results {
-  size_t count(std::string_view result) const;
+  Tally tally() const { return Tally(cases); }
+  // Each stretch of cases that have one group.
+  std::vector<std::span<const Case>> groups() const;
   // "stopped" stands; otherwise the result follows from the cases.
   void conclude();
 

@@ -75,8 +75,7 @@ Report execute(const Invocation& invocation, const std::string& command, Watcher
   watcher.showPings(report);
   if (!invocation.save.empty()) {
     results.cases = {caseOf(report)};
-    for (const Verdict& one : report.cases())
-      results.cases.push_back({report["test"], one.name, one.result, one.reason});
+    for (const Verdict& one : report.cases()) results.cases.push_back({one, report["test"]});
     results.result = report["result"];
     writeFile(invocation.save, toJson(results));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tools/krping/tally.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
 #include "tools/krping/watcher.hpp"
@@ -69,6 +70,7 @@ std::string summaryOf(const Report& report, bool withHistogram) {
   else
     text += fmt::format("--- {} {}{}{}: {} ---\n", report["addr"], report["test"],
                         report["role"] == "server" ? " server" : "", via, result);
+  if (!report.ktap.empty()) text += Tally(report.cases()).text() + '\n';
   if (report.has("reason")) text += report["reason"] + '\n';
   if (report.has("server_reason")) text += fmt::format("the server: {}\n", report["server_reason"]);
   if (report.failed() && report.has("device")) text += fmt::format("command: {}\n", report["command"]);

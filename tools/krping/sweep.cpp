@@ -53,13 +53,13 @@ class Sweep {
     for (const u64 value : invocation.axis.values)
       validate(fmt::format("{},{}={}", invocation.options, axis, value));
     const std::string series = seriesOf(invocation.options, axis);
-    for (const u64 value : invocation.axis.values)
-      results_.cases.push_back(
-          {.group = series,
-           .name = fmt::format("{}={}", axis, axis == "size" ? sizeText(value) : std::to_string(value)),
-           .series = series,
-           .axis = axis,
-           .at = value});
+    for (const u64 value : invocation.axis.values) {
+      Case& point = results_.cases.emplace_back();
+      point.group = point.series = series;
+      point.name = fmt::format("{}={}", axis, axis == "size" ? sizeText(value) : std::to_string(value));
+      point.axis = axis;
+      point.at = value;
+    }
   }
 
   // Round by round, so that the spread of a point's figures covers the whole time of the sweep.
@@ -123,7 +123,7 @@ class Sweep {
     point.record(report);
     if (report.failed() && !report.has("device") && report.error != EINVAL && report.error != ENOMEM)
       unreachable_ = "no connection could be made for " + point.name;
-    if (report.error == ECONNREFUSED && results_.count("pass") != 0)
+    if (report.error == ECONNREFUSED && results_.tally()["pass"] != 0)
       point.reason += "; a sweep needs a persistent server";
   }
 
