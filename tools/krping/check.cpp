@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "tools/krping/command.hpp"
-#include "tools/krping/kernel_log.hpp"
 #include "tools/krping/ladder.hpp"
 #include "tools/krping/results.hpp"
+#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/testbed.hpp"
 #include "tools/krping/text.hpp"
@@ -76,7 +76,6 @@ class Climb {
   Results run() {
     const bool text = invocation_.format == "text";
     if (text) say(heading());
-    if (!KernelLog().readable()) warn("cannot read /dev/kmsg, so this host's kernel warnings will go unseen");
     const std::vector<Rung> rungs = ladder(invocation_.user);
     for (const Rung& rung : rungs) {
       progress_ = static_cast<double>(&rung - rungs.data()) / static_cast<double>(rungs.size());
@@ -169,7 +168,6 @@ class Climb {
       one.serverCommand = commaJoined({serverCommandFor(client), step.serverOptions});
       report = testbed_.runPair(one.serverCommand, client);
     } while (report.error == EADDRINUSE && !config_.given(Setting::port) && ++portsTaken_ < kPortsToTry);
-    addKernelWarning(report);
     one.record(report);
     if (one.result == "fail")
       one.reproduce =
@@ -192,8 +190,7 @@ class Climb {
     showProgress(progress_, prefix + step.options);
     Config own = config_;
     own.givenSettings &= Config::bit(Setting::timeout);
-    Report report = testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}));
-    addKernelWarning(report);
+    const Report report = testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}));
     for (const Verdict& verdict : report.cases()) {
       Case& one = cases.emplace_back(Case{verdict});
       one.name = prefix + verdict.name;
@@ -202,21 +199,6 @@ class Climb {
     Case& whole = cases.emplace_back(Case{{prefix + step.name}});
     whole.record(report);
     if (report.failed()) whole.reproduce = line(report.has("replay") ? report["replay"] : whole.command);
-  }
-
-  void addKernelWarning(Report& report) {
-    std::string warning = testbed_.local().kernelWarning();
-    const bool local = !warning.empty();
-    try {
-      if (testbed_.isRemote())
-        if (const std::string remote = testbed_.serving().kernelWarning(); !local) warning = remote;
-    } catch (const Trouble& trouble) {
-      if (report.passed()) report.setFailed(trouble.what());
-    }
-    if (warning.empty()) return;
-    report.setFailed(fmt::format("{}the {}kernel logged \"{}\" (see dmesg)",
-                                 report.failed() ? report["reason"] + "; " : "", local ? "" : "server's ",
-                                 warning));
   }
 
   std::string shellLine(const std::string& command) const {

@@ -43,6 +43,11 @@ std::string optionText(const Option& option, std::string_view typed) {
   return fmt::format("{}={}", option.name, trimmed(typed));
 }
 
+Config glanceAt(std::string_view command) {
+  Config config;
+  return applyOptions(command, config) ? config : Config{};
+}
+
 std::string addressText(const kp_address& address) {
   Line text;
   printAddress(address, text);

@@ -17,6 +17,9 @@ void validate(std::string_view command);
 // "name=value", which is sure to be one option however the value was typed.
 std::string optionText(const Option& option, std::string_view typed);
 
+// The engine judges a command; this only looks for what helps to run it, and finds nothing in a bad one.
+Config glanceAt(std::string_view command);
+
 std::string addressText(const kp_address& address);
 std::string givenText(const Config& config);
 std::string commaJoined(std::initializer_list<std::string_view> parts);  // leaves out empty ones

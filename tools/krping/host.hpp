@@ -2,6 +2,7 @@
 // Where commands run: in this host's module, in this process, or on another host.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "tools/krping/machine.hpp"
@@ -20,14 +21,22 @@ class Run : Pinned {
   virtual Report report() = 0;
 };
 
+struct KernelNews {
+  std::string warning;    // the first, if any
+  std::string blindSpot;  // why one may have been missed
+};
+
+// Gets the lines of the engine's log, from any thread.
+using LogListener = std::function<void(std::string_view line)>;
+
 // A host that cannot run anything throws a Trouble.
 class Host : Pinned {
  public:
   virtual ~Host() = default;
   virtual std::unique_ptr<Run> start(const std::string& command) = 0;
   virtual Machine describe(const std::string& address) = 0;
-  // What its kernel has warned of since the last call; empty if nothing.
-  virtual std::string kernelWarning() = 0;
+  // Since the last call, less the warnings that a report has laid on its conformance cases.
+  virtual KernelNews kernelNews() = 0;
 };
 
 struct RemoteAccess {
@@ -39,7 +48,7 @@ struct RemoteAccess {
 std::unique_ptr<Run> startInModule(const std::string& command);
 std::unique_ptr<Run> startInProcess(const std::string& command);
 
-std::unique_ptr<Host> localHost(bool user);
+std::unique_ptr<Host> localHost(bool user, LogListener listener = {});
 // One run at a time.
 std::unique_ptr<Host> remoteHost(const RemoteAccess& access, bool user);
 // The other end of remoteHost(), on standard input and output.

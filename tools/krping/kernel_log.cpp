@@ -3,7 +3,10 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <syslog.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 namespace krping::tool {
 namespace {
@@ -32,25 +35,22 @@ KernelLog::KernelLog() : kmsg_(open("/dev/kmsg", O_RDONLY | O_NONBLOCK | O_CLOEX
   if (kmsg_) lseek(kmsg_.fd(), 0, SEEK_END);
 }
 
-Strings KernelLog::newMessages() {
-  Strings messages;
-  for (std::string record; kmsg_; record.clear()) {
-    errno = 0;
-    if (kmsg_.readInto(record)) {
-      const size_t start = record.find(';') + 1;
-      messages.push_back(record.substr(start, record.find('\n') - start));
-    } else if (errno != EPIPE) {  // which says that some were overwritten, and the rest follow
-      break;
-    }
-  }
-  return messages;
+bool KernelLog::Message::isWarning() const {
+  return std::ranges::any_of(kWarnings,
+                             [&](const char* pattern) { return fnmatch(pattern, text.c_str(), 0) == 0; });
 }
 
-std::string KernelLog::newWarning() {
-  for (const std::string& message : newMessages())
-    for (const char* pattern : kWarnings)
-      if (fnmatch(pattern, message.c_str(), 0) == 0) return message;
-  return {};
+// A record is "priority,sequence,time,flags;text", then lines of metadata.
+std::optional<KernelLog::Message> KernelLog::next() {
+  std::string record;
+  bool gap = false;
+  for (errno = 0; !kmsg_.readInto(record); errno = 0) {
+    if (errno != EPIPE) return {};
+    gap = true;
+  }
+  const size_t start = record.find(';') + 1;
+  return Message{record.substr(start, record.find('\n') - start), LOG_PRI(atoi(record.c_str())) == LOG_DEBUG,
+                 gap};
 }
 
 }  // namespace krping::tool

@@ -8,14 +8,21 @@ namespace krping::tool {
 
 class KernelLog {
  public:
+  struct Message {
+    // The first line of a warning, a bug or a stall.
+    bool isWarning() const;
+
+    std::string text;
+    bool debug = false;
+    bool followsGap = false;  // those before it were overwritten before we could read them
+  };
+
   KernelLog();
 
   // Reading the log may take a privilege.
   bool readable() const { return static_cast<bool>(kmsg_); }
-  // Each message is given once, by either of these.
-  Strings newMessages();
-  // The first report of a warning, a bug or a stall; empty if there is none.
-  std::string newWarning();
+  // Each message is given once.
+  std::optional<Message> next();
 
  private:
   File kmsg_;

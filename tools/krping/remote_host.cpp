@@ -56,7 +56,10 @@ class RemoteHost : public Host {
     const Report facts = Report::parse(ask("describe " + address));
     return {{facts.values.begin(), facts.values.end()}};
   }
-  std::string kernelWarning() override { return Report::parse(ask("warning"))["warning"]; }
+  KernelNews kernelNews() override {
+    const Report news = Report::parse(ask("warning"));
+    return {news["warning"], news["blind_spot"]};
+  }
 
   std::string ask(const std::string& request) {
     if (!lost_.empty()) throw Trouble("{}", lost_);
@@ -133,7 +136,10 @@ std::string answer(const std::string& request, Host& host, std::unique_ptr<Run>&
     const Machine machine = host.describe(withOwnScope(argument));
     return Report{{machine.facts.begin(), machine.facts.end()}}.text();
   }
-  if (verb == "warning") return "warning=" + host.kernelWarning();
+  if (verb == "warning") {
+    const KernelNews news = host.kernelNews();
+    return fmt::format("warning={}\nblind_spot={}", news.warning, news.blindSpot);
+  }
   if (verb == "start") {
     run.reset();
     run = host.start(argument);
@@ -165,6 +171,7 @@ int serveAsAgent(Host& host) {
   while (!interrupted()) {
     const std::optional<std::string> request = takeLine(buffer);
     if (!request) {
+      if (run) run->wait(0s);  // which keeps up with the kernel's log
       if (input.awaitInput(1s) && !input.readInto(buffer)) break;
       continue;
     }

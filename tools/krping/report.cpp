@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "krping/command/value.hpp"
+#include "tools/krping/tally.hpp"
 #include "tools/krping/text.hpp"
 
 namespace krping::tool {
@@ -26,6 +27,30 @@ Verdict parseVerdict(std::string_view line, const Strings& diagnostics) {
   if (ok) verdict.expected = expectationIn(directive);
   if (verdict.expected == "xfail") verdict.symptom = seen;
   return verdict;
+}
+
+std::string warningText(std::string_view kernel, std::string_view line) {
+  return fmt::format("{} logged \"{}\" (see dmesg)", kernel, printable(line));
+}
+
+// As the engine writes them.
+std::string ktapLines(const Verdict& verdict, size_t number) {
+  const bool failed = verdict.result == "fail";
+  const std::string& seen = failed ? verdict.reason : verdict.symptom;
+  std::string text = seen.empty() ? "" : fmt::format("# {}: {}\n", verdict.name, seen);
+  text += fmt::format("{} {} {}", failed ? "not ok" : "ok", number, verdict.name);
+  if (verdict.result == "skip") text += " # SKIP " + verdict.reason;
+  if (!verdict.expected.empty()) text += " # " + verdict.reason;
+  return text + '\n';
+}
+
+// The version and the plan stay ahead of the cases, and a "Bail out!" behind.
+std::string withVerdicts(std::string_view ktap, const std::vector<Verdict>& verdicts) {
+  std::string text(ktap.substr(0, ktap.find('\n', ktap.find("1..")) + 1));
+  for (size_t i = 0; i < verdicts.size(); ++i) text += ktapLines(verdicts[i], i + 1);
+  if (const size_t bail = ktap.find("\nBail out!"); bail != std::string_view::npos)
+    text += ktap.substr(bail + 1);
+  return text;
 }
 
 }  // namespace
@@ -75,6 +100,38 @@ void Report::set(std::string_view key, std::string_view value) {
 void Report::setFailed(std::string_view reason) {
   set("result", "fail");
   set("reason", reason);
+}
+
+void Report::addWarning(std::string_view kernel, std::string_view line) {
+  const std::string earlier = failed() ? (*this)["reason"] + "; " : "";
+  if (!failed()) set("errno", "EIO");
+  setFailed(earlier + warningText(kernel, line));
+  error = EIO;  // or it might be taken for a port in use, and tried again
+}
+
+void Report::addWarningsOfCases(const std::map<std::string, std::string>& lines) {
+  if (lines.empty()) return;
+  std::vector<Verdict> verdicts = cases();
+  for (const auto& [name, line] : lines) {
+    auto verdict = std::ranges::find(verdicts, name, &Verdict::name);
+    if (verdict == verdicts.end()) verdict = verdicts.insert(verdict, {name});  // it never ended
+    const std::string seen = verdict->result == "fail" ? verdict->reason : verdict->symptom;
+    *verdict = {name, "fail", (seen.empty() ? "" : seen + "; ") + warningText("the kernel", line)};
+  }
+  ktap = withVerdicts(ktap, verdicts);
+
+  const Tally tally(verdicts);
+  for (const auto& [key, count] : {std::pair{"passed", tally["pass"] + tally["xpass"]},
+                                   {"failed", tally["fail"]},
+                                   {"skipped", tally["skip"]},
+                                   {"expected_failures", tally["xfail"]},
+                                   {"unexpected_passes", tally["xpass"]}})
+    set(key, std::to_string(count));
+  if (failed() || has("state")) return;
+  const Verdict& first = *std::ranges::find(verdicts, "fail", &Verdict::result);
+  setFailed(first.name + ": " + first.reason);
+  set("errno", "EIO");
+  error = EIO;
 }
 
 Histogram Report::histogram() const {

@@ -2,6 +2,7 @@
 // A run's report, as the engine wrote it: key=value lines, and for `conform` a KTAP document.
 #pragma once
 
+#include <map>
 #include <string_view>
 
 #include "tools/krping/common.hpp"
@@ -39,6 +40,10 @@ struct Report {
   double real(std::string_view key) const { return static_cast<double>(number(key)); }
   void set(std::string_view key, std::string_view value);
   void setFailed(std::string_view reason);
+  // Fails the run, whatever the engine made of it, because of a line in the log of "the kernel", say.
+  void addWarning(std::string_view kernel, std::string_view line);
+  // The same for conformance cases, by their names: in the KTAP and the counts too.
+  void addWarningsOfCases(const std::map<std::string, std::string>& lines);
 
   bool passed() const { return (*this)["result"] == "pass"; }
   bool failed() const { return (*this)["result"] == "fail"; }

@@ -1,71 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // `krping run`, the subcommand of each test, and rping's command line.
 #include "tools/krping/command.hpp"
-#include "tools/krping/kernel_log.hpp"
 #include "tools/krping/results.hpp"
+#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/watcher.hpp"
-#include "tools/user-port/log.hpp"
 
 namespace krping::tool {
 namespace {
 
-// The engine judges a command; this only looks for what helps to show its run.
-Config glanceAt(const std::string& command) {
-  try {
-    return parseOptions(command);
-  } catch (const UsageError&) {
-    return {};
-  }
-}
-
 // Brings the engine's log, the module's as much as this process's, to whoever asked for it.
-class LogRelay : Pinned {
- public:
-  LogRelay(bool user, bool toOutput) : toOutput_(toOutput) {
-    if (user)
-      user::setLogSink([this](kp_log_level, std::string_view line) { show(line); });
-    else
-      kernel_.emplace();
-  }
-  ~LogRelay() {
-    drain();
-    user::setLogSink({});
-  }
-
-  void drain() {
-    constexpr std::string_view kPrefix = "krping: ";
-    for (const std::string& message : kernel_ ? kernel_->newMessages() : Strings{})
-      if (message.starts_with(kPrefix)) show(message.substr(kPrefix.size()));
-  }
-
- private:
-  void show(std::string_view line) const { toOutput_ ? say(fmt::format("{}\n", line)) : warn(line); }
-
-  bool toOutput_;
-  std::optional<KernelLog> kernel_;
-};
+LogListener relayFor(const Config& config, bool toOutput) {
+  if (!config.verbose && !config.debug && !config.persistent) return {};
+  return [toOutput](std::string_view line) { toOutput ? say(fmt::format("{}\n", line)) : warn(line); };
+}
 
 Report execute(const Invocation& invocation, const std::string& command, Watcher::Shown shown,
                bool forPeople) {
   const Config config = glanceAt(command);
-  Testbed testbed(invocation);
+  Testbed testbed(invocation, relayFor(config, forPeople));
   Results results;
   if (!invocation.save.empty()) results = beginResults("run", testbed, givenText(config), invocation.user);
 
-  std::optional<LogRelay> relay;
-  if (config.verbose || config.debug || config.persistent) relay.emplace(invocation.user, forPeople);
   shown.interval = invocation.interval;
   shown.linesToErrors = invocation.format == "json";
   Watcher watcher(shown, Duration(config.duration));
   Observer observer{watcher.period()};
   // Unwatched, a benchmark has the machine to itself.
-  if (relay || shown.pings || shown.listening || shown.interval != 0s || outputIsTerminal()) {
-    observer.look = [&](const Report& live) {
-      if (relay) relay->drain();
-      watcher.look(live);
-    };
-  }
+  if (shown.pings || shown.listening || shown.interval != 0s || outputIsTerminal())
+    observer.look = [&](const Report& live) { watcher.look(live); };
 
   const bool paired = testbed.isRemote() && config.role == Role::client && !config.dryRun;
   const Report report =

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/krping/testbed.hpp"
 
+#include "tools/krping/command.hpp"
 #include "tools/krping/system.hpp"
+#include "tools/krping/terminal.hpp"
 
 namespace krping::tool {
 namespace {
@@ -46,22 +48,46 @@ Report troubled(const std::string& command, const Trouble& trouble) {
   return report;
 }
 
-}  // namespace
-
-Testbed::Testbed(const Invocation& invocation) {
-  catchInterrupts();
-  local_ = localHost(invocation.user);
-  if (!invocation.remote.host.empty()) remote_ = remoteHost(invocation.remote, invocation.user);
-}
-
-Report Testbed::run(Host& host, const std::string& command, const Observer& observer) try {
+Report runAlone(Host& host, const std::string& command, const Observer& observer) try {
   return finish(*host.start(command), observer);
 } catch (const Trouble& trouble) {
   return troubled(command, trouble);
 }
 
-Report Testbed::runPair(const std::string& serverCommand, const std::string& clientCommand,
-                        const Observer& observer) try {
+}  // namespace
+
+Testbed::Testbed(const Invocation& invocation, LogListener listener) {
+  catchInterrupts();
+  local_ = localHost(invocation.user, std::move(listener));
+  if (!invocation.remote.host.empty()) remote_ = remoteHost(invocation.remote, invocation.user);
+}
+
+Report Testbed::run(Host& host, const std::string& command, const Observer& observer) {
+  Report report = runAlone(host, command, observer);
+  // One that is refused, or dry, touches no device.
+  if (report.has("role") && !glanceAt(command).dryRun) addKernelNews(host, report);
+  return report;
+}
+
+Report Testbed::runPair(const std::string& server, const std::string& client, const Observer& observer) {
+  Report report = pair(server, client, observer);
+  addKernelNews(local(), report);
+  if (isRemote()) addKernelNews(serving(), report);
+  return report;
+}
+
+void Testbed::addKernelNews(Host& host, Report& report) try {
+  const bool here = &host == &local();
+  const KernelNews news = host.kernelNews();
+  if (!news.warning.empty()) report.addWarning(here ? "the kernel" : "the remote kernel", news.warning);
+  const std::string blindSpot = (here ? "" : "on the remote host: ") + news.blindSpot;
+  if (!news.blindSpot.empty() && blindSpots_.insert(blindSpot).second) warn(blindSpot);
+} catch (const Trouble& trouble) {
+  if (report.passed()) report.setFailed(trouble.what());
+}
+
+Report Testbed::pair(const std::string& serverCommand, const std::string& clientCommand,
+                     const Observer& observer) try {
   // If we vanish without a word, it does not listen for ever.
   const std::unique_ptr<Run> server = serving().start(serverCommand + ",wait=10m");
   if (!awaitListening(*server)) {
@@ -71,7 +97,7 @@ Report Testbed::runPair(const std::string& serverCommand, const std::string& cli
     report.error = served.error;
     return report;
   }
-  const Report client = run(local(), clientCommand, observer);
+  const Report client = runAlone(local(), clientCommand, observer);
   const bool connected = client.passed() && client.has("device");
   const Report served =
       finish(*server, {}, Clock::now() + (connected ? kServerGrace : kServerGraceAfterFailure));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "tools/krping/invocation.hpp"
 
@@ -14,10 +15,10 @@ struct Observer {
   std::function<void(const Report&)> look;
 };
 
-// Whatever goes wrong, these give a report. An interrupt stops the run.
+// Whatever goes wrong, these give a report. An interrupt stops the run, and a warning of the kernel fails it.
 class Testbed {
  public:
-  explicit Testbed(const Invocation& invocation);
+  explicit Testbed(const Invocation& invocation, LogListener listener = {});
 
   Host& local() { return *local_; }
   Host& serving() { return remote_ ? *remote_ : *local_; }
@@ -28,8 +29,12 @@ class Testbed {
   Report runPair(const std::string& server, const std::string& client, const Observer& observer = {});
 
  private:
+  Report pair(const std::string& server, const std::string& client, const Observer& observer);
+  void addKernelNews(Host& host, Report& report);
+
   std::unique_ptr<Host> local_;
   std::unique_ptr<Host> remote_;
+  std::set<std::string> blindSpots_;  // each is mentioned once
 };
 
 ExitStatus exitStatusOf(std::string_view result);
