@@ -55,9 +55,19 @@ std::string junitTotals(Group cases) {
                      tally["fail"] + tally["stopped"], tally["skip"] + tally["xfail"] + tally["xpass"]);
 }
 
+// CI systems show nothing but skips as a success.
+Results failedIfNothingRan(Results results) {
+  const auto skipped = std::ranges::find_if(results.cases, isSkip);
+  if (results.result == "skip" && skipped != results.cases.end())
+    results.cases.push_back(
+        {{"tested_something", "fail", "nothing could be tested: " + skipped->reason}, results.kind});
+  return results;
+}
+
 }  // namespace
 
-std::string toKtap(const Results& results) {
+std::string toKtap(const Results& asRun) {
+  const Results results = failedIfNothingRan(asRun);
   const std::vector<Group> groups = results.groups();
   std::string text = fmt::format("KTAP version 1\n1..{}\n", groups.size());
   size_t number = 0;
@@ -73,7 +83,8 @@ std::string toKtap(const Results& results) {
                             tally["fail"] + tally["stopped"], tally["xfail"], tally["xpass"], tally["skip"]);
 }
 
-std::string toJunit(const Results& results) {
+std::string toJunit(const Results& asRun) {
+  const Results results = failedIfNothingRan(asRun);
   std::string text =
       fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"krping {}\" {}>\n",
                   results.kind, junitTotals(results.cases));
