@@ -229,7 +229,7 @@ int check(const Invocation& invocation) {
   if (invocation.format == "ktap") say(toKtap(results));
   if (invocation.format == "junit") say(toJunit(results));
   if (invocation.format == "json") say(toJson(results));
-  if (!invocation.save.empty()) writeFile(invocation.save, toJson(results));
+  if (invocation.save) invocation.save->write(toJson(results));
   return exitStatusOf(results.result);
 }
 

@@ -100,7 +100,7 @@ class CommandLine {
       throw UsageError("a subcommand's flags go after its name");
     if (invocation_.subcommand == nullptr) invocation_.subcommand = runAsRping;
     invocation_.options = join(items_, ",");
-    if (!invocation_.save.empty()) checkWritable(invocation_.save);
+    if (!save_.empty()) invocation_.save = std::make_shared<OutputFile>(save_);
     return invocation_;
   }
 
@@ -159,7 +159,7 @@ class CommandLine {
         ->type_name("COMMAND")
         ->envname("KRPING_SSH");
     app.add_option("--remote-path", remote.program, "Where krping is on that host")->type_name("PATH");
-    app.add_option("--save", invocation_.save, "Save the results, for compare and report")->type_name("FILE");
+    app.add_option("--save", save_, "Save the results, for compare and report")->type_name("FILE");
   }
 
   void addInterval(CLI::App& app) {
@@ -326,6 +326,7 @@ class CommandLine {
   Strings words_;
   std::string host_;
   std::string test_;
+  std::string save_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "tools/krping/host.hpp"
+#include "tools/krping/output_file.hpp"
 
 namespace krping::tool {
 
@@ -16,7 +17,7 @@ struct Invocation {
   bool user = false;
   RemoteAccess remote;
   std::string format = "text";
-  std::string save;
+  std::shared_ptr<OutputFile> save;  // null without --save
   Duration interval{};
   unsigned repeat = 0;
 

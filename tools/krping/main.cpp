@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <csignal>
+
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/terminal.hpp"
 
 int main(int argc, char** argv) {
   using namespace krping::tool;
+  signal(SIGXFSZ, SIG_IGN);  // a write that fails can be cleaned up after
   try {
     const std::optional<Invocation> invocation = parseCommandLine({argv + 1, argv + argc});
     const int status = invocation ? invocation->subcommand(*invocation) : kExitPass;

@@ -6,7 +6,6 @@
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/plot.hpp"
 #include "tools/krping/results.hpp"
-#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
 
@@ -234,24 +233,25 @@ std::string details(const Results& results) {
   return html + "</table></details>\n";
 }
 
+std::string pathOfPage(const std::string& given) {
+  if (given.empty() && outputIsTerminal()) return "krping-report.html";
+  return given.empty() || given == "-" ? OutputFile::kStandardOutput : given;
+}
+
 }  // namespace
 
 int writePage(const Invocation& invocation) {
+  const std::string path = pathOfPage(invocation.output);
+  OutputFile output(path, invocation.files);
   Files files;
-  for (const std::string& path : invocation.files) files.push_back(loadResults(path));
+  for (const std::string& input : invocation.files) files.push_back(loadResults(input));
   std::string page = kHead + matrix(files) + verdicts(files) + failures(files) + knownFaults(files) +
                      charts(files) + "<h2>Every case</h2>\n";
   for (const Results& results : files) page += details(results);
   page += "</body></html>\n";
 
-  const std::string path =
-      invocation.output.empty() && outputIsTerminal() ? "krping-report.html" : invocation.output;
-  if (path.empty() || path == "-") {
-    say(page);
-  } else {
-    writeFile(path, page);
-    say(fmt::format("Wrote {}\n", path));
-  }
+  output.write(page);
+  if (!output.isStandardOutput()) say(fmt::format("Wrote {}\n", path));
   return kExitPass;
 }
 

@@ -2,7 +2,6 @@
 // `krping run`, the subcommand of each test, and rping's command line.
 #include "tools/krping/command.hpp"
 #include "tools/krping/results.hpp"
-#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/watcher.hpp"
 
@@ -20,7 +19,7 @@ Report execute(const Invocation& invocation, const std::string& command, Watcher
   const Config config = glanceAt(command);
   Testbed testbed(invocation, relayFor(config, forPeople));
   Results results;
-  if (!invocation.save.empty()) results = beginResults("run", testbed, givenText(config), invocation.user);
+  if (invocation.save) results = beginResults("run", testbed, givenText(config), invocation.user);
 
   shown.interval = invocation.interval;
   shown.linesToErrors = invocation.format == "json";
@@ -36,11 +35,11 @@ Report execute(const Invocation& invocation, const std::string& command, Watcher
           ? testbed.runPair(serverCommandFor(command), command, observer)
           : testbed.run(config.role == Role::client ? testbed.local() : testbed.serving(), command, observer);
   watcher.showPings(report);
-  if (!invocation.save.empty()) {
+  if (invocation.save) {
     results.cases = {caseOf(report)};
     for (const Verdict& one : report.cases()) results.cases.push_back({one, report["test"]});
     results.result = report["result"];
-    writeFile(invocation.save, toJson(results));
+    invocation.save->write(toJson(results));
   }
   return report;
 }
@@ -83,7 +82,7 @@ int runTest(const Invocation& invocation) {
   const bool pings = client && contains(setOf({Test::ping, Test::rtt}), config.test);
   const bool latency = client && contains(setOf({Test::wlat, Test::rlat, Test::slat}), config.test);
   const bool endless = config.count == 0 && config.duration == 0;
-  const bool sampled = (pings || latency) && (invocation.format == "text" || !invocation.save.empty());
+  const bool sampled = (pings || latency) && (invocation.format == "text" || invocation.save);
   const std::string command =
       commaJoined({invocation.options, sampled ? "samples" : "",
                    pings && endless && !config.given(Setting::delay) ? "delay=1s" : ""});

@@ -141,7 +141,7 @@ int sweep(const Invocation& invocation) {
   const Results results = Sweep(invocation).run();
   if (invocation.format == "csv") say(toCsv(results));
   if (invocation.format == "json") say(toJson(results));
-  if (!invocation.save.empty()) writeFile(invocation.save, toJson(results));
+  if (invocation.save) invocation.save->write(toJson(results));
   return exitStatusOf(results.result);
 }
 

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <filesystem>
 #include <thread>
 
 #include "tools/krping/text.hpp"
@@ -73,19 +72,6 @@ std::string readFile(const std::string& path) {
     if (text.size() > kLargestFile) throw UsageError("{}: too large", path);
   if (errno != 0) throw UsageError("{}: {}", path, strerror(errno));
   return text;
-}
-
-void writeFile(const std::string& path, std::string_view text) {
-  FILE* file = fopen(path.c_str(), "we");
-  const bool written = file != nullptr && fwrite(text.data(), 1, text.size(), file) == text.size();
-  if (file == nullptr || fclose(file) != 0 || !written) throw UsageError("{}: {}", path, strerror(errno));
-}
-
-void checkWritable(const std::string& path) {
-  if (std::filesystem::is_directory(path)) throw UsageError("{}: {}", path, strerror(EISDIR));
-  if (access(path.c_str(), W_OK) == 0) return;
-  if (errno != ENOENT || access(std::filesystem::absolute(path).parent_path().c_str(), W_OK) != 0)
-    throw UsageError("{}: {}", path, strerror(errno));
 }
 
 std::string firstLine(const std::string& path) {

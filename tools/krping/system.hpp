@@ -34,11 +34,8 @@ class File {
   int fd_;
 };
 
-// These throw a UsageError that names the file.
+// Throws a UsageError that names the file.
 std::string readFile(const std::string& path);
-void writeFile(const std::string& path, std::string_view text);
-// Fails as writeFile() would, but changes nothing.
-void checkWritable(const std::string& path);
 // Of a sysfs attribute; empty if there is none.
 std::string firstLine(const std::string& path);
 
