@@ -17,6 +17,11 @@ constexpr unsigned kRounds = 5;
 constexpr unsigned kPortsToTry = 16;
 constexpr size_t kFailuresListed = 10;
 
+// The reasons that a crash leaves. The engine does not wait for a draft between two conformance cases.
+constexpr const char* kEndedInCase = "the check did not get past this case";
+constexpr const char* kEndedInOrAfterCase =
+    "the check ended in this case, or in one that began soon after it";
+
 using Cases = std::vector<Case>;
 
 std::string deviceFault(const Machine& machine, bool mayBeRemote) {
@@ -65,6 +70,14 @@ std::string describeRung(const Rung& rung, const Cases& cases) {
   return text;
 }
 
+Cases onRung(const Rung& rung, Cases cases) {
+  for (Case& one : cases) {
+    one.group = rung.name;
+    if (one.result == "fail") one.hint = rung.hint;
+  }
+  return cases;
+}
+
 class Climb {
  public:
   explicit Climb(const Invocation& invocation)
@@ -79,13 +92,8 @@ class Climb {
     const std::vector<Rung> rungs = ladder(invocation_.user);
     for (const Rung& rung : rungs) {
       progress_ = static_cast<double>(&rung - rungs.data()) / static_cast<double>(rungs.size());
-      Cases cases = climb(rung);
-      for (Case& one : cases) {
-        one.group = rung.name;
-        if (one.result != "fail") continue;
-        one.hint = rung.hint;
-        blame_[rung.name] = rung.name;
-      }
+      const Cases cases = onRung(rung, climb(rung));
+      if (Tally(cases)["fail"] != 0) blame_[rung.name] = rung.name;
       if (text) say(describeRung(rung, cases));
       results_.cases.insert(results_.cases.end(), cases.begin(), cases.end());
     }
@@ -115,7 +123,7 @@ class Climb {
     }
     if (rung.steps.empty()) return inspectDevices();
     if (interrupted()) return unclimbed(rung, "stopped", "the check was stopped");
-    if (contains(kSoloTests, parseOptions(rung.steps[0].options).test)) return runOnEachHost(rung.steps[0]);
+    if (contains(kSoloTests, parseOptions(rung.steps[0].options).test)) return runOnEachHost(rung);
     return runPairs(rung);
   }
 
@@ -151,6 +159,7 @@ class Climb {
           cases[i].axis = "size";
           cases[i].at = parseOptions(cases[i].name).size;
         }
+        saveDraft(rung, cases, cases[i].name, kEndedInCase);
         runPair(rung.steps[i], cases[i]);
       }
     }
@@ -174,31 +183,64 @@ class Climb {
           fmt::format("{} & {}", onServer(shellLine(one.serverCommand)), shellLine(one.command + ",wait=30"));
   }
 
-  Cases runOnEachHost(const Step& step) {
+  Cases runOnEachHost(const Rung& rung) {
     Cases cases;
-    runSolo(step, testbed_.local(), results_.client["addr"], cases);
-    if (testbed_.isRemote()) runSolo(step, testbed_.serving(), results_.server["addr"], cases);
+    runSolo(rung, testbed_.local(), results_.client["addr"], cases);
+    if (testbed_.isRemote()) runSolo(rung, testbed_.serving(), results_.server["addr"], cases);
     return cases;
   }
 
-  void runSolo(const Step& step, Host& host, const std::string& address, Cases& cases) {
+  void runSolo(const Rung& rung, Host& host, const std::string& address, Cases& cases) {
+    const Step& step = rung.steps[0];
     const bool remote = &host != &testbed_.local();
     const std::string prefix = remote ? "server:" : "";
     const auto line = [&](const std::string& command) {
       return remote ? onServer(shellLine(command)) : shellLine(command);
     };
+    const auto withCasesOf = [&](const Report& report) {
+      Cases all = cases;
+      for (const Verdict& verdict : report.cases()) {
+        Case& one = all.emplace_back(Case{verdict});
+        one.name = prefix + verdict.name;
+        if (one.result == "fail") one.reproduce = line(report["command"] + ",only=" + verdict.name);
+      }
+      return all;
+    };
+
     showProgress(progress_, prefix + step.options);
+    saveDraft(rung, cases, prefix + step.name, kEndedInCase);
+    Observer observer;
+    if (invocation_.save)
+      observer.look = [&, drafted = std::string()](const Report& live) mutable {
+        const std::string name = live["case"].empty() ? step.name : live["case"];
+        if (std::exchange(drafted, live.ktap + name) != live.ktap + name && !live.ktap.empty())
+          saveDraft(rung, withCasesOf(live), prefix + name, kEndedInOrAfterCase);
+      };
     Config own = config_;
     own.givenSettings &= Config::bit(Setting::timeout);
-    const Report report = testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}));
-    for (const Verdict& verdict : report.cases()) {
-      Case& one = cases.emplace_back(Case{verdict});
-      one.name = prefix + verdict.name;
-      if (one.result == "fail") one.reproduce = line(report["command"] + ",only=" + verdict.name);
-    }
+    const Report report =
+        testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}), observer);
+    cases = withCasesOf(report);
     Case& whole = cases.emplace_back(Case{{prefix + step.name}});
     whole.record(report);
     if (report.failed()) whole.reproduce = line(report.has("replay") ? report["replay"] : whole.command);
+  }
+
+  // What a crash would leave: the results so far, and last the case that is running, as stopped.
+  void saveDraft(const Rung& rung, Cases cases, const std::string& running, const char* reason) try {
+    if (!invocation_.save) return;
+    std::erase_if(cases, [&](const Case& one) {
+      return one.result.empty() || (one.name == running && one.result != "fail");
+    });
+    if (std::ranges::count(cases, running, &Case::name) == 0) cases.push_back({{running, "stopped", reason}});
+    Results draft = results_;
+    std::ranges::move(onRung(rung, std::move(cases)), std::back_inserter(draft.cases));
+    draft.running = rung.name + '/' + running;
+    draft.conclude();
+    invocation_.save->draft(toJson(draft));
+  } catch (const UsageError& error) {
+    if (!std::exchange(draftFailed_, true))
+      warn(fmt::format("cannot save the results so far: {}", error.what()));
   }
 
   std::string shellLine(const std::string& command) const {
@@ -220,6 +262,7 @@ class Climb {
   std::map<std::string, std::string> blame_;  // for each rung that cannot be stood on, the one that failed
   unsigned portsTaken_ = 0;
   double progress_ = 0;
+  bool draftFailed_ = false;
 };
 
 }  // namespace

@@ -207,8 +207,9 @@ std::string toJson(const Results& results) {
             {"result", results.result},
             {"user", results.user},
             {"client", encode(results.client)},
-            {"server", encode(results.server)},
-            {"cases", Json::array()}};
+            {"server", encode(results.server)}};
+  if (!results.running.empty()) json["running"] = results.running;
+  json["cases"] = Json::array();
   for (const Case& one : results.cases) json["cases"].push_back(encode(one));
   return dump(json, 1);
 }

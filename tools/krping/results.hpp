@@ -48,6 +48,7 @@ struct Results {
   std::string file;  // where it was read from; not saved
   std::string kind;  // "check", "sweep" or "run"
   std::string result;
+  std::string running;  // in a draft: the id of the case that has begun
   std::string time;
   bool user = false;
   Machine client;
