@@ -3,6 +3,7 @@
 #include <krping/engine.h>
 
 #include <CLI/CLI.hpp>
+#include <cmath>
 
 #include "krping/command/rules.hpp"
 #include "tools/krping/address.hpp"
@@ -98,6 +99,8 @@ class CommandLine {
       throw UsageError("nothing to do\n\n{}", app_.help());
     if (invocation_.subcommand != nullptr && usedRpingFlag())
       throw UsageError("a subcommand's flags go after its name");
+    if (!std::isfinite(invocation_.threshold) || invocation_.threshold < 0)
+      throw UsageError("--threshold takes a percentage from 0 up, not {}", invocation_.threshold);
     if (invocation_.subcommand == nullptr) invocation_.subcommand = runAsRping;
     invocation_.options = join(items_, ",");
     if (!save_.empty()) invocation_.save = std::make_shared<OutputFile>(save_);
@@ -300,8 +303,7 @@ class CommandLine {
         ->multi_option_policy(CLI::MultiOptionPolicy::Throw);
     comparing
         .add_option("--threshold", invocation_.threshold, "The least change of a figure that counts (25)")
-        ->type_name("PERCENT")
-        ->check(CLI::Range(0.0, 1e9).description(""));
+        ->type_name("PERCENT");
     CLI::App& reporting = add("report", "Make one HTML page of saved results", writePage);
     reporting.add_option("FILES", invocation_.files, "From --save or --json")
         ->required()

@@ -4,6 +4,7 @@
 
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/results.hpp"
+#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
 
@@ -102,7 +103,8 @@ class Comparison {
 
 }  // namespace
 
-int compare(const Invocation& invocation) {
+int compare(const Invocation& invocation) try {
+  exitWhenOutOfMemory();
   const Results old = loadResults(invocation.files.at(0));
   const Results now = loadResults(invocation.files.at(1));
   Comparison comparison(invocation.threshold);
@@ -112,7 +114,10 @@ int compare(const Invocation& invocation) {
   if (comparison.common() == 0) throw UsageError("{} and {} have no case in common", old.file, now.file);
   if (old.user != now.user) warn("only one of the two ran with --user");
   say(comparison.text());
+  finishOutput();
   return comparison.regressed() ? kExitFail : kExitPass;
+} catch (const std::exception& error) {
+  throw UsageError("{}", error.what());  // kExitFail would say "regression"
 }
 
 }  // namespace krping::tool

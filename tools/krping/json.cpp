@@ -11,12 +11,15 @@
 namespace krping::tool {
 namespace {
 
-using Json = nlohmann::ordered_json;
+// Only what we write keeps its keys in order: finding one then takes a search through them all.
+using OrderedJson = nlohmann::ordered_json;
+using Json = nlohmann::json;
 
 constexpr const char* kFormat = "krping-results";
 // Keys may be added within a version.
 constexpr u64 kVersion = 1;
 constexpr int kDeepest = 16;
+constexpr size_t kLargestFileMiB = 64;
 
 constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
     {"group", &Case::group},         {"name", &Case::name},         {"result", &Case::result},
@@ -26,34 +29,34 @@ constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
     {"headline", &Case::headline},
 };
 
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
+std::string dump(const OrderedJson& json, int indent) {
+  return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
 }
 
-Json encode(const Histogram& histogram) {
-  Json buckets = Json::array();
+OrderedJson encode(const Histogram& histogram) {
+  OrderedJson buckets = OrderedJson::array();
   for (const Bucket& bucket : histogram) buckets.push_back({bucket.nanoseconds, bucket.count});
   return buckets;
 }
 
-Json encode(const Machine& machine) {
-  Json json = Json::object();
+OrderedJson encode(const Machine& machine) {
+  OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : machine.facts) {
     const std::optional<u64> number = key == "mtu" || key == "port" ? toNumber(value) : std::nullopt;
-    json[key] = number ? Json(*number) : Json(value);
+    json[key] = number ? OrderedJson(*number) : OrderedJson(value);
   }
   return json;
 }
 
-Json encode(const Verdict& verdict) {
-  Json json{{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}};
+OrderedJson encode(const Verdict& verdict) {
+  OrderedJson json{{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}};
   if (!verdict.expected.empty()) json["expected"] = verdict.expected;
   if (!verdict.symptom.empty()) json["symptom"] = verdict.symptom;
   return json;
 }
 
-Json encode(const Case& one) {
-  Json json;
+OrderedJson encode(const Case& one) {
+  OrderedJson json;
   for (const auto& [key, member] : kCaseTexts)
     if (!(one.*member).empty()) json[key] = one.*member;
   json["elapsed_ns"] = one.elapsed;
@@ -151,7 +154,7 @@ Results decodeResults(const Json& json) {
 Results decodeReport(const Json& json) {
   Report report;
   for (const auto& entry : json.items())
-    if (entry.value().is_primitive()) report.set(entry.key(), textOf(entry.value()));
+    if (entry.value().is_primitive()) report.values.emplace_back(entry.key(), textOf(entry.value()));
   Results results{.kind = "run", .result = resultIn(json), .cases = {caseOf(report)}};
   results.cases[0].histogram = decodeHistogram(member(json, "lat_histogram", Json::value_t::array));
   if (!report.has("cases"))  // the first release left it a number if no case had ended
@@ -162,16 +165,29 @@ Results decodeReport(const Json& json) {
   return results;
 }
 
+// The parser would tell a callback the depth, but with one it takes quadratic time.
+bool nestsTooDeep(std::string_view text) {
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size() && depth <= kDeepest; ++i) {
+    if (text[i] == '\\')
+      ++i;
+    else if (text[i] == '"')
+      quoted = !quoted;
+    else if (!quoted)
+      depth += (text[i] == '[' || text[i] == '{') - (text[i] == ']' || text[i] == '}');
+  }
+  return depth > kDeepest;
+}
+
 Json parseFile(const std::string& path) {
-  const std::string text = readFile(path);
+  const std::string text = readFile(path, kLargestFileMiB);
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) throw UsageError("{}: the file is empty", path);
   if (text.substr(0, 4).contains('\0'))
     throw UsageError("{}: not UTF-8 text; is it UTF-16, or compressed?", path);
+  if (nestsTooDeep(text)) throw UsageError("{}: not krping's results, which never nest so deep", path);
   try {
-    return Json::parse(text, [&](int depth, Json::parse_event_t, Json&) {
-      if (depth > kDeepest) throw UsageError("{}: not krping's results, which never nest so deep", path);
-      return true;
-    });
+    return Json::parse(text);
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size()) throw UsageError("{}: the file is truncated", path);
     throw UsageError("{}: not JSON, at line {}; results come from --json or --save", path,
@@ -184,38 +200,38 @@ Json parseFile(const std::string& path) {
 }  // namespace
 
 std::string toJson(const Report& report) {
-  Json json = Json::object();
+  OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : report.values) {
     const bool isText = key == "device" || key == "command" || key.ends_with("reason");
     const std::optional<u64> number = isText ? std::nullopt : toNumber(value);
-    json[key] = number ? Json(*number) : Json(value);
+    json[key] = number ? OrderedJson(*number) : OrderedJson(value);
   }
   if (report.has("lat_histogram")) json["lat_histogram"] = encode(report.histogram());
   if (report.has("lat_recent_ns")) json["lat_recent_ns"] = report.recent();
   if (!report.ktap.empty()) json["ktap"] = report.ktap;
-  if (report.has("cases")) json["cases"] = Json::array();  // in place of their number
+  if (report.has("cases")) json["cases"] = OrderedJson::array();  // in place of their number
   for (const Verdict& verdict : report.cases()) json["cases"].push_back(encode(verdict));
   return dump(json, -1);
 }
 
 std::string toJson(const Results& results) {
-  Json json{{"format", kFormat},
-            {"version", kVersion},
-            {"krping", KRPING_VERSION},
-            {"kind", results.kind},
-            {"time", results.time},
-            {"result", results.result},
-            {"user", results.user},
-            {"client", encode(results.client)},
-            {"server", encode(results.server)}};
+  OrderedJson json{{"format", kFormat},
+                   {"version", kVersion},
+                   {"krping", KRPING_VERSION},
+                   {"kind", results.kind},
+                   {"time", results.time},
+                   {"result", results.result},
+                   {"user", results.user},
+                   {"client", encode(results.client)},
+                   {"server", encode(results.server)}};
   if (!results.running.empty()) json["running"] = results.running;
-  json["cases"] = Json::array();
+  json["cases"] = OrderedJson::array();
   for (const Case& one : results.cases) json["cases"].push_back(encode(one));
   return dump(json, 1);
 }
 
 std::string toJson(const std::vector<Machine>& ports) {
-  Json json = Json::array();
+  OrderedJson json = OrderedJson::array();
   for (const Machine& port : ports) json.push_back(encode(port));
   return dump(json, 1);
 }

@@ -6,6 +6,7 @@
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/plot.hpp"
 #include "tools/krping/results.hpp"
+#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
 
@@ -108,11 +109,13 @@ std::string knownFaults(const Files& files) {
 // The verdict, and of the first series the best latency or rate.
 std::string matrixCell(const Results& results) {
   const Case* best = nullptr;
+  u64 bestFigure = 0;
   for (const Case& one : results.cases) {
     if (!one.figures.contains(one.headline) || (best != nullptr && one.series != best->series)) continue;
-    if (best == nullptr ||
-        (one.figure(one.headline) < best->figure(best->headline)) == one.headline.ends_with("_ns"))
-      best = &one;
+    const u64 figure = one.figure(one.headline);
+    if (best != nullptr && (figure < bestFigure) != one.headline.ends_with("_ns")) continue;
+    best = &one;
+    bestFigure = figure;
   }
   return badge(results.result,
                best == nullptr ? results.result
@@ -241,6 +244,7 @@ std::string pathOfPage(const std::string& given) {
 }  // namespace
 
 int writePage(const Invocation& invocation) {
+  exitWhenOutOfMemory();
   const std::string path = pathOfPage(invocation.output);
   OutputFile output(path, invocation.files);
   Files files;

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,8 +18,6 @@
 
 namespace krping::tool {
 namespace {
-
-constexpr size_t kLargestFile = size_t{256} * kMiB;
 
 sigset_t caught;
 
@@ -64,14 +63,26 @@ bool File::readInto(std::string& text) const {
   return length > 0;
 }
 
-std::string readFile(const std::string& path) {
+std::string readFile(const std::string& path, size_t mostMiB) {
   std::string text;
-  errno = 0;
+  struct stat status{};
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  while (file && file.readInto(text))
-    if (text.size() > kLargestFile) throw UsageError("{}: too large", path);
+  if (!file || fstat(file.fd(), &status) != 0) throw UsageError("{}: {}", path, strerror(errno));
+  errno = 0;
+  do {  // a pipe has no size beforehand
+    if (std::max(static_cast<size_t>(status.st_size), text.size()) > mostMiB * kMiB)
+      throw UsageError("{}: larger than the limit of {} MiB", path, mostMiB);
+  } while (file.readInto(text));
   if (errno != 0) throw UsageError("{}: {}", path, strerror(errno));
   return text;
+}
+
+// Not by an exception: freeing a JSON document takes memory too.
+void exitWhenOutOfMemory() {
+  std::set_new_handler([] {
+    fputs("krping: out of memory\n", stderr);
+    _exit(kExitUsage);
+  });
 }
 
 std::string firstLine(const std::string& path) {

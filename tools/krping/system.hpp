@@ -16,6 +16,8 @@ namespace krping::tool {
 // thread starts.
 void catchInterrupts();
 bool interrupted();
+// From here on, running out of memory ends the program with kExitUsage, which nobody takes for a verdict.
+void exitWhenOutOfMemory();
 
 class File {
  public:
@@ -35,7 +37,7 @@ class File {
 };
 
 // Throws a UsageError that names the file.
-std::string readFile(const std::string& path);
+std::string readFile(const std::string& path, size_t mostMiB);
 // Of a sysfs attribute; empty if there is none.
 std::string firstLine(const std::string& path);
 

@@ -103,15 +103,16 @@ std::string sizeText(u64 bytes) {
 }
 
 std::string aligned(const std::vector<Strings>& rows) {
+  constexpr size_t kWidest = 80;  // one long cell does not widen every row
   std::vector<size_t> widths;
   for (const Strings& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], std::min(row[i].size(), kWidest));
   }
   std::string text;
   for (const Strings& row : rows) {
     std::string line;
-    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:<{}}", row[i], widths[i] + 2);
+    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:<{}}  ", row[i], widths[i]);
     text += line.substr(0, line.find_last_not_of(' ') + 1) + '\n';
   }
   return text;
