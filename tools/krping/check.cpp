@@ -193,7 +193,7 @@ class Climb {
   void runSolo(const Rung& rung, Host& host, const std::string& address, Cases& cases) {
     const Step& step = rung.steps[0];
     const bool remote = &host != &testbed_.local();
-    const std::string prefix = remote ? "server:" : "";
+    const std::string prefix = remote ? kRemotePrefix : "";
     const auto line = [&](const std::string& command) {
       return remote ? onServer(shellLine(command)) : shellLine(command);
     };

@@ -304,6 +304,10 @@ class CommandLine {
     comparing
         .add_option("--threshold", invocation_.threshold, "The least change of a figure that counts (25)")
         ->type_name("PERCENT");
+    CLI::Option* p99 = comparing.add_flag("--p99", invocation_.p99, "Judge p99 latencies too");
+    comparing.add_flag("--cases-only", invocation_.casesOnly, "Judge no figures")->excludes(p99);
+    comparing.add_flag("--strict", invocation_.strict,
+                       "Fail on cases that the new command left out on purpose too");
     CLI::App& reporting = add("report", "Make one HTML page of saved results", writePage);
     reporting.add_option("FILES", invocation_.files, "From --save or --json")
         ->required()

@@ -2,8 +2,11 @@
 // What changed between two saved results.
 #include <algorithm>
 
+#include "tools/krping/command.hpp"
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/results.hpp"
+#include "tools/krping/scope.hpp"
+#include "tools/krping/symptom.hpp"
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
@@ -12,10 +15,54 @@ namespace krping::tool {
 namespace {
 
 constexpr size_t kSamplesForNoise = 3;
+constexpr size_t kMissingListed = 10;
+// The engine says this of a known fault that shows in some runs and not in others.
+constexpr std::string_view kRace = "(a race)";
+
+double ratio(u64 more, u64 less) {
+  return static_cast<double>(more) / static_cast<double>(std::max<u64>(less, 1));
+}
+
+// Then the reason of the suite's run only repeats that of its first case to fail.
+bool hasFailedConformanceCase(const Results& results) {
+  return std::ranges::any_of(results.cases,
+                             [](const Case& one) { return one.isConformanceCase() && one.result == "fail"; });
+}
 
 class Comparison {
  public:
-  explicit Comparison(double thresholdPercent) : threshold_(thresholdPercent / 100) {}
+  Comparison(const Invocation& invocation, const Results& old, const Results& now)
+      : invocation_(invocation), suiteRepeatsACase_(hasFailedConformanceCase(now)) {
+    compareMachines("client", old.client, now.client);
+    if (old.server.facts != old.client.facts) compareMachines("server", old.server, now.server);
+    compareCases(old, now);
+  }
+
+  size_t common() const { return common_; }
+  bool regressed() const { return regressions_ != 0; }
+
+  std::string text() const {
+    Strings counts{fmt::format("{} cases and {} figures compared", common_, judged_)};
+    if (unjudged_ != 0) counts.push_back(fmt::format("{} figures not judged", unjudged_));
+    if (vanished_ != 0) counts.push_back(fmt::format("{} cases vanished", vanished_));
+    if (leftOut_ != 0) counts.push_back(fmt::format("{} cases left out", leftOut_));
+    return aligned(rows_) + fmt::format("krping compare: {} ({})\n",
+                                        regressed()
+                                            ? coloured("fail", fmt::format("{} regressed", regressions_))
+                                            : coloured("pass", "no regression"),
+                                        join(counts, "; "));
+  }
+
+ private:
+  void regress(Strings row) {
+    ++regressions_;
+    rows_.push_back(std::move(row));
+  }
+
+  void leaveUnjudged(Strings row) {
+    ++unjudged_;
+    rows_.push_back(std::move(row));
+  }
 
   void compareMachines(const char* side, const Machine& old, const Machine& now) {
     for (const char* fact :
@@ -26,76 +73,112 @@ class Comparison {
   }
 
   void compareCases(const Results& old, const Results& now) {
-    std::map<std::string, const Case*> before;
-    for (const Case& one : old.cases) before[one.id()] = &one;
-    std::map<std::string, size_t> gone;
+    std::multimap<std::string, const Case*> before;
+    for (const Case& one : old.cases) before.emplace(one.id(), &one);
     for (const Case& one : now.cases) {
       const auto found = before.extract(one.id());
       common_ += found.empty() ? 0 : 1;
-      compareCase(found.empty() ? Case{} : *found.mapped(), one);
+      found.empty() ? compareOutcomes({}, one) : compareCase(*found.mapped(), one);
     }
-    for (const auto& [id, one] : before) ++gone[one->group];
-    for (const auto& [group, count] : gone)
-      rows_.push_back({"not run", group, fmt::format("{} of its cases", count)});
+
+    const Scope scope(now);
+    std::map<std::string, Strings> vanished, leftOut;
+    for (const auto& [id, one] : before)
+      (scope.leavesOut(old, *one) ? leftOut : vanished)[one->group].push_back(one->name);
+    vanished_ = listMissing("vanished", vanished);
+    leftOut_ = listMissing("left out", leftOut);
+    regressions_ += vanished_ + (invocation_.strict ? leftOut_ : 0);
   }
 
-  size_t common() const { return common_; }
-  bool regressed() const { return regressions_ != 0; }
-
-  std::string text() const {
-    std::string text = aligned(rows_);
-    if (unjudged_ != 0)
-      text += fmt::format("{} figures were not compared: their noise takes {} runs to measure (--repeat)\n",
-                          unjudged_, kSamplesForNoise);
-    return text + fmt::format("krping compare: {} ({} cases and {} figures compared)\n",
-                              regressed() ? coloured("fail", fmt::format("{} regressed", regressions_))
-                                          : coloured("pass", "no regression"),
-                              common_, judged_);
+  size_t listMissing(const char* how, std::map<std::string, Strings>& groups) {
+    size_t total = 0;
+    for (auto& [group, names] : groups) {
+      const size_t count = names.size();
+      names.resize(std::min(count, kMissingListed));
+      rows_.push_back({how, group,
+                       fmt::format("{} of its cases: {}{}", count, join(names, " "),
+                                   count > names.size() ? " ..." : "")});
+      total += count;
+    }
+    return total;
   }
 
- private:
   void compareCase(const Case& old, const Case& now) {
-    if (old.result == now.result) return compareFigures(old, now);
-    // A capability that has gone is as much a regression as a failure.
-    const bool worse = now.result == "fail" || old.result == "pass";
-    regressions_ += worse ? 1 : 0;
-    if (now.result == "fail")
-      rows_.push_back({"newly fails", now.id(), now.reason});
-    else if (now.result == "pass" && !old.result.empty())
-      rows_.push_back({"newly passes", now.id()});
-    else if (!old.result.empty())
+    compareOutcomes(old, now);
+    compareSymptoms(old, now);
+    if (invocation_.casesOnly || old.result != "pass" || now.result != "pass") return;
+    compareFigure(old, now, old.headline);
+    if (invocation_.p99) compareFigure(old, now, "lat_p99_ns");
+  }
+
+  // An old case without a result is one that was not there.
+  void compareOutcomes(const Case& old, const Case& now) {
+    if (old.outcome() == now.outcome()) return;
+    const bool worked = old.result == "pass" && old.expected != "xfail";
+    if (now.result == "fail") {
+      regress({"newly fails", now.id(), now.reason});
+    } else if (now.expected == "xfail") {
+      const std::string why = now.reason + (now.symptom.empty() ? "" : ": " + now.symptom);
+      if (worked && !now.reason.contains(kRace))
+        regress({"fault is back", now.id(), why});
+      else
+        rows_.push_back({"known fault", now.id(), why});
+    } else if (now.result == "pass") {
+      if (!worked && !old.result.empty()) rows_.push_back({"newly passes", now.id(), now.reason});
+    } else if (!old.result.empty()) {
+      // A capability that has gone is as much a regression as a failure.
+      regressions_ += old.result == "pass" ? 1 : 0;
       rows_.push_back({now.result == "skip" ? "newly skipped" : "stopped", now.id(), now.reason});
+    }
+  }
+
+  void compareSymptoms(const Case& old, const Case& now) {
+    const std::string& before = symptomOf(old);
+    const std::string& after = symptomOf(now);
+    const bool newlyFails = now.result == "fail" && old.result != "fail";
+    if (newlyFails || before.empty() || after.empty() || sameSymptom(before, after)) return;
+    if (suiteRepeatsACase_ && glanceAt(now.command).test == Test::conform) return;
+    regress({"new symptom", now.id(), fmt::format("{} -> {}", before, after)});
   }
 
   // A figure has moved if a gap lies between its old and its new samples that is wider than the spread of
-  // either, and than the threshold: one sitting's spread understates that between sittings.
-  void compareFigures(const Case& old, const Case& now) {
-    const std::string& key = now.headline;
-    if (!old.figures.contains(key) || !now.figures.contains(key)) return;
-    if (std::min(old.figures.at(key).size(), now.figures.at(key).size()) < kSamplesForNoise)
-      return void(++unjudged_);
-    ++judged_;
-    const bool rose = now.figure(key) > old.figure(key);
+  // either, and than the threshold: one sitting's spread understates that between sittings. It has stayed
+  // only if the spreads and the step between the medians are all within the threshold.
+  void compareFigure(const Case& old, const Case& now, const std::string& key) {
+    if (!old.figures.contains(key)) return;
+    const size_t samples =
+        now.figures.contains(key) ? std::min(old.figures.at(key).size(), now.figures.at(key).size()) : 0;
+    if (samples < kSamplesForNoise)
+      return leaveUnjudged({"too few samples", now.id(),
+                            fmt::format("{} has {} of the {} that show its noise (--repeat)", key, samples,
+                                        kSamplesForNoise)});
+
+    const u64 before = old.figure(key);
+    const u64 after = now.figure(key);
+    const bool rose = after > before;
     const auto lower = std::ranges::minmax((rose ? old : now).figures.at(key));
     const auto upper = std::ranges::minmax((rose ? now : old).figures.at(key));
-    const auto ratio = [](u64 more, u64 less) {
-      return static_cast<double>(more) / static_cast<double>(std::max<u64>(less, 1));
-    };
     const double noise = std::max(ratio(lower.max, lower.min), ratio(upper.max, upper.min));
-    if (ratio(upper.min, lower.max) <= std::max(noise, 1 + threshold_)) return;
+    const double limit = 1 + invocation_.threshold / 100;
+    const bool moved = ratio(upper.min, lower.max) > std::max(noise, limit);
+    const bool stayed = std::max(noise, ratio(std::max(before, after), std::min(before, after))) <= limit;
+    const std::string change = fmt::format(
+        "{} {} -> {} ({:+.0f}%, noise {:.0f}%)", key, figureText(key, static_cast<double>(before)),
+        figureText(key, static_cast<double>(after)), 100 * (ratio(after, before) - 1), 100 * (noise - 1));
+    if (!moved && !stayed) return leaveUnjudged({"too noisy", now.id(), change});
 
-    const bool worse = rose == key.ends_with("_ns");
-    regressions_ += worse ? 1 : 0;
-    rows_.push_back({worse ? "slower" : "faster", now.id(),
-                     fmt::format("{} {} -> {} ({:+.0f}%, noise {:.0f}%)", key,
-                                 figureText(key, static_cast<double>(old.figure(key))),
-                                 figureText(key, static_cast<double>(now.figure(key))),
-                                 100 * (ratio(now.figure(key), old.figure(key)) - 1), 100 * (noise - 1))});
+    ++judged_;
+    if (!moved) return;
+    if (rose == key.ends_with("_ns")) return regress({"slower", now.id(), change});
+    rows_.push_back({"faster", now.id(), change});
   }
 
-  double threshold_;
+  const Invocation& invocation_;
+  bool suiteRepeatsACase_;
   std::vector<Strings> rows_;
   size_t common_ = 0;
+  size_t vanished_ = 0;
+  size_t leftOut_ = 0;
   size_t judged_ = 0;
   size_t unjudged_ = 0;
   size_t regressions_ = 0;
@@ -107,10 +190,7 @@ int compare(const Invocation& invocation) try {
   exitWhenOutOfMemory();
   const Results old = loadResults(invocation.files.at(0));
   const Results now = loadResults(invocation.files.at(1));
-  Comparison comparison(invocation.threshold);
-  comparison.compareMachines("client", old.client, now.client);
-  if (old.server.facts != old.client.facts) comparison.compareMachines("server", old.server, now.server);
-  comparison.compareCases(old, now);
+  const Comparison comparison(invocation, old, now);
   if (comparison.common() == 0) throw UsageError("{} and {} have no case in common", old.file, now.file);
   if (old.user != now.user) warn("only one of the two ran with --user");
   say(comparison.text());

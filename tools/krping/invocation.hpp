@@ -29,6 +29,9 @@ struct Invocation {
   Strings files;
   std::string output;
   double threshold = 25;
+  bool strict = false;
+  bool casesOnly = false;
+  bool p99 = false;
 };
 
 // Nothing, if it has only printed help or the version.

@@ -147,6 +147,12 @@ Results decodeResults(const Json& json) {
   results.server = decodeMachine(member(json, "server", Json::value_t::object));
   for (const Json& one : member(json, "cases", Json::value_t::array, true))
     results.cases.push_back(decodeCase(one));
+  for (const Json& point : member(json, "points", Json::value_t::array))
+    results.points.push_back(textOf(point));
+  // The first release did not save it.
+  results.remote =
+      member(json, "remote", Json::value_t::boolean) == true ||
+      std::ranges::any_of(results.cases, [](const Case& one) { return one.name.starts_with(kRemotePrefix); });
   return results;
 }
 
@@ -222,8 +228,10 @@ std::string toJson(const Results& results) {
                    {"time", results.time},
                    {"result", results.result},
                    {"user", results.user},
+                   {"remote", results.remote},
                    {"client", encode(results.client)},
                    {"server", encode(results.server)}};
+  if (!results.points.empty()) json["points"] = results.points;
   if (!results.running.empty()) json["running"] = results.running;
   json["cases"] = OrderedJson::array();
   for (const Case& one : results.cases) json["cases"].push_back(encode(one));

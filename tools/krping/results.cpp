@@ -82,7 +82,7 @@ Results beginResults(std::string kind, Testbed& testbed, const std::string& opti
   const Config config = parseOptions(options);
   const std::string address = addressText(config.addr);
   const bool local = !interfaceOf(address).empty();
-  Results results{.kind = std::move(kind), .time = utcNow(), .user = user};
+  Results results{.kind = std::move(kind), .time = utcNow(), .user = user, .remote = testbed.isRemote()};
   results.client = testbed.local().describe(config.given(Setting::srcAddr) ? addressText(config.srcAddr)
                                             : local                        ? address
                                                                            : sourceFor(address));

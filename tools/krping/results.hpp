@@ -12,12 +12,17 @@ namespace krping::tool {
 
 using Samples = std::vector<u64>;
 
+// Begins the name of a case that `check` ran whole on the remote host.
+inline constexpr const char* kRemotePrefix = "server:";
+
 u64 median(Samples samples);
 // A figure's value in the unit that its key implies.
 std::string figureText(std::string_view key, double value);
 
 struct Case : Verdict {
   std::string id() const { return group + '/' + name; }
+  // One of the suite's cases, and not the run of the suite.
+  bool isConformanceCase() const { return group == "conform" && name.contains('.'); }
   // Takes one more run of the case. The first that does not pass decides.
   void record(const Report& report);
   u64 figure(const std::string& key) const { return figures.contains(key) ? median(figures.at(key)) : 0; }
@@ -51,6 +56,8 @@ struct Results {
   std::string running;  // in a draft: the id of the case that has begun
   std::string time;
   bool user = false;
+  bool remote = false;
+  Strings points;  // the ids of the cases that a sweep was asked for
   Machine client;
   Machine server;
   std::vector<Case> cases;

@@ -59,6 +59,7 @@ class Sweep {
       point.name = fmt::format("{}={}", axis, axis == "size" ? sizeText(value) : std::to_string(value));
       point.axis = axis;
       point.at = value;
+      results_.points.push_back(point.id());
     }
   }
 

@@ -1,0 +1,28 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Which cases the command behind some results asked for: one that it did, and that is missing, has vanished.
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "tools/krping/results.hpp"
+
+namespace krping::tool {
+
+class Scope {
+ public:
+  explicit Scope(const Results& results);
+
+  // Of a case in other results.
+  bool leavesOut(const Results& other, const Case& one) const;
+
+ private:
+  bool choosesConformanceCase(const Case& one) const;
+
+  const Results& results_;
+  std::optional<std::string> only_;  // if it ran conform
+  std::set<std::string> points_;
+  std::set<std::string> stepsOfOtherLadder_;
+};
+
+}  // namespace krping::tool
