@@ -29,11 +29,12 @@ Config parseOptions(std::string_view text) {
   return config;
 }
 
-void validate(std::string_view command) {
+Config validate(std::string_view command) {
   Config config;
   // What this process's port cannot do, the module's may.
   if (const Status parsed = parseCommand(command, config); !parsed && parsed.error().code() != EOPNOTSUPP)
     require(parsed);
+  return config;
 }
 
 std::string optionText(const Option& option, std::string_view typed) {

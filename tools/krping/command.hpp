@@ -13,7 +13,8 @@ namespace krping::tool {
 u64 parseValue(const Option& option, std::string_view typed);
 // What was given, without defaults or a check of the whole.
 Config parseOptions(std::string_view text);
-void validate(std::string_view command);
+// With its defaults.
+Config validate(std::string_view command);
 // "name=value", which is sure to be one option however the value was typed.
 std::string optionText(const Option& option, std::string_view typed);
 

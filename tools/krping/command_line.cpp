@@ -22,6 +22,7 @@ namespace {
 using Subcommand = int (*)(const Invocation&);
 
 constexpr const char* kHidden = "";
+constexpr const char* kRepeatHelp = "Run it this often, for samples that compare can judge";
 
 // What an option's letter is in a subcommand, as in ping, and on rping's command line.
 constexpr std::pair<Setting, const char*> kLetters[] = {{Setting::count, "-c"},   {Setting::size, "-s"},
@@ -153,7 +154,7 @@ class CommandLine {
     addJson(app);
   }
 
-  void addRunning(CLI::App& app) {
+  void addRunning(CLI::App& app, const char* repeatHelp) {
     addWhere(app);
     RemoteAccess& remote = invocation_.remote;
     app.add_option("--remote", remote.host, "Start the other end on this host, through SSH")
@@ -163,6 +164,11 @@ class CommandLine {
         ->envname("KRPING_SSH");
     app.add_option("--remote-path", remote.program, "Where krping is on that host")->type_name("PATH");
     app.add_option("--save", save_, "Save the results, for compare and report")->type_name("FILE");
+    addValue(app, "--repeat", "N", repeatHelp, [this](const std::string& typed) {
+      Option repeat = optionFor(Setting::qps);
+      repeat.name = "--repeat";
+      invocation_.repeat = static_cast<unsigned>(parseValue(repeat, typed));
+    });
   }
 
   void addInterval(CLI::App& app) {
@@ -173,14 +179,8 @@ class CommandLine {
     });
   }
 
-  void addRepeated(CLI::App& app, const Strings& formats, const char* repeatHelp) {
-    addRunning(app);
+  void addFormat(CLI::App& app, const Strings& formats) {
     allowOnly(*app.add_option("--format", invocation_.format, "How to print the results"), formats);
-    addValue(app, "--repeat", "N", repeatHelp, [this](const std::string& typed) {
-      Option repeat = optionFor(Setting::qps);
-      repeat.name = "--repeat";
-      invocation_.repeat = static_cast<unsigned>(parseValue(repeat, typed));
-    });
   }
 
   // With --remote alone, the address is that host's.
@@ -230,7 +230,7 @@ class CommandLine {
     app.add_option(solo ? "ADDR" : "HOST", host_,
                    solo ? "An address of the device" : "The server's name or address")
         ->type_name("");
-    addRunning(app);
+    addRunning(app, kRepeatHelp);
     addInterval(app);
     addOptions(app, [&](const Option& option) {
       return contains(option.tests, static_cast<Test>(test.choice)) &&
@@ -245,7 +245,7 @@ class CommandLine {
         ->required()
         ->type_name("")
         ->take_all();
-    addRunning(app);
+    addRunning(app, kRepeatHelp);
     addInterval(app);
   }
 
@@ -270,7 +270,8 @@ class CommandLine {
     addAxis(app, "--sizes", Setting::size, "Such as 64,4k or 2..1m, which doubles (the default)");
     addAxis(app, "--depths", Setting::txdepth, "Values of txdepth instead");
     addAxis(app, "--qp-counts", Setting::qps, "Values of qps instead");
-    addRepeated(app, {"text", "csv", "json"}, "Runs of each point, whose median is printed (3)");
+    addRunning(app, "Runs of each point, whose median is printed (3)");
+    addFormat(app, {"text", "csv", "json"});
     addOptions(app, [](const Option& option) {
       return contains(option.roles, Role::client) && (option.tests & ~kSoloTests) != 0;
     });
@@ -289,7 +290,8 @@ class CommandLine {
                         check, [this] { takeHost(true); });
     app.add_option("ADDR", host_, "An address of the device, on this host or the --remote one")
         ->type_name("");
-    addRepeated(app, {"text", "ktap", "junit", "json"}, "Runs of each measurement, which give its noise (5)");
+    addRunning(app, "Runs of each measurement, which give its noise (5)");
+    addFormat(app, {"text", "ktap", "junit", "json"});
     for (const char* name : {"port", "src_addr", "tos", "timeout"})
       addOption(app, *findOption(name), flagFor(name));
   }

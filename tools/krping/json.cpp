@@ -121,6 +121,11 @@ Histogram decodeHistogram(const Json& json) {
   return histogram;
 }
 
+void decodeFigures(const Json& json, Case& one) {
+  for (const auto& figure : member(json, "figures", Json::value_t::object).items())
+    one.figures[printable(figure.key())] = samplesOf(figure.value());
+}
+
 // Without `group`, each case must name its own.
 Case decodeCase(const Json& json, const std::string& group = "") {
   Case one;
@@ -134,8 +139,7 @@ Case decodeCase(const Json& json, const std::string& group = "") {
     throw Trouble("'{}' is not xfail or xpass", one.expected);
   if (json.contains("elapsed_ns")) one.elapsed = numberOf(json["elapsed_ns"]);
   if (json.contains("at")) one.at = numberOf(json["at"]);
-  for (const auto& figure : member(json, "figures", Json::value_t::object).items())
-    one.figures[printable(figure.key())] = samplesOf(figure.value());
+  decodeFigures(json, one);
   one.histogram = decodeHistogram(member(json, "histogram", Json::value_t::array));
   return one;
 }
@@ -162,6 +166,7 @@ Results decodeReport(const Json& json) {
   for (const auto& entry : json.items())
     if (entry.value().is_primitive()) report.values.emplace_back(entry.key(), textOf(entry.value()));
   Results results{.kind = "run", .result = resultIn(json), .cases = {caseOf(report)}};
+  decodeFigures(json, results.cases[0]);
   results.cases[0].histogram = decodeHistogram(member(json, "lat_histogram", Json::value_t::array));
   if (!report.has("cases"))  // the first release left it a number if no case had ended
     for (const Json& one : member(json, "cases", Json::value_t::array))
@@ -205,7 +210,7 @@ Json parseFile(const std::string& path) {
 
 }  // namespace
 
-std::string toJson(const Report& report) {
+std::string toJson(const Report& report, const Results& runs) {
   OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : report.values) {
     const bool isText = key == "device" || key == "command" || key.ends_with("reason");
@@ -216,7 +221,8 @@ std::string toJson(const Report& report) {
   if (report.has("lat_recent_ns")) json["lat_recent_ns"] = report.recent();
   if (!report.ktap.empty()) json["ktap"] = report.ktap;
   if (report.has("cases")) json["cases"] = OrderedJson::array();  // in place of their number
-  for (const Verdict& verdict : report.cases()) json["cases"].push_back(encode(verdict));
+  for (const Verdict& verdict : std::span(runs.cases).subspan(1)) json["cases"].push_back(encode(verdict));
+  if (report.has("runs") && !runs.cases[0].figures.empty()) json["figures"] = runs.cases[0].figures;
   return dump(json, -1);
 }
 

@@ -21,6 +21,12 @@ std::string headlineOf(const Report& report) {
   return report.has("lat_p50_ns") ? "lat_p50_ns" : "ops_per_sec";
 }
 
+// Of several runs of a conformance case, the gravest stands.
+auto gravity(const Verdict& verdict) {
+  static constexpr std::string_view kOutcomes[] = {"skip", "pass", "xpass", "xfail", "fail"};
+  return std::ranges::find(kOutcomes, verdict.outcome());
+}
+
 std::string utcNow() {
   const time_t now = time(nullptr);
   char text[32];
@@ -115,6 +121,20 @@ Case caseOf(const Report& report) {
   }
   one.record(report);
   return one;
+}
+
+void recordRun(Results& results, const Report& report) {
+  results.result = report["result"];
+  if (results.cases.empty())
+    results.cases = {caseOf(report)};
+  else
+    results.cases[0].record(report);
+  // Every run has them in the same order.
+  size_t index = 0;
+  for (const Verdict& verdict : report.cases()) {
+    if (++index == results.cases.size()) results.cases.push_back({verdict, report["test"]});
+    if (gravity(verdict) > gravity(results.cases[index])) results.cases[index] = {verdict, report["test"]};
+  }
 }
 
 }  // namespace krping::tool

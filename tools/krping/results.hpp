@@ -69,8 +69,11 @@ Results beginResults(std::string kind, Testbed& testbed, const std::string& opti
 std::string seriesOf(const std::string& command, const std::string& axis);
 // A single run, as a case.
 Case caseOf(const Report& report);
+// Takes one more run of a single command: the run is the first case, and its conformance cases follow.
+void recordRun(Results& results, const Report& report);
 
-std::string toJson(const Report& report);
+// The last of the runs, with the cases and the figures of them all.
+std::string toJson(const Report& report, const Results& runs);
 std::string toJson(const Results& results);
 std::string toJson(const std::vector<Machine>& ports);
 std::string toKtap(const Results& results);

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // `krping run`, the subcommand of each test, and rping's command line.
+#include <algorithm>
+
 #include "tools/krping/command.hpp"
 #include "tools/krping/results.hpp"
+#include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/watcher.hpp"
 
@@ -14,66 +17,120 @@ LogListener relayFor(const Config& config, bool toOutput) {
   return [toOutput](std::string_view line) { toOutput ? say(fmt::format("{}\n", line)) : warn(line); };
 }
 
-Report execute(const Invocation& invocation, const std::string& command, Watcher::Shown shown,
-               bool forPeople) {
-  const Config config = glanceAt(command);
-  Testbed testbed(invocation, relayFor(config, forPeople));
-  Results results;
-  if (invocation.save) results = beginResults("run", testbed, givenText(config), invocation.user);
-
-  shown.interval = invocation.interval;
-  shown.linesToErrors = invocation.format == "json";
-  Watcher watcher(shown, Duration(config.duration));
-  Observer observer{watcher.period()};
-  // Unwatched, a benchmark has the machine to itself.
-  if (shown.pings || shown.listening || shown.interval != 0s || outputIsTerminal())
-    observer.look = [&](const Report& live) { watcher.look(live); };
-
-  const bool paired = testbed.isRemote() && config.role == Role::client && !config.dryRun;
-  const Report report =
-      paired
-          ? testbed.runPair(serverCommandFor(command), command, observer)
-          : testbed.run(config.role == Role::client ? testbed.local() : testbed.serving(), command, observer);
-  watcher.showPings(report);
-  if (invocation.save) {
-    results.cases = {caseOf(report)};
-    for (const Verdict& one : report.cases()) results.cases.push_back({one, report["test"]});
-    results.result = report["result"];
-    invocation.save->write(toJson(results));
-  }
-  return report;
-}
-
 ExitStatus statusOf(const Report& report) {
   if ((report.error == EINVAL || report.error == E2BIG) && !report.has("role")) return kExitUsage;
   if (report["result"] != "stopped") return exitStatusOf(report["result"]);
   // Being stopped is how a run without an end ends, but one that was cut short has not passed.
   const Config config = glanceAt(report["command"]);
-  const bool endless = report.number("count") == 0 && config.duration == 0 && config.test != Test::conform;
+  const bool endless = report.number("count") == 0 && config.duration == 0 && config.test != Test::conform &&
+                       !report.has("runs");
   return config.persistent || (endless && report.number("iterations") != 0) ? kExitPass : kExitFail;
+}
+
+void requireAnEnd(const std::string& command) {
+  const Config config = validate(command);
+  if (config.persistent) throw UsageError("--repeat needs a run that ends, and a persistent server does not");
+  if (config.role != Role::server && config.test != Test::conform && config.count == 0 &&
+      config.duration == 0)
+    throw UsageError("--repeat needs a run that ends: give it a count or a duration");
+}
+
+// One command, once or with --repeat until it does not pass.
+class Runs {
+ public:
+  using Printer = std::function<void(const Report&)>;
+
+  Runs(const Invocation& invocation, std::string command, const Watcher::Shown& shown, bool logToOutput)
+      : invocation_(invocation),
+        command_(std::move(command)),
+        config_(glanceAt(command_)),
+        shown_(isJson() ? Watcher::Shown{} : shown),
+        testbed_(invocation, relayFor(config_, logToOutput && !isJson())) {
+    shown_.interval = invocation.interval;
+    shown_.linesToErrors = isJson();
+    if (invocation.repeat > 1) requireAnEnd(command_);
+    if (invocation.save) results_ = beginResults("run", testbed_, givenText(config_), invocation.user);
+  }
+
+  // Without --json, `print` gets each report.
+  ExitStatus run(const Printer& print) {
+    Report report;
+    unsigned done = 0;
+    do {
+      report = runOnce();
+      if (++done > 1 && report.failed() && !report.has("device") && config_.role == Role::client &&
+          !startsServer())
+        report.set("reason", report["reason"] + "; --repeat needs a persistent server, or --remote");
+      if (done < invocation_.repeat && report.passed() && interrupted()) {
+        report.set("result", "stopped");
+        report.set("reason", fmt::format("stopped after {} of {} runs", done, invocation_.repeat));
+      }
+      if (invocation_.repeat > 1) report.set("runs", std::to_string(done));
+      recordRun(results_, report);
+      if (!isJson()) print(report);
+    } while (report.passed() && done < invocation_.repeat);
+
+    if (isJson()) say(toJson(report, results_));
+    if (invocation_.save) invocation_.save->write(toJson(results_));
+    return statusOf(report);
+  }
+
+  const Case& whole() const { return results_.cases[0]; }
+
+ private:
+  bool isJson() const { return invocation_.format == "json"; }
+  bool startsServer() const { return testbed_.isRemote() && config_.role == Role::client && !config_.dryRun; }
+
+  Report runOnce() {
+    Watcher watcher(shown_, Duration(config_.duration));
+    Observer observer{watcher.period()};
+    // Unwatched, a benchmark has the machine to itself.
+    if (shown_.pings || shown_.listening || shown_.interval != 0s || outputIsTerminal())
+      observer.look = [&](const Report& live) { watcher.look(live); };
+    Host& host = config_.role == Role::client ? testbed_.local() : testbed_.serving();
+    Report report = startsServer() ? testbed_.runPair(serverCommandFor(command_), command_, observer)
+                                   : testbed_.run(host, command_, observer);
+    watcher.showPings(report);
+    return report;
+  }
+
+  const Invocation& invocation_;
+  std::string command_;
+  Config config_;
+  Watcher::Shown shown_;
+  Testbed testbed_;
+  Results results_;
+};
+
+// "3 runs: median lat_p50_ns 41.0 us, from 39.2 us to 47.5 us"
+std::string medianOf(const Case& whole) {
+  const std::string& key = whole.headline;
+  if (!whole.figures.contains(key) || whole.figures.at(key).size() < 2) return {};
+  const auto text = [&](u64 value) { return figureText(key, static_cast<double>(value)); };
+  const auto [least, most] = std::ranges::minmax(whole.figures.at(key));
+  return fmt::format("{} runs: median {} {}, from {} to {}\n", whole.figures.at(key).size(), key,
+                     text(whole.figure(key)), text(least), text(most));
 }
 
 int runForPeople(const Invocation& invocation, const std::string& command, const Watcher::Shown& shown,
                  bool withHistogram) {
-  const bool json = invocation.format == "json";
-  const Report report = execute(invocation, command, json ? Watcher::Shown{} : shown, !json);
-  if (json) {
-    say(toJson(report));
-  } else if (statusOf(report) == kExitUsage) {
-    warn(report["reason"]);
-  } else {
-    if (!report["ignored"].empty()) warn("these have no effect here: " + report["ignored"]);
+  Runs runs(invocation, command, shown, true);
+  const ExitStatus status = runs.run([&](const Report& report) {
+    if (statusOf(report) == kExitUsage) return warn(report["reason"]);
+    if (!report["ignored"].empty() && report.number("runs") <= 1)
+      warn("these have no effect here: " + report["ignored"]);
     say(glanceAt(command).dryRun ? report.text() : summaryOf(report, withHistogram));
-  }
-  return statusOf(report);
+  });
+  if (invocation.format != "json") say(medianOf(runs.whole()));
+  return status;
 }
 
 }  // namespace
 
 int runCommand(const Invocation& invocation) {
-  const Report report = execute(invocation, invocation.options, {}, false);
-  say(invocation.format == "json" ? toJson(report) : report.text());
-  return statusOf(report);
+  return Runs(invocation, invocation.options, {}, false).run([](const Report& report) {
+    say((report.number("runs") > 1 ? "\n" : "") + report.text());
+  });
 }
 
 int runTest(const Invocation& invocation) {
