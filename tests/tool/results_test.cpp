@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// `compare` and `report`, on results as version 1 of the format has them, and the formats of `check`.
-#include <fmt/core.h>
-
-#include "tests/system/harness/tool.hpp"
+// Reading saved results, the page of `report`, and the formats of `check`.
+#include "saved.hpp"
 
 namespace krping::test {
 namespace {
@@ -10,54 +8,6 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
-
-const std::string kSaved = R"({
- "format": "krping-results", "version": 1, "kind": "check", "time": "2026-01-01T00:00:00Z", "result": "pass",
- "client": {"host": "a", "addr": "192.0.2.1", "device": "rxe0", "driver": "rdma_rxe", "kernel": "6.1", "mtu": 1500},
- "server": {"addr": "192.0.2.2"},
- "cases": [
-  {"group": "ping", "name": "ping", "result": "pass"},
-  {"group": "latency", "name": "wlat,size=64", "result": "pass", "series": "wlat", "axis": "size", "at": 64,
-   "headline": "lat_p50_ns", "figures": {"lat_p50_ns": [1000, 1010, 1020]}, "histogram": [[1000, 9], [2000, 1]]},
-  {"group": "bandwidth", "name": "bw,size=64", "result": "pass", "series": "bw", "axis": "size", "at": 64,
-   "headline": "bytes_per_sec", "figures": {"bytes_per_sec": [5000000, 7000000, 10000000]}}
- ]
-})";
-
-std::string edited(const std::string& edit, const std::string& name = "new.json") {
-  return scratchFile(name, jq(kSaved, edit));
-}
-
-Ran compareAfter(const std::string& edit, const std::string& flags = "") {
-  return tool(fmt::format("compare {} {} {}", edited(".", "old.json"), edited(edit), flags));
-}
-
-TEST(Compare, ListsCasesThatChanged) {
-  const std::string failing = R"(.cases[0] += {result: "fail", reason: "it broke"} | .client.kernel = "6.2")";
-  EXPECT_THAT(compareAfter(failing),
-              AllOf(Exits(1, "newly fails  ping/ping"), Exits(1, "it broke"), Exits(1, "6.1 -> 6.2")));
-  EXPECT_THAT(tool(fmt::format("compare {} {}", edited(failing), edited(".", "old.json"))),
-              Exits(0, "newly passes"));
-  EXPECT_THAT(tool(fmt::format("compare {0} {0}", edited(failing))), Exits(0, "no regression"));
-  EXPECT_THAT(compareAfter(R"(.cases[0].result = "skip")"), Exits(1, "newly skipped"));
-  EXPECT_THAT(compareAfter("del(.cases[0])"), Exits(0, "not run"));
-  EXPECT_THAT(compareAfter(R"(.cases[].group = "other")"), Exits(2, "no case in common"));
-}
-
-TEST(Compare, AFigureMustMoveByMoreThanItsNoise) {
-  const auto latency = [](const char* samples) {
-    return fmt::format(".cases[1].figures.lat_p50_ns = {}", samples);
-  };
-  EXPECT_THAT(compareAfter(latency("[2000, 2020, 2040]")), Exits(1, "1.01 us -> 2.02 us (+100%"));
-  EXPECT_THAT(compareAfter(latency("[500, 505, 510]")), Exits(0, "faster"));
-  EXPECT_THAT(compareAfter(latency("[1015, 3000, 3000]")), Exits(0));
-  EXPECT_THAT(compareAfter(latency("[1200, 1210, 1220]")), Exits(0));
-  EXPECT_THAT(compareAfter(latency("[1200, 1210, 1220]"), "--threshold 5"), Exits(1, "slower"));
-  EXPECT_THAT(compareAfter(latency("[9000]")), Exits(0, "--repeat"));
-  // This one's own samples differ by a factor of two.
-  EXPECT_THAT(compareAfter(".cases[2].figures.bytes_per_sec = [3e6, 3e6, 3e6]"), Exits(0));
-  EXPECT_THAT(compareAfter(".cases[2].figures.bytes_per_sec = [2e6, 2e6, 2e6]"), Exits(1, "slower"));
-}
 
 TEST(ResultsFile, ABadOneIsNamed) {
   const std::pair<std::string, const char*> files[] = {
@@ -74,6 +24,7 @@ TEST(ResultsFile, ABadOneIsNamed) {
       {jq(kSaved, ".cases[0].result = \"fine\""), "damaged results: 'fine'"},
       {jq(kSaved, ".cases[1].figures.lat_p50_ns = []"), "damaged"},
       {jq(kSaved, ".cases[1].at = -1"), "damaged"},
+      {jq(kSaved, ".cases[0].expected = \"fine\""), "damaged results: 'fine'"},
   };
   for (const auto& [text, words] : files) {
     const std::string bad = scratchFile("bad.json", text);
@@ -120,6 +71,18 @@ TEST(Page, NamesAndReasonsStayText) {
   EXPECT_EQ(xpath(page, "string(//td/b)"), R"(<script>&'`x`"\x1b[2J)");
   EXPECT_THAT(tool(fmt::format("compare {} {}", edited(".", "old.json"), file)).out,
               AllOf(HasSubstr("<script>"), Not(HasSubstr("\033"))));
+}
+
+TEST(Page, ShowsKnownFaultsAndDoesNotCountThemAsPassed) {
+  const std::string file = scratchFile(
+      "known.json",
+      jq(readFile(kReleasedConform), R"(.cases[1].symptom = "<found>" | .cases[2].reason = "XPASS mended")"));
+  const std::string page = tool("report " + file).out;
+  EXPECT_THAT(xpath(page, "string(//summary)"), HasSubstr("3 passed, 0 failed, 0 skipped, 1 XFAIL, 1 XPASS"));
+  EXPECT_EQ(xpath(page, "//table[@id='known']//span/text()"),
+            "XFAIL it reports another status\nXPASS mended");
+  EXPECT_EQ(xpath(page, "string(//table[@id='known']//code)"), "<found>");
+  EXPECT_EQ(xpath(page, "count(//details//span[@class='xfail' or @class='xpass'])"), "2");
 }
 
 TEST(Page, MergesHostsIntoAMatrix) {
