@@ -128,7 +128,10 @@ TEST_F(Tool, WithoutRootItSuggestsUserSpace) {
       target();
   EXPECT_THAT(runShell(asNobody), Exits(1, "--user"));
   Job serving = listen(server());
-  EXPECT_THAT(runShell(asNobody + "-c 1 --user"), Exits(0, "seq=1"));
+  const Ran ran = runShell("echo 1 >/proc/sys/kernel/dmesg_restrict && " + asNobody + "-c 1 --user");
+  EXPECT_THAT(ran, Exits(0, "seq=1"));
+  EXPECT_THAT(ran.out, Not(HasSubstr("kmsg")));
+  EXPECT_THAT(ran.err, HasSubstr("cannot read /dev/kmsg"));
 }
 
 TEST_F(Tool, DevicesListsTheGuests) {
@@ -157,6 +160,29 @@ TEST_F(Tool, IntervalPrintsALineForEachPeriod) {
   });
   running.signal(SIGINT);
   EXPECT_EQ(running.wait(), 0) << running.output();
+}
+
+TEST_F(Tool, RepeatGivesSamplesAndNeedsAServerThatStays) {
+  const std::string line = "bw" + target() + "-c 20 --repeat 3 ";
+  Job once = listen(server());
+  EXPECT_THAT(tool(line), Exits(1, "--repeat needs a persistent server"));
+  EXPECT_THAT(once.wait(), Passed());
+
+  Job serving = listen(server("persistent"));
+  const std::string saved = scratch("repeated.json");
+  EXPECT_THAT(tool(line + "--save " + saved), Exits(0, "\n3 runs: median bytes_per_sec "));
+  EXPECT_EQ(jq(readFile(saved), ".cases[].figures.iterations"), "[20,20,20]");
+  const Ran compared =
+      tool("compare --threshold 1e9 " + saved + " " + scratchFile("printed.json", tool(line + "--json").out));
+  EXPECT_THAT(compared, Exits(0, "(1 cases and 1 figures compared)"));
+}
+
+TEST_F(Tool, OnlyDebugLogsTheNamesOfCases) {
+  for (const std::string where : {"", " --user"}) {
+    const std::string line = "conform --only data.short.send " + guest::addr() + where;
+    EXPECT_THAT(tool(line + " --verbose").out, AllOf(HasSubstr(": conform, port"), Not(HasSubstr("case="))));
+    EXPECT_THAT(tool(line + " --debug"), Exits(0, ": case=data.short.send\n"));
+  }
 }
 
 TEST_F(Tool, SweepStartsALocalServerItself) {

@@ -52,6 +52,8 @@ TEST(Usage, MistakesAreNamedAndExitWithTwo) {
       {"sweep bw --user --dry-run 192.0.2.1 --size 4k", "--size"},
       {"sweep bw --user --dry-run 192.0.2.1 --sizes 1 --depths 2", "one of"},
       {"sweep bw --user --dry-run 192.0.2.1 --threads 2", "qps"},
+      {"ping --user --dry-run 192.0.2.1 --repeat 2", "a count or a duration"},
+      {"compare a b --p99 --cases-only", "excludes"},
       {"compare one.json", "FILES"},
   };
   for (const auto& [arguments, words] : mistakes) EXPECT_THAT(tool(arguments), Exits(2, words)) << arguments;
