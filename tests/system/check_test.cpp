@@ -20,6 +20,11 @@ TEST_F(Check, PassesEveryRungOnAStockDriver) {
             fmt::format("1 {} {} {}", guest::device(), guest::setting("MTU"), shell("uname -r")));
   EXPECT_EQ(jq(json, "[.cases[].figures.lat_p50_ns[0] | select(. > 0)] | length >= 6"), "true");
   EXPECT_THAT(json, Not(HasSubstr("mem_mode=dma")));
+  // Both drivers have known faults.
+  EXPECT_EQ(xpath(junit.out, "count(//skipped[@type='xfail'][contains(., 'found')]) > 0"), "true");
+  EXPECT_EQ(xpath(junit.out, "/testsuites/@tests - /testsuites/@skipped"),
+            jq(json, R"([.cases[] | select(.result == "pass" and .expected == null)] | length)"));
+  EXPECT_EQ(jq(json, "has(\"running\") | not"), "true");
   EXPECT_THAT(tool("compare " + saved + " " + saved), Exits(0, "no regression"));
 }
 
@@ -49,6 +54,44 @@ TEST_F(Check, AKernelWarningFailsItsRung) {
   checking.signal(SIGINT);
   EXPECT_EQ(checking.wait(), 1);
   EXPECT_THAT(checking.output(), HasSubstr("the kernel logged \"Call Trace:\""));
+}
+
+TEST_F(Check, TestingNothingIsNotGreen) {
+  const auto inContainer = [](const char* format) {
+    return runShell(fmt::format(
+        "unshare --net sh -c 'ip link add $KRPING_NETDEV type dummy && "
+        "ip address add $KRPING_ADDR dev $KRPING_NETDEV && krping check $KRPING_ADDR --format {}'",
+        format));
+  };
+  const Ran junit = inContainer("junit");
+  EXPECT_EQ(junit.status, 4);
+  EXPECT_THAT(xpath(junit.out, "string(/testsuites[@failures=1]//failure/@message)"),
+              HasSubstr("network namespace"));
+  EXPECT_THAT(inContainer("ktap"), Exits(4, "\nnot ok 12 check\n"));
+}
+
+TEST_F(Check, AKillLeavesTheResultsSoFarAndTheRunningCase) {
+  const std::string saved = scratchFile("killed.json", "");
+  Process checking("krping check " + guest::addr() + " --save " + saved);
+  await("a conformance case",
+        [&] { return readFile(saved).contains("\"data.short.send\"") || !checking.running(); });
+  checking.signal(SIGKILL);
+  checking.wait();
+  EXPECT_EQ(jq(readFile(saved),
+               R"(.cases[-1] as $last | [.result, $last.result, .running == "conform/" + $last.name,
+                                    ($last.name | contains(".")), .cases[1].result])"),
+            R"(["stopped","stopped",true,true,"pass"])");
+  EXPECT_THAT(tool("report " + saved), Exits(0, "1 stopped"));
+}
+
+// The first drafts are within the limit, and the last is not.
+TEST_F(Check, AFailedSaveBringsBackTheOldFile) {
+  Job inTheWay = listen(server());
+  const std::string saved = scratchFile("kept.json", "old");
+  EXPECT_THAT(runShell(fmt::format("ulimit -f 3; krping check {} --port {} --save {} >/dev/null",
+                                   guest::addr(), port, saved)),
+              AllOf(Exits(2, "File too large"), Not(Exits(2, "so far"))));
+  EXPECT_EQ(shell("cat " + saved + "*"), "old");
 }
 
 TEST_F(Check, StoppedIsNotPassed) {
