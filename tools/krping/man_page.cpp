@@ -63,7 +63,10 @@ prints the defaults that depend on the test.
 The test passed.
 .TP
 .B 1
-It failed, or was stopped short.
+It failed, was stopped short, or the kernel logged a warning.
+For
+.BR compare ,
+a regression.
 .TP
 .B 2
 A bad flag, command or results file.
