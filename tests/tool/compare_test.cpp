@@ -54,6 +54,12 @@ TEST(Compare, NamesTheFiguresThatItCannotJudge) {
               Exits(0, "too noisy  latency/wlat"));
 }
 
+TEST(Compare, AFigureIsAsNoisyAsMostOthers) {
+  const std::string busy = R"(.cases += [.cases[2] | .name = "other"])";
+  EXPECT_THAT(compareEdits(kSaved, busy, busy + " | .cases[1].figures.lat_p50_ns = [1700, 1710, 1720]"),
+              Exits(0, "too noisy  latency/wlat"));
+}
+
 TEST(Compare, FlagsChooseTheFigures) {
   EXPECT_THAT(compareAfter(".cases[1].figures.lat_p50_ns = [2000, 2020, 2040]", "--cases-only"),
               Exits(0, "(3 cases and 0 figures compared)"));

@@ -23,6 +23,18 @@ double ratio(u64 more, u64 less) {
   return static_cast<double>(more) / static_cast<double>(std::max<u64>(less, 1));
 }
 
+// That of the middle figure. On a busy machine a few samples may agree by luck.
+double usualSpread(const Results& results) {
+  std::vector<double> spreads;
+  for (const Case& one : results.cases) {
+    if (!one.figures.contains(one.headline)) continue;
+    const auto [least, most] = std::ranges::minmax(one.figures.at(one.headline));
+    spreads.push_back(ratio(most, least));
+  }
+  std::ranges::sort(spreads);
+  return spreads.empty() ? 1 : spreads[(spreads.size() - 1) / 2];
+}
+
 // Then the reason of the suite's run only repeats that of its first case to fail.
 bool hasFailedConformanceCase(const Results& results) {
   return std::ranges::any_of(results.cases,
@@ -32,7 +44,9 @@ bool hasFailedConformanceCase(const Results& results) {
 class Comparison {
  public:
   Comparison(const Invocation& invocation, const Results& old, const Results& now)
-      : invocation_(invocation), suiteRepeatsACase_(hasFailedConformanceCase(now)) {
+      : invocation_(invocation),
+        usualSpread_(std::max(usualSpread(old), usualSpread(now))),
+        suiteRepeatsACase_(hasFailedConformanceCase(now)) {
     compareMachines("client", old.client, now.client);
     if (old.server.facts != old.client.facts) compareMachines("server", old.server, now.server);
     compareCases(old, now);
@@ -158,7 +172,7 @@ class Comparison {
     const bool rose = after > before;
     const auto lower = std::ranges::minmax((rose ? old : now).figures.at(key));
     const auto upper = std::ranges::minmax((rose ? now : old).figures.at(key));
-    const double noise = std::max(ratio(lower.max, lower.min), ratio(upper.max, upper.min));
+    const double noise = std::max({ratio(lower.max, lower.min), ratio(upper.max, upper.min), usualSpread_});
     const double limit = 1 + invocation_.threshold / 100;
     const bool moved = ratio(upper.min, lower.max) > std::max(noise, limit);
     const bool stayed = std::max(noise, ratio(std::max(before, after), std::min(before, after))) <= limit;
@@ -174,6 +188,7 @@ class Comparison {
   }
 
   const Invocation& invocation_;
+  double usualSpread_;
   bool suiteRepeatsACase_;
   std::vector<Strings> rows_;
   size_t common_ = 0;
