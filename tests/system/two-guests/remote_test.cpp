@@ -44,6 +44,19 @@ TEST_F(TwoHosts, RemoteCleansUpHoweverWeEnd) {
   EXPECT_THAT(tool("ping --remote node2 --src-addr 192.0.2.77"), Exits(1));
 }
 
+TEST_F(TwoHosts, EachRepeatGetsAServer) {
+  EXPECT_THAT(tool("wlat --remote node2 -c 5 --repeat 2"), Exits(0, "\n2 runs: median lat_p50_ns"));
+}
+
+TEST_F(TwoHosts, AWarningOverThereFailsTheRun) {
+  Process pinging("krping ping --remote node2 --delay 10ms");
+  await("pings", [&] { return pinging.output().contains("seq=") || !pinging.running(); });
+  shell("ssh node2 'echo Call Trace: >/dev/kmsg'");
+  pinging.signal(SIGINT);
+  EXPECT_EQ(pinging.wait(), 1);
+  EXPECT_THAT(pinging.output(), testing::HasSubstr("the remote kernel logged \"Call Trace:\""));
+}
+
 TEST_F(TwoHosts, RemoteSaysWhatWentWrongOverThere) {
   EXPECT_THAT(tool("ping --remote node2 --remote-path /no/krping"),
               AllOf(Exits(1, "node2"), Exits(1, "/no/krping")));
