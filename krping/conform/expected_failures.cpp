@@ -12,7 +12,8 @@ constexpr const char* kFlushed = "found 'WR flushed'";
 
 constexpr const char* kAnyDomain = "an invalidation does not compare protection domains";
 constexpr const char* kAnyTag = "an invalidation ignores the key's low byte";
-constexpr const char* kOvertaking = "a request completes as soon as TCP has it";
+// "(a race)" tells `krping compare` that a fault shows only in some runs.
+constexpr const char* kOvertaking = "a request completes as soon as TCP has it (a race)";
 constexpr const char* kRegionsBounds = "a window has its region's bounds";
 constexpr const char* kRunTwice = "a retry runs a finished REG_MR again";
 constexpr const char* kNoEmptyReceive = "its library refuses a receive without SGEs";
@@ -37,7 +38,7 @@ constexpr ExpectedFailure kTable[] = {
     {"rxe", "windows.type2.send_with_inv_flag.write", "IP_CSUM_OK", "it uses the kernel's flag"},
 
     {"siw", "data.empty.read", "READ of 0 bytes",
-     "an empty READ that has to queue gets the last one's length"},
+     "an empty READ that has to queue gets the last one's length (a race)"},
     {"siw", "sge.backwards.source", "data mismatch in the responder's",
      "an SGE is looked up from the last one's page on"},
     {"siw", "pages.sg_offset.write", "data mismatch in the responder's", "its page list ignores sg_offset"},
@@ -48,8 +49,8 @@ constexpr ExpectedFailure kTable[] = {
     {"siw", "order.completes_after_read.send", "a SEND ahead of an earlier READ", kOvertaking},
     {"siw", "combined.inline_invalidation", "post_send returned EINVAL",
      "it refuses an inline SEND_WITH_INV"},
-    {"siw", "combined.fences_both_ways", "no completion within", "a waiting request holds up READ responses",
-     true},
+    {"siw", "combined.fences_both_ways", "no completion within",
+     "a waiting request holds up READ responses (a race)", true},
     {"siw", "invalidate.local_stale_key.write", kAllowed, kAnyTag},
     {"siw", "invalidate.remote_stale_key.write", kAllowed, kAnyTag},
     {"siw", "invalidate.remote_dma_lkey", kAllowed, "a peer can invalidate the local DMA lkey"},
