@@ -16,6 +16,12 @@ std::string commandOf(const std::string& arguments) {
   return command.substr(0, command.rfind(",seed=1"));
 }
 
+TEST(Usage, WarnsOfAFlagThatHasNoEffect) {
+  EXPECT_EQ(tool("bw --user --dry-run 192.0.2.1 --op read --inline 0 --verbose").err,
+            "krping: these have no effect here: inline\n");
+  EXPECT_EQ(tool("bw --user --dry-run 192.0.2.1 --verbose").err, "");
+}
+
 TEST(Usage, TheManualsOptionsAreTheTables) {
   EXPECT_EQ(tool("options").out, readFile("Documentation/options.md"))
       << "run: build/krping options >Documentation/options.md";

@@ -6,6 +6,7 @@
 #include "tools/krping/results.hpp"
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
+#include "tools/krping/text.hpp"
 #include "tools/krping/watcher.hpp"
 
 namespace krping::tool {
@@ -112,13 +113,18 @@ std::string medianOf(const Case& whole) {
                      text(whole.figure(key)), text(least), text(most));
 }
 
+void warnOfIgnored(const Report& report) {
+  Strings ignored = split(report["ignored"], ',');
+  std::erase(ignored, "verbose");  // it shows the log here, whatever the engine makes of it
+  if (!ignored.empty()) warn("these have no effect here: " + join(ignored, ","));
+}
+
 int runForPeople(const Invocation& invocation, const std::string& command, const Watcher::Shown& shown,
                  bool withHistogram) {
   Runs runs(invocation, command, shown, true);
   const ExitStatus status = runs.run([&](const Report& report) {
     if (statusOf(report) == kExitUsage) return warn(report["reason"]);
-    if (!report["ignored"].empty() && report.number("runs") <= 1)
-      warn("these have no effect here: " + report["ignored"]);
+    if (report.number("runs") <= 1) warnOfIgnored(report);
     say(glanceAt(command).dryRun ? report.text() : summaryOf(report, withHistogram));
   });
   if (invocation.format != "json") say(medianOf(runs.whole()));
