@@ -29,12 +29,13 @@ class Error {
   int code() const { return code_; }  // positive
   void describe(TextWriter& out) const;
 
-  // A symptom, such as a flush, is what one side sees of a failure whose cause may lie with the other.
-  bool isSymptom() const { return symptom_; }
-  Error asSymptom() const {
-    Error symptom = *this;
-    symptom.symptom_ = true;
-    return symptom;
+  // A secondary failure, such as a flush, is what one side sees of a failure whose cause may lie with the
+  // other.
+  bool isSecondary() const { return secondary_; }
+  Error asSecondary() const {
+    Error copy = *this;
+    copy.secondary_ = true;
+    return copy;
   }
   // What would have been a skip, had it come before the test.
   Error asFailure() const {
@@ -51,7 +52,7 @@ class Error {
   std::array<u16, kMaxArguments> kinds_{};
   u16 code_;
   Verdict verdict_;
-  bool symptom_ = false;
+  bool secondary_ = false;
 };
 
 template <class T>
@@ -82,10 +83,10 @@ Failure stopped();
 
 inline Verdict verdictOf(const Status& status) { return status ? Verdict::pass : status.error().verdict(); }
 inline bool isStop(const Status& status) { return verdictOf(status) == Verdict::stopped; }
-inline bool isSymptom(const Status& status) { return !status && status.error().isSymptom(); }
-inline bool isCause(const Status& status) { return !status && !isSymptom(status) && !isStop(status); }
+inline bool isSecondary(const Status& status) { return !status && status.error().isSecondary(); }
+inline bool isCause(const Status& status) { return !status && !isSecondary(status) && !isStop(status); }
 
-inline Failure symptom(const Failure& failure) { return Failure(failure.error().asSymptom()); }
+inline Failure secondary(const Failure& failure) { return Failure(failure.error().asSecondary()); }
 
 // "EINVAL" for EINVAL.
 const char* errnoName(int code);

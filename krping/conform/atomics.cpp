@@ -66,7 +66,7 @@ Status misaligned(Fixture& test) {
   const Step* step = TRY(test.queueUse(memory.part(4, kWord)));
   test.expectErrors();
   if (const Status posted = test.requester.post(); !posted)
-    return posted.error().isSymptom() ? Status() : posted;
+    return posted.error().isSecondary() ? Status() : posted;
   TRY(test.await(*step->sent));
   return expectFailure(*step->sent);
 }

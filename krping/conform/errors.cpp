@@ -236,7 +236,7 @@ Status fullReceiveQueueLosesNothing(Fixture& test) {
   size_t count = 0;
   for (; count < kOverfill; ++count) {
     const Result<Ticket*> receive = test.responder.postReceive(buffer);
-    if (!receive && count >= kShallow && receive.error().isSymptom()) break;
+    if (!receive && count >= kShallow && receive.error().isSecondary()) break;
     accepted[count] = TRY(receive);
   }
   TRY(stop(test, test.responder));
@@ -255,7 +255,7 @@ Status fullSendQueueLosesNothing(Fixture& test) {
   for (; count < kOverfill; ++count) {
     const Step& send = TRY(test.requester.queue(KP_OP_SEND, {}, {}))->withoutReceive();
     const Status posted = test.requester.post();
-    if (!posted && count >= kShallow && posted.error().isSymptom()) break;
+    if (!posted && count >= kShallow && posted.error().isSecondary()) break;
     TRY(posted);
     accepted[count] = send.sent;
   }
@@ -273,7 +273,7 @@ Status tooManySgesAreRefused(Fixture& test) {
   const Step* step = TRY(test.queueUse(list.span()));
   test.expectErrors();
   if (const Status posted = test.requester.post(); !posted)
-    return posted.error().isSymptom() ? Status() : posted;
+    return posted.error().isSecondary() ? Status() : posted;
   step->describe(test.doing());
   return fail(EIO, "expected a list of {} SGEs to be refused, found that it was posted", list.size());
 }

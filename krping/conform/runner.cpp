@@ -54,10 +54,10 @@ u64 seedFor(u64 seed, std::string_view name) {
   return seed;
 }
 
-// These say nothing about the driver. A refused post is a symptom, and does.
+// These say nothing about the driver. A refused post is secondary, and does.
 bool endsTheRun(const Error& error) {
   return error.verdict() == Verdict::stopped || error.code() == ENODEV ||
-         (error.code() == ENOMEM && !error.isSymptom());
+         (error.code() == ENOMEM && !error.isSecondary());
 }
 
 class Runner : Pinned {

@@ -258,7 +258,7 @@ Status Side::awaitRefusal(const Step& step) {
   const auto ended = [&] { return end_->connection().peerLeft(); };
   if (end_->endpoint().linger(ended, kRefusalPatience)) return {};
   const Result<Ticket*> read = postBarrier();
-  if (!read) return read.error().isSymptom() ? Status() : Failure(read.error());
+  if (!read) return read.error().isSecondary() ? Status() : Failure(read.error());
   TRY(fixture_.await(**read));
   return (*read)->completion.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
 }

@@ -49,7 +49,7 @@ void Control::sendVerdict(const Status& status, const Totals& totals) {
   if (!status) {
     const Guard guard(connection_.lock());  // onMessage() looks at the code
     outgoing_.code = status.error().code();
-    outgoing_.symptom = status.error().isSymptom();
+    outgoing_.secondary = status.error().isSecondary();
     status.error().describe(outgoing_.reason);
   }
   // A peer that cannot be told will see the disconnect.
@@ -80,7 +80,7 @@ u64 Control::heartbeatInterval() const {
 }
 
 Status Control::check(u64 now) {
-  if (peerFailed()) return symptom(fail(ECONNRESET, "the peer ended the run"));
+  if (peerFailed()) return secondary(fail(ECONNRESET, "the peer ended the run"));
   if (!introduced())
     return role_ == Role::client ? beat(now, std::min(kNudgeInterval, timeout_ / 4)) : Status();
 

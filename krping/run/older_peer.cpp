@@ -3,14 +3,14 @@
 
 namespace krping {
 
-Status OlderPeer::explain(const Status& symptom, u64 patience) {
+Status OlderPeer::explain(const Status& failure, u64 patience) {
   const auto explained = [&] { return isCause(endpoint_.health()); };
   endpoint_.linger(
       [&] { return explained() || (served_ != nullptr ? leftAtRest() : connection_.peerLeft()); }, patience);
   endpoint_.linger(explained, kOvertaking);
 
   if (explained()) return endpoint_.health();
-  if (!connection_.peerLeft()) return symptom;
+  if (!connection_.peerLeft()) return failure;
   if (served_ != nullptr && leftAtRest()) return judgeItsPings();
   return fail(ECONNRESET, "the {} left early, in iteration {}",
               run_.config().role == Role::client ? "server" : "client", run_.report().totals().completed);

@@ -13,8 +13,8 @@ class OlderPeer {
   OlderPeer(Run& run, Endpoint& endpoint, Flow* served)
       : run_(run), endpoint_(endpoint), connection_(*endpoint.connections().begin()), served_(served) {}
 
-  // Waits up to `patience` for what explains the symptom.
-  Status explain(const Status& symptom, u64 patience);
+  // Waits up to `patience` for what explains a secondary failure.
+  Status explain(const Status& failure, u64 patience);
 
  private:
   bool leftAtRest() const;

@@ -13,7 +13,7 @@ constexpr u32 kMagic = 0x4b525047;  // "KRPG"
 constexpr u8 kVersion = 1;
 
 // Tags below these are settings.
-enum Tag : u16 { kTimeout = 0x100, kCompleted, kIterations, kCode, kSymptom, kReason, kWireRevision };
+enum Tag : u16 { kTimeout = 0x100, kCompleted, kIterations, kCode, kSecondary, kReason, kWireRevision };
 
 // An errno travels as its place here, since architectures number them differently.
 constexpr std::array kCodes{0,      EIO,    EINVAL,     ENOMEM,       EPERM,  EOPNOTSUPP, ETIMEDOUT,
@@ -57,7 +57,7 @@ Status takeField(u16 tag, ConstBytes value, Message& message) {
     case kCompleted: message.completed = number; break;
     case kIterations: message.iterations = number; break;
     case kCode: message.code = codeFromWire(number); break;
-    case kSymptom: message.symptom = number != 0; break;
+    case kSecondary: message.secondary = number != 0; break;
     case kWireRevision: message.proposal.revision = std::max(number, kFirstRevision); break;
     default:
       Proposal& proposal = message.proposal;
@@ -143,7 +143,7 @@ ConstBytes encode(const Message& message, Bytes storage) {
   }
   if (message.type == MessageType::verdict) {
     putNumber(out, kCode, codeToWire(message.code));
-    putNumber(out, kSymptom, message.symptom ? 1 : 0);
+    putNumber(out, kSecondary, message.secondary ? 1 : 0);
     out.put(u16{kReason});
     out.put(static_cast<u16>(message.reason.view().size()));
     out.putBytes(asBytes(message.reason.view()));

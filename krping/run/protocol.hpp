@@ -57,7 +57,7 @@ struct Message {
   u64 completed = 0;  // done, verdict: with the warm-up
   u64 iterations = 0;
   int code = 0;  // verdict
-  bool symptom = false;
+  bool secondary = false;
   FixedText<320> reason;
 };
 

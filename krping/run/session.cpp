@@ -182,7 +182,7 @@ Status Session::serveUntil(Condition done, const char* what, u64 nap) {
     const u64 now = kp_now_ns();
     crew_.work(now);
     const Status healthy = endpoint_.health();
-    if (!healthy && !healthy.error().isSymptom()) return healthy;
+    if (!healthy && !healthy.error().isSecondary()) return healthy;
     if (done()) return {};
     TRY(watch_.check(now));
     TRY(healthy);

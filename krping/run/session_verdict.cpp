@@ -33,7 +33,7 @@ Status Session::conclude(Status own) {
   Status outcome = own;
   if (control_ && (isClient() || control_->introduced())) {
     outcome = reconcile(own);
-  } else if (isSymptom(own) && !endpoint_.connections().empty()) {
+  } else if (isSecondary(own) && !endpoint_.connections().empty()) {
     Flow* served = olderPeer_ && !isClient() && flows_.size() == 1 ? flows_[0].get() : nullptr;
     outcome = OlderPeer(run_, endpoint_, served).explain(own, farewellOf(config_));
   }
@@ -51,7 +51,7 @@ void Session::haltCallbacks(const Error& reason) {
   for (const Owned<Flow>& flow : flows_) {
     if (!flow) continue;
     const Guard guard(flow->connection().lock());
-    flow->connection().record(Failure(reason.asSymptom()));
+    flow->connection().record(Failure(reason.asSecondary()));
   }
 }
 
@@ -135,10 +135,10 @@ void Session::awaitPeersVerdict(const Status& own) {
   if (own)
     endpoint_.linger([&] { return over() || run_.stopRequested() || !line.health(); }, config_.timeout);
   // A failed line delivers no verdict any more, but a disconnect may yet explain it.
-  if (!own || isSymptom(line.health())) endpoint_.linger(over, farewellOf(config_));
+  if (!own || isSecondary(line.health())) endpoint_.linger(over, farewellOf(config_));
   if (!heard() && line.peerLeft()) endpoint_.linger(heard, kOvertaking);
   // A client that has passed waits for our word, unless it is stopped. Its hanging up flushes our queues.
-  if (isSymptom(own) && heard() && !control_->peerFailed())
+  if (isSecondary(own) && heard() && !control_->peerFailed())
     endpoint_.linger([&] { return cutOff(); }, kOvertaking);
 }
 

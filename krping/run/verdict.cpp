@@ -36,7 +36,7 @@ Failure quotePeer(const Evidence& evidence) {
   const Message& peer = *evidence.peer;
   const std::string_view reason = peer.reason.view();
   if (peer.code == EOPNOTSUPP) return unsupported("the {} reports: {}", peerOf(evidence), reason);
-  const bool aboutData = !peer.symptom && (peer.code == EILSEQ || peer.code == EIO);
+  const bool aboutData = !peer.secondary && (peer.code == EILSEQ || peer.code == EIO);
   return fail(relayed(peer.code), "the {} reports: {}{}", peerOf(evidence), reason,
               aboutData ? hintAtValidate(evidence) : "");
 }
@@ -47,13 +47,13 @@ Status weigh(const Evidence& evidence) {
   if (evidence.peer == nullptr) return withoutPeersWord(evidence);
 
   const Message& peer = *evidence.peer;
-  if (peer.code == 0) return isSymptom(own) && evidence.peerLeft ? leftEarly(evidence) : own;
-  // Of two symptoms, the first to be told stands.
-  if (peer.symptom && !own && !(evidence.peerSpokeFirst && isSymptom(own))) return own;
+  if (peer.code == 0) return isSecondary(own) && evidence.peerLeft ? leftEarly(evidence) : own;
+  // Of two secondary failures, the first to be told stands.
+  if (peer.secondary && !own && !(evidence.peerSpokeFirst && isSecondary(own))) return own;
   if (isStop(own) && relayed(peer.code) == ECONNRESET) return own;
   if (peer.code == EINTR) return afterPeersStop(evidence);
-  // Or the peer would take its own symptom back for a cause.
-  return peer.symptom ? symptom(quotePeer(evidence)) : quotePeer(evidence);
+  // Or the peer would take its own secondary failure back for a cause.
+  return peer.secondary ? secondary(quotePeer(evidence)) : quotePeer(evidence);
 }
 
 }  // namespace

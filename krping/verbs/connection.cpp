@@ -10,7 +10,7 @@ namespace {
 
 // A driver may refuse a post only because the peer has just gone.
 [[gnu::cold]] Status postRefused(int result, const char* verb) {
-  return Failure(checkCall(result, verb).error().asSymptom());
+  return Failure(checkCall(result, verb).error().asSecondary());
 }
 
 }  // namespace
@@ -39,7 +39,7 @@ Payload Connection::payload(const Memory& memory, size_t offset, size_t length) 
 
 void Connection::record(const Status& status) {
   if (status) return;
-  if (!failure_ || (failure_->isSymptom() && !status.error().isSymptom())) failure_ = status.error();
+  if (!failure_ || (failure_->isSecondary() && !status.error().isSecondary())) failure_ = status.error();
   domain_.troubled = true;
   wake();
 }
@@ -49,8 +49,8 @@ Status Connection::health() const {
   if (closing_) return {};
   // A refusal flushes the queues, at times before the connection manager reports it.
   const bool awaitsAnswer = !passive_ && stage_ == Stage::routeResolved && !peerLeft_;
-  if (failure_ && !(awaitsAnswer && failure_->isSymptom())) return Failure(*failure_);
-  if (peerLeft_ && !expectsErrors_) return symptom(fail(ECONNRESET, "the peer disconnected"));
+  if (failure_ && !(awaitsAnswer && failure_->isSecondary())) return Failure(*failure_);
+  if (peerLeft_ && !expectsErrors_) return secondary(fail(ECONNRESET, "the peer disconnected"));
   return {};
 }
 
@@ -102,7 +102,7 @@ Status Connection::judgeFailure(const Request& request, const Completion& comple
                  completion.status, completion.vendor_error);
   const bool maybeReset =
       completion.status == KP_WC_LOC_QP_OP_ERR && Quirks(device()).takesResetForLocalError;
-  return unanswered || maybeReset || completion.status == KP_WC_WR_FLUSH_ERR ? symptom(failure) : failure;
+  return unanswered || maybeReset || completion.status == KP_WC_WR_FLUSH_ERR ? secondary(failure) : failure;
 }
 
 void Connection::disconnect() {

@@ -13,7 +13,8 @@ namespace {
 constexpr u8 kTransportRetries = 7;
 
 Failure withdrawn(const char* verb, int result) {
-  return symptom(fail(ECONNRESET, "the client gave up connecting: {} returned {}", verb, errnoName(-result)));
+  return secondary(
+      fail(ECONNRESET, "the client gave up connecting: {} returned {}", verb, errnoName(-result)));
 }
 
 // Nothing advertises DC: asking is the only way to learn of it.
@@ -190,7 +191,7 @@ Status Connection::handle(const kp_cm_event& event) {
       // A server that has accepted may still withdraw, until it has heard that the client agrees.
       if (passive_ || stage_ == Stage::established) {
         peerLeft_ = true;  // which explains the flush that may have come first
-        return symptom(fail(ECONNRESET, "the {} gave up connecting", passive_ ? "client" : "server"));
+        return secondary(fail(ECONNRESET, "the {} gave up connecting", passive_ ? "client" : "server"));
       }
       peerData_.assign(event.param);
       rejected_ = true;

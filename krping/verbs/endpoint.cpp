@@ -185,7 +185,7 @@ Status Endpoint::health() const {
   const Undisturbed undisturbed;
   for (const Connection& connection : connections_) {
     const Status status = connection.health();
-    if (!status && !status.error().isSymptom()) return status;
+    if (!status && !status.error().isSecondary()) return status;
     if (found) found = status;
   }
   return found;

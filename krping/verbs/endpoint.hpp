@@ -41,7 +41,7 @@ class Endpoint : Pinned {
   // it.
   bool linger(Condition done, u64 timeout);
 
-  // A cause if there is one, else a symptom.
+  // A cause if there is one, else a secondary failure.
   Status health() const;
   bool poll();
 

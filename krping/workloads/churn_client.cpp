@@ -108,7 +108,7 @@ class ChurnClient final : public ChurnFlow {
   // A server that refuses is ending its run, and will say why.
   static Status refusal(const Visit& visit) {
     const Status explained = decodeRefusal(visit.connection->peerData());
-    return Failure((explained ? visit.connection->health() : explained).error().asSymptom());
+    return Failure((explained ? visit.connection->health() : explained).error().asSecondary());
   }
 
   static bool ready(const Visit& visit) {

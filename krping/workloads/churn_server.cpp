@@ -86,7 +86,7 @@ class ChurnServer final : public ChurnFlow {
 
     // The client says if its answer did not come. siw may fail a SEND whose receiver has already hung up.
     const bool matters = !visit.abandonAt && visit.step == Step::connect;
-    if (!healthy && !healthy.error().isSymptom() && matters) return Failure(healthy.error());
+    if (!healthy && !healthy.error().isSecondary() && matters) return Failure(healthy.error());
     missed_ += healthy ? 1 : 0;
     visit.step = Step::teardown;
     visit.since = now;

@@ -94,7 +94,7 @@ class IoServer final : public IoFlow {
       const WorkRequest next = command.read ? answerTo(slot) : WorkRequest();
       const int result =
           kp_rw_post(connection_.qp(), command.tag, &slot.transfer, command.read ? &next : nullptr);
-      return result == 0 ? Status() : Failure(checkCall(result, "post_send").error().asSymptom());
+      return result == 0 ? Status() : Failure(checkCall(result, "post_send").error().asSecondary());
     }
 
     const Payload local = slot.memory->local(0, command.buffer.length);

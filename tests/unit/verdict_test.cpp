@@ -8,7 +8,7 @@ namespace krping::test {
 namespace {
 
 void forAllEvidence(const std::function<void(const Evidence&)>& expect) {
-  const Status flush = symptom(fail(EIO, "flushed"));
+  const Status flush = secondary(fail(EIO, "flushed"));
   const Status owns[] = {{}, stopped(), flush, fail(EILSEQ, "ours"), unsupported("ours")};
   constexpr int kNoWord = -1;
   for (const Status& own : owns) {
@@ -16,7 +16,7 @@ void forAllEvidence(const std::function<void(const Evidence&)>& expect) {
                            ECONNRESET, ECONNREFUSED, ENODEV, EINTR}) {
       for (u32 bits = 0; bits < 1U << 10 && !testing::Test::HasFailure(); ++bits) {
         const auto bit = [&](int index) { return (bits >> index & 1) != 0; };
-        const Message peer{.iterations = bit(0) ? 3U : 0U, .code = code, .symptom = bit(1) && code != 0};
+        const Message peer{.iterations = bit(0) ? 3U : 0U, .code = code, .secondary = bit(1) && code != 0};
         expect({.role = bit(2) ? Role::client : Role::server,
                 .started = bit(3),
                 .openEnded = bit(4),
@@ -43,7 +43,7 @@ TEST(Judge, APassIsBothEndsWordOrAStopAfterWork) {
                           peerSaid(evidence, EINTR) && evidence.peer->iterations != 0 &&
                           !isCause(evidence.own) && !isStop(evidence.own);
     const bool passed = judge(evidence).has_value();
-    EXPECT_TRUE(passed ? agreed || mayEndSo : !agreed && (!mayEndSo || evidence.peer->symptom));
+    EXPECT_TRUE(passed ? agreed || mayEndSo : !agreed && (!mayEndSo || evidence.peer->secondary));
   });
 }
 
@@ -67,7 +67,7 @@ TEST(Judge, OnlyOurOwnUserStops) {
 TEST(Judge, ACauseAtEitherEndIsNeverHidden) {
   forAllEvidence([](const Evidence& evidence) {
     const bool ours = isCause(evidence.own) && evidence.own.error().code() == EILSEQ;
-    const bool theirs = !isCause(evidence.own) && peerSaid(evidence, EILSEQ) && !evidence.peer->symptom;
+    const bool theirs = !isCause(evidence.own) && peerSaid(evidence, EILSEQ) && !evidence.peer->secondary;
     const Status verdict = judge(evidence);
     EXPECT_TRUE(!(ours || theirs) || (isCause(verdict) && verdict.error().code() == EILSEQ));
   });
