@@ -20,9 +20,12 @@ endif()
 file(GLOB engine_sources CONFIGURE_DEPENDS krping/*/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX /krping/linux/)
 
+file(GLOB expectations CONFIGURE_DEPENDS expectations/*)
+
 # The engine without a port, built with the given flags; whatever links it gets them too.
 function(add_engine name)
   add_library(${name} STATIC ${engine_sources})
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/krping/expect/built_in.cpp PROPERTIES OBJECT_DEPENDS "${expectations}")
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${name} PRIVATE -fno-exceptions PUBLIC ${ARGN})
   target_link_options(${name} PUBLIC ${ARGN})

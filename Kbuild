@@ -7,6 +7,8 @@ rdma_krping-y := $(addsuffix .o,$(basename $(krping_sources:$(src)/%=%)))
 
 ccflags-y := -I$(src) -I$(src)/include
 
+$(obj)/krping/expect/built_in.o: $(wildcard $(src)/expectations/*)
+
 # One message, in place of a page of errors for each file. "make clean" has no configuration, and needs no compiler.
 ifdef CONFIG_MODULES
 ifeq ($(shell $(CC) $(CLANG_FLAGS) -std=gnu++23 -x c++ -include version -dM -E /dev/null 2>&1 | grep __cpp_lib_expected),)

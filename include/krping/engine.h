@@ -14,6 +14,9 @@ extern "C" {
 
 #define KRPING_VERSION "1.0.0"
 #define KRPING_COMMAND_MAX 1024
+#define KRPING_EXPECT_MAX 262144
+/* A write to /proc/krping that starts so gives the expectations of the later ones. */
+#define KRPING_EXPECT_LINE "expect\n"
 
 /* What is true of whoever gave the command. */
 enum krping_caller {
@@ -36,6 +39,9 @@ void krping_engine_watch(void);
  * KRPING_COMMAND_MAX only the length is looked at.
  */
 struct krping_run *krping_run_start(const char *command, size_t length, uint32_t caller);
+/* The same, with the text of an expectations file, which is copied. A bad row refuses the run. */
+struct krping_run *krping_run_start_expecting(const char *command, size_t length, const char *rows,
+					      size_t rows_length, uint32_t caller);
 /* Before any wait: false if it was refused, or had nothing to run. */
 bool krping_run_started(struct krping_run *run);
 /*

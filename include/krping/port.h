@@ -32,6 +32,7 @@ enum kp_feature {
 
 uint32_t kp_features(void); /* atomic */
 size_t kp_page_size(void); /* atomic */
+const char *kp_kernel_release(void); /* as uname has it */
 uint32_t kp_cpu_count(void);
 uint64_t kp_memory_limit(void); /* bytes that all runs may hold together; atomic */
 uint64_t kp_memory_available(void); /* bytes more that the host can spare just now; atomic */

@@ -27,7 +27,7 @@ enum kp_capability {
 
 struct kp_device_info {
 	char name[64];
-	char driver[16]; /* "rxe", "siw", "mlx5", ... */
+	uint32_t driver_id; /* enum rdma_driver_id */
 	uint32_t capabilities;
 	uint32_t max_qp_wr;
 	uint32_t max_send_sge;
@@ -47,12 +47,31 @@ struct kp_device_info {
 	uint64_t timestamp_mask; /* the bits of the clock that a completion carries */
 };
 
+/* The values are enum ib_event_type's; it has more. */
+enum kp_event {
+	KP_EVENT_CQ_ERR = 0,
+	KP_EVENT_QP_FATAL = 1,
+	KP_EVENT_QP_REQ_ERR = 2,
+	KP_EVENT_QP_ACCESS_ERR = 3,
+	KP_EVENT_PATH_MIG_ERR = 7,
+	KP_EVENT_DEVICE_FATAL = 8,
+	KP_EVENT_PORT_ERR = 10,
+	KP_EVENT_LID_CHANGE = 11,
+	KP_EVENT_PKEY_CHANGE = 12,
+	KP_EVENT_SRQ_ERR = 14,
+	KP_EVENT_GID_CHANGE = 18,
+};
+
 uint32_t kp_device_count(void);
+/* Those that have verbs only for user space, and so are not among the others. */
+uint32_t kp_user_only_device_count(void);
 /* Opens the device that an identifier is bound to. */
 int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
 		   struct kp_device **device);
 void kp_device_close(struct kp_device *device);
 bool kp_device_removed(const struct kp_device *device); /* atomic */
+/* A bit for each kind of event since the open: of the device, its port or our queues. Atomic. */
+uint32_t kp_device_events(const struct kp_device *device);
 bool kp_device_owns(const struct kp_device *device, const struct kp_cm *cm);
 
 /*
@@ -61,7 +80,13 @@ bool kp_device_owns(const struct kp_device *device, const struct kp_cm *cm);
  */
 struct kp_buffer;
 
-int kp_buffer_create(struct kp_device *device, size_t pages, bool contiguous,
+enum kp_buffer_kind {
+	KP_BUFFER_SCATTERED,
+	KP_BUFFER_CONTIGUOUS,
+	KP_BUFFER_UNMAPPED /* for port_rw.h, which maps it for each transfer */
+};
+
+int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind kind,
 		     struct kp_buffer **buffer);
 void kp_buffer_destroy(struct kp_buffer *buffer);
 /* These four are atomic. A DMA address holds to its page's end, or a contiguous buffer's. */
@@ -94,17 +119,25 @@ struct kp_keys {
 
 struct kp_mr;
 
-/* With KP_FEATURE_FAST_REG: allocate, map while invalid, then post KP_OP_REG_MR. */
+/*
+ * With KP_FEATURE_FAST_REG: allocate once; then map, and post KP_OP_REG_MR. A mapping serves one
+ * registration, and is made while no request uses the region. It chooses the region's address,
+ * which may be the kernel's own, and does not look at the extent's.
+ */
 int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
 		   struct kp_mr **mr);
-int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent); /* atomic */
+int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent, uint64_t *iova);
 /*
  * Hands the driver a scatterlist as it is, even one that the region cannot hold: an entry for
  * each piece, which lies in one page or one contiguous buffer. The region starts `skip` bytes
- * into the first piece, and so does its iova. Gives the entries and bytes that the driver took.
+ * into the first piece. Gives the entries and bytes that the driver took.
  */
 int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
-		   uint32_t *entries, uint64_t *length);
+		   uint32_t *entries, uint64_t *length, uint64_t *iova);
+/* Once mapped, for the rkey. Unless the device is iWARP, the lkey may keep the mapped address. */
+void kp_mr_set_iova(struct kp_mr *mr, uint64_t iova);
+/* The keys' low byte, for the next registration. Atomic. */
+void kp_mr_set_tag(struct kp_mr *mr, uint8_t tag);
 /* Without it: one call, and the region is valid until it is destroyed. */
 int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,
 		   struct kp_keys *keys, struct kp_mr **mr);

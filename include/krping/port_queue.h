@@ -116,6 +116,7 @@ enum kp_cq_mode {
 
 struct kp_srq;
 
+/* -EOPNOTSUPP: the device has them for user space only. */
 int kp_srq_create(struct kp_device *device, uint32_t depth, struct kp_srq **srq);
 void kp_srq_destroy(struct kp_srq *srq);
 int kp_srq_post(struct kp_srq *srq, const struct kp_recv_wr *wr); /* atomic */
@@ -133,6 +134,7 @@ struct kp_qp_attr {
 	enum kp_cq_mode cq_mode;
 	bool signal_all;
 	bool timestamps; /* needs KP_CAP_TIMESTAMPS */
+	bool checks_buffers; /* some will be bad, so no library may place data for the device */
 	bool dc_initiator; /* see port_dc.h */
 	struct kp_srq *srq;
 	uint32_t rw_contexts; /* see port_rw.h */
@@ -142,15 +144,21 @@ struct kp_qp_attr {
 	void *context;
 };
 
-/* -ENOTCONN: the peer has withdrawn its connect request. */
+/* -ENOTCONN: the peer has withdrawn its connect request. -ENOSPC: the queues came out too small. */
 int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_attr *attr,
 		 struct kp_qp **qp);
 /* After its identifier. When it returns, on_completion is not running and never will. */
 void kp_qp_destroy(struct kp_qp *qp);
+/* What was granted of max_inline, which may be nothing. */
+uint32_t kp_qp_inline_limit(const struct kp_qp *qp);
+/* As kp_device_events(), of this queue pair and its completion queue. Atomic. */
+uint32_t kp_qp_events(const struct kp_qp *qp);
 int kp_qp_set_error(struct kp_qp *qp);
 int kp_qp_query_error(struct kp_qp *qp, bool *in_error);
 /* Atomic; one caller at a time. The requests are copied. Some may be posted despite a failure. */
 int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count);
+/* After that has failed: how many. Atomic. */
+uint32_t kp_qp_taken(const struct kp_qp *qp);
 int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr); /* atomic */
 /* KP_CQ_DIRECT: runs on_completion for a bounded batch, and returns how many. */
 int kp_qp_poll(struct kp_qp *qp);

@@ -20,7 +20,8 @@ extern "C" {
 #define KP_RW_REGION_PAGES 256U
 
 struct kp_rw_transfer {
-	struct kp_extent local; /* the device's until the transfer is finished */
+	struct kp_extent
+		local; /* KP_BUFFER_UNMAPPED, and the device's until the transfer is finished */
 	uint64_t remote_addr;
 	uint32_t rkey;
 	bool read;

@@ -12,7 +12,7 @@ constexpr u16 kLongestString = 0x7fff;
 }  // namespace
 
 Error::Error(Verdict verdict, int code, const char* format, std::span<const Argument> arguments)
-    : format_(format), code_(static_cast<u16>(code)), verdict_(verdict) {
+    : format_(format), code_(static_cast<u16>(code)), symptom_(symptomOfErrno(code)), verdict_(verdict) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Argument& argument = arguments[i];
     const bool isString = argument.kind_ < Argument::kSigned;
@@ -78,9 +78,8 @@ const char* errnoName(int code) {
 // A soft device that cannot allocate a socket says ENFILE or ENOBUFS.
 bool isShortage(int code) { return code == ENOMEM || code == ENOBUFS || code == ENFILE || code == EMFILE; }
 
-Status checkCall(int result, const char* verb) {
-  if (result >= 0) return {};
-  int code = isShortage(-result) ? ENOMEM : -result;
+int documentedErrno(int result) {
+  const int code = isShortage(-result) ? ENOMEM : -result;
   switch (code) {
     case ENOMEM:
     case ENODEV:
@@ -90,13 +89,18 @@ Status checkCall(int result, const char* verb) {
     case EHOSTUNREACH:
     case ECONNREFUSED:
     case ECONNRESET:
-    case ETIMEDOUT: break;
+    case ETIMEDOUT: return code;
     case ENETUNREACH:
-    case ENETDOWN: code = EHOSTUNREACH; break;
-    default:  // a driver's EINVAL must not read as a bad command, nor its EOPNOTSUPP as a skip
-      code = EIO;
+    case ENETDOWN: return EHOSTUNREACH;
+    default: return EIO;  // a driver's EINVAL must not read as a bad command, nor its EOPNOTSUPP as a skip
   }
-  return fail(code, "{} returned {} ({})", verb, errnoName(-result), result);
+}
+
+Status checkCall(int result, const char* verb) {
+  if (result >= 0) return {};
+  const int code = documentedErrno(result);
+  const Failure failure = fail(code, "{} returned {} ({})", verb, errnoName(-result), result);
+  return code == EIO ? showing(Symptom::callFailed, failure) : failure;
 }
 
 }  // namespace krping

@@ -12,6 +12,7 @@
 #include <expected>
 #include <utility>
 
+#include "krping/base/symptom.hpp"
 #include "krping/base/text.hpp"
 
 namespace krping {
@@ -28,6 +29,14 @@ class Error {
   Verdict verdict() const { return verdict_; }
   int code() const { return code_; }  // positive
   void describe(TextWriter& out) const;
+
+  // Unless one was given, it follows from the errno.
+  Symptom symptom() const { return symptom_; }
+  Error showing(Symptom symptom) const {
+    Error copy = *this;
+    copy.symptom_ = symptom;
+    return copy;
+  }
 
   // A secondary failure, such as a flush, is what one side sees of a failure whose cause may lie with the
   // other.
@@ -51,8 +60,9 @@ class Error {
   std::array<u64, kMaxArguments> values_{};
   std::array<u16, kMaxArguments> kinds_{};
   u16 code_;
-  Verdict verdict_;
-  bool secondary_ = false;
+  Symptom symptom_;
+  Verdict verdict_ : 2;
+  bool secondary_ : 1 = false;
 };
 
 template <class T>
@@ -69,6 +79,14 @@ template <class... Args>
 [[gnu::cold, gnu::noinline]] Failure fail(int code, Format<sizeof...(Args)> format, Args... args) {
   const std::array<Argument, sizeof...(Args)> arguments{Argument(args)...};
   return Failure(std::in_place, Verdict::fail, code, format.text, arguments);
+}
+
+// A fault of the device: EIO.
+template <class... Args>
+  requires(sizeof...(Args) <= Error::kMaxArguments)
+[[gnu::cold, gnu::noinline]] Failure fail(Symptom symptom, Format<sizeof...(Args)> format, Args... args) {
+  const std::array<Argument, sizeof...(Args)> arguments{Argument(args)...};
+  return Failure(Error(Verdict::fail, EIO, format.text, arguments).showing(symptom));
 }
 
 // A skip. Only planning gives one, from what the device, the port or the peer says that it can do.
@@ -88,10 +106,16 @@ inline bool isCause(const Status& status) { return !status && !isSecondary(statu
 
 inline Failure secondary(const Failure& failure) { return Failure(failure.error().asSecondary()); }
 
+inline Failure showing(Symptom symptom, const Failure& failure) {
+  return Failure(failure.error().showing(symptom));
+}
+
 // "EINVAL" for EINVAL.
 const char* errnoName(int code);
 bool isShortage(int code);
 
+// The documented errno for a port call's result.
+int documentedErrno(int result);
 // Turns a port call's result into a failure that names the verb, under one of the documented errnos.
 Status checkCall(int result, const char* verb);
 

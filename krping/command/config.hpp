@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "krping/base/glob.hpp"
 #include "krping/base/types.hpp"
 
 namespace krping {
@@ -23,7 +24,7 @@ enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, d
 // clang-format off
 enum class Setting : u8 {
   role, persistent, addr, port, srcAddr, tos,
-  test, op, duplex, transport, fr, only, readPct, abandon,
+  test, op, duplex, transport, fr, only, skip, ops, strict, readPct, abandon,
   count, duration, warmup, delay, size, minSize, txdepth, qps, threads, cpu,
   memMode, mwType, serverInv, readInv, localDmaLkey,
   cq, postList, cqMod, inlineBytes, srq,
@@ -48,7 +49,10 @@ struct Config {
   bool duplex = false;
   Transport transport = Transport::rc;
   u8 fr = 3;
-  std::array<char, 128> only{};
+  std::array<char, 256> only{};
+  std::array<char, 256> skip{};
+  std::array<char, 112> ops{};
+  bool strict = false;
   u8 readPct = 50;
   u8 abandon = 0;
 
@@ -88,6 +92,8 @@ struct Config {
   // What was typed and has an effect. An option without effect leaves its default, and is only `ignored`.
   u64 givenSettings = 0;
   u64 ignoredSettings = 0;
+
+  Selection selection() const { return {only.data(), skip.data()}; }
 
   static constexpr u64 bit(Setting setting) { return u64{1} << static_cast<u8>(setting); }
   bool given(Setting setting) const { return (givenSettings & bit(setting)) != 0; }

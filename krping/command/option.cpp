@@ -10,11 +10,6 @@ namespace {
 constexpr Config kFresh;
 constexpr size_t kLongestName = 32;
 
-char folded(char letter) {
-  if (letter == '-') return '_';
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
 u8 editDistance(std::string_view typed, std::string_view name) {
   std::array<u8, kLongestName + 1> row{};
   typed = typed.substr(0, kLongestName);
@@ -72,10 +67,6 @@ void Option::set(Config& config, u64 value) const {
 void Option::reset(Config& config) const {
   std::copy_n(&in<u8>(kFresh), field.size, &in<u8>(config));
   config.givenSettings &= ~Config::bit(setting());
-}
-
-bool sameWord(std::string_view typed, std::string_view word) {
-  return !word.empty() && std::ranges::equal(typed, word, {}, folded, folded);
 }
 
 const Option* findOption(std::string_view typed) {

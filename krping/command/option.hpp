@@ -19,7 +19,7 @@ enum class Kind : u8 {
   time,
   keyword,
   address,
-  text,
+  text,  // a list, which + joins
 };
 
 // Whose value a server runs with.
@@ -117,8 +117,6 @@ inline constexpr u8 kTestTag = 1;
 
 std::span<const Option> options();
 
-// Letter case aside, and with '-' for '_'.
-bool sameWord(std::string_view typed, std::string_view word);
 // By name or alias; null if there is none.
 const Option* findOption(std::string_view typed);
 const char* nearestName(std::string_view typed);

@@ -18,6 +18,7 @@ constexpr u64 kMostDepth = 65536;
 
 constexpr u32 kPaired = ~kSoloTests;
 constexpr u32 kStanding = kPaired & ~setOf({churn});  // their connections last for the whole run
+constexpr u32 kKeyed = kStanding | kSoloTests;
 constexpr u32 kRepeated = ~setOf({conform});
 constexpr u32 kLatency = setOf({wlat, rlat, slat, rtt});
 
@@ -70,8 +71,14 @@ constexpr Option kOptions[] = {
    .help = "Both sides move data at once (of the fr tests, 5 and 6)"},
   {.name = "transport", .kind = Kind::keyword, FIELD(transport), .keywords = &kTransports, .tests = setOf({rtt}),
    .sharing = Sharing::dictated, .tag = 5, .help = "The kind of queue pair; dc is mlx5's, and for user space only"},
-  {.name = "only", .kind = Kind::text, FIELD(only), .tests = setOf({conform}),
-   .help = "Run only the cases whose names match this glob"},
+  {.name = "only", .kind = Kind::text, FIELD(only), .tests = kSoloTests,
+   .help = "Run only the cases, or take only the steps, whose names match one of these globs"},
+  {.name = "skip", .kind = Kind::text, FIELD(skip), .tests = kSoloTests,
+   .help = "Leave out the cases or the steps whose names match one of these globs"},
+  {.name = "ops", .kind = Kind::text, FIELD(ops), .tests = setOf({stress}),
+   .help = "The operations that it may use, such as write+read+send"},
+  {.name = "strict", FIELD(strict), .tests = setOf({conform}),
+   .help = "Fail a case that passes though it is expected to fail"},
   {.name = "read_pct", .kind = Kind::number, FIELD(readPct), .most = 100, .tests = setOf({io}), .roles = kClient,
    .help = "The percentage of requests that are reads, whose data the server WRITEs"},
   {.name = "abandon", .kind = Kind::number, FIELD(abandon), .most = 100, .tests = setOf({churn}), .roles = kClient,
@@ -98,10 +105,10 @@ constexpr Option kOptions[] = {
    .sharing = Sharing::offered, .tag = 13, .help = "Threads that share the connections"},
   {.name = "cpu", .kind = Kind::number, FIELD(cpu), .most = 65535, .help = "The first CPU to pin threads to"},
 
-  {.name = "mem_mode", .kind = Kind::keyword, FIELD(memMode), .keywords = &kMemModes, .tests = kStanding,
+  {.name = "mem_mode", .kind = Kind::keyword, FIELD(memMode), .keywords = &kMemModes, .tests = kKeyed,
    .sharing = Sharing::told, .tag = 14,
    .help = "How buffers get their keys: fast registration, one long-lived region, the global key, or a window"},
-  {.name = "dmamr", CHOICE(memMode, MemMode::dma), .tests = kStanding,
+  {.name = "dmamr", CHOICE(memMode, MemMode::dma), .tests = kKeyed,
    .help = "The same as mem_mode=dma, which opens all memory to the peer"},
   {.name = "mw_type", .kind = Kind::number, FIELD(mwType), .least = 1, .most = 2, .tests = kStanding,
    .roles = kClient, .sharing = Sharing::client, .tag = 15, .help = "The type of window for mem_mode=mw"},
@@ -112,9 +119,9 @@ constexpr Option kOptions[] = {
   {.name = "local_dma_lkey", .alias = "stag0", FIELD(localDmaLkey), .tests = kStanding,
    .help = "Use the local DMA lkey for local buffers"},
 
-  {.name = "cq", .kind = Kind::keyword, FIELD(cq), .keywords = &kCqModes, .tests = kPaired,
+  {.name = "cq", .kind = Kind::keyword, FIELD(cq), .keywords = &kCqModes,
    .sharing = Sharing::offered, .tag = 18, .help = "Where completions are reaped"},
-  {.name = "poll", CHOICE(cq, CqMode::direct), .tests = kPaired, .help = "The same as cq=direct"},
+  {.name = "poll", CHOICE(cq, CqMode::direct), .help = "The same as cq=direct"},
   {.name = "post_list", .kind = Kind::number, FIELD(postList), .least = 1, .most = kMostDepth,
    .tests = setOf({bw}), .sharing = Sharing::offered, .tag = 19, .help = "Requests chained in one post"},
   {.name = "cq_mod", .kind = Kind::number, FIELD(cqMod), .least = 1, .most = kMostDepth, .tests = setOf({bw}),

@@ -89,6 +89,8 @@ bool affectsTest(const Option& option, const Config& config) {
     case Setting::txdepth:
     case Setting::threads: return !isScripted(config);
     case Setting::inlineBytes: return config.op != Operation::read || config.test != Test::bw;
+    case Setting::memMode:  // these choose their own keys, but never the global one
+      return !contains(kSoloTests, config.test) || (config.memMode == MemMode::dma && hasFastReg());
     case Setting::mwType: return config.memMode == MemMode::mw;
     default: return true;
   }

@@ -9,7 +9,7 @@ Status Area::allocate(const Device& device, const char* owner, size_t length, bo
   const size_t whole = divideRoundingUp(length, kp_page_size()) * kp_page_size();
   owner_ = owner;
   random_ = Random(seed);
-  TRY(buffer_.allocate(device, whole, contiguous));
+  TRY(buffer_.allocate(device, whole, contiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
   TRY(expected_.allocate(whole));
   scramble(0, whole);
   return {};

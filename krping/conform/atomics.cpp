@@ -63,12 +63,8 @@ Status pipelined(Fixture& test) {
 
 Status misaligned(Fixture& test) {
   const Slice memory = TRY(test.proven(64));
-  const Step* step = TRY(test.queueUse(memory.part(4, kWord)));
-  test.expectErrors();
-  if (const Status posted = test.requester.post(); !posted)
-    return posted.error().isSecondary() ? Status() : posted;
-  TRY(test.await(*step->sent));
-  return expectFailure(*step->sent);
+  TRY(test.queueUse(memory.part(4, kWord)))->flaw = Step::Flaw::local;
+  return test.requester.runRefused();
 }
 
 constexpr Case kCases[] = {

@@ -53,8 +53,7 @@ Status lastPacketOverruns(Fixture& test) {
 Status oldLengthIsGone(Fixture& test) {
   const Slice before = TRY(test.proven(8 * kWord));
   TRY(test.owner().invalidate(before));
-  Slice shorter = TRY(
-      test.owner().map(*before.region, *before.area, before.offset, kWord, before.address - before.offset));
+  Slice shorter = TRY(test.owner().map(*before.region, *before.area, before.offset, kWord));
   TRY(test.owner().registerMapped(shorter, test.everyRight()));
   TRY(test.expectAllowed(shorter));
   return test.expectRefused(shorter.part(kWord, kWord));
@@ -63,8 +62,7 @@ Status oldLengthIsGone(Fixture& test) {
 Status oldStartIsGone(Fixture& test) {
   const Slice before = TRY(test.proven(8 * kWord));
   TRY(test.owner().invalidate(before));
-  Slice later = TRY(test.owner().map(*before.region, *before.area, before.offset + kWord, kWord,
-                                     before.address - before.offset));
+  Slice later = TRY(test.owner().map(*before.region, *before.area, before.offset + kWord, kWord));
   TRY(test.owner().registerMapped(later, test.everyRight()));
   return test.expectRefused(later.part(-std::int64_t{kWord}, kWord));
 }
@@ -94,15 +92,15 @@ constexpr Case kCases[] = {
     {"beyond_end", whollyPastTheEnd, kWrite | kSource},
     {"too_long", longerThanTheRegion, kWrite | kRead},
     {"last_packet", lastPacketOverruns, kTransfers},
-    {"shrunk", oldLengthIsGone, kWrite | kRead, kKernelVerbs},
-    {"moved", oldStartIsGone, kWrite, kKernelVerbs},
-    {"dropped_page", oldPagesAreGone, kWrite, kKernelVerbs},
+    {"shrunk", oldLengthIsGone, kWrite | kRead, kFastReg},
+    {"moved", oldStartIsGone, kWrite, kFastReg},
+    {"dropped_page", oldPagesAreGone, kWrite, kFastReg},
     {"high_bits", allAddressBitsCount, kWrite | kSource, kCleanRecord},
     {"wrap", rangeDoesNotWrap, kWrite, kCleanRecord},
 };
 
 }  // namespace
 
-constinit const Family kBounds{"bounds", kCases};
+constinit const Family kBounds{"bounds", kCases, kRegions};
 
 }  // namespace krping::conform

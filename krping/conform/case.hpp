@@ -24,6 +24,11 @@ enum Use : u16 {
   kSource = 1 << 7,  // of a WRITE
   kSink = 1 << 8,    // of a READ
   kResult = 1 << 9,  // of an atomic
+  // Of its key.
+  kSendWithInv = 1 << 10,
+  kReadWithInv = 1 << 11,
+  kLocalInv = 1 << 12,
+  kRegMr = 1 << 13,
 };
 
 inline constexpr u16 kByRkey = kWrite | kRead | kFetchAdd;
@@ -31,6 +36,7 @@ inline constexpr u16 kByLkey = kSend | kSource | kSink;
 inline constexpr u16 kTransfers = kWrite | kRead | kSend;
 inline constexpr u16 kImmediates = kWriteImm | kSendImm;
 inline constexpr u16 kAtomics = kFetchAdd | kCompareSwap;
+inline constexpr u16 kOfKeys = kSendWithInv | kReadWithInv | kLocalInv | kRegMr;
 
 // What a case needs, besides what its use does. Without it the case is skipped.
 enum Need : u8 {
@@ -40,10 +46,13 @@ enum Need : u8 {
   kSharedReceives = 1 << 3,
   // A driver that fails this case may corrupt the kernel, so one that has failed another is spared it.
   kCleanRecord = 1 << 4,
+  // Without them, memory is reached through the DMA keys, which have neither bounds nor rights.
+  kRegions = 1 << 5,
+  kFastReg = kKernelVerbs | kRegions,
 };
 
 struct Case {
-  const char* name;
+  const char* name;  // may be empty, if it has uses
   Status (*body)(Fixture&);
   u16 uses = 0;
   u8 needs = 0;
@@ -52,22 +61,13 @@ struct Case {
 struct Family {
   const char* name;
   std::span<const Case> cases;
+  u8 needs = 0;  // of every case
+  // Each of its cases stands for one quirk, which the later cases steer round if it fails.
+  bool showsQuirks = false;
 };
 
-extern const Family kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys, kInvalidation,
-    kRights, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kCombined, kEndurance, kWindowsType1,
-    kWindowsType2;
-
-// Where a stock driver deviates. It excuses that driver, in that case, only if the reason has that symptom.
-struct ExpectedFailure {
-  const char* driver;
-  const char* name;
-  const char* symptom;
-  const char* why;
-  bool stalls = false;     // the case would cost a whole timeout, so it runs only if `only` is its very name
-  bool userSpace = false;  // the fault is in the driver's library
-};
-
-std::span<const ExpectedFailure> expectedFailures();
+extern const Family kBasic, kFields, kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys,
+    kInvalidation, kRights, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kCombined, kEndurance,
+    kWindowsType1, kWindowsType2;
 
 }  // namespace krping::conform

@@ -11,8 +11,7 @@ constexpr u32 kMeetings = 64;
 
 // How a storage target sends a short answer.
 Status inlineInvalidation(Fixture& test) {
-  if (test.link().requester.connection().inlineBytes() == 0)
-    return test.skip("the device has no inline data");
+  TRY(test.needInline(kWord));
   const Slice message = TRY(test.requester.registered(kWord));
   const Slice inbox = TRY(test.responder.registered(kWord));
   const Slice lent = TRY(test.responder.registered(kWord));
@@ -40,7 +39,7 @@ Status fencesBothWays(Fixture& test) {
 }
 
 constexpr Case kCases[] = {
-    {"inline_invalidation", inlineInvalidation, 0, kKernelVerbs},
+    {"inline_invalidation", inlineInvalidation, 0, kFastReg},
     {"fences_both_ways", fencesBothWays},
 };
 

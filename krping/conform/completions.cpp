@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Which requests complete, and how the completions arrive. Every case of every family checks their fields.
+// Which requests complete, and how the completions arrive. Their fields are basics.cpp's.
 
 #include "krping/conform/fixture.hpp"
 
@@ -96,7 +96,7 @@ Status reapedBy(Fixture& test) {
 
 constexpr Case kCases[] = {
     {"unsignalled", onlySignalledComplete, kTransfers | kImmediates | kAtomics},
-    {"unsignalled_keys", unsignalledKeyRequests, kWrite, kKernelVerbs},
+    {"unsignalled_keys", unsignalledKeyRequests, kWrite, kFastReg},
     {"other_flags", otherFlags, kSend},
     {"fields_do_not_linger", fieldsDoNotLinger, 0, kInfiniBand},
     {"signal_all", signalAll, kWrite | kRead},

@@ -114,20 +114,19 @@ Status sendInline(Fixture& test, u32 least, u32 most) {
 }
 
 Status inlineLengths(Fixture& test) {
-  if (test.link().requester.connection().inlineBytes() == 0)
-    return test.skip("the device has no inline data");
-  TRY(sendInline(test, 1, Fixture::kDepth));
-  return sendInline(test, Fixture::kDepth + 1, Fixture::kInlineBytes);
+  TRY(test.needInline(1));
+  for (u32 least = 1; least <= test.inlineBytes(); least += Fixture::kDepth)
+    TRY(sendInline(test, least, std::min(least + Fixture::kDepth - 1, test.inlineBytes())));
+  return {};
 }
 
 Status longInline(Fixture& test) {
+  TRY(test.needInline(Fixture::kInlineBytes));
   QueueShape shape = test.usualShape();
-  for (shape.inlineBytes = 512; shape.inlineBytes > Fixture::kInlineBytes; shape.inlineBytes /= 2) {
-    TRY(test.connect(shape, test.usualShape()));
-    if (test.link().requester.connection().inlineBytes() != 0)
-      return sendInline(test, shape.inlineBytes - 4, shape.inlineBytes);
-  }
-  return test.skip("max_inline_data is under 128");
+  shape.inlineBytes = 512;
+  TRY(test.connect(shape, test.usualShape()));
+  TRY(test.needInline(Fixture::kInlineBytes + 1));
+  return sendInline(test, test.inlineBytes() - 4, test.inlineBytes());
 }
 
 Status byDmaKey(Fixture& test) {

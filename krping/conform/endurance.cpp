@@ -57,7 +57,8 @@ Status manyRegistrations(Fixture& test) {
     for (u32 index = 0; index < kRegions; ++index) {
       const u64 offset = 2 * index * page() + test.random().below(2 * page() - kSlotBytes);
       slots[index] =
-          TRY(test.responder.map(*slots[index].region, *area, offset, test.random().between(1, kSlotBytes)));
+          TRY(test.responder.map(*slots[index].region, *area, offset, test.random().between(1, kSlotBytes),
+                                 test.responder.freshBase()));
       TRY(test.responder.queueRegistration(slots[index], test.leastRights()));
     }
     TRY(test.responder.run());
@@ -99,8 +100,8 @@ constexpr Case kCases[] = {
     {"transfers", manyTransfers, kTransfers | kImmediates | kFetchAdd},
     {"two_packets", manyLongTransfers, kTransfers},
     {"wakeups", everyCompletionWakes, kRead | kSend},
-    {"registrations", manyRegistrations, kWrite | kRead, kKernelVerbs},
-    {"regions", manyRegions, kWrite, kKernelVerbs},
+    {"registrations", manyRegistrations, kWrite | kRead, kFastReg},
+    {"regions", manyRegions, kWrite, kFastReg},
 };
 
 }  // namespace

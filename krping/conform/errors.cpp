@@ -149,10 +149,14 @@ Status localFaultStopsTheChain(Fixture& test) {
   const Slice near = TRY(test.requester.registered(kWord));
   const Slice far = TRY(test.responder.registered(kWord));
   const Tickets receives = TRY(postReceives(test.requester));
-  const Step& bad = TRY(test.requester.queue(KP_OP_WRITE, near.withKeyBitsFlipped(1), far))->unsignalled();
+  Step& bad = TRY(test.requester.queue(KP_OP_WRITE, near.withKeyBitsFlipped(1), far))->unsignalled();
+  bad.flaw = Step::Flaw::local;
   TRY(test.requester.queue(KP_OP_WRITE, near, far));
   test.expectErrors();
   TRY(test.requester.post());
+
+  // Then the queue pair lives on, and what was behind it was never posted.
+  if (bad.refusedAtThePost) return test.requester.barrier();
 
   bad.describe(test.doing());
   TRY(test.await(*bad.sent));
@@ -190,6 +194,7 @@ Status otherConnectionsGoOn(Fixture& test) {
 Status badLkeyHasItsStatus(Fixture& test) {
   TRY(test.expectRefused(TRY(test.proven()).withKeyBitsFlipped(1)));
   const Step& step = *test.requester.steps().begin();
+  if (step.refusedAtThePost) return {};
   return expectStatus(step.received != nullptr ? *step.received : *step.sent, KP_WC_LOC_PROT_ERR);
 }
 
@@ -236,7 +241,7 @@ Status fullReceiveQueueLosesNothing(Fixture& test) {
   size_t count = 0;
   for (; count < kOverfill; ++count) {
     const Result<Ticket*> receive = test.responder.postReceive(buffer);
-    if (!receive && count >= kShallow && receive.error().isSecondary()) break;
+    if (!receive && count >= kShallow && receive.error().symptom() == Symptom::postRefused) break;
     accepted[count] = TRY(receive);
   }
   TRY(stop(test, test.responder));
@@ -255,7 +260,7 @@ Status fullSendQueueLosesNothing(Fixture& test) {
   for (; count < kOverfill; ++count) {
     const Step& send = TRY(test.requester.queue(KP_OP_SEND, {}, {}))->withoutReceive();
     const Status posted = test.requester.post();
-    if (!posted && count >= kShallow && posted.error().isSecondary()) break;
+    if (isRefusedPost(posted) && count >= kShallow) break;
     TRY(posted);
     accepted[count] = send.sent;
   }
@@ -272,17 +277,17 @@ Status tooManySgesAreRefused(Fixture& test) {
   std::ranges::fill(list, TRY(test.proven()));
   const Step* step = TRY(test.queueUse(list.span()));
   test.expectErrors();
-  if (const Status posted = test.requester.post(); !posted)
-    return posted.error().isSecondary() ? Status() : posted;
+  if (const Status posted = test.requester.post(); !posted) return isRefusedPost(posted) ? Status() : posted;
   step->describe(test.doing());
-  return fail(EIO, "expected a list of {} SGEs to be refused, found that it was posted", list.size());
+  return fail(Symptom::accepted, "expected a list of {} SGEs to be refused, found that it was posted",
+              list.size());
 }
 
 constexpr Case kCases[] = {
     {"flush_receives", receivesAreFlushed},
     {"flush_requests", requestsAreFlushed, 0, kInfiniBand},
     {"drain", latePostsAreFlushed, 0, kKernelVerbs},
-    {"flush_keys", flushedKeyRequestsDoNothing, kWrite, kKernelVerbs},
+    {"flush_keys", flushedKeyRequestsDoNothing, kWrite, kFastReg},
     {"disconnect", disconnectReachesBothEnds},
     {"stops_chain", refusalStopsTheChain, kByRkey, kInfiniBand},
     {"local_stops_chain", localFaultStopsTheChain},

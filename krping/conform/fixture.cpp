@@ -18,6 +18,10 @@ constexpr UseTraits kUses[] = {
     {kSource, "source", KP_OP_WRITE, 0},
     {kSink, "sink", KP_OP_READ, KP_ACCESS_LOCAL_WRITE},
     {kResult, "result", KP_OP_FETCH_ADD, KP_ACCESS_LOCAL_WRITE},
+    {kSendWithInv, "send_with_inv", KP_OP_SEND_WITH_INV, 0},
+    {kReadWithInv, "read_with_inv", KP_OP_READ_WITH_INV, 0},
+    {kLocalInv, "local_inv", KP_OP_LOCAL_INV, 0},
+    {kRegMr, "reg_mr", KP_OP_REG_MR, 0},
 };
 
 }  // namespace
@@ -33,33 +37,32 @@ Fixture::Fixture(Run& run, Loopback& loopback, Link* link, const UseTraits* use,
       use_(use),
       random_(seed) {}
 
-Status Fixture::perform(const Case& testCase) {
-  TRY(checkNeeds(testCase.needs));
+Status Fixture::perform(const Case& testCase, u8 needs) {
+  TRY(checkNeeds(needs));
   if (link_ != nullptr)
     switchTo(*link_);
   else
     TRY(open(usualShape(), usualShape()));
-  TRY(testCase.body(*this));
-  return settle();
+  const Status status = testCase.body(*this);
+  if (status || verdictOf(status) == Verdict::skip) TRY(settle(status.has_value()));
+  return status;
 }
 
-Status Fixture::checkNeeds(u8 needs) {
-  const bool kernel = portHas(KP_FEATURE_FAST_REG);
-  if (kernel && !device().can(KP_CAP_FAST_REG)) return skip("the device has no fast registration");
-  if ((needs & kKernelVerbs) != 0 && !kernel) return skip("it needs kernel verbs");
-  if ((needs & kInfiniBand) != 0 && device().iwarp()) return skip("it does not apply to iWARP");
-  if ((needs & kIwarp) != 0 && !device().iwarp()) return skip("it applies only to iWARP");
+Status Fixture::checkNeeds(u8 needs) const {
+  if (((needs & kKernelVerbs) != 0 || tries(kOfKeys)) && !portHas(KP_FEATURE_FAST_REG))
+    return unsupported("it needs kernel verbs");
+  if ((needs & kRegions) != 0) TRY(device().require(KP_OP_REG_MR));
+  if ((needs & kInfiniBand) != 0 && device().iwarp()) return unsupported("it does not apply to iWARP");
+  if ((needs & kIwarp) != 0 && !device().iwarp()) return unsupported("it applies only to iWARP");
   if ((needs & kSharedReceives) != 0 && device().info().max_srq_wr == 0)
-    return skip("the device has no shared receive queues");
-  if (tries(kImmediates) && device().iwarp()) return skip("iWARP has no immediate data");
-  if (tries(kAtomics | kResult) && !device().can(KP_CAP_ATOMICS)) return skip("the device has no atomics");
-  return {};
+    return unsupported("the device has no shared receive queues");
+  return use_ != nullptr ? device().require(opcode()) : Status();
 }
 
-Status Fixture::settle() {
-  for (Area* area = newestArea_; area != nullptr; area = area->older) TRY(area->check());
-  TRY(loopback_.requester().health());
-  TRY(loopback_.responder().health());
+// A case that was skipped half-way may have transfers under way.
+Status Fixture::settle(bool finished) {
+  for (Area* area = newestArea_; area != nullptr && finished; area = area->older) TRY(area->check());
+  TRY(loopback_.checkHealth());
   for (const Side* side : {&requester, &responder})
     if (!spoiled_ && !TRY(side->idle())) spoiled_ = true;
   return {};
@@ -71,9 +74,21 @@ Status Fixture::checkChangedMemory() {
   return {};
 }
 
-Failure Fixture::skip(const char* reason) {
-  skipReason_ = reason;
-  return unsupported("{}", reason);
+Status Fixture::needInline(u32 bytes) const {
+  if (inlineBytes() >= bytes) return {};
+  if (device().quirks().lacksInline)
+    return unsupported("it needs inline data, which does not work on {} (basic.inline)", device().name());
+  return inlineBytes() == 0 ? unsupported("the device has no inline data")
+                            : unsupported("max_inline_data is under {}", bytes);
+}
+
+Status Fixture::needLocalDmaKey() const {
+  return device().hasGlobalRkey() ? unsupported("with mem_mode=dma, the DMA lkey may be an rkey too")
+                                  : Status();
+}
+
+Status Fixture::needSendSges(u32 count) const {
+  return usualShape().sendSges >= count ? Status() : unsupported("the device takes too few SGEs");
 }
 
 TextWriter& Fixture::doing() {
@@ -86,7 +101,9 @@ QueueShape Fixture::usualShape() const {
           .recvDepth = kDepth,
           .sendSges = std::min(kUsualSges, device().info().max_send_sge),
           .recvSges = std::min(kUsualSges, device().info().max_recv_sge),
-          .inlineBytes = kInlineBytes};
+          .inlineBytes = kInlineBytes,
+          .checksBuffers = true,
+          .cqMode = static_cast<kp_cq_mode>(run_.config().cq)};
 }
 
 Status Fixture::open(const QueueShape& requesterShape, const QueueShape& responderShape) {
@@ -146,8 +163,12 @@ Status Fixture::expectAllowed(Slices memory) {
 }
 
 Status Fixture::expectRefused(Slices memory) {
-  const Step* step = TRY(queueUse(memory));
+  Step* step = TRY(queueUse(memory));
+  step->flaw = &owner() == &requester ? Step::Flaw::local
+               : step->isSend()       ? Step::Flaw::receive
+                                      : Step::Flaw::none;
   TRY(requester.runRefused());
+  if (step->refusedAtThePost) return {};
   if (tries(kResult))
     counterpart_.area->acceptAsItIs(counterpart_.offset, kWord);  // the atomic itself is sound
   if (step->received != nullptr) {

@@ -28,8 +28,7 @@ class Fixture : Pinned {
   Fixture(Run& run, Loopback& loopback, Link* link, const UseTraits* use, u64 seed);
 
   // For the runner.
-  Status perform(const Case& testCase);
-  const char* skipReason() const { return skipReason_; }
+  Status perform(const Case& testCase, u8 needs);
   std::string_view lastDone() const { return doing_.view(); }
   Link* reusableLink() const { return spoiled_ ? nullptr : link_; }
 
@@ -38,7 +37,12 @@ class Fixture : Pinned {
   u32 everyRight() const;
   Loopback& loopback() const { return loopback_; }
   Random& random() { return random_; }
-  Failure skip(const char* reason);
+  // What the connection was granted.
+  u32 inlineBytes() const { return link_->requester.connection().inlineBytes(); }
+  // These skip the case, as any unsupported() does.
+  Status needInline(u32 bytes) const;
+  Status needSendSges(u32 count) const;
+  Status needLocalDmaKey() const;
   // Starts the words that go before the reason if the case fails now.
   TextWriter& doing();
 
@@ -77,9 +81,9 @@ class Fixture : Pinned {
   Side responder;
 
  private:
-  Status checkNeeds(u8 needs);
+  Status checkNeeds(u8 needs) const;
   Status open(const QueueShape& requesterShape, const QueueShape& responderShape);
-  Status settle();
+  Status settle(bool finished);
 
   Run& run_;
   Loopback& loopback_;
@@ -89,7 +93,6 @@ class Fixture : Pinned {
   Area* newestArea_ = nullptr;
   Slice counterpart_;
   bool spoiled_ = false;
-  const char* skipReason_ = nullptr;
   FixedText<112> doing_;
 };
 

@@ -131,7 +131,6 @@ Status fencedWaitsForTransfer(Fixture& test) {
 }
 
 Status readClosesItsSink(Fixture& test) {
-  if (!test.device().can(KP_CAP_READ_WITH_INV)) return test.skip("the device has no READ_WITH_INV");
   const Slice sink = TRY(test.requester.registered(3 * test.mtu()));
   const Slice source = TRY(test.responder.registered(sink.length));
   TRY(test.requester.transfer(KP_OP_READ_WITH_INV, sink, source));
@@ -162,31 +161,32 @@ Status otherDomainIsRefused(Fixture& test) {
 
 // Every receive that the peer has posted depends on that key.
 Status dmaKeyCannotBeClosed(Fixture& test) {
+  TRY(test.needLocalDmaKey());
   return expectCannotClose(test, Way::remote, test.responder.end().device().info().local_dma_lkey);
 }
 
 constexpr Case kCases[] = {
-    {"local_spares_others", sparesOtherRegions<Way::local>, kWrite, kKernelVerbs},
-    {"remote_spares_others", sparesOtherRegions<Way::remote>, kWrite, kKernelVerbs},
-    {"remote_any_length", remoteAtAnyLength, 0, kKernelVerbs},
-    {"local_any_rights", localWithAnyRights, 0, kKernelVerbs},
-    {"not_by_plain_send", plainSendClosesNothing, kWrite, kKernelVerbs},
-    {"twice", closingTwiceIsHarmless, kWrite, kKernelVerbs},
-    {"local", closes<Way::local>, kByRkey | kByLkey, kKernelVerbs},
-    {"remote", closes<Way::remote>, kTransfers, kKernelVerbs},
-    {"remote_long", longSendCloses, kWrite, kKernelVerbs},
-    {"unsignalled", unsignalledCloses, kWrite, kKernelVerbs},
-    {"posted_receive", closesAPostedReceive, kSend, kKernelVerbs},
-    {"every_connection", closesForEveryConnection, kWrite, kKernelVerbs},
-    {"fenced", fencedWaitsForTransfer, kSource | kSink, kKernelVerbs},
-    {"by_read", readClosesItsSink, kSource, kKernelVerbs},
-    {"local_stale_key", staleKeyClosesNothing<Way::local>, kWrite, kKernelVerbs},
-    {"remote_stale_key", staleKeyClosesNothing<Way::remote>, kWrite, kKernelVerbs},
-    {"local_unknown_key", unknownKeyIsRefused<Way::local>, 0, kKernelVerbs},
-    {"remote_unknown_key", unknownKeyIsRefused<Way::remote>, 0, kKernelVerbs},
-    {"local_other_domain", otherDomainIsRefused<Way::local>, 0, kKernelVerbs},
-    {"remote_other_domain", otherDomainIsRefused<Way::remote>, 0, kKernelVerbs},
-    {"remote_dma_lkey", dmaKeyCannotBeClosed, 0, kKernelVerbs},
+    {"local_spares_others", sparesOtherRegions<Way::local>, kWrite, kFastReg},
+    {"remote_spares_others", sparesOtherRegions<Way::remote>, kWrite, kFastReg},
+    {"remote_any_length", remoteAtAnyLength, 0, kFastReg},
+    {"local_any_rights", localWithAnyRights, 0, kFastReg},
+    {"not_by_plain_send", plainSendClosesNothing, kWrite, kFastReg},
+    {"twice", closingTwiceIsHarmless, kWrite, kFastReg},
+    {"local", closes<Way::local>, kByRkey | kByLkey, kFastReg},
+    {"remote", closes<Way::remote>, kTransfers, kFastReg},
+    {"remote_long", longSendCloses, kWrite, kFastReg},
+    {"unsignalled", unsignalledCloses, kWrite, kFastReg},
+    {"posted_receive", closesAPostedReceive, kSend, kFastReg},
+    {"every_connection", closesForEveryConnection, kWrite, kFastReg},
+    {"fenced", fencedWaitsForTransfer, kSource | kSink, kFastReg},
+    {"by_read", readClosesItsSink, kSource, kFastReg},
+    {"local_stale_key", staleKeyClosesNothing<Way::local>, kWrite, kFastReg},
+    {"remote_stale_key", staleKeyClosesNothing<Way::remote>, kWrite, kFastReg},
+    {"local_unknown_key", unknownKeyIsRefused<Way::local>, 0, kFastReg},
+    {"remote_unknown_key", unknownKeyIsRefused<Way::remote>, 0, kFastReg},
+    {"local_other_domain", otherDomainIsRefused<Way::local>, 0, kFastReg},
+    {"remote_other_domain", otherDomainIsRefused<Way::remote>, 0, kFastReg},
+    {"remote_dma_lkey", dmaKeyCannotBeClosed, 0, kFastReg},
 };
 
 }  // namespace

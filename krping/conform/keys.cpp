@@ -8,17 +8,22 @@ namespace {
 
 constexpr u32 kTags = 256;
 
-// The low byte takes every value, 0 and 255 among them, and comes round again.
+// The low byte takes every value, 0 and 255 among them, and comes round again. The request names the key: the
+// region has its next one by the time that the device looks.
 Status everyTagOpens(Fixture& test) {
   Slice memory = TRY(test.requester.registered(kWord));
   const Slice target = TRY(test.responder.registered((kTags + kWord) * kWord));
+  Region& region = *memory.region;
+  region.nextKey();
   for (u32 at = 0; at < target.length; at += kWord) {
-    TRY(test.requester.queueInvalidation(memory.rkey))->fenced();
-    TRY(test.requester.queueRegistration(memory, test.everyRight()))->unsignalled();
-    TRY(test.requester.queue(KP_OP_WRITE, memory, target.part(at, kWord)));
-    if (test.requester.steps().size() + 3 > Fixture::kDepth) TRY(test.requester.run());
+    TRY(test.requester.queueInvalidation(memory.rkey));
+    TRY(test.requester.queueRegistrationAsKeyed(memory, test.everyRight()))->unsignalled();
+    TRY(test.requester.queue(KP_OP_SEND, memory, target.part(at, kWord)));
+    TRY(test.requester.post());
+    region.nextKey();
+    TRY(test.requester.finish());
   }
-  return test.requester.steps().empty() ? Status() : test.requester.run();
+  return {};
 }
 
 Status edgeTagsOpenRemotely(Fixture& test) {
@@ -33,9 +38,9 @@ Status edgeTagsOpenRemotely(Fixture& test) {
 }
 
 Status sameKeyAgain(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+  Slice memory = TRY(test.proven());
   TRY(test.responder.invalidate(memory));
-  TRY(test.responder.queue(memory.region->registration(test.everyRight())));
+  TRY(test.responder.queueRegistrationAsKeyed(memory, test.everyRight()));
   TRY(test.responder.run());
   return test.expectAllowed(memory);
 }
@@ -96,9 +101,13 @@ Status otherDomainIsRefused(Fixture& test) {
   return test.expectRefused(TRY(test.owner().peer().registered(kWord)));
 }
 
-Status dmaKeyIsNoRkey(Fixture& test) { return test.expectRefused(TRY(test.responder.byDmaKey(kWord))); }
+Status dmaKeyIsNoRkey(Fixture& test) {
+  TRY(test.needLocalDmaKey());
+  return test.expectRefused(TRY(test.responder.byDmaKey(kWord)));
+}
 
 Status zeroIsNoRkey(Fixture& test) {
+  TRY(test.needLocalDmaKey());
   const Slice memory = TRY(test.responder.byDmaKey(kWord));
   return test.expectRefused(memory.withKeyBitsFlipped(memory.rkey));
 }
@@ -128,27 +137,27 @@ Status indexCannotBeChosen(Fixture& test) {
 }
 
 constexpr Case kCases[] = {
-    {"wrap", everyTagOpens, 0, kKernelVerbs},
-    {"edge_tags", edgeTagsOpenRemotely, kWrite | kRead, kKernelVerbs},
-    {"same_again", sameKeyAgain, kWrite, kKernelVerbs},
+    {"wrap", everyTagOpens, 0, kFastReg},
+    {"edge_tags", edgeTagsOpenRemotely, kWrite | kRead, kFastReg},
+    {"same_again", sameKeyAgain, kWrite, kFastReg},
     {"every_connection", opensOnEveryConnection, kWrite},
-    {"unregistered", mappingAloneOpensNothing, kWrite | kRead | kSource, kKernelVerbs},
-    {"stale", staleKeyIsRefused, kByRkey | kByLkey, kKernelVerbs},
+    {"unregistered", mappingAloneOpensNothing, kWrite | kRead | kSource, kFastReg},
+    {"stale", staleKeyIsRefused, kByRkey | kByLkey, kFastReg},
     {"next", nextKeyIsRefused, kWrite | kSource},
     {"tag_bits", everyTagBitCounts, kWrite},
     {"unknown", unknownIndexIsRefused, kWrite | kSource},
     {"another_regions", anotherRegionsKeyIsRefused, kWrite, kCleanRecord},
     {"destroyed", destroyedRegionIsClosed, kWrite | kRead | kSource},
     {"other_domain", otherDomainIsRefused, kByRkey | kByLkey},
-    {"dma_lkey", dmaKeyIsNoRkey, kWrite | kRead, kKernelVerbs},
-    {"zero", zeroIsNoRkey, kWrite, kKernelVerbs},
-    {"register_twice", validRegionCannotBeRegistered, kWrite, kKernelVerbs},
-    {"register_other_domain", otherDomainCannotRegister, 0, kKernelVerbs},
-    {"register_other_index", indexCannotBeChosen, 0, kKernelVerbs},
+    {"dma_lkey", dmaKeyIsNoRkey, kWrite | kRead, kFastReg},
+    {"zero", zeroIsNoRkey, kWrite, kFastReg},
+    {"register_twice", validRegionCannotBeRegistered, kWrite, kFastReg},
+    {"register_other_domain", otherDomainCannotRegister, 0, kFastReg},
+    {"register_other_index", indexCannotBeChosen, 0, kFastReg},
 };
 
 }  // namespace
 
-constinit const Family kKeys{"keys", kCases};
+constinit const Family kKeys{"keys", kCases, kRegions};
 
 }  // namespace krping::conform

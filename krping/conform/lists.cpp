@@ -17,7 +17,7 @@ u32 deviceLimit(const Fixture& test) {
 // Pieces of the given lengths, from two regions by turns. A scatter list runs backwards; for a gather
 // list that is a case of its own, because siw then sends pages that are not the region's.
 Result<Slices> listOf(Fixture& test, std::span<const u32> lengths) {
-  if (lengths.size() > deviceLimit(test)) return test.skip("the device takes too few SGEs");
+  if (lengths.size() > deviceLimit(test)) return unsupported("the device takes too few SGEs");
   u32 end = 0;
   for (const u32 length : lengths) end += length + 3;
   const std::array regions{TRY(test.owner().registered(end)), TRY(test.owner().registered(end))};
@@ -44,10 +44,32 @@ Status piecesEndWithPackets(Fixture& test) {
   return transferList(test, {test.mtu(), test.mtu() - 1, 1, test.mtu()});
 }
 
+// InfiniBand adapters may take a length of 0 for 2 GiB. Such a receive is either refused, or filled from
+// there on, so each empty piece starts where the next does. Such a READ asks for more than its source has.
+bool meantTwoGiB(const Fixture& test, const Step& step) {
+  if (test.device().iwarp() || step.refusedAtThePost) return step.refusedAtThePost;
+  if (step.isSend()) return step.received->completion.status == KP_WC_LOC_PROT_ERR;
+  const u32 status = step.sent->completion.status;
+  return status == KP_WC_LOC_LEN_ERR || status == KP_WC_REM_INV_REQ_ERR || status == KP_WC_REM_ACCESS_ERR;
+}
+
 // Not for a gather list: an empty SGE there crashes siw.
 Status emptyPieces(Fixture& test) {
-  TRY(transferList(test, {0, 9, 0, test.mtu()}));
-  return transferList(test, {7, 0, 0, 5});
+  if (deviceLimit(test) < 4) return unsupported("the device takes too few SGEs");
+  const Slice memory = TRY(test.owner().registered(9 + test.mtu()));
+  const std::array lists{
+      std::array{memory.first(0), memory.first(9), memory.part(9, 0), memory.last(test.mtu())},
+      std::array{memory.first(7), memory.part(7, 0), memory.part(7, 0), memory.part(7, 5)}};
+  test.expectErrors();
+  for (const auto& list : lists) {
+    Step* step = TRY(test.queueUse(list));
+    if (!test.device().iwarp()) step->flaw = step->isSend() ? Step::Flaw::receive : Step::Flaw::local;
+    TRY(test.requester.post());
+    if (!step->refusedAtThePost) TRY(test.await(step->isSend() ? *step->received : *step->sent));
+    if (meantTwoGiB(test, *step)) return unsupported("to this device, an SGE of length 0 is not empty");
+    TRY(test.requester.finish());
+  }
+  return {};
 }
 
 Status longestList(Fixture& test) {
@@ -65,6 +87,7 @@ Status longestList(Fixture& test) {
 
 // The two lists are cut in different places, and the message ends inside the receive's third piece.
 Status gatherIntoScatter(Fixture& test) {
+  TRY(test.needSendSges(3));
   const Slices scatter = TRY(listOf(test, std::array{10U, test.mtu(), 500U, 20U}));
   const Slice source = TRY(test.requester.registered(2 * test.mtu()));
   const std::array gather{source.first(1), source.part(77, 200), source.last(test.mtu() - 9)};
@@ -73,6 +96,7 @@ Status gatherIntoScatter(Fixture& test) {
 
 // The region leaves out the middle one of three neighbours, so that siw's wrong page is still ours.
 Status gatherBackwards(Fixture& test) {
+  TRY(test.needSendSges(2));
   Area* area = TRY(test.requester.area(3 * page(), true));
   Slice memory =
       TRY(test.requester.map(*TRY(test.requester.region(2)), *area, {{0, page()}, {2 * page(), page()}}, 2));
@@ -83,15 +107,15 @@ Status gatherBackwards(Fixture& test) {
 }
 
 Status gatherInline(Fixture& test) {
-  if (test.link().requester.connection().inlineBytes() == 0)
-    return test.skip("the device has no inline data");
-  TRY(test.queueUse(TRY(listOf(test, std::array{3U, 17U, 1U, 30U}))))->inlined();
+  TRY(test.needInline(kWord * 2));
+  const u32 rest = test.inlineBytes() - 5;
+  TRY(test.queueUse(TRY(listOf(test, std::array{3U, rest / 3, 1U, rest - rest / 3}))))->inlined();
   return test.requester.run();
 }
 
 // The first piece may have been filled by the time that the second is refused.
 Status refusedForSecondPiece(Fixture& test, const Slice& good, const Slice& bad) {
-  if (deviceLimit(test) < 2) return test.skip("the device takes too few SGEs");
+  if (deviceLimit(test) < 2) return unsupported("the device takes too few SGEs");
   TRY(test.expectRefused(std::array{good, bad}));
   good.area->acceptAsItIs(good.offset, good.length);
   return {};
@@ -117,12 +141,12 @@ constexpr Case kCases[] = {
     {"packet_edges", piecesEndWithPackets, kByLkey},
     {"empty_pieces", emptyPieces, kSend | kSink},
     {"gather_into_scatter", gatherIntoScatter, kSend},
-    {"backwards", gatherBackwards, kSource, kKernelVerbs},
+    {"backwards", gatherBackwards, kSource, kFastReg},
     {"inline", gatherInline, kSource},
     {"longest", longestList, kByLkey},
     {"second_key", everyKeyIsChecked, kByLkey},
-    {"second_range", everyRangeIsChecked, kSend | kSource},
-    {"second_right", everyRightIsChecked, kSend | kSink},
+    {"second_range", everyRangeIsChecked, kSend | kSource, kRegions},
+    {"second_right", everyRightIsChecked, kSend | kSink, kRegions},
 };
 
 }  // namespace

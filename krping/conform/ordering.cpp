@@ -133,7 +133,7 @@ constexpr Case kCases[] = {
     {"fence_protects_read", fenceKeepsWriteOutOfRead},
     {"fence_after_atomic", fenceWaitsForAtomic, kAtomics},
     {"fenced", readMayBeFenced, kRead | kFetchAdd},
-    {"registration_in_turn", registrationDoesNotOvertake, 0, kKernelVerbs},
+    {"registration_in_turn", registrationDoesNotOvertake, 0, kFastReg},
     {"completes_after_read", readIsNotOvertaken, kWrite | kSend},
     {"read_depth", readsBeyondTheirDepth},
 };

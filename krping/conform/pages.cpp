@@ -56,8 +56,10 @@ Status remapping(Fixture& test) {
   Region* region = TRY(test.owner().region(8));
   u32 turn = 0;
   for (const Shape shape : {Shape{2, 100}, {8, 0}, {1, 3000}, {8, 7}, {8, 7}, {3, 0}}) {
-    Slice memory =
-        TRY(test.owner().map(*region, *areas[turn++ % 2], shape.offset, shape.pages * page() - shape.offset));
+    const std::optional<u64> base =
+        test.tries(kByRkey) ? std::optional(test.owner().freshBase()) : std::nullopt;
+    Slice memory = TRY(test.owner().map(*region, *areas[turn++ % 2], shape.offset,
+                                        shape.pages * page() - shape.offset, base));
     TRY(test.owner().registerMapped(memory, test.everyRight()));
     TRY(test.expectAllowed(memory));
     TRY(areas[turn % 2]->check());
@@ -75,6 +77,18 @@ Status lastMappingCounts(Fixture& test) {
   return test.expectAllowed(memory);
 }
 
+// An lkey either follows its region's iova, or keeps the address of the mapping.
+Result<bool> lkeyFollows(Fixture& test, const Slice& memory) {
+  Step* step = TRY(test.queueUse(memory.first(1)));
+  step->flaw = Step::Flaw::local;
+  test.expectErrors();
+  TRY(test.requester.post());
+  if (!step->refusedAtThePost) TRY(test.await(*step->sent));
+  const bool follows = !step->refusedAtThePost && step->sent->completion.status == KP_WC_SUCCESS;
+  TRY(follows ? test.requester.finish() : test.connect());
+  return follows;
+}
+
 Status anyAddress(Fixture& test) {
   Area* area = TRY(test.owner().area(3 * page()));
   Region* region = TRY(test.owner().region(3));
@@ -82,6 +96,8 @@ Status anyAddress(Fixture& test) {
                          u64{0} - 4 * page()}) {
     Slice memory = TRY(test.owner().map(*region, *area, 0, 3 * page(), base));
     TRY(test.owner().registerMapped(memory, test.everyRight()));
+    if (test.tries(kSource) && !test.device().iwarp() && !TRY(lkeyFollows(test, memory)))
+      memory = memory.namedAs(region->mappedAddress());
     TRY(test.expectAllowed(memory));
     TRY(test.expectAllowed(memory.last(5)));
     TRY(test.owner().invalidate(memory));
@@ -146,38 +162,39 @@ Status listTooLong(Fixture& test) {
   constexpr u32 kCapacity = 8;
   constexpr u32 kOffered = 8 * kCapacity;
   const Area* area = TRY(test.responder.area(kOffered * page()));
-  const Region* region = TRY(test.responder.region(kCapacity));
+  Region* region = TRY(test.responder.region(kCapacity));
   Array<kp_extent> extents;
   TRY(extents.allocate(kOffered));
   for (u32 index = 0; index < kOffered; ++index)
-    extents[index] = area->buffer().extent(index * page(), page(), 0);
+    extents[index] = area->buffer().extent(index * page(), page());
 
   test.doing().print("mapping {} pages into a region of {}", kOffered, kCapacity);
-  u32 entries = 0;
-  u64 bytes = 0;
-  if (kp_mr_map_list(region->get(), extents.begin(), kOffered, 0, &entries, &bytes) != 0) return {};
-  if (entries < kOffered && bytes == u64{entries} * page()) return {};
-  return fail(EIO, "expected a refusal or a shorter region, found {} entries and {} bytes", entries, bytes);
+  const Result<u32> entries = region->mapList(extents.span(), 0);
+  const u32 bytes = region->advert().length;
+  // The device's pages may be smaller than ours, and so end inside an entry.
+  if (!entries || (*entries < kOffered && bytes / page() == *entries)) return {};
+  return fail(Symptom::mapping, "expected a refusal or a shorter region, found {} entries and {} bytes",
+              *entries, bytes);
 }
 
 constexpr Case kCases[] = {
     {"offsets", offsetsAndLengths, kWrite | kRead | kSource},
     {"edges", acrossEachEdge, kTransfers | kSource | kSink},
     {"many", manyPages, kWrite | kRead},
-    {"remap", remapping, kWrite | kRead | kSource, kKernelVerbs},
-    {"mapped_twice", lastMappingCounts, kWrite, kKernelVerbs},
-    {"any_address", anyAddress, kWrite | kRead | kSource, kKernelVerbs},
-    {"shuffled", pagesInAnyOrder, kWrite | kRead, kKernelVerbs},
-    {"repeated", onePageTwice, kRead, kKernelVerbs},
-    {"long_entries", entriesOfSeveralPages, kWrite | kRead, kKernelVerbs},
-    {"split_entries", entriesThatShareAPage, kWrite, kKernelVerbs},
-    {"sg_offset", startInsideAnEntry, kWrite, kKernelVerbs},
-    {"gap", listEndsAtAGap, kWrite, kKernelVerbs},
-    {"too_many", listTooLong, 0, kKernelVerbs | kCleanRecord},
+    {"remap", remapping, kWrite | kRead | kSource, kFastReg},
+    {"mapped_twice", lastMappingCounts, kWrite, kFastReg},
+    {"any_address", anyAddress, kWrite | kRead | kSource, kFastReg},
+    {"shuffled", pagesInAnyOrder, kWrite | kRead, kFastReg},
+    {"repeated", onePageTwice, kRead, kFastReg},
+    {"long_entries", entriesOfSeveralPages, kWrite | kRead, kFastReg},
+    {"split_entries", entriesThatShareAPage, kWrite, kFastReg},
+    {"sg_offset", startInsideAnEntry, kWrite, kFastReg},
+    {"gap", listEndsAtAGap, kWrite, kFastReg},
+    {"too_many", listTooLong, 0, kFastReg | kCleanRecord},
 };
 
 }  // namespace
 
-constinit const Family kPages{"pages", kCases};
+constinit const Family kPages{"pages", kCases, kRegions};
 
 }  // namespace krping::conform

@@ -15,7 +15,8 @@ Status runWithLateReceive(Fixture& test, Step& blocked) {
   TRY(test.pause(kWhile));
   blocked.describe(test.doing());
   if (blocked.sent->back())
-    return fail(EIO, "expected it to wait for a receive, found that it completed with '{}'",
+    return fail(symptomOfStatus(blocked.sent->completion.status),
+                "expected it to wait for a receive, found that it completed with '{}'",
                 kp_status_name(blocked.sent->completion.status));
   TRY(test.responder.postReceive(blocked));
   return test.requester.finish();
@@ -23,6 +24,7 @@ Status runWithLateReceive(Fixture& test, Step& blocked) {
 
 // A WRITE's last packet is the one that waits, so it resumes in the middle.
 Status waitsForItsReceive(Fixture& test) {
+  TRY(test.needSendSges(2));
   const Slice near = TRY(test.requester.registered(3 * test.mtu()));
   const Slice far = TRY(test.responder.registered(3 * test.mtu()));
   const std::array gather{near.last(test.mtu() + 5), near.first(test.mtu() + 9)};
@@ -31,9 +33,8 @@ Status waitsForItsReceive(Fixture& test) {
 }
 
 Status inlineDataWaits(Fixture& test) {
-  if (test.link().requester.connection().inlineBytes() == 0)
-    return test.skip("the device has no inline data");
-  Step* step = TRY(test.queueUse(TRY(test.responder.registered(33))));
+  TRY(test.needInline(1));
+  Step* step = TRY(test.queueUse(TRY(test.responder.registered(std::min(33U, test.inlineBytes())))));
   return runWithLateReceive(test, step->inlined().withoutReceive());
 }
 
@@ -100,9 +101,9 @@ constexpr Case kCases[] = {
     {"waits", waitsForItsReceive, kSend | kWriteImm, kInfiniBand},
     {"inline", inlineDataWaits, kSend, kInfiniBand},
     {"neighbours", neighboursHappenOnce, kByRkey, kInfiniBand},
-    {"registration", registrationHappensOnce, 0, kInfiniBand | kKernelVerbs},
+    {"registration", registrationHappensOnce, 0, kInfiniBand | kFastReg},
     {"fenced", fenceLooksOnlyAhead, 0, kInfiniBand},
-    {"key_dies", keyDiesMeanwhile, kWriteImm, kInfiniBand | kKernelVerbs},
+    {"key_dies", keyDiesMeanwhile, kWriteImm, kInfiniBand | kFastReg},
     {"no_retries", givesUp<0>, kSend, kInfiniBand},
     {"two_retries", givesUp<2>, kSend, kInfiniBand},
     {"fatal", endsTheConnection, 0, kIwarp},

@@ -52,18 +52,18 @@ Status rightsBelongToTheRegionNotThePage(Fixture& test) {
 
 constexpr Case kCases[] = {
     {"least", ownRightIsEnough, kNeedARight | kSendImm | kSource},
-    {"gained", newRightsApply, kByRkey | kSend | kSink, kKernelVerbs},
+    {"gained", newRightsApply, kByRkey | kSend | kSink, kFastReg},
     {"missing", otherRightsAreNot, kNeedARight},
     {"missing_long", otherRightsAreNotForLongMessages, kWrite | kRead},
     {"none", noRightsAtAll, kWrite | kRead},
     {"local_only", localRightOpensNothingRemotely, kWrite | kRead},
-    {"lost", oldRightsAreGone, kByRkey | kSend, kKernelVerbs},
+    {"lost", oldRightsAreGone, kByRkey | kSend, kFastReg},
     {"each_access", checkedAtEachAccess, kWrite | kRead},
     {"same_page", rightsBelongToTheRegionNotThePage, kWrite},
 };
 
 }  // namespace
 
-constinit const Family kRights{"rights", kCases};
+constinit const Family kRights{"rights", kCases, kRegions};
 
 }  // namespace krping::conform

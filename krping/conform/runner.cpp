@@ -1,52 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Chooses the cases, runs them, and judges and prints each as KTAP.
+// Chooses the cases and runs them, each with what the earlier ones have shown of the driver.
 
-#include "krping/conform/fixture.hpp"
+#include "krping/conform/scoresheet.hpp"
 #include "krping/conform/suite.hpp"
 
 namespace krping::conform {
 namespace {
 
-// What all else relies on comes first, so that the first failure is near its cause.
-constexpr const Family* kFamilies[] = {
-    &kData,        &kLists,  &kAtomicOperations, &kCompletions,  &kOrdering,     &kPages,
-    &kEndurance,   &kKeys,   &kInvalidation,     &kRights,       &kBounds,       &kReceiverNotReady,
-    &kSharedQueue, &kErrors, &kCombined,         &kWindowsType1, &kWindowsType2,
-};
-
-constexpr size_t kNameSize = 80;
-constexpr size_t kLinesSize = 2 * kNameSize + Report::kReasonSize + 200;  // one case's KTAP
 // After one stall the verdict is certain, and the others only add detail.
 constexpr u32 kMostStalls = 3;
 constexpr u32 kImpatience = 5;
-
-char folded(char letter) {
-  if (letter == '-') return '_';
-  return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-}
-
-// A glob of * and ?, which may stop short at a dot: "keys" is "keys.*".
-bool matches(std::string_view glob, std::string_view name) {
-  size_t at = 0;
-  size_t afterStar = 0;
-  size_t starEnd = 0;
-  for (size_t index = 0; index < name.size();) {
-    if (at == glob.size() && name[index] == '.') return true;
-    if (at < glob.size() && glob[at] == '*') {
-      afterStar = ++at;
-      starEnd = index;
-    } else if (at < glob.size() && (glob[at] == '?' || folded(glob[at]) == name[index])) {
-      ++at;
-      ++index;
-    } else if (afterStar != 0) {
-      at = afterStar;
-      index = ++starEnd;
-    } else {
-      return false;
-    }
-  }
-  return glob.find_first_not_of('*', at) == std::string_view::npos;
-}
 
 // A case's random choices depend on the seed and its name, not on which others run.
 u64 seedFor(u64 seed, std::string_view name) {
@@ -62,98 +25,60 @@ bool endsTheRun(const Error& error) {
 
 class Runner : Pinned {
  public:
-  explicit Runner(Run& run) : run_(run), report_(run.report()) {}
+  explicit Runner(Run& run) : run_(run), selection_(run.config().selection()), sheet_(run, expectations_) {}
 
   Status runAll();
   Status dismantle();
 
  private:
-  using Visitor = FunctionRef<Status(const Case&, const UseTraits*)>;
-
-  Status forEachChosen(Visitor visit);
-  Status visitIfChosen(const Family& family, const Case& testCase, const UseTraits* use, Visitor visit);
+  Result<u32> countChosen() const;
   Status openLoopback();
-  Status runCase(const Case& testCase, const UseTraits* use);
-  Status cleanUpAfter(const Fixture& fixture, const Status& status);
-  void explain(const Fixture& fixture, const Error& error);
-  bool covers(const ExpectedFailure& excuse) const {
-    return driver_.view() == excuse.driver && name_.view() == excuse.name &&
-           !(excuse.userSpace && portHas(KP_FEATURE_FAST_REG));
-  }
-  bool knownToStall() const;
-  const ExpectedFailure* findExcuse(bool failed) const;
-  Status recordSkip(const char* reason);
-  Status recordVerdict(bool failed, bool flushed);
-  Status publish();
+  Status consider(const Entry& entry);
+  void assumeFor(const Entry& entry);
+  Status runCase(const Entry& entry);
+  Status cleanUpAfter(const Entry& entry, const Fixture& fixture, const Status& status);
+  void explain(const Fixture& fixture, const Error& error, u32 events);
+  Status recordFailure(const Entry& entry);
 
   Run& run_;
-  Report& report_;
+  const Selection selection_;
+  expect::Expectations expectations_;
+  Quirks quirks_;
+  Scoresheet sheet_;
   Owned<Loopback> loopback_;
   Link* link_ = nullptr;
-  FixedText<16> driver_;
-  FixedText<kNameSize> name_;
-  FixedText<Report::kReasonSize> reason_;
-  FixedText<kLinesSize> lines_;
-  u32 cases_ = 0;
-  u32 number_ = 0;
-  u32 passed_ = 0;
-  u32 failed_ = 0;
-  u32 skipped_ = 0;
-  u32 expectedFailures_ = 0;
-  u32 unexpectedPasses_ = 0;
+  Fault fault_;
+  FixedText<200> skipped_;  // why the last case was
+  bool faulty_ = false;
   u32 stalls_ = 0;
 };
 
-Status Runner::visitIfChosen(const Family& family, const Case& testCase, const UseTraits* use,
-                             Visitor visit) {
-  name_.clear();
-  name_.print("{}.{}", family.name, testCase.name);
-  if (use != nullptr) name_.print(".{}", use->name);
-  const std::string_view only = run_.config().only.data();
-  return only.empty() || matches(only, name_.view()) ? visit(testCase, use) : Status();
-}
-
-Status Runner::forEachChosen(Visitor visit) {
-  for (const Family* family : kFamilies) {
-    for (const Case& testCase : family->cases) {
-      if (testCase.uses == 0) TRY(visitIfChosen(*family, testCase, nullptr, visit));
-      for (const UseTraits& use : allUses())
-        if ((testCase.uses & use.use) != 0) TRY(visitIfChosen(*family, testCase, &use, visit));
-    }
-  }
-  return {};
+Result<u32> Runner::countChosen() const {
+  TRY(checkGlobs(selection_, forEachConformanceCase, "keys.stale.write"));
+  u32 cases = 0;
+  forEachConformanceCase([&](std::string_view name) { cases += selection_.chooses(name) ? 1 : 0; });
+  if (cases == 0) return fail(EINVAL, "skip={} leaves no case to run", selection_.skip);
+  return cases;
 }
 
 Status Runner::runAll() {
   const Config& config = run_.config();
-  TRY(forEachChosen([&](const Case&, const UseTraits*) {
-    ++cases_;
-    return Status();
-  }));
-  if (cases_ == 0)
-    return fail(EINVAL, "only={} matches no case: names are like keys.stale.write, and * stands for anything",
-                config.only.data());
-
+  const u32 cases = TRY(countChosen());
   TRY(checkPort(config));
   TRY(openLoopback());
-  driver_.append(loopback_->device().info().driver);
-  TRY(report_.begin(config, loopback_->device().name(), {}));
-  TRY(report_.reserveAppendix((cases_ + 2) * kLinesSize));
-  lines_.print("KTAP version 1\n1..{}\n", cases_);
-  TRY(publish());
+  // A failure costs the loopback, and the device's own with it.
+  TRY(loopback_->device().loadExpectations(run_.usersRows(), expectations_));
+  quirks_ = loopback_->device().quirks();
+  TRY(run_.report().begin(config, &loopback_->device().info(), {}));
+  TRY(sheet_.begin(cases));
   run_.enter(Run::State::running);
 
-  report_.meter(0).start(kp_now_ns());
-  const Status status =
-      forEachChosen([&](const Case& testCase, const UseTraits* use) { return runCase(testCase, use); });
-  if (!status) {
-    lines_.append("Bail out! ");
-    status.error().describe(lines_);
-    lines_.append("\n");
-    TRY(publish());
-  }
+  run_.report().meter(0).start(kp_now_ns());
+  const Status status = forEachEntry(
+      [&](const Entry& entry) { return selection_.chooses(entry.name) ? consider(entry) : Status(); });
+  if (!status) TRY(sheet_.bailOut(status.error()));
   TRY(status);
-  if (skipped_ == cases_) return unsupported("every case was skipped, the last because {}", reason_.view());
+  if (sheet_.allSkipped()) return unsupported("every case was skipped, the last because {}", skipped_.view());
   return {};
 }
 
@@ -168,104 +93,89 @@ Status Runner::dismantle() {
   return loopback_ ? run_.dismantle(std::move(loopback_)) : Status();
 }
 
-Status Runner::runCase(const Case& testCase, const UseTraits* use) {
+Status Runner::consider(const Entry& entry) {
   TRY(run_.check(kp_now_ns()));
   // Whatever the kernel logs next, a crash too, belongs to this case.
-  log(run_.debugs() ? KP_LOG_INFO : KP_LOG_DEBUG, "run {}: case={}", run_.id(), name_.view());
-  if ((testCase.needs & kCleanRecord) != 0 && failed_ != 0)
-    return recordSkip("it could crash a driver that is already known to be faulty");
-  if (knownToStall()) return recordSkip("it is known to stall this driver: name it in only= to run it");
-  if (!loopback_) TRY(openLoopback());
+  log(run_.debugs() ? KP_LOG_INFO : KP_LOG_DEBUG, "run {}: case={}", run_.id(), entry.name);
 
+  const expect::Row* row = selection_.names(entry.name) ? nullptr : expectations_.skip(entry.name);
+  const bool dangerous = (entry.testCase.needs & kCleanRecord) != 0 && faulty_;
+  if (row == nullptr && !dangerous) return runCase(entry);
+
+  skipped_.clear();
+  if (row != nullptr)
+    skipped_.print("{}: name it in only= to run it", row->reason);
+  else
+    skipped_.append("it could crash a driver that is already known to be faulty");
+  return sheet_.skip(entry.name, skipped_.view());
+}
+
+// No case is spared the very fault that it looks for.
+void Runner::assumeFor(const Entry& entry) {
+  Quirks assumed = quirks_;
+  if (entry.family.showsQuirks) assumed.distrustEveryField();
+  assumed.learn(entry.name, false);
+  loopback_->assume(assumed);
+}
+
+Status Runner::runCase(const Entry& entry) {
+  if (!loopback_) TRY(openLoopback());
+  assumeFor(entry);
   const Owned<Fixture> fixture =
-      TRY(make<Fixture>(run_, *loopback_, link_, use, seedFor(run_.config().seed, name_.view())));
-  const Status status = fixture->perform(testCase);
-  if (!status && loopback_->device().removed()) return deviceRemoved();
+      TRY(make<Fixture>(run_, *loopback_, link_, entry.use, seedFor(run_.config().seed, entry.name)));
+  const Status status = fixture->perform(entry.testCase, entry.testCase.needs | entry.family.needs);
+  if (!status && loopback_->device().lost()) return loopback_->device().health();
   if (!status && endsTheRun(status.error())) return status;
-  if (!status) explain(*fixture, status.error());
+
+  const bool failed = verdictOf(status) == Verdict::fail;
+  if (failed) {
+    explain(*fixture, status.error(), loopback_->events());
+  } else if (!status) {
+    skipped_.clear();
+    status.error().describe(skipped_);
+  }
 
   // A driver that keeps a case's requests has failed that case.
-  const Status cleaned = cleanUpAfter(*fixture, status);
-  if (status && isStop(cleaned)) return cleaned;
-  if (status && !cleaned) explain(*fixture, cleaned.error());
-  TRY(fixture->skipReason() != nullptr ? recordSkip(fixture->skipReason())
-                                       : recordVerdict(!status || !cleaned, !isCause(cleaned)));
-  TRY(cleaned);
+  const Status cleaned = cleanUpAfter(entry, *fixture, status);
+  if (!failed && isStop(cleaned)) return cleaned;
+  if (!failed && !cleaned) explain(*fixture, cleaned.error(), 0);
+  fault_.code = isCause(cleaned) ? ETIMEDOUT : EIO;
 
-  if (!status && status.error().code() == ETIMEDOUT && ++stalls_ == kMostStalls)
-    return fail(ETIMEDOUT, "the driver has stalled in {} cases", stalls_);
+  if (failed || !cleaned) {
+    TRY(recordFailure(entry));
+  } else if (status) {
+    quirks_.learn(entry.name, false);
+    TRY(sheet_.pass(entry.name));
+  } else {
+    TRY(sheet_.skip(entry.name, skipped_.view()));
+  }
+  TRY(cleaned);
+  return stalls_ == kMostStalls ? fail(ETIMEDOUT, "the driver has stalled in {} cases", stalls_) : Status();
+}
+
+Status Runner::recordFailure(const Entry& entry) {
+  quirks_.learn(entry.name, true);
+  if (TRY(sheet_.fail(entry.name, fault_))) return {};
+  faulty_ = true;
+  stalls_ += fault_.symptom == Symptom::timeout ? 1 : 0;
   return {};
 }
 
-Status Runner::cleanUpAfter(const Fixture& fixture, const Status& status) {
+Status Runner::cleanUpAfter(const Entry& entry, const Fixture& fixture, const Status& status) {
   // Nothing of a failed case is trusted again, not even its protection domains.
-  if (!status && fixture.skipReason() == nullptr) return dismantle();
-  link_ = fixture.reusableLink();
+  if (verdictOf(status) == Verdict::fail) return dismantle();
+  // What a connection is made with depends on the basic operations.
+  link_ = &entry.family != &kBasic ? fixture.reusableLink() : nullptr;
   if (link_ != nullptr || loopback_->reset(run_.config().timeout)) return {};
   return dismantle();
 }
 
-void Runner::explain(const Fixture& fixture, const Error& error) {
-  reason_.clear();
-  if (!fixture.lastDone().empty()) reason_.print("{}: ", fixture.lastDone());
-  error.describe(reason_);
-}
-
-bool Runner::knownToStall() const {
-  return name_.view() != run_.config().only.data() &&
-         std::ranges::any_of(expectedFailures(),
-                             [&](const auto& excuse) { return excuse.stalls && covers(excuse); });
-}
-
-const ExpectedFailure* Runner::findExcuse(bool failed) const {
-  for (const ExpectedFailure& excuse : expectedFailures())
-    if (covers(excuse) && (!failed || reason_.view().contains(excuse.symptom))) return &excuse;
-  return nullptr;
-}
-
-Status Runner::recordSkip(const char* reason) {
-  ++skipped_;
-  reason_.clear();
-  reason_.append(reason);
-  lines_.print("ok {} {} # SKIP {}\n", ++number_, name_.view(), reason);
-  return publish();
-}
-
-Status Runner::recordVerdict(bool failed, bool flushed) {
-  const ExpectedFailure* excuse = findExcuse(failed);
-  if (failed) lines_.print("# {}: {}\n", name_.view(), reason_.view());
-  lines_.print("{} {} {}", failed && excuse == nullptr ? "not ok" : "ok", ++number_, name_.view());
-
-  if (failed && excuse != nullptr) {
-    ++expectedFailures_;
-    lines_.print(" # XFAIL {}", excuse->why);
-  } else if (failed) {
-    ++failed_;
-    // At once, in case a later case brings this driver down.
-    log(KP_LOG_WARNING, "run {}: {} failed: {}", run_.id(), name_.view(), reason_.view());
-    report_.conclude(fail(flushed ? EIO : ETIMEDOUT, "{}: {}", name_.view(), reason_.view()));
-  } else {
-    ++passed_;
-    if (excuse != nullptr) {
-      ++unexpectedPasses_;
-      lines_.print(" # XPASS no longer true of this driver: {}", excuse->why);
-    }
-  }
-  lines_.append("\n");
-  report_.meter(0).complete(kp_now_ns(), 0);
-  return publish();
-}
-
-Status Runner::publish() {
-  report_.note("cases", cases_);
-  report_.note("passed", passed_);
-  report_.note("failed", failed_);
-  report_.note("skipped", skipped_);
-  report_.note("expected_failures", expectedFailures_);
-  report_.note("unexpected_passes", unexpectedPasses_);
-  TRY(report_.append(lines_.view()));
-  lines_.clear();
-  return {};
+void Runner::explain(const Fixture& fixture, const Error& error, u32 events) {
+  fault_.symptom = error.symptom();
+  fault_.reason.clear();
+  if (!fixture.lastDone().empty()) fault_.reason.print("{}: ", fixture.lastDone());
+  error.describe(fault_.reason);
+  appendEvents(events, fault_.reason);
 }
 
 Status conform(Run& run) {

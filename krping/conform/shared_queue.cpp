@@ -11,9 +11,8 @@ constexpr u32 kSharedDepth = 15;  // one short of a power of two, which leaves a
 using Links = std::array<Link*, 2>;
 
 Result<Links> connectBoth(Fixture& test) {
-  auto* queue = TRY(test.loopback().keep<Handle<kp_srq, kp_srq_destroy>>());
-  TRY(checkCall(create(*queue, kp_srq_create, test.responder.end().device().get(), kSharedDepth),
-                "create_srq"));
+  Srq* queue = TRY(test.loopback().keep<Srq>());
+  TRY(queue->create(test.responder.end().device(), kSharedDepth));
   QueueShape shared = test.usualShape();
   shared.srq = queue->get();
 
@@ -30,7 +29,7 @@ Status deliver(Fixture& test, Link& link, Ticket& receive, const Slice& message,
   TRY(test.requester.queue(test.opcode(), message, buffer))->received = &receive;
   TRY(test.requester.run());
   if (receive.where == &link.responder.connection()) return {};
-  return fail(EIO,
+  return fail(Symptom::order,
               "expected the receive to complete on the connection that the message came by, found another");
 }
 

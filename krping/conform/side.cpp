@@ -12,15 +12,19 @@ constexpr u64 kRefusalPatience = 2 * kSecond;
 constexpr u64 kBaseBits = 0x0000'3fff'fff0'0000;
 constexpr u64 kLeastBase = 0x0000'4000'0000'0000;
 
-Slice wholeOf(Region& region, Area& area, u64 address, size_t offset, size_t length) {
+Slice wholeOf(Region& region, Area& area, size_t offset, size_t length) {
   return {&area,
           &region,
-          address,
+          region.advert().addr,
           static_cast<u32>(offset),
           static_cast<u32>(length),
           region.local(0, 0).sge.lkey,
           region.advert().rkey};
 }
+
+// A barrier's memory, in the order of its allocation.
+const Memory& landingOf(const End& end) { return *end.connection().memory().begin(); }
+const Memory* offerOf(const End& end) { return landingOf(end).next; }
 
 }  // namespace
 
@@ -40,6 +44,7 @@ Result<Area*> Side::area(size_t length, bool contiguous) {
 Result<Slice> Side::registered(size_t length) { return registered(length, fixture_.everyRight()); }
 
 Result<Slice> Side::registered(size_t length, u32 access, size_t offset) {
+  if (!end_->device().hasRegions()) return keyless(length, offset);
   return registered(*TRY(area(offset + length + kMargin)), offset, length, access);
 }
 
@@ -47,7 +52,7 @@ Result<Slice> Side::registered(Area& area, size_t offset, size_t length, u32 acc
   if (!portHas(KP_FEATURE_FAST_REG)) {
     Region* plain = TRY(fixture_.loopback().keep<Region>());
     TRY(plain->registerNow(end_->device(), area.buffer(), offset, length, access));
-    return wholeOf(*plain, area, plain->advert().addr, offset, length);
+    return wholeOf(*plain, area, offset, length);
   }
   Region* fast = TRY(region(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
   Slice slice = TRY(map(*fast, area, offset, length));
@@ -61,9 +66,17 @@ Result<Slice> Side::byDmaKey(size_t length) {
   return Slice{pages, nullptr, pages->buffer().dmaAddress(0), 0, static_cast<u32>(length), key, key};
 }
 
+Result<Slice> Side::keyless(size_t length, size_t offset) {
+  Slice slice = TRY(byDmaKey(offset + length + kMargin)).part(static_cast<std::int64_t>(offset), length);
+  slice.rkey = end_->device().info().global_rkey;
+  if (end_->device().iwarp() && end_->device().hasGlobalRkey()) slice.lkey = slice.rkey;  // for a READ's sink
+  return slice;
+}
+
 Result<Region*> Side::region(size_t pages) {
+  TRY(end_->device().require(KP_OP_REG_MR));
   if (pages > end_->device().info().max_region_pages)
-    return fixture_.skip("it needs more pages than max_fast_reg_page_list_len");
+    return unsupported("it needs more pages than max_fast_reg_page_list_len");
   Region* region = TRY(fixture_.loopback().keep<Region>());
   TRY(region->allocate(end_->device(), static_cast<u32>(pages)));
   return region;
@@ -73,37 +86,38 @@ u64 Side::freshBase() { return kLeastBase | (fixture_.random().next() & kBaseBit
 
 Result<Slice> Side::map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base) {
   fixture_.doing().print("mapping {} bytes at offset {}", length, offset);
-  const kp_extent extent = area.buffer().extent(offset, length, base ? *base : freshBase());
-  TRY(checkCall(kp_mr_map(region.get(), &extent), "map_mr_sg"));
-  return wholeOf(region, area, extent.iova, offset, length);
+  TRY(region.map(area.buffer(), offset, length, base));
+  return wholeOf(region, area, offset, length);
 }
 
 Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken,
                         u32 skip) {
   Array<kp_extent> list;
   TRY(list.allocate(pieces.size()));
-  const u64 base = freshBase();
   std::ranges::transform(pieces, list.begin(),
-                         [&](Piece piece) { return area.buffer().extent(piece.offset, piece.length, base); });
+                         [&](Piece piece) { return area.buffer().extent(piece.offset, piece.length); });
   u32 length = 0;
   for (const Piece& piece : std::span(pieces).first(taken)) length += piece.length;
   length -= skip;
 
   fixture_.doing().print("mapping a scatterlist of {} entries", list.size());
-  u32 entries = 0;
-  u64 bytes = 0;
-  const int result =
-      kp_mr_map_list(region.get(), list.begin(), static_cast<u32>(list.size()), skip, &entries, &bytes);
-  TRY(checkCall(result, "map_mr_sg"));
+  const u32 entries = TRY(region.mapList(list.span(), skip));
+  const u32 bytes = region.advert().length;
   if (entries != taken || bytes != length)
-    return fail(EIO, "expected {} entries and {} bytes, found {} and {}", taken, length, entries, bytes);
-  return wholeOf(region, area, list[0].iova + skip, pieces.begin()->offset + skip, length);
+    return fail(Symptom::mapping, "expected {} entries and {} bytes, found {} and {}", taken, length, entries,
+                bytes);
+  return wholeOf(region, area, pieces.begin()->offset + skip, length);
+}
+
+Result<Step*> Side::queueRegistrationAsKeyed(Slice& slice, u32 access) {
+  TRY(slice.region->mapAgain());
+  slice = wholeOf(*slice.region, *slice.area, slice.offset, slice.length);
+  return queue(slice.region->registration(access));
 }
 
 Result<Step*> Side::queueRegistration(Slice& slice, u32 access) {
   slice.region->nextKey();
-  slice = wholeOf(*slice.region, *slice.area, slice.address, slice.offset, slice.length);
-  return queue(slice.region->registration(access));
+  return queueRegistrationAsKeyed(slice, access);
 }
 
 Status Side::registerMapped(Slice& slice, u32 access) {
@@ -124,6 +138,7 @@ Result<Slice> Side::reregister(const Slice& slice, const Slice& place, u32 acces
 }
 
 Result<Step*> Side::queue(kp_opcode opcode, Slices near, Slices far) {
+  TRY(end_->device().require(opcode));
   Owned<Step> step = TRY(make<Step>());
   TRY(step->prepare(opcode, near, far, fixture_.random().next()));
   // An iWARP READ names its sink on the wire, even an empty one.
@@ -133,6 +148,7 @@ Result<Step*> Side::queue(kp_opcode opcode, Slices near, Slices far) {
 }
 
 Result<Step*> Side::queue(const WorkRequest& request) {
+  TRY(end_->device().require(static_cast<kp_opcode>(request.opcode)));
   Step& step = steps_.push(TRY(make<Step>()));
   step.request = request;
   step.request.flags |= KP_SEND_SIGNALED;
@@ -158,35 +174,66 @@ Status Side::post() {
   Array<WorkRequest> chain;
   TRY(chain.allocate(steps_.size()));
   size_t length = 0;
+  Step* first = nullptr;
   for (Step& step : steps_) {
     if (step.sent != nullptr) continue;
     step.describe(fixture_.doing());
-    if (step.wantsReceive()) TRY(peer_.postReceive(step));
+    if (const Status posted = step.wantsReceive() ? peer_.postReceive(step) : Status(); !posted) {
+      if (!isRefusedPost(posted) || step.flaw != Step::Flaw::receive) return posted;
+      step.refusedAtThePost = true;
+      break;
+    }
     step.sent = TRY(end_->track(step.request));
     completionsDue_ += step.signalled() ? 1 : 0;
+    if (length == 0) first = &step;
     chain[length++] = step.request;
   }
-  return end_->post(chain.span().first(length));
+  const Status posted = length != 0 ? end_->post(chain.span().first(length)) : Status();
+  return isRefusedPost(posted) ? judgeRefusal(posted, first) : posted;
+}
+
+Status Side::judgeRefusal(const Status& refusal, Step* first) {
+  Step* refused = first;
+  for (u32 taken = end_->connection().taken(); taken != 0; --taken) refused = refused->next;
+  refused->describe(fixture_.doing());
+  if (refused->flaw != Step::Flaw::local) return refusal;
+  refused->refusedAtThePost = true;
+  return {};
 }
 
 Status Side::prepareBarrier(End& end) {
-  TRY(end.connection().allocate(1, end.device().readSinkAccess() | KP_ACCESS_REMOTE_READ));
-  return end.endpoint().registerMemory(end.connection());
+  Connection& connection = end.connection();
+  if (!end.device().offers(KP_OP_READ)) {
+    TRY(connection.allocate(1, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
+    return {};
+  }
+  TRY(connection.allocate(1, end.device().readSinkAccess()));
+  TRY(connection.allocate(1, KP_ACCESS_REMOTE_READ));
+  return end.endpoint().registerMemory(connection);
 }
 
 Result<Ticket*> Side::postBarrier() {
-  const Memory& sink = *end_->connection().memory().begin();
-  const Memory& source = *peer_.end_->connection().memory().begin();
-  WorkRequest read = WorkRequest::read(sink.local(), source.advert());
-  read.flags = KP_SEND_SIGNALED;
-  Ticket* ticket = TRY(end_->track(read));
-  ticket->name = "the closing READ";
+  const Payload near = landingOf(*end_).local();
+  const Memory* source = offerOf(*peer_.end_);
+  WorkRequest request =
+      source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::send(near);
+  request.flags = KP_SEND_SIGNALED;
+  Ticket* ticket = TRY(end_->track(request));
+  ticket->name = source != nullptr ? "the closing READ" : "the closing SEND";
   ++completionsDue_;
-  TRY(end_->post({&read, 1}));
+  if (source == nullptr) {
+    const kp_sge inbox = landingOf(*peer_.end_).local().sge;
+    barrierReceive_ = TRY(peer_.postReceive({&inbox, 1}));
+  }
+  TRY(end_->post({&request, 1}));
   return ticket;
 }
 
-Status Side::barrier() { return fixture_.awaitStatus(*TRY(postBarrier()), KP_WC_SUCCESS); }
+Status Side::barrier() {
+  TRY(fixture_.awaitStatus(*TRY(postBarrier()), KP_WC_SUCCESS));
+  const Ticket* received = std::exchange(barrierReceive_, nullptr);
+  return received != nullptr ? fixture_.awaitStatus(*received, KP_WC_SUCCESS) : Status();
+}
 
 Status Side::finishStep(const Step& step) {
   step.describe(fixture_.doing());
@@ -197,11 +244,11 @@ Status Side::finishStep(const Step& step) {
       if (&earlier == &step || step.sent->completion.status == KP_WC_SUCCESS) break;
       if (earlier.sent->back()) TRY(expectStatus(*earlier.sent, KP_WC_SUCCESS));
     }
-    TRY(step.checkSent());
+    TRY(step.checkSent(end_->device().quirks()));
   }
   if (step.received != nullptr) {
     TRY(fixture_.await(*step.received));
-    TRY(step.checkReceived());
+    TRY(step.checkReceived(end_->device().quirks()));
   }
   step.expectEffect();
   return {};
@@ -229,7 +276,7 @@ Status Side::finish() {
   for (const Step& step : steps_) {
     if (step.signalled() || !step.sent->back()) continue;
     step.describe(fixture_.doing());
-    return fail(EIO, "expected no completion, found one with '{}'",
+    return fail(Symptom::extraCompletion, "expected no completion, found one with '{}'",
                 kp_status_name(step.sent->completion.status));
   }
   if (steps_.size() > 1) fixture_.doing().print("a chain of {} requests", steps_.size());
@@ -258,23 +305,25 @@ Status Side::awaitRefusal(const Step& step) {
   const auto ended = [&] { return end_->connection().peerLeft(); };
   if (end_->endpoint().linger(ended, kRefusalPatience)) return {};
   const Result<Ticket*> read = postBarrier();
-  if (!read) return read.error().isSecondary() ? Status() : Failure(read.error());
+  if (!read) return read.error().symptom() == Symptom::postRefused ? Status() : Failure(read.error());
   TRY(fixture_.await(**read));
   return (*read)->completion.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
 }
 
 Status Side::runRefused() {
   fixture_.expectErrors();
+  Step* last = nullptr;
+  for (Step& step : steps_) last = &step;
+  if (last->opcode() >= KP_OP_LOCAL_INV) last->flaw = Step::Flaw::local;
   TRY(post());
-  for (const Step& step : steps_)
-    if (step.next == nullptr) TRY(awaitRefusal(step));
-  return {};
+  return last->refusedAtThePost ? Status() : awaitRefusal(*last);
 }
 
 Result<bool> Side::idle() const {
   const u64 completions = end_->connection().completions();
   if (completions > completionsDue_)
-    return fail(EIO, "expected {} completions on the connection, found {}", completionsDue_, completions);
+    return fail(Symptom::extraCompletion, "expected {} completions on the connection, found {}",
+                completionsDue_, completions);
   return completions == completionsDue_;
 }
 

@@ -30,23 +30,26 @@ class Side : Pinned {
   Side& peer() const { return peer_; }
 
   // New pages in a valid region, with a margin behind it. Without `access` it has every right.
+  // On a device without regions, the DMA keys stand in.
   Result<Slice> registered(size_t length);
   Result<Slice> registered(size_t length, u32 access, size_t offset = kMidPage);
   Result<Slice> registered(Area& area, size_t offset, size_t length, u32 access);
   Result<Slice> byDmaKey(size_t length);
   Result<Area*> area(size_t length, bool contiguous = false);
 
-  // The steps of a fast registration. Each mapping gets an address of its own, unless `base` gives its
-  // page's.
+  // The steps of a fast registration. With `base`, the slice is for the peer alone: see Region::map().
+  u64 freshBase();
   Result<Region*> region(size_t pages);
   Result<Slice> map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base = {});
   // The pieces as a scatterlist, of which the driver must take `taken`. It starts `skip` bytes in.
   Result<Slice> map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken, u32 skip = 0);
+  // With the key that the region has now.
+  Result<Step*> queueRegistrationAsKeyed(Slice& slice, u32 access);
   // These two give the slice its region's next key.
   Result<Step*> queueRegistration(Slice& slice, u32 access);
   Status registerMapped(Slice& slice, u32 access);
   Status invalidate(const Slice& slice);
-  // Invalidates, and registers the region again over `place`, under a new key and address.
+  // Invalidates, and registers the region again over `place`, under a new key.
   Result<Slice> reregister(const Slice& slice, const Slice& place, u32 access);
 
   Result<Step*> queue(kp_opcode opcode, Slices near, Slices far);
@@ -59,14 +62,14 @@ class Side : Pinned {
   Status post();
   Status finish();
   // Posts what is queued. The last step must fail, at one end or the other, and change no byte.
+  // A request that changes a key may fail at the post.
   Status runRefused();
   Status transfer(kp_opcode opcode, Slices near, Slices far);
 
   Result<Ticket*> postReceive(const Slice& buffer);
   Status postReceive(Step& peersStep);
-  // A READ of one byte: once it is back, the peer has acted on all that went before.
+  // A READ of one byte, or failing that a SEND: once it is back, the peer has acted on all that went before.
   static Status prepareBarrier(End& end);
-  Result<Ticket*> postBarrier();
   Status barrier();
 
   // Whether every completion that was due has come. An error if there were more.
@@ -74,7 +77,9 @@ class Side : Pinned {
 
  private:
   Result<Ticket*> postReceive(std::span<const kp_sge> sges);
-  u64 freshBase();
+  Result<Slice> keyless(size_t length, size_t offset);
+  Result<Ticket*> postBarrier();
+  Status judgeRefusal(const Status& refusal, Step* first);
   Status finishStep(const Step& step);
   Status awaitRefusal(const Step& step);
 
@@ -82,6 +87,7 @@ class Side : Pinned {
   Side& peer_;
   const char* memoryName_;
   End* end_ = nullptr;
+  const Ticket* barrierReceive_ = nullptr;
   u64 completionsDue_ = 0;
   List<Step> steps_;
 };

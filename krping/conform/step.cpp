@@ -31,22 +31,23 @@ kp_opcode completionOpcode(kp_opcode posted) {
 
 Status expectOpcode(const Ticket& ticket, kp_opcode opcode) {
   if (ticket.completion.opcode == opcode) return {};
-  return fail(EIO, "expected {} to complete with opcode {}, found {}", ticket.name, nameOf(opcode),
-              nameOf(static_cast<kp_opcode>(ticket.completion.opcode)));
+  return fail(Symptom::opcode, "expected {} to complete with opcode {}, found {}", ticket.name,
+              nameOf(opcode), nameOf(static_cast<kp_opcode>(ticket.completion.opcode)));
 }
 
 Status expectLength(const Ticket& ticket, u32 length) {
   if (ticket.completion.byte_length == length) return {};
-  return fail(EIO, "expected {} to complete with byte_len {}, found {}", ticket.name, length,
+  return fail(Symptom::byteLen, "expected {} to complete with byte_len {}, found {}", ticket.name, length,
               ticket.completion.byte_length);
 }
 
 Status expectExtra(const Completion& completion, kp_wc_flag flag, const char* name, bool wanted, u32 value) {
   if (((completion.flags & flag) != 0) != wanted)
-    return fail(EIO, "expected RECV to complete {} the flag {}, found it {}", wanted ? "with" : "without",
-                name, wanted ? "clear" : "set");
+    return fail(Symptom::flags, "expected RECV to complete {} the flag {}, found it {}",
+                wanted ? "with" : "without", name, wanted ? "clear" : "set");
   if (wanted && completion.immediate != value)
-    return fail(EIO, "expected RECV to complete {} {x}, found {x}", name, value, completion.immediate);
+    return fail(Symptom::flags, "expected RECV to complete {} {x}, found {x}", name, value,
+                completion.immediate);
   return {};
 }
 
@@ -111,8 +112,10 @@ void Step::describe(TextWriter& out) const {
   if (opcode() == KP_OP_REG_MR || opcode() == KP_OP_LOCAL_INV) return out.print(" of key {x}", request.rkey);
   out.print(" of {} bytes", near().bytes());
   if (near().size() > 1) out.print(" in {} SGEs", near().size());
+  // The rest of a region's address may be the kernel's own.
   if (!far().empty())
-    out.print(" at {x}, key {x}", far()[0].address, isSend() ? far()[0].lkey : request.rkey);
+    out.print(" at ...{x}, key {x}", far()[0].address % kp_page_size(),
+              isSend() ? far()[0].lkey : request.rkey);
 }
 
 void Step::expectEffect() const {
@@ -128,17 +131,20 @@ void Step::expectEffect() const {
     target.area->expectWord(target.offset, request.swap);
 }
 
-Status Step::checkSent() const {
+Status Step::checkSent(const Quirks& quirks) const {
   TRY(expectStatus(*sent, KP_WC_SUCCESS));
-  TRY(expectOpcode(*sent, completionOpcode(opcode())));
+  if (!quirks.misreports(Symptom::opcode, opcode())) TRY(expectOpcode(*sent, completionOpcode(opcode())));
   // The verbs leave byte_len undefined for the others.
-  return isRead() || isAtomic() ? expectLength(*sent, near().bytes()) : Status();
+  const bool hasLength = (isRead() || isAtomic()) && !quirks.misreports(Symptom::byteLen, opcode());
+  return hasLength ? expectLength(*sent, near().bytes()) : Status();
 }
 
-Status Step::checkReceived() const {
+Status Step::checkReceived(const Quirks& quirks) const {
   TRY(expectStatus(*received, KP_WC_SUCCESS));
-  TRY(expectOpcode(*received, isWrite() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
-  TRY(expectLength(*received, near().bytes()));
+  if (!quirks.misreports(Symptom::opcode, opcode()))
+    TRY(expectOpcode(*received, isWrite() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
+  if (!quirks.misreports(Symptom::byteLen, opcode())) TRY(expectLength(*received, near().bytes()));
+  if (quirks.misreports(Symptom::flags, opcode())) return {};
   TRY(expectExtra(received->completion, KP_WC_WITH_INVALIDATE, "WITH_INVALIDATE",
                   opcode() == KP_OP_SEND_WITH_INV, request.rkey));
   return expectExtra(received->completion, KP_WC_WITH_IMM, "WITH_IMM",
@@ -147,19 +153,20 @@ Status Step::checkReceived() const {
 
 Status expectStatus(const Ticket& ticket, kp_status status) {
   if (ticket.completion.status == status) return {};
-  return fail(EIO, "expected {} to complete with '{}', found '{}'", ticket.name, kp_status_name(status),
-              kp_status_name(ticket.completion.status));
+  return fail(symptomOfStatus(ticket.completion.status), "expected {} to complete with '{}', found '{}'",
+              ticket.name, kp_status_name(status), kp_status_name(ticket.completion.status));
 }
 
 Status expectFailure(const Ticket& ticket) {
   if (ticket.completion.status != KP_WC_SUCCESS) return {};
-  return fail(EIO, "expected {} to be refused, found that it succeeded", ticket.name);
+  return fail(Symptom::accepted, "expected {} to be refused, found that it succeeded", ticket.name);
 }
 
 Status expectOrder(const Ticket& earlier, const Ticket& later) {
   if (earlier.rank < later.rank) return {};
-  return fail(EIO, "expected completions in the order of posting, found a {} ahead of an earlier {}",
-              later.name, earlier.name);
+  return fail(Symptom::order,
+              "expected completions in the order of posting, found a {} ahead of an earlier {}", later.name,
+              earlier.name);
 }
 
 }  // namespace krping::conform

@@ -11,6 +11,9 @@ inline constexpr u32 kWord = sizeof(u64);  // what an atomic works on
 
 class Step : Pinned {
  public:
+  // Where a driver could see that the step is bad, and so may refuse it at the post.
+  enum class Flaw : u8 { none, local, receive };
+
   // `near` is the poster's memory. `far` is the peer's: what the rkey names, or the receive that a SEND lands
   // in. The bytes that should change are scrambled, so that a transfer which does nothing shows.
   Status prepare(kp_opcode operation, Slices near, Slices far, u64 random);
@@ -33,10 +36,12 @@ class Step : Pinned {
 
   void expectEffect() const;
   // Once the ticket is back.
-  Status checkSent() const;
-  Status checkReceived() const;
+  Status checkSent(const Quirks& quirks) const;
+  Status checkReceived(const Quirks& quirks) const;
 
   WorkRequest request;
+  Flaw flaw = Flaw::none;
+  bool refusedAtThePost = false;
   Ticket* sent = nullptr;
   Ticket* received = nullptr;
   Step* next = nullptr;

@@ -8,4 +8,7 @@ namespace krping {
 
 extern const Workload kConform;
 
+// In the order in which they run.
+void forEachConformanceCase(FunctionRef<void(std::string_view name)> visit);
+
 }  // namespace krping

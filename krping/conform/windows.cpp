@@ -15,8 +15,8 @@ class Pane {
   explicit Pane(Fixture& test) : test_(test) {}
 
   Status allocate(u8 type, u32 regionAccess = kBindable) {
-    if (!portHas(KP_FEATURE_WINDOWS)) return test_.skip("only user space can bind a memory window");
-    if (!checkWindowSupport(test_.device(), type)) return test_.skip("the device has no such memory windows");
+    if (!portHas(KP_FEATURE_WINDOWS)) return unsupported("only user space can bind a memory window");
+    TRY(checkWindowSupport(test_.device(), type));
     region = TRY(test_.responder.registered(3 * kLength, regionAccess));
     window_ = TRY(test_.responder.end().connection().allocateWindow(type));
     return {};
@@ -57,6 +57,8 @@ class Pane {
   Fixture& test_;
   Window* window_ = nullptr;
 };
+
+Status canBeAllocated(Fixture& /*test*/, Pane& pane, u8 type) { return pane.allocate(type); }
 
 Status oneRightIsEnough(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.allocate(type));
@@ -154,7 +156,7 @@ Status peersRevocationIsFlagged(Fixture& test, Pane& pane, u8 type) {
   TRY(test.requester.post());
   TRY(test.await(*send->received));
   if ((send->received->completion.flags & KP_WC_WRONG_FLAG) != 0)
-    return fail(EIO, "expected RECV to complete with IBV_WC_WITH_INV, found IBV_WC_IP_CSUM_OK");
+    return fail(Symptom::flags, "expected RECV to complete with IBV_WC_WITH_INV, found IBV_WC_IP_CSUM_OK");
   return test.requester.finish();
 }
 
@@ -172,6 +174,7 @@ Status with(Fixture& test) {
 
 template <u8 type>
 constexpr std::array kEitherType{
+    Case{"allocate", with<canBeAllocated, type>},
     Case{"one_right", with<oneRightIsEnough, type>, kByRkey},
     Case{"other_rights", with<otherRightsAreNotEnough, type>, kByRkey},
     Case{"regions_key", with<regionStaysClosed, type>, kWrite},

@@ -22,6 +22,8 @@ struct named_run {
 	struct krping_line line;
 	pid_t line_writer;
 	struct krping_draft *draft;
+	char *rows; /* the expectations */
+	size_t rows_length;
 	struct krping_run *run; /* the latest, kept for its report */
 	struct list_head snapshots;
 };
@@ -122,7 +124,8 @@ static int start(struct named_run *named)
 	if (!command)
 		return -ENOMEM;
 	length = krping_draft_given(named->draft, command, PAGE_SIZE);
-	run = krping_run_start(command, length, krping_caller());
+	run = krping_run_start_expecting(command, length, named->rows, named->rows_length,
+					 krping_caller());
 	kfree(command);
 	if (!run)
 		return -ENOMEM;
@@ -230,10 +233,39 @@ static ssize_t named_report_read(struct config_item *item, void *buffer, size_t 
 	return unlock_with(named, result);
 }
 
+static ssize_t named_expect_read(struct config_item *item, void *buffer, size_t size)
+{
+	struct named_run *named = lock_item(item);
+	loff_t start = 0;
+
+	if (!buffer)
+		return unlock_with(named, named->rows_length);
+	return unlock_with(named, memory_read_from_buffer(buffer, size, &start, named->rows,
+							  named->rows_length));
+}
+
+/* This comes at the close, whose result nobody sees. So it is the start that refuses a bad row. */
+static ssize_t named_expect_write(struct config_item *item, const void *buffer, size_t size)
+{
+	char *rows = kvmalloc(size, GFP_KERNEL_ACCOUNT);
+	struct named_run *named;
+
+	if (!rows)
+		return -ENOMEM;
+	if (size)
+		memcpy(rows, buffer, size);
+	named = lock_item(item);
+	swap(named->rows, rows);
+	named->rows_length = size;
+	kvfree(rows);
+	return unlock_with(named, size);
+}
+
 CONFIGFS_ATTR(named_, command);
 CONFIGFS_ATTR(named_, run);
 CONFIGFS_ATTR_RO(named_, state);
 CONFIGFS_BIN_ATTR_RO(named_, report, NULL, 0);
+CONFIGFS_BIN_ATTR(named_, expect, NULL, KRPING_EXPECT_MAX);
 
 /* A method is not told which attribute it serves, so each row of the table needs its own pair. */
 /* clang-format off */
@@ -261,7 +293,8 @@ static struct configfs_attribute *named_attrs[FIXED_ATTRS + KRPING_OPTIONS_MAX +
 	&named_attr_state,
 };
 
-static struct configfs_bin_attribute *named_bin_attrs[] = { &named_attr_report, NULL };
+static struct configfs_bin_attribute *named_bin_attrs[] = { &named_attr_report, &named_attr_expect,
+							    NULL };
 
 static void named_release(struct config_item *item)
 {
@@ -272,6 +305,7 @@ static void named_release(struct config_item *item)
 		krping_run_release(named->run);
 	list_for_each_entry_safe(snapshot, next, &named->snapshots, link)
 		kvfree(snapshot);
+	kvfree(named->rows);
 	krping_draft_destroy(named->draft);
 	mutex_destroy(&named->lock);
 	kfree(named);

@@ -24,10 +24,21 @@ struct kp_device {
 	struct ib_device *ib;
 	struct ib_pd *pd;
 	struct krping_adapter *adapter;
+	u32 port;
+	u32 mr_page_size;
+	struct ib_event_handler handler;
+	atomic_t events;
 };
+
+/* From any context: a driver may report an event in a hard interrupt, with its own locks held. */
+static inline void krping_note_event(atomic_t *events, const struct ib_event *event)
+{
+	atomic_or(BIT(event->event), events);
+}
 
 struct kp_mr {
 	struct ib_mr *ib;
+	u32 page_size;
 	u32 max_pages;
 	struct scatterlist pages[];
 };

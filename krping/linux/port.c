@@ -8,6 +8,7 @@
 #include <linux/random.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/stat.h>
+#include <linux/utsname.h>
 
 #include "heap.h"
 
@@ -17,6 +18,11 @@
 uint32_t kp_features(void)
 {
 	return KP_FEATURE_FAST_REG;
+}
+
+const char *kp_kernel_release(void)
+{
+	return init_utsname()->release;
 }
 
 size_t kp_page_size(void)

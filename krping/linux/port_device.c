@@ -6,6 +6,14 @@
 
 #include "internal.h"
 
+#include <linux/moduleparam.h>
+
+assert_same(KP_EVENT_CQ_ERR, IB_EVENT_CQ_ERR);
+assert_same(KP_EVENT_QP_ACCESS_ERR, IB_EVENT_QP_ACCESS_ERR);
+assert_same(KP_EVENT_DEVICE_FATAL, IB_EVENT_DEVICE_FATAL);
+assert_same(KP_EVENT_SRQ_ERR, IB_EVENT_SRQ_ERR);
+assert_same(KP_EVENT_GID_CHANGE, IB_EVENT_GID_CHANGE);
+
 struct krping_adapter {
 	struct list_head link;
 	struct ib_device *ib;
@@ -16,7 +24,7 @@ struct krping_adapter {
 
 static DEFINE_MUTEX(adapters_lock);
 static LIST_HEAD(adapters);
-static atomic_t adapter_count;
+static atomic_t adapter_count, user_only_count;
 static struct ib_client client;
 
 static struct krping_adapter *get_adapter(const struct ib_device *ib)
@@ -40,6 +48,11 @@ static void put_adapter(struct krping_adapter *adapter)
 		complete(&adapter->unused);
 }
 
+static atomic_t *count_for(const struct ib_device *ib)
+{
+	return ib->kverbs_provider ? &adapter_count : &user_only_count;
+}
+
 static int add_adapter(struct ib_device *ib)
 {
 	struct krping_adapter *adapter = kzalloc(sizeof(*adapter), GFP_KERNEL);
@@ -53,7 +66,7 @@ static int add_adapter(struct ib_device *ib)
 
 	mutex_lock(&adapters_lock);
 	list_add(&adapter->link, &adapters);
-	atomic_inc(&adapter_count);
+	atomic_inc(count_for(ib));
 	mutex_unlock(&adapters_lock);
 	return 0;
 }
@@ -64,7 +77,7 @@ static void remove_adapter(struct ib_device *ib, void *data)
 
 	mutex_lock(&adapters_lock);
 	list_del(&adapter->link);
-	atomic_dec(&adapter_count);
+	atomic_dec(count_for(ib));
 	mutex_unlock(&adapters_lock);
 
 	WRITE_ONCE(adapter->removed, true);
@@ -77,6 +90,7 @@ static struct ib_client client = {
 	.name = "krping",
 	.add = add_adapter,
 	.remove = remove_adapter,
+	.no_kverbs_req = true,
 };
 
 int krping_devices_init(void)
@@ -94,18 +108,44 @@ uint32_t kp_device_count(void)
 	return atomic_read(&adapter_count);
 }
 
-static const char *driver_name(const struct ib_device *ib)
+uint32_t kp_user_only_device_count(void)
 {
-	switch (ib->ops.driver_id) {
-	case RDMA_DRIVER_RXE:
-		return "rxe";
-	case RDMA_DRIVER_SIW:
-		return "siw";
-	case RDMA_DRIVER_MLX5:
-		return "mlx5";
-	default:
-		return ib->dev.parent ? dev_driver_string(ib->dev.parent) : "unknown";
+	return atomic_read(&user_only_count);
+}
+
+/* Neither sysfs nor netlink tells. */
+static int list_user_only_devices(char *text, const struct kernel_param *parameter)
+{
+	const struct krping_adapter *adapter;
+	int length = 0;
+
+	mutex_lock(&adapters_lock);
+	list_for_each_entry(adapter, &adapters, link) {
+		if (!adapter->ib->kverbs_provider)
+			length += sysfs_emit_at(text, length, "%s\n", dev_name(&adapter->ib->dev));
 	}
+	mutex_unlock(&adapters_lock);
+	return length;
+}
+
+static int refuse_value(const char *text, const struct kernel_param *parameter)
+{
+	return -EPERM;
+}
+
+static const struct kernel_param_ops user_only_ops = {
+	.set = refuse_value,
+	.get = list_user_only_devices,
+};
+module_param_cb(user_only_devices, &user_only_ops, NULL, 0444);
+MODULE_PARM_DESC(user_only_devices, "Lists the devices that have no kernel verbs (read-only)");
+
+/* The device's largest that scattered pages can fill, or 0. */
+static u32 mr_page_size(const struct ib_device *ib)
+{
+	const u64 sizes = (ib->attrs.page_size_cap ?: PAGE_SIZE) & GENMASK_ULL(PAGE_SHIFT, 0);
+
+	return sizes ? rounddown_pow_of_two(sizes) : 0;
 }
 
 static u32 capabilities(struct ib_device *ib, u32 port)
@@ -114,7 +154,7 @@ static u32 capabilities(struct ib_device *ib, u32 port)
 
 	if (rdma_protocol_iwarp(ib, port))
 		found |= KP_CAP_IWARP;
-	if (ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS)
+	if ((ib->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) && mr_page_size(ib))
 		found |= KP_CAP_FAST_REG;
 	if (rdma_cap_read_inv(ib, port))
 		found |= KP_CAP_READ_WITH_INV;
@@ -126,36 +166,54 @@ static u32 capabilities(struct ib_device *ib, u32 port)
 	return found;
 }
 
-static int describe(const struct kp_device *device, u32 port, struct kp_device_info *info)
+/* A bounce buffer, for one, holds less than the allocator gives. */
+static size_t max_contiguous(struct ib_device *ib)
+{
+	if (ib_uses_virt_dma(ib))
+		return KMALLOC_MAX_SIZE;
+	return min_t(size_t, KMALLOC_MAX_SIZE, dma_max_mapping_size(ib->dma_device));
+}
+
+static int describe(const struct kp_device *device, struct kp_device_info *info)
 {
 	const struct ib_device_attr *attrs = &device->ib->attrs;
 	struct ib_port_attr port_attrs;
 	int err;
 
-	err = ib_query_port(device->ib, port, &port_attrs);
+	err = ib_query_port(device->ib, device->port, &port_attrs);
 	if (err)
 		return err;
 
 	*info = (struct kp_device_info){
-		.capabilities = capabilities(device->ib, port),
+		.driver_id = device->ib->ops.driver_id,
+		.capabilities = capabilities(device->ib, device->port),
 		.max_qp_wr = attrs->max_qp_wr,
 		.max_send_sge = attrs->max_send_sge,
 		.max_recv_sge = attrs->max_recv_sge,
 		.max_read_sge = attrs->max_sge_rd,
 		.max_cqe = attrs->max_cqe,
-		.max_srq_wr = device->ib->ops.create_srq ? attrs->max_srq_wr : 0,
+		.max_srq_wr =
+			device->ib->ops.create_srq && attrs->max_srq > 0 ? attrs->max_srq_wr : 0,
 		.max_responder_resources = attrs->max_qp_rd_atom,
 		.max_initiator_depth = attrs->max_qp_init_rd_atom,
-		.max_region_pages = attrs->max_fast_reg_page_list_len,
+		.max_region_pages =
+			(u64)attrs->max_fast_reg_page_list_len * device->mr_page_size >> PAGE_SHIFT,
 		.mtu = ib_mtu_enum_to_int(port_attrs.active_mtu),
 		.completion_vectors = device->ib->num_comp_vectors,
-		.max_contiguous = KMALLOC_MAX_SIZE,
+		.max_contiguous = max_contiguous(device->ib),
 		.local_dma_lkey = device->pd->local_dma_lkey,
 		.global_rkey = device->pd->unsafe_global_rkey,
 	};
 	strscpy(info->name, dev_name(&device->ib->dev), sizeof(info->name));
-	strscpy(info->driver, driver_name(device->ib), sizeof(info->driver));
 	return 0;
+}
+
+static void on_device_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct kp_device *device = container_of(handler, struct kp_device, handler);
+
+	if (event->event == IB_EVENT_DEVICE_FATAL || event->element.port_num == device->port)
+		krping_note_event(&device->events, event);
 }
 
 int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
@@ -167,6 +225,8 @@ int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *in
 	if (!device)
 		return -ENOMEM;
 	device->ib = cm->id->device;
+	device->port = cm->id->port_num;
+	device->mr_page_size = mr_page_size(device->ib);
 	device->adapter = get_adapter(device->ib);
 	if (!device->adapter)
 		goto free;
@@ -175,9 +235,11 @@ int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *in
 	err = PTR_ERR_OR_ZERO(device->pd);
 	if (err)
 		goto put;
-	err = describe(device, cm->id->port_num, info);
+	err = describe(device, info);
 	if (err)
 		goto dealloc_pd;
+	INIT_IB_EVENT_HANDLER(&device->handler, device->ib, on_device_event);
+	ib_register_event_handler(&device->handler);
 	*opened = device;
 	return 0;
 
@@ -192,6 +254,7 @@ free:
 
 void kp_device_close(struct kp_device *device)
 {
+	ib_unregister_event_handler(&device->handler);
 	ib_dealloc_pd(device->pd);
 	put_adapter(device->adapter);
 	kfree(device);
@@ -200,6 +263,11 @@ void kp_device_close(struct kp_device *device)
 bool kp_device_removed(const struct kp_device *device)
 {
 	return READ_ONCE(device->adapter->removed);
+}
+
+uint32_t kp_device_events(const struct kp_device *device)
+{
+	return atomic_read(&device->events);
 }
 
 bool kp_device_owns(const struct kp_device *device, const struct kp_cm *cm)

@@ -67,10 +67,10 @@ static int map_chunks(struct kp_buffer *buffer)
 	return 0;
 }
 
-int kp_buffer_create(struct kp_device *device, size_t pages, bool contiguous,
+int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind kind,
 		     struct kp_buffer **created)
 {
-	const size_t chunks = contiguous ? 1 : pages;
+	const size_t chunks = kind == KP_BUFFER_CONTIGUOUS ? 1 : pages;
 	struct kp_buffer *buffer = kvzalloc(struct_size(buffer, dma, chunks), KRPING_GFP);
 	int err;
 
@@ -81,7 +81,9 @@ int kp_buffer_create(struct kp_device *device, size_t pages, bool contiguous,
 	buffer->chunk_size = pages / chunks * PAGE_SIZE;
 	buffer->pages = kvcalloc(chunks, sizeof(*buffer->pages), KRPING_GFP);
 
-	err = buffer->pages ? allocate_chunks(buffer) ?: map_chunks(buffer) : -ENOMEM;
+	err = buffer->pages ? allocate_chunks(buffer) : -ENOMEM;
+	if (!err && kind != KP_BUFFER_UNMAPPED)
+		err = map_chunks(buffer);
 	if (err)
 		kp_buffer_destroy(buffer);
 	else
@@ -121,12 +123,17 @@ static size_t to_page_end(size_t offset, size_t end)
 	return min_t(size_t, end - offset, PAGE_SIZE - offset_in_page(offset));
 }
 
+static bool needs_sync(const struct kp_buffer *buffer)
+{
+	return buffer->mapped && !ib_uses_virt_dma(buffer->ib);
+}
+
 void kp_buffer_sync_for_cpu(struct kp_buffer *buffer, size_t offset, size_t length)
 {
 	const size_t end = offset + length;
 	size_t at;
 
-	for (at = offset; at < end && !ib_uses_virt_dma(buffer->ib); at += to_page_end(at, end))
+	for (at = offset; at < end && needs_sync(buffer); at += to_page_end(at, end))
 		ib_dma_sync_single_for_cpu(buffer->ib, kp_buffer_dma_address(buffer, at),
 					   to_page_end(at, end), DMA_BIDIRECTIONAL);
 	if (buffer->chunks > 1)
@@ -142,7 +149,7 @@ void kp_buffer_sync_for_device(struct kp_buffer *buffer, size_t offset, size_t l
 
 	if (buffer->chunks > 1)
 		flush_kernel_vmap_range(buffer->data + offset, length);
-	for (at = offset; at < end && !ib_uses_virt_dma(buffer->ib); at += to_page_end(at, end))
+	for (at = offset; at < end && needs_sync(buffer); at += to_page_end(at, end))
 		ib_dma_sync_single_for_device(buffer->ib, kp_buffer_dma_address(buffer, at),
 					      to_page_end(at, end), DMA_BIDIRECTIONAL);
 }
@@ -155,12 +162,14 @@ int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys 
 
 	if (!mr)
 		return -ENOMEM;
-	ib = ib_alloc_mr(device->pd, IB_MR_TYPE_MEM_REG, max_pages);
+	ib = ib_alloc_mr(device->pd, IB_MR_TYPE_MEM_REG,
+			 max_pages * (PAGE_SIZE / device->mr_page_size));
 	if (IS_ERR(ib)) {
 		kvfree(mr);
 		return PTR_ERR(ib);
 	}
 	mr->ib = ib;
+	mr->page_size = device->mr_page_size;
 	mr->max_pages = max_pages;
 	*keys = (struct kp_keys){ ib->lkey, ib->rkey };
 	*allocated = mr;
@@ -198,24 +207,24 @@ int krping_list_pages(struct scatterlist *list, u32 room, const struct kp_extent
 	return count;
 }
 
-int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent)
+int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent, uint64_t *iova)
 {
 	const int count = krping_list_pages(mr->pages, mr->max_pages, extent);
 	int mapped;
 
 	if (count < 0)
 		return count;
-	mapped = ib_map_mr_sg(mr->ib, mr->pages, count, NULL, PAGE_SIZE);
+	mapped = ib_map_mr_sg(mr->ib, mr->pages, count, NULL, mr->page_size);
 	if (mapped < 0)
 		return mapped;
 	if (mapped != count || mr->ib->length != extent->length)
 		return -EIO;
-	mr->ib->iova = extent->iova;
+	*iova = mr->ib->iova;
 	return 0;
 }
 
 int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
-		   uint32_t *entries, uint64_t *length)
+		   uint32_t *entries, uint64_t *length, uint64_t *iova)
 {
 	struct scatterlist *list = kvmalloc_array(count, sizeof(*list), KRPING_GFP);
 	unsigned int offset = skip;
@@ -227,15 +236,25 @@ int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t co
 	sg_init_table(list, count);
 	for (i = 0; i < count; i++)
 		set_entry(&list[i], pieces[i].buffer, pieces[i].offset, pieces[i].length);
-	mapped = ib_map_mr_sg(mr->ib, list, count, &offset, PAGE_SIZE);
+	mapped = ib_map_mr_sg(mr->ib, list, count, &offset, mr->page_size);
 	kvfree(list);
 	if (mapped < 0)
 		return mapped;
 
-	mr->ib->iova = pieces[0].iova + skip;
+	*iova = mr->ib->iova;
 	*entries = mapped;
 	*length = mr->ib->length;
 	return 0;
+}
+
+void kp_mr_set_iova(struct kp_mr *mr, uint64_t iova)
+{
+	mr->ib->iova = iova;
+}
+
+void kp_mr_set_tag(struct kp_mr *mr, uint8_t tag)
+{
+	ib_update_fast_reg_key(mr->ib, tag);
 }
 
 int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,

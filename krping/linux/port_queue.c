@@ -82,6 +82,30 @@ struct ib_cqe *krping_claim(struct kp_cqe *ours)
 	return cqe;
 }
 
+static void on_queue_event(struct ib_event *event, void *context)
+{
+	struct kp_qp *qp = context;
+
+	krping_note_event(&qp->events, event);
+	krping_note_event(&qp->device->events, event);
+}
+
+static void on_srq_event(struct ib_event *event, void *context)
+{
+	struct kp_device *device = context;
+
+	krping_note_event(&device->events, event);
+}
+
+/* The verbs promise at least what was asked for. Only inline data is no promise to the kernel. */
+static bool falls_short(const struct ib_qp_cap *granted, const struct ib_qp_cap *asked)
+{
+	return granted->max_send_wr < asked->max_send_wr ||
+	       granted->max_recv_wr < asked->max_recv_wr ||
+	       granted->max_send_sge < asked->max_send_sge ||
+	       granted->max_recv_sge < asked->max_recv_sge;
+}
+
 /* rdma_create_qp() then fails with the same EINVAL as for attributes that a driver refuses. */
 static bool request_withdrawn(struct rdma_cm_id *id)
 {
@@ -101,6 +125,8 @@ static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_c
 		[KP_CQ_DIRECT] = IB_POLL_DIRECT,
 	};
 	struct ib_qp_init_attr init = {
+		.event_handler = on_queue_event,
+		.qp_context = qp,
 		.qp_type = IB_QPT_RC,
 		.sq_sig_type = attr->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
 		.srq = (struct ib_srq *)attr->srq,
@@ -110,6 +136,7 @@ static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_c
 		.cap.max_recv_sge = attr->srq ? 0 : attr->max_recv_sge,
 		.cap.max_inline_data = attr->max_inline,
 	};
+	const struct ib_qp_cap asked = init.cap;
 	int err = krping_rw_create(qp, cm->id, attr, &init);
 
 	if (err)
@@ -118,13 +145,20 @@ static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_c
 			     attr->completion_vector, contexts[attr->cq_mode]);
 	if (IS_ERR(qp->cq))
 		return PTR_ERR(qp->cq);
+	/* ib_alloc_cq() has no parameter for it. */
+	WRITE_ONCE(qp->cq->event_handler, on_queue_event);
 
 	init.send_cq = qp->cq;
 	init.recv_cq = qp->cq;
 	err = rdma_create_qp(cm->id, device->pd, &init);
+	if (!err && falls_short(&init.cap, &asked)) {
+		rdma_destroy_qp(cm->id);
+		err = -ENOSPC;
+	}
 	if (err)
 		ib_free_cq(qp->cq);
 	qp->ib = cm->id->qp;
+	qp->inline_limit = min(init.cap.max_inline_data, asked.max_inline_data);
 	return err == -EINVAL && request_withdrawn(cm->id) ? -ENOTCONN : err;
 }
 
@@ -139,6 +173,7 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 		return -ENOMEM;
 	qp->on_completion = attr->on_completion;
 	qp->context = attr->context;
+	qp->device = device;
 	qp->chain_length = chain_length;
 
 	err = create_queues(qp, device, cm, attr);
@@ -167,6 +202,16 @@ void kp_qp_destroy(struct kp_qp *qp)
 		await_softirq(qp->cq);
 	ib_free_cq(qp->cq);
 	kvfree(qp);
+}
+
+uint32_t kp_qp_inline_limit(const struct kp_qp *qp)
+{
+	return qp->inline_limit;
+}
+
+uint32_t kp_qp_events(const struct kp_qp *qp)
+{
+	return atomic_read(&qp->events);
 }
 
 int kp_qp_set_error(struct kp_qp *qp)
@@ -220,7 +265,6 @@ int krping_translate(const struct kp_send_wr *from, union any_send_wr *to)
 			opcode == KP_OP_READ_WITH_INV ? from->sge.lkey : from->rkey;
 
 	if (opcode == KP_OP_REG_MR) {
-		ib_update_fast_reg_key(from->mr->ib, from->rkey & 0xff);
 		to->reg.mr = from->mr->ib;
 		to->reg.key = from->rkey;
 		to->reg.access = from->access;
@@ -238,23 +282,39 @@ int krping_translate(const struct kp_send_wr *from, union any_send_wr *to)
 	return 0;
 }
 
+/* Not every driver says which request it has refused. */
+static u32 place_in_chain(const struct kp_qp *qp, const struct ib_send_wr *refused, u32 length)
+{
+	while (--length && &qp->chain[length].base != refused)
+		;
+	return length;
+}
+
 int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count)
 {
-	while (count) {
-		const u32 length = min(count, qp->chain_length);
+	u32 done, length;
+
+	for (done = 0; done < count; done += length) {
+		const struct ib_send_wr *refused = NULL;
 		int err = 0;
 		u32 i;
 
+		length = min(count - done, qp->chain_length);
 		for (i = 0; i < length && !err; i++)
-			err = krping_translate(&wrs[i], &qp->chain[i]);
+			err = krping_translate(&wrs[done + i], &qp->chain[i]);
 		qp->chain[length - 1].base.next = NULL;
-		err = err ?: ib_post_send(qp->ib, &qp->chain[0].base, NULL);
-		if (err)
+		err = err ?: ib_post_send(qp->ib, &qp->chain[0].base, &refused);
+		if (unlikely(err)) {
+			qp->taken = done + place_in_chain(qp, refused, length);
 			return -abs(err); /* some drivers return a positive errno */
-		wrs += length;
-		count -= length;
+		}
 	}
 	return 0;
+}
+
+uint32_t kp_qp_taken(const struct kp_qp *qp)
+{
+	return qp->taken;
 }
 
 static struct ib_recv_wr translate_recv(const struct kp_recv_wr *from)
@@ -281,6 +341,8 @@ int kp_qp_poll(struct kp_qp *qp)
 int kp_srq_create(struct kp_device *device, uint32_t depth, struct kp_srq **created)
 {
 	struct ib_srq_init_attr init = {
+		.event_handler = on_srq_event,
+		.srq_context = device,
 		.srq_type = IB_SRQT_BASIC,
 		.attr.max_wr = depth,
 		.attr.max_sge = 1,

@@ -10,7 +10,6 @@
 
 struct rw_context {
 	struct rdma_rw_ctx ctx;
-	struct kp_extent local;
 	enum dma_data_direction direction;
 	struct scatterlist *list;
 	u32 entries; /* 0 unless it is prepared */
@@ -74,7 +73,6 @@ int kp_rw_prepare(struct kp_qp *qp, uint32_t index, const struct kp_rw_transfer 
 
 	if (entries < 0)
 		return entries;
-	context->local = transfer->local;
 	context->direction = transfer->read ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 	err = rdma_rw_ctx_init(&context->ctx, qp->ib, qp->rw->port, context->list, entries, 0,
 			       transfer->remote_addr, transfer->rkey, context->direction);
@@ -110,7 +108,7 @@ int kp_rw_post(struct kp_qp *qp, uint32_t index, struct kp_cqe *ours, const stru
 	for (wr = first; wr != last; wr = wr->next) {
 		/* rdma_rw leaves its unsignalled requests nameless, which would lose a failure. */
 		wr->wr_cqe = cqe;
-		if (wr->opcode == IB_WR_REG_MR)
+		if (wr->opcode == IB_WR_REG_MR && rdma_protocol_iwarp(qp->ib->device, qp->rw->port))
 			hide_address(wr);
 	}
 	return -abs(ib_post_send(qp->ib, first, NULL));
@@ -125,8 +123,4 @@ void kp_rw_finish(struct kp_qp *qp, uint32_t index)
 	rdma_rw_ctx_destroy(&context->ctx, qp->ib, qp->rw->port, context->list, context->entries,
 			    context->direction);
 	context->entries = 0;
-	/* The buffer has a mapping of its own, whose bounce buffer, if any, is now out of date. */
-	if (context->direction == DMA_FROM_DEVICE)
-		kp_buffer_sync_for_device(context->local.buffer, context->local.offset,
-					  context->local.length);
 }

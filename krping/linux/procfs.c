@@ -18,6 +18,8 @@ struct descriptor {
 	struct mutex lock; /* for the rest */
 	struct krping_line line;
 	struct krping_run *run; /* the last write's */
+	char *rows; /* the expectations; only the one writer touches them */
+	size_t rows_length;
 	char *text; /* what is being read */
 	size_t length;
 };
@@ -73,7 +75,8 @@ static struct krping_run *start_run(struct file *file, const char __user *data, 
 		caller |= KRPING_CALLER_UNFINISHED;
 	mutex_unlock(&descriptor->lock);
 
-	run = krping_run_start(command, length, caller);
+	run = krping_run_start_expecting(command, length, descriptor->rows, descriptor->rows_length,
+					 caller);
 	kfree(command);
 	return run ?: ERR_PTR(-ENOMEM);
 }
@@ -87,22 +90,53 @@ static void replace_run(struct descriptor *descriptor, struct krping_run *run)
 		krping_run_release(run);
 }
 
+static int run_command(struct file *file, const char __user *data, size_t length)
+{
+	struct krping_run *run = start_run(file, data, length);
+
+	replace_run(file->private_data, IS_ERR(run) ? NULL : run);
+	if (IS_ERR(run))
+		return PTR_ERR(run);
+	wait_for_verdict(run);
+	return krping_run_result(run);
+}
+
+static bool gives_expectations(const char __user *data, size_t length)
+{
+	char start[sizeof(KRPING_EXPECT_LINE) - 1];
+
+	return length >= sizeof(start) && !copy_from_user(start, data, sizeof(start)) &&
+	       !memcmp(start, KRPING_EXPECT_LINE, sizeof(start));
+}
+
+static int keep_expectations(struct descriptor *descriptor, const char __user *data, size_t length)
+{
+	const size_t start = strlen(KRPING_EXPECT_LINE);
+	char *rows;
+
+	if (length - start > KRPING_EXPECT_MAX)
+		return -E2BIG;
+	rows = vmemdup_user(data + start, length - start);
+	if (IS_ERR(rows))
+		return PTR_ERR(rows);
+	kvfree(descriptor->rows);
+	descriptor->rows = rows;
+	descriptor->rows_length = length - start;
+	return 0;
+}
+
 static ssize_t krping_write(struct file *file, const char __user *data, size_t length, loff_t *pos)
 {
 	struct descriptor *descriptor = file->private_data;
-	struct krping_run *run;
 	int err;
 
 	if (atomic_xchg(&descriptor->writing, 1))
 		return -EBUSY;
 
-	run = start_run(file, data, length);
-	err = PTR_ERR_OR_ZERO(run);
-	replace_run(descriptor, err ? NULL : run);
-	if (!err) {
-		wait_for_verdict(run);
-		err = krping_run_result(run);
-	}
+	if (gives_expectations(data, length))
+		err = keep_expectations(descriptor, data, length);
+	else
+		err = run_command(file, data, length);
 
 	/* The next read starts at the report's start. A failed write's *pos is not stored. */
 	*pos = 0;
@@ -168,6 +202,7 @@ static int krping_release(struct inode *inode, struct file *file)
 	struct descriptor *descriptor = file->private_data;
 
 	replace_run(descriptor, NULL);
+	kvfree(descriptor->rows);
 	kvfree(descriptor->text);
 	kfree(descriptor);
 	return 0;

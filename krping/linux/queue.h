@@ -18,6 +18,10 @@ struct kp_qp {
 	void (*on_completion)(void *context, const struct kp_wc *wc);
 	void *context;
 	struct krping_rw_pool *rw;
+	struct kp_device *device;
+	atomic_t events;
+	u32 inline_limit;
+	u32 taken;
 	u32 chain_length;
 	union any_send_wr chain[];
 };

@@ -50,6 +50,7 @@ void Control::sendVerdict(const Status& status, const Totals& totals) {
     const Guard guard(connection_.lock());  // onMessage() looks at the code
     outgoing_.code = status.error().code();
     outgoing_.secondary = status.error().isSecondary();
+    outgoing_.symptom = status.error().symptom();
     status.error().describe(outgoing_.reason);
   }
   // A peer that cannot be told will see the disconnect.

@@ -23,8 +23,9 @@ Status checkCaller(const Config& config, u32 caller) {
 }
 
 // No body means that there is nothing to run.
-Result<Run::Body> admit(Run& run, std::string_view command, u32 caller) {
-  const Status parsed = run.parse(command);
+Result<Run::Body> admit(Run& run, std::string_view command, std::string_view rows, u32 caller) {
+  Status parsed = run.parse(command);
+  if (parsed) parsed = run.expect(rows);
   if ((caller & KRPING_CALLER_NET_ADMIN) == 0)
     return fail(EPERM, "starting a run needs CAP_NET_ADMIN in the initial user namespace");
   // A dry run starts nothing, so it may be answered before the rest is known.
@@ -60,10 +61,15 @@ void krping_engine_exit(void) { LiveRuns::exit(); }
 void krping_engine_watch(void) { LiveRuns::watch(); }
 
 krping_run* krping_run_start(const char* command, size_t length, uint32_t caller) {
+  return krping_run_start_expecting(command, length, nullptr, 0, caller);
+}
+
+krping_run* krping_run_start_expecting(const char* command, size_t length, const char* rows,
+                                       size_t rowsLength, uint32_t caller) {
   Run::Owner run = Run::create();
   if (!run) return nullptr;
 
-  const krping::Result<Run::Body> body = krping::admit(*run, {command, length}, caller);
+  const krping::Result<Run::Body> body = krping::admit(*run, {command, length}, {rows, rowsLength}, caller);
   if (!body)
     run->end(krping::Failure(body.error()));
   else if (*body == nullptr)

@@ -64,10 +64,12 @@ void Flow::finish() {
 }
 
 Status Flow::offload(size_t bytes) {
-  if (bytes <= kCallbackBytes) {
-    TRY(crunch());
-    return resume();
-  }
+  if (bytes > kCallbackBytes) return offloadToThread();
+  TRY(crunch());
+  return resume();
+}
+
+Status Flow::offloadToThread() {
   offloaded_.store(true, std::memory_order_release);
   worker_->wake();
   return {};

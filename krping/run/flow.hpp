@@ -84,6 +84,8 @@ class Flow : Pinned {
   // Calls crunch() and then resume(): at once for little data, else from the thread. There crunch() has no
   // lock, and may sleep.
   Status offload(size_t bytes);
+  // For work that may sleep, whatever its size.
+  Status offloadToThread();
   virtual Status crunch() { return {}; }
   virtual Status resume() { return {}; }
 

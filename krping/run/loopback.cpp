@@ -64,7 +64,8 @@ Status End::onCompletion(const Completion& completion) {
     ticket.rank = completed_++;
     ticket.where = connection_;
   }
-  if (ticket.times++ != 0) return fail(EIO, "expected one completion of {}, found two", ticket.name);
+  if (ticket.times++ != 0)
+    return fail(Symptom::extraCompletion, "expected one completion of {}, found two", ticket.name);
   loopback_.run_.waiter().wake();
   return {};
 }
@@ -73,8 +74,8 @@ Loopback::Loopback(Run& run)
     : run_(run),
       timeout_(run.config().timeout),
       route_(routeTo(run.config())),
-      requester_(run, {}, timeout_),
-      responder_(run, {}, timeout_) {}
+      requester_(run, memoryPolicy(run.config()), timeout_),
+      responder_(run, memoryPolicy(run.config()), timeout_) {}
 
 Status Loopback::open() {
   TRY(inbox_.init());
@@ -138,6 +139,17 @@ Result<Link*> Loopback::connect(const QueueShape& requester, const QueueShape& r
   return &link;
 }
 
+void Loopback::assume(const Quirks& quirks) {
+  requester_.assume(quirks);
+  responder_.assume(quirks);
+}
+
+Status Loopback::checkHealth() const {
+  for (const Endpoint* endpoint : {&requester_, &responder_}) TRY(endpoint->health());
+  for (const Endpoint* endpoint : {&requester_, &responder_}) TRY(endpoint->checkQuiet());
+  return {};
+}
+
 Status Loopback::await(const char* what, Condition done) {
   bool polled = false;
   for (const Connection& connection : responder_.connections()) polled |= connection.polled();
@@ -166,16 +178,20 @@ bool Loopback::disconnect(Link& link, u64 timeout) {
   return true;
 }
 
-bool Loopback::reset(u64 timeout) {
-  if (!links_.empty()) inbox_.close();
+bool Loopback::disconnectAll(u64 timeout) {
   // The responder first: TCP's TIME_WAIT then stays with the listener's port, where it is in nobody's way.
   for (Endpoint* endpoint : {&responder_, &requester_})
     for (Connection& connection : endpoint->connections()) connection.disconnect();
   for (Endpoint* endpoint : {&responder_, &requester_})
     while (!endpoint->connections().empty())
       if (!endpoint->close(*endpoint->connections().begin(), timeout)) return false;
-
   links_.clear();
+  return true;
+}
+
+bool Loopback::reset(u64 timeout) {
+  if (!links_.empty()) inbox_.close();
+  if (!disconnectAll(timeout)) return false;
   while (newest_ != nullptr) {
     delete std::exchange(newest_, newest_->older);
     run_.pulse(kp_now_ns());

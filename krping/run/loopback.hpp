@@ -71,6 +71,7 @@ class Loopback final : public Rig {
   Result<Link*> connect(const QueueShape& requester, const QueueShape& responder);
   // Ends one link early. False as for reset().
   [[nodiscard]] bool disconnect(Link& link, u64 timeout);
+  [[nodiscard]] bool disconnectAll(u64 timeout);
   const List<Link>& links() const { return links_; }
 
   // An object that lives until reset(). The newest is destroyed first.
@@ -85,6 +86,10 @@ class Loopback final : public Rig {
 
   // As Endpoint::await(), over both sides.
   Status await(const char* what, Condition done);
+  // Once all that was posted has had its outcome.
+  Status checkHealth() const;
+  u32 events() const { return requester_.events() | responder_.events(); }
+  void assume(const Quirks& quirks);
   void setTimeout(u64 timeout) { timeout_ = timeout; }
 
   // Closes every link, then frees what was kept. False if the driver has not given back every request in

@@ -13,7 +13,16 @@ constexpr u32 kMagic = 0x4b525047;  // "KRPG"
 constexpr u8 kVersion = 1;
 
 // Tags below these are settings.
-enum Tag : u16 { kTimeout = 0x100, kCompleted, kIterations, kCode, kSecondary, kReason, kWireRevision };
+enum Tag : u16 {
+  kTimeout = 0x100,
+  kCompleted,
+  kIterations,
+  kCode,
+  kSecondary,
+  kReason,
+  kWireRevision,
+  kSymptom
+};
 
 // An errno travels as its place here, since architectures number them differently.
 constexpr std::array kCodes{0,      EIO,    EINVAL,     ENOMEM,       EPERM,  EOPNOTSUPP, ETIMEDOUT,
@@ -25,6 +34,11 @@ u8 codeToWire(int code) {
 }
 
 int codeFromWire(u64 wire) { return wire < kCodes.size() ? kCodes[wire] : EIO; }
+
+Symptom symptomFromWire(u64 wire) {
+  const auto symptom = static_cast<Symptom>(std::min<u64>(wire, static_cast<u8>(Symptom::limit)));
+  return nameOf(symptom) != nullptr ? symptom : Symptom::other;
+}
 
 ConstBytes asBytes(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
 
@@ -42,7 +56,7 @@ void putNumber(WireWriter& out, u16 tag, u64 value) {
 }
 
 Status takeField(u16 tag, ConstBytes value, Message& message) {
-  if (tag > kWireRevision) return {};
+  if (tag > kSymptom) return {};
   if (tag == kReason) {
     message.reason.clear();
     message.reason.print("{}", asText(value));
@@ -58,6 +72,7 @@ Status takeField(u16 tag, ConstBytes value, Message& message) {
     case kIterations: message.iterations = number; break;
     case kCode: message.code = codeFromWire(number); break;
     case kSecondary: message.secondary = number != 0; break;
+    case kSymptom: message.symptom = symptomFromWire(number); break;
     case kWireRevision: message.proposal.revision = std::max(number, kFirstRevision); break;
     default:
       Proposal& proposal = message.proposal;
@@ -144,6 +159,7 @@ ConstBytes encode(const Message& message, Bytes storage) {
   if (message.type == MessageType::verdict) {
     putNumber(out, kCode, codeToWire(message.code));
     putNumber(out, kSecondary, message.secondary ? 1 : 0);
+    if (message.symptom) putNumber(out, kSymptom, static_cast<u8>(*message.symptom));
     out.put(u16{kReason});
     out.put(static_cast<u16>(message.reason.view().size()));
     out.putBytes(asBytes(message.reason.view()));

@@ -58,6 +58,7 @@ struct Message {
   u64 iterations = 0;
   int code = 0;  // verdict
   bool secondary = false;
+  std::optional<Symptom> symptom;
   FixedText<320> reason;
 };
 

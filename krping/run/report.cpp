@@ -5,6 +5,7 @@
 
 #include "krping/base/log.hpp"
 #include "krping/command/command.hpp"
+#include "krping/verbs/events.hpp"
 
 namespace krping {
 namespace {
@@ -28,13 +29,16 @@ int gravityOf(Verdict verdict) {
 
 }  // namespace
 
-Status Report::begin(const Config& agreed, const char* device, Metering metering) {
+Status Report::begin(const Config& agreed, const kp_device_info* device, Metering metering) {
   TRY(meters_.allocate(metering.meters));
   if (metering.latencies) TRY(histograms_.allocate(metering.meters));
   for (size_t index = 0; index < histograms_.size(); ++index)
     meters_[index].keepLatencies(histograms_[index]);
   agreed_ = agreed;
-  device_.print("{}", device);
+  if (device != nullptr) {
+    device_.print("{}", device->name);
+    driver_.assign(device->driver_id);
+  }
   completionsPerIteration_ = metering.completionsPerIteration;
   begun_.store(true, std::memory_order_release);
   return {};
@@ -72,13 +76,15 @@ Status Report::append(std::string_view text) {
   return {};
 }
 
-void Report::conclude(const Status& status) {
+void Report::conclude(const Status& status, u32 events) {
   const Guard guard(lock_);
   if (sealed_ || gravityOf(verdictOf(status)) <= gravityOf(verdict_)) return;
   verdict_ = status.error().verdict();
   code_ = status.error().code();
+  symptom_ = status.error().symptom();
   reason_.clear();
   status.error().describe(reason_);
+  if (verdict_ == Verdict::fail) appendEvents(events, reason_);
 }
 
 bool Report::seal() {
@@ -111,6 +117,7 @@ void Report::printVerdict(TextWriter& out) const {
   const Guard guard(lock_);
   out.print("result={}\n", sealed_ ? resultName(verdict_) : "running");
   if (sealed_ && code_ != 0) out.print("reason={}\nerrno={}\n", reason_.view(), errnoName(code_));
+  if (sealed_ && verdict_ == Verdict::fail) out.print("symptom={}\n", nameOf(symptom_));
 }
 
 void Report::printSettings(TextWriter& out) const {
@@ -131,7 +138,7 @@ void Report::printSettings(TextWriter& out) const {
 
 void Report::printFigures(TextWriter& out) const {
   const Totals sum = totals();
-  if (!device_.view().empty()) out.print("device={}\n", device_.view());
+  if (!device_.view().empty()) out.print("device={}\ndriver_id={}\n", device_.view(), driver_.view());
   out.print("iterations={}\nelapsed_ns={}\n", sum.iterations, sum.elapsed);
   for (size_t kind = 0; kind < kTrafficKinds; ++kind) {
     out.print("{}_bytes={}\n", kTrafficNames[kind], sum.bytes[kind]);

@@ -6,6 +6,7 @@
 
 #include "krping/command/config.hpp"
 #include "krping/run/meter.hpp"
+#include "krping/verbs/driver.hpp"
 
 namespace krping {
 
@@ -17,7 +18,7 @@ struct Metering {
 
 class Report : Pinned {
  public:
-  static constexpr size_t kReasonSize = 320;
+  static constexpr size_t kReasonSize = 480;
 
   Status init() { return lock_.init(KP_LOCK_LEAF); }
 
@@ -25,8 +26,8 @@ class Report : Pinned {
   void setCommand(std::string_view text) { text_ = text; }
   void setCommand(const Config& config) { command_ = &config; }
 
-  // Once, when it is known what will run where.
-  Status begin(const Config& agreed, const char* device, Metering metering);
+  // Once, when it is known what will run where. A persistent server has no device.
+  Status begin(const Config& agreed, const kp_device_info* device, Metering metering);
   bool begun() const { return begun_.load(std::memory_order_acquire); }
   Meter& meter(size_t index) { return meters_[index]; }
   Totals totals() const;
@@ -37,8 +38,8 @@ class Report : Pinned {
   Status reserveAppendix(size_t capacity);
   Status append(std::string_view text);
 
-  // The first failure stands, and nothing changes the verdict once it is sealed.
-  void conclude(const Status& status);
+  // The first failure stands, and nothing changes the verdict once it is sealed. Its reason names the events.
+  void conclude(const Status& status, u32 events = 0);
   bool seal();  // true for the first caller
   int code() const;
   Verdict verdict() const;
@@ -67,6 +68,7 @@ class Report : Pinned {
   std::atomic<bool> begun_ = false;
   Config agreed_;
   FixedText<64> device_;
+  DriverName driver_;
   u32 completionsPerIteration_ = 1;
   Array<Meter> meters_;
   Array<Histogram> histograms_;
@@ -75,6 +77,7 @@ class Report : Pinned {
   bool sealed_ = false;
   Verdict verdict_ = Verdict::pass;
   int code_ = 0;
+  Symptom symptom_ = Symptom::other;
   FixedText<kReasonSize> reason_;
   std::array<Note, kMaxNotes> notes_;
   Array<char> appendix_;

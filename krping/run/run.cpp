@@ -47,6 +47,15 @@ Status Run::parse(std::string_view command) {
   return {};
 }
 
+Status Run::expect(std::string_view rows) {
+  if (rows.empty()) return {};
+  // Past the limit only the length is looked at.
+  if (rows.size() > KRPING_EXPECT_MAX) return expect::checkRows(rows);
+  TRY(rows_.allocate(rows.size()));
+  std::ranges::copy(rows, rows_.begin());
+  return expect::checkRows(usersRows());
+}
+
 void Run::inherit(const Config& config) {
   config_ = config;
   report_.setCommand(config_);

@@ -34,6 +34,7 @@ class Run final : public Supervisor, Pinned {
   // For the owner. After create() comes either start() or end().
   static Owner create();
   Status parse(std::string_view command);
+  Status expect(std::string_view rows);
   void inherit(const Config& config);
   void start(Body body);
   void end(const Status& status);
@@ -48,6 +49,7 @@ class Run final : public Supervisor, Pinned {
   Report& report() { return report_; }
   const Report& report() const { return report_; }
   Inbox& inbox() { return inbox_; }
+  std::string_view usersRows() const override { return {rows_.begin(), rows_.size()}; }
   bool stopRequested() const override { return stopRequested_.load(std::memory_order_relaxed); }
   bool debugs() const { return config_.debug || kp_debug_enabled(); }
   template <class... Args>
@@ -82,6 +84,7 @@ class Run final : public Supervisor, Pinned {
 
   u64 id_ = 0;
   Array<char> text_;
+  Array<char> rows_;
   Config config_;
   Report report_;
   Inbox inbox_;

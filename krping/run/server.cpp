@@ -56,7 +56,7 @@ Status Server::serveOne() {
 }
 
 Status Server::serveMany() {
-  TRY(run_.report().begin(config_, "", {}));
+  TRY(run_.report().begin(config_, nullptr, {}));
   run_.report().meter(0).start(kp_now_ns());
   run_.report().note("clients", served_);
   run_.report().note("clients_failed", failed_);
@@ -76,7 +76,7 @@ Status Server::serveMany() {
 
 void Server::startClient(Owned<Knock> knock) {
   Owned<Client> client(new (std::nothrow) Client{Run::create()});
-  if (!client || !client->run) {
+  if (!client || !client->run || !client->run->expect(run_.usersRows())) {
     knock->refuse(encodeRefusal(outOfMemory().error()));
     return dismissClient(false);
   }

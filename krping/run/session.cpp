@@ -6,7 +6,6 @@
 #include "krping/command/command.hpp"
 #include "krping/command/rules.hpp"
 #include "krping/verbs/footprint.hpp"
-#include "krping/verbs/quirks.hpp"
 
 namespace krping {
 namespace {
@@ -22,7 +21,8 @@ Session::Session(Run& run)
 
 Status Session::run(Run& run) {
   Owned<Session> session = TRY(make<Session>(run));
-  run.report().conclude(session->conclude(session->conduct()));
+  const Status outcome = session->conclude(session->conduct());
+  run.report().conclude(outcome, session->endpoint_.events());
   run.inbox().close();
   run.debug("run {}: closing");
   return run.dismantle(std::move(session));
@@ -56,7 +56,8 @@ Status Session::plan() {
   workload_ = TRY(findWorkload(config_));
   if (workload_->plan == nullptr)
     return fail(EPROTO, "{} is not a test that a server takes part in", nameOf(config_.test));
-  if (Quirks(endpoint_.device()).ignoresTos) ignore(optionFor(Setting::tos), config_);
+  if (endpoint_.device().quirks().ignoresTos) ignore(optionFor(Setting::tos), config_);
+  TRY(chooseKeys(config_, endpoint_.device()));
   shape_ = TRY(workload_->plan(config_, endpoint_.device()));
   return {};
 }
@@ -67,7 +68,7 @@ Status Session::begin() {
   const Metering metering{.meters = static_cast<u32>(flows_.size()),
                           .latencies = isClient() || config_.duplex,
                           .completionsPerIteration = workload_->countsRounds && isClient() ? config_.qps : 1};
-  TRY(run_.report().begin(config_, endpoint_.device().name(), metering));
+  TRY(run_.report().begin(config_, &endpoint_.device().info(), metering));
   run_.report().note("qps", config_.qps);
   run_.report().note("cq", nameOf(config_.cq));
   run_.report().note("validate", config_.validate);
@@ -159,6 +160,7 @@ Status Session::work() {
   TRY(settle());
   crew_.halt();
   TRY(checkFinishedWork());
+  TRY(endpoint_.checkQuiet());
   return finale();
 }
 

@@ -23,6 +23,7 @@ class Session final : public Rig {
    public:
     explicit Watch(const Session& session) : session_(session) {}
     const Waiter& waiter() const override { return session_.run_.waiter(); }
+    std::string_view usersRows() const override { return session_.run_.usersRows(); }
     bool stopRequested() const override { return session_.run_.stopRequested(); }
     Status check(u64 now) override;
     void pulse(u64 now) override { session_.run_.pulse(now); }

@@ -42,6 +42,7 @@ Status Session::conclude(Status own) {
   const bool explained = outcome || isStop(outcome) || outcome.error().code() == EILSEQ;
   const bool noDeviceLeft = !outcome && outcome.error().code() == EHOSTUNREACH && kp_device_count() == 0;
   if (!explained && (endpoint_.device().removed() || noDeviceLeft)) return deviceRemoved();
+  if (!explained) TRY(endpoint_.device().health());
   return outcome;
 }
 
@@ -125,7 +126,7 @@ Status Session::reconcile(Status own) {
   return outcome;
 }
 
-bool Session::cutOff() const { return control_->connection().peerLeft() || endpoint_.device().removed(); }
+bool Session::cutOff() const { return control_->connection().peerLeft() || endpoint_.device().lost(); }
 
 void Session::awaitPeersVerdict(const Status& own) {
   const Connection& line = control_->connection();

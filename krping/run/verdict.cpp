@@ -37,8 +37,9 @@ Failure quotePeer(const Evidence& evidence) {
   const std::string_view reason = peer.reason.view();
   if (peer.code == EOPNOTSUPP) return unsupported("the {} reports: {}", peerOf(evidence), reason);
   const bool aboutData = !peer.secondary && (peer.code == EILSEQ || peer.code == EIO);
-  return fail(relayed(peer.code), "the {} reports: {}{}", peerOf(evidence), reason,
-              aboutData ? hintAtValidate(evidence) : "");
+  const Failure quoted = fail(relayed(peer.code), "the {} reports: {}{}", peerOf(evidence), reason,
+                              aboutData ? hintAtValidate(evidence) : "");
+  return peer.symptom ? showing(*peer.symptom, quoted) : quoted;
 }
 
 Status weigh(const Evidence& evidence) {

@@ -25,6 +25,29 @@ Status checkPort(const Config& config) {
   return {};
 }
 
+Status checkGlobs(const Selection& selection, NameLister forEachName, const char* example) {
+  for (auto [option, list] : {std::pair{"only", selection.only}, {"skip", selection.skip}}) {
+    while (!list.empty()) {
+      const std::string_view glob = takeItem(list);
+      bool matched = glob.empty();
+      forEachName([&](std::string_view name) { matched = matched || matchesGlob(glob, name); });
+      if (!matched)
+        return fail(EINVAL, "{}={} matches no case: names are like {}, and * stands for anything", option,
+                    glob, example);
+    }
+  }
+  return {};
+}
+
+Status chooseKeys(Config& config, const Device& device) {
+  if (config.serverInv) TRY(device.require(KP_OP_SEND_WITH_INV));
+  if (config.memMode != MemMode::reg || (config.test != Test::ping && config.test != Test::io)) return {};
+  const Status invalidates = device.require(KP_OP_LOCAL_INV);
+  if (config.given(Setting::memMode) || config.serverInv || config.readInv) return invalidates;
+  if (!invalidates) config.memMode = MemMode::mr;
+  return {};
+}
+
 QueueShape basicShape(const Config& config, u32 inlineUpTo) {
   QueueShape shape;
   shape.cqMode = static_cast<kp_cq_mode>(config.cq);

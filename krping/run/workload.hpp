@@ -30,6 +30,11 @@ Result<Owned<Flow>> makeFlow(const FlowContext& context, Args... args) {
 
 // What any test asks of its port and its host.
 Status checkPort(const Config& config);
+// Refuses a glob that matches none of the names, which is taken for a typing error. `example` is a literal.
+using NameLister = void (*)(FunctionRef<void(std::string_view name)> visit);
+Status checkGlobs(const Selection& selection, NameLister forEachName, const char* example);
+// A test that registers for each transfer only by default does not, on a device that cannot.
+Status chooseKeys(Config& config, const Device& device);
 // The parts of a queue pair that options set directly. `inlineUpTo` is the default for `inline`.
 QueueShape basicShape(const Config& config, u32 inlineUpTo);
 MemoryPolicy memoryPolicy(const Config& config);

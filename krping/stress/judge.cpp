@@ -10,54 +10,70 @@ bool failed(const Ticket& ticket) { return ticket.back() && ticket.completion.st
 // "the {} step {}"
 const char* relation(const Step& step) { return step.isBarrier ? "behind" : "of"; }
 
-Status expect(const Step& step, const Ticket& ticket, const char* field, u64 expected, u64 found) {
-  if (found == expected) return {};
-  return fail(EIO, "the {} {} step {} completed with {} {x}, not {x}", ticket.name, relation(step),
-              step.number, field, found, expected);
-}
+class FieldCheck {
+ public:
+  FieldCheck(const Step& step, const Ticket& ticket, const Quirks& quirks)
+      : step_(step), ticket_(ticket), quirks_(quirks) {}
 
-Status expectOpcode(const Step& step, const Ticket& ticket, kp_opcode expected) {
-  if (ticket.completion.opcode == expected) return {};
-  return fail(EIO, "the {} {} step {} completed as {}, not as {}", ticket.name, relation(step), step.number,
-              krping::nameOf(static_cast<kp_opcode>(ticket.completion.opcode)), krping::nameOf(expected));
-}
+  Status expect(Symptom field, const char* name, u64 expected, u64 found) const {
+    if (found == expected || quirks_.misreports(field, step_.opcode())) return {};
+    return fail(field, "the {} {} step {} completed with {} {x}, not {x}", ticket_.name, relation(step_),
+                step_.number, name, found, expected);
+  }
 
-Status judgeSent(const Step& step) {
+  Status expectOpcode(kp_opcode expected) const {
+    const auto found = static_cast<kp_opcode>(ticket_.completion.opcode);
+    if (found == expected || quirks_.misreports(Symptom::opcode, step_.opcode())) return {};
+    return fail(Symptom::opcode, "the {} {} step {} completed as {}, not as {}", ticket_.name,
+                relation(step_), step_.number, krping::nameOf(found), krping::nameOf(expected));
+  }
+
+ private:
+  const Step& step_;
+  const Ticket& ticket_;
+  const Quirks& quirks_;
+};
+
+Status judgeSent(const Step& step, const Quirks& quirks) {
   const Ticket& ticket = step.sent;
   if (!step.has(KP_SEND_SIGNALED))
-    return fail(EIO, "the unsignalled {} of step {} gave a completion", ticket.name, step.number);
-  if (step.reads()) TRY(expect(step, ticket, "byte_len", step.length, ticket.completion.byte_length));
-  return expectOpcode(step, ticket,
-                      step.writes()  ? KP_OP_WRITE
-                      : step.sends() ? KP_OP_SEND
-                      : step.reads() ? KP_OP_READ
-                                     : step.opcode());
+    return fail(Symptom::extraCompletion, "the unsignalled {} of step {} gave a completion", ticket.name,
+                step.number);
+  const FieldCheck check(step, ticket, quirks);
+  if (step.reads())
+    TRY(check.expect(Symptom::byteLen, "byte_len", step.length, ticket.completion.byte_length));
+  return check.expectOpcode(step.writes()  ? KP_OP_WRITE
+                            : step.sends() ? KP_OP_SEND
+                            : step.reads() ? KP_OP_READ
+                                           : step.opcode());
 }
 
-Status judgeReceived(const Step& step) {
-  const Ticket& ticket = step.received;
-  const Completion& completion = ticket.completion;
+Status judgeReceived(const Step& step, const Quirks& quirks) {
+  const Completion& completion = step.received.completion;
   const bool invalidates = step.opcode() == KP_OP_SEND_WITH_INV;
-  TRY(expectOpcode(step, ticket, step.writes() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
-  TRY(expect(step, ticket, "byte_len", step.length, completion.byte_length));
-  TRY(expect(step, ticket, "IB_WC_WITH_IMM", step.hasImmediate(), (completion.flags & KP_WC_WITH_IMM) != 0));
-  TRY(expect(step, ticket, "IB_WC_WITH_INVALIDATE", invalidates,
-             (completion.flags & KP_WC_WITH_INVALIDATE) != 0));
-  if (invalidates) return expect(step, ticket, "invalidate_rkey", step.request.rkey, completion.immediate);
+  const FieldCheck check(step, step.received, quirks);
+  TRY(check.expectOpcode(step.writes() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
+  TRY(check.expect(Symptom::byteLen, "byte_len", step.length, completion.byte_length));
+  TRY(check.expect(Symptom::flags, "IB_WC_WITH_IMM", step.hasImmediate(),
+                   (completion.flags & KP_WC_WITH_IMM) != 0));
+  TRY(check.expect(Symptom::flags, "IB_WC_WITH_INVALIDATE", invalidates,
+                   (completion.flags & KP_WC_WITH_INVALIDATE) != 0));
+  if (invalidates)
+    return check.expect(Symptom::flags, "invalidate_rkey", step.request.rkey, completion.immediate);
   if (step.hasImmediate())
-    return expect(step, ticket, "imm_data", step.request.immediate, completion.immediate);
+    return check.expect(Symptom::flags, "imm_data", step.request.immediate, completion.immediate);
   return {};
 }
 
-Status judgeOrder(const Step& earlier, const Step& later, const Device& device) {
+Status judgeOrder(const Step& earlier, const Step& later, const Quirks& quirks) {
   const bool excused =
-      Quirks(device).overtakesReads && earlier.reads() && !later.reads() && !later.has(KP_SEND_FENCE);
+      quirks.overtakesReads && earlier.reads() && !later.reads() && !later.has(KP_SEND_FENCE);
   for (const auto ticket : {&Step::sent, &Step::received}) {
     const Ticket& first = earlier.*ticket;
     const Ticket& second = later.*ticket;
     if (first.back() && second.back() && second.rank < first.rank && !excused)
-      return fail(EIO, "the {} {} step {} completed before the {} of step {}", second.name, relation(later),
-                  later.number, first.name, earlier.number);
+      return fail(Symptom::order, "the {} {} step {} completed before the {} of step {}", second.name,
+                  relation(later), later.number, first.name, earlier.number);
   }
   return {};
 }
@@ -76,31 +92,38 @@ u32 completionsDue(const Batch& batch) {
   return due;
 }
 
-Status judgeFailures(const Batch& batch) {
+Status judgeFailures(const Batch& batch, const Step*& culprit) {
   for (const bool flushes : {false, true})
     for (size_t index = 0; index < batch.size(); ++index) {
       const Step& step = batch[index];
-      for (const Ticket* ticket : {&step.sent, &step.received})
-        if (failed(*ticket) && (flushes || ticket->completion.status != KP_WC_WR_FLUSH_ERR))
-          return fail(EIO, "the {} {} step {} completed with status {} ({})", ticket->name, relation(step),
-                      step.number, kp_status_name(ticket->completion.status), ticket->completion.status);
+      for (const Ticket* ticket : {&step.sent, &step.received}) {
+        if (!failed(*ticket)) continue;
+        const u32 status = ticket->completion.status;
+        if (!flushes && status == KP_WC_WR_FLUSH_ERR) continue;
+        culprit = &step;
+        return fail(symptomOfStatus(status), "the {} {} step {} completed with status {} ({})", ticket->name,
+                    relation(step), step.number, kp_status_name(status), status);
+      }
     }
   return {};
 }
 
-Status judgeCompletions(const Batch& batch, const Device& device, u64 timeout) {
+Status judgeCompletions(const Batch& batch, const Quirks& quirks, u64 timeout, const Step*& culprit) {
   for (size_t index = 0; index < batch.size(); ++index) {
     const Step& step = batch[index];
-    if (step.sent.back()) TRY(judgeSent(step));
-    if (step.received.back()) TRY(judgeReceived(step));
+    culprit = &step;
+    if (step.sent.back()) TRY(judgeSent(step, quirks));
+    if (step.received.back()) TRY(judgeReceived(step, quirks));
     for (size_t earlier = 0; earlier < index; ++earlier)
-      if (batch[earlier].queue == step.queue) TRY(judgeOrder(batch[earlier], step, device));
+      if (batch[earlier].queue == step.queue) TRY(judgeOrder(batch[earlier], step, quirks));
   }
   for (size_t index = 0; index < batch.size(); ++index) {
     const Step& step = batch[index];
+    culprit = &step;
     if (step.has(KP_SEND_SIGNALED) && !step.sent.back()) return missing(step, step.sent, timeout);
     if (step.takesReceive() && !step.received.back()) return missing(step, step.received, timeout);
   }
+  culprit = nullptr;
   return {};
 }
 
@@ -120,18 +143,20 @@ bool wasRefused(const Step& step) {
 Status judgeRefusal(const Batch& batch, const Device& device) {
   const Step& step = batch[0];
   if (wasAccepted(batch, device))
-    return fail(EIO, "the {} of step {} was accepted despite {}", step.sent.name, step.number,
+    return fail(Symptom::accepted, "the {} of step {} was accepted despite {}", step.sent.name, step.number,
                 nameOf(step.flaw));
   if (device.iwarp() || !failed(step.sent)) return {};
 
   const u32 expected = step.flaw == Flaw::misaligned ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_ACCESS_ERR;
   const u32 found = step.sent.completion.status;
   if (step.flawed == Place::remote && found != expected)
-    return fail(EIO, "the {} of step {}, with {}, completed with status {}, not {}", step.sent.name,
-                step.number, nameOf(step.flaw), kp_status_name(found), kp_status_name(expected));
+    return fail(symptomOfStatus(found), "the {} of step {}, with {}, completed with status {}, not {}",
+                step.sent.name, step.number, nameOf(step.flaw), kp_status_name(found),
+                kp_status_name(expected));
   const Ticket& behind = batch[1].sent;
   if (behind.back() && behind.completion.status != KP_WC_WR_FLUSH_ERR)
-    return fail(EIO, "the SEND behind refused step {} was not flushed: its status is {}", step.number,
+    return fail(symptomOfStatus(behind.completion.status),
+                "the SEND behind refused step {} was not flushed: its status is {}", step.number,
                 kp_status_name(behind.completion.status));
   return {};
 }

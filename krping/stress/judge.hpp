@@ -8,10 +8,10 @@ namespace krping::stress {
 
 // How many completions a batch of valid steps gives.
 u32 completionsDue(const Batch& batch);
-// The first of them that has failed; a flush only if nothing explains it.
-Status judgeFailures(const Batch& batch);
+// The first of them that has failed; a flush only if nothing explains it. If one has, it is the culprit's.
+Status judgeFailures(const Batch& batch, const Step*& culprit);
 // All their fields and their order. `timeout` is how long they have been waited for.
-Status judgeCompletions(const Batch& batch, const Device& device, u64 timeout);
+Status judgeCompletions(const Batch& batch, const Quirks& quirks, u64 timeout, const Step*& culprit);
 
 // For a batch of one flawed step and its barrier.
 bool wasAccepted(const Batch& batch, const Device& device);

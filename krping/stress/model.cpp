@@ -20,8 +20,11 @@ constexpr std::array kFlawNames{"",
                                 "a region that is valid already",
                                 "another protection domain's region",
                                 "a key with another index",
-                                "a key that it may not invalidate"};
+                                "a key that it may not invalidate",
+                                "the local DMA lkey"};
 constexpr u32 kSpansShown = 3;
+constexpr u32 kEveryRight =
+    KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_ATOMIC;
 
 void describeSpan(const Span& span, TextWriter& out) {
   out.print("{}{}+{}:{}", sideName(span.area->side), span.area->index, span.offset, span.length);
@@ -32,16 +35,27 @@ void describeSpan(const Span& span, TextWriter& out) {
 const char* nameOf(Flaw flaw) { return kFlawNames[static_cast<size_t>(flaw)]; }
 
 Status Area::allocate(const Device& device, u32 size, u64 seed) {
-  TRY(memory.allocate(device, {}, size, KP_ACCESS_LOCAL_WRITE, Memory::Keying::managed));
+  if (device.hasRegions()) {
+    TRY(memory.allocate(device, {}, size, KP_ACCESS_LOCAL_WRITE, Memory::Keying::managed));
+  } else {
+    // The DMA keys open all of it for good.
+    access = device.hasGlobalRkey() ? kEveryRight : u32{KP_ACCESS_LOCAL_WRITE};
+    TRY(memory.allocate(device, {.globalRkey = device.hasGlobalRkey()}, size, access,
+                        Memory::Keying::lasting));
+    length = size;
+    iova = memory.advert().addr;
+    valid = true;
+  }
   TRY(shadow.allocate(size));
   refresh(0, size, seed);
   return {};
 }
 
-Status Area::map(u64 base) {
-  const kp_extent extent = memory.extent(offset, length, base);
-  iova = extent.iova;
-  return checkCall(kp_mr_map(memory.region().get(), &extent), "map_mr_sg");
+Status Area::map(std::optional<u64> base) {
+  TRY(memory.region().map(memory, offset, length, base));
+  iova = memory.advert().addr;
+  moved = base.has_value();
+  return {};
 }
 
 void Area::refresh(u32 at, u32 size, u64 seed) {

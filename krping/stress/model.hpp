@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "krping/run/loopback.hpp"
-#include "krping/verbs/quirks.hpp"
 
 namespace krping::stress {
 
@@ -19,8 +18,8 @@ constexpr const char* sideName(u32 side) { return side == 0 ? "a" : "b"; }
 // A buffer, what it must hold, and its region.
 struct Area : Pinned {
   Status allocate(const Device& device, u32 size, u64 seed);
-  // Maps the part that `offset` and `length` name, with its first page at `base`.
-  Status map(u64 base);
+  // Maps the part that `offset` and `length` name. With `base` its lkey is not to be used: see Region::map().
+  Status map(std::optional<u64> base);
   // Writes the same fresh data to the buffer and its shadow.
   void refresh(u32 at, u32 size, u64 seed);
   // Takes these bytes as the device has left them.
@@ -46,9 +45,11 @@ struct Area : Pinned {
   u8 formerTag = 0;
   bool valid = false;
   bool unregistered = false;  // mapped, but never yet valid
+  bool moved = false;         // to an address of ours
 
   // In this batch. Only the queue that has changed a region knows when the change takes effect.
   Queue changedBy = kNoQueue;
+  bool registering = false;
   bool sealed = false;  // not even that queue knows
 };
 
@@ -92,6 +93,7 @@ enum class Flaw : u8 {
   registeredAbroad,
   registeredElsewhere,
   staleInvalidation,
+  dmaKeyInvalidation,
 };
 
 const char* nameOf(Flaw flaw);

@@ -3,6 +3,8 @@
 
 #include "krping/stress/planner.hpp"
 
+#include <ranges>
+
 namespace krping::stress {
 namespace {
 
@@ -31,8 +33,8 @@ Planner::Planner(const Config& config, Loopback& loopback)
     : config_(config),
       loopback_(loopback),
       device_(loopback.device()),
-      quirks_(device_),
-      postsRegistrations_(portHas(KP_FEATURE_FAST_REG)),
+      quirks_(device_.quirks()),
+      postsRegistrations_(portHas(KP_FEATURE_FAST_REG) && device_.hasRegions()),
       longestBatch_(std::min(config.txdepth, Batch::kMostSteps)),
       random_(config.seed) {
   card_ = static_cast<u32>(random_.below(0x10000));
@@ -43,15 +45,15 @@ const Device& Planner::deviceOf(u32 side) const {
 }
 
 Status Planner::allocate() {
+  TRY(repertoire_.choose(config_, device_));
   if (config_.given(Setting::size)) TRY(checkRegionLimit(device_, config_.size));
   TRY(touches_.allocate(size_t{Batch::kMostSteps} * (2 * Pieces::kMost + 1)));
   for (u32 index = 0; index < areas_.size(); ++index) {
     Area& area = areas_[index];
     area.side = index / kAreasEachSide;
     area.index = index % kAreasEachSide;
-    const u64 wanted =
-        (area.index == 0 ? std::max(config_.size, kLargeArea) : std::min(config_.size, kUsualSize)) +
-        2 * kp_page_size();
+    const u32 large = device_.hasRegions() ? std::max(config_.size, kLargeArea) : config_.size;
+    const u64 wanted = (area.index == 0 ? large : std::min(config_.size, kUsualSize)) + 2 * kp_page_size();
     TRY(area.allocate(deviceOf(area.side), static_cast<u32>(std::min(wanted, device_.maxRegion())),
                       random_.next()));
   }
@@ -63,14 +65,16 @@ QueueShape Planner::shape() const {
           .recvDepth = longestBatch_ + 1,
           .sendSges = std::min(device_.info().max_send_sge, Pieces::kMost),
           .recvSges = std::min(device_.info().max_recv_sge, Pieces::kMost),
-          .inlineBytes = inlineBytes_};
+          .inlineBytes = inlineBytes_,
+          .checksBuffers = true,
+          .cqMode = static_cast<kp_cq_mode>(config_.cq)};
 }
 
 Status Planner::plan(Batch& batch, u64 most) {
   batch.begin();
   for (Area& area : areas_) {
     area.changedBy = kNoQueue;
-    area.sealed = false;
+    area.registering = area.sealed = false;
   }
 
   const auto anyQueue = [&] { return between(0, 2 * config_.qps - 1); };
@@ -85,14 +89,17 @@ Status Planner::plan(Batch& batch, u64 most) {
   }
 
   touchCount_ = 0;
-  const bool late = oneIn(kBatchesPerLateReceive) && !device_.iwarp();
+  const bool late = oneIn(kBatchesPerLateReceive) && !device_.iwarp() && repertoire_.has(KP_OP_SEND);
   const u64 size = std::min<u64>(late ? 1 : between(1, longestBatch_), most);
   for (u32 misses = 0; batch.size() < size && (misses < kAttempts || batch.size() == 0);) {
     if (oneIn(5)) queue = anyQueue();
     Step& step = batch.draft();
-    step.reset(steps_ + 1, queue, !late ? pickOpcode() : oneIn(3) ? KP_OP_SEND : KP_OP_WRITE_WITH_IMM);
+    step.reset(steps_ + 1, queue,
+               !late                                                ? pickOpcode()
+               : oneIn(3) || !repertoire_.has(KP_OP_WRITE_WITH_IMM) ? KP_OP_SEND
+                                                                    : KP_OP_WRITE_WITH_IMM);
     if (!TRY(planStep(step))) {
-      ++misses;
+      if (++misses % kAttempts == 0 && batch.size() == 0) TRY(retireOneRegion());
       continue;
     }
     step.lateReceive = late;
@@ -120,24 +127,16 @@ void Planner::addBarrier(Batch& batch, Queue queue) const {
   batch.add();
 }
 
-bool Planner::supports(kp_opcode opcode) const {
-  switch (opcode) {
-    case KP_OP_WRITE_WITH_IMM:
-    case KP_OP_SEND_WITH_IMM: return !device_.iwarp();
-    case KP_OP_COMPARE_SWAP:
-    case KP_OP_FETCH_ADD: return device_.can(KP_CAP_ATOMICS);
-    case KP_OP_READ_WITH_INV: return postsRegistrations_ && device_.can(KP_CAP_READ_WITH_INV);
-    case KP_OP_SEND_WITH_INV:
-    case KP_OP_LOCAL_INV: return postsRegistrations_;
-    default: return true;
-  }
+// Without an operation that invalidates, the regions would keep their first rights for ever.
+Status Planner::retireOneRegion() {
+  return postsRegistrations_ ? renew(areas_[random_.below(areas_.size())]) : Status();
 }
 
 kp_opcode Planner::pickOpcode() {
   u32 total = 0;
   kp_opcode picked = KP_OP_SEND;
   for (const Weight& candidate : kWeights)
-    if (supports(candidate.opcode) && random_.below(total += candidate.weight) < candidate.weight)
+    if (repertoire_.has(candidate.opcode) && random_.below(total += candidate.weight) < candidate.weight)
       picked = candidate.opcode;
   return picked;
 }
@@ -164,20 +163,23 @@ Area* Planner::pickArea(u32 side, Filter suits) {
 Result<bool> Planner::planRegistration(Step& step) {
   Area* area = pickArea(sideOf(step.queue), [&](const Area& candidate) {
     if (!postsRegistrations_) return !touched(candidate) && (!candidate.valid || oneIn(16));
-    return !candidate.valid && !candidate.sealed &&
-           (candidate.changedBy == kNoQueue || candidate.changedBy == step.queue);
+    // Its one mapping is made before the batch is posted.
+    return !candidate.valid && !candidate.sealed && !candidate.registering &&
+           (candidate.changedBy == kNoQueue ||
+            (candidate.changedBy == step.queue && !quirks_.changesKeysAtThePost));
   });
   if (area == nullptr) return false;
 
   Region& region = area->memory.region();
-  // A page list may be rewritten only once its invalidation has completed.
+  // What the batch still does under the old key needs the old pages.
   const bool remaps = area->changedBy == kNoQueue;
   if (remaps) pickExtent(*area);
   area->access = pickAccess();
   area->valid = true;
   area->unregistered = false;
   if (postsRegistrations_) {
-    if (remaps) TRY(area->map(pickBase(*area)));
+    TRY(remaps ? area->map(pickBase(*area)) : region.mapAgain());
+    area->registering = true;
     pickKey(*area);
     area->changedBy = step.queue;
   } else {
@@ -207,7 +209,8 @@ void Planner::pickExtent(Area& area) {
 }
 
 // Any address; often one that takes the region across a multiple of 4 GiB.
-u64 Planner::pickBase(const Area& area) {
+std::optional<u64> Planner::pickBase(const Area& area) {
+  if ((area.access & ~KP_ACCESS_LOCAL_WRITE) == 0 || !oneIn(3)) return {};
   const u64 boundary = u64{between(1, 0x7fff)} << 32;
   const u64 below = random_.below(oneIn(2) ? area.length : u64{1} << 32);
   return (boundary - below) & ~u64{kp_page_size() - 1};
@@ -262,14 +265,32 @@ bool Planner::touched(const Area& area) const {
   return std::ranges::any_of(touches(), [&](const Touch& touch) { return touch.span.area == &area; });
 }
 
-Status Planner::checkTouched() const {
-  for (const Touch& touch : touches()) {
-    if (!touch.changes) continue;
-    const Span& span = touch.span;
-    const u32 start = span.offset - std::min(span.offset, kCheckedMargin);
-    const u32 end = std::min(span.offset + span.length + kCheckedMargin, span.area->size());
-    TRY(span.area->check(start, end - start, steps_));
-    if (start == 0 || end == span.area->size()) TRY(span.area->memory.checkGuards("a buffer"));
+// First the steps' own bytes, the latest step's first, so that the blame falls on the right one.
+Status Planner::checkTouched(const Step*& culprit) const {
+  for (const u32 margin : {0U, kCheckedMargin}) {
+    for (const Touch& touch : touches() | std::views::reverse) {
+      if (!touch.changes) continue;
+      culprit = touch.step;
+      const Span& span = touch.span;
+      const Area& area = *span.area;
+      const u32 end = span.offset + span.length;
+      const u32 before = std::min(span.offset, margin);
+      const u32 after = std::min(area.size() - end, margin);
+      TRY(margin == 0 ? area.check(span.offset, span.length, steps_)
+                      : area.check(span.offset - before, before, steps_));
+      TRY(area.check(end, after, steps_));
+      if (before < margin || after < margin) TRY(area.memory.checkGuards("a buffer"));
+    }
+  }
+  culprit = nullptr;
+  return {};
+}
+
+Status Planner::startAfresh() {
+  touchCount_ = 0;
+  for (Area& area : areas_) {
+    area.believe(0, area.size());
+    if (postsRegistrations_) TRY(renew(area));
   }
   return {};
 }

@@ -5,7 +5,7 @@
 // No choice depends on anything that the driver does, so a seed gives the same steps every time.
 #pragma once
 
-#include "krping/stress/model.hpp"
+#include "krping/stress/repertoire.hpp"
 
 namespace krping::stress {
 
@@ -27,10 +27,12 @@ class Planner : Pinned {
   u64 steps() const { return steps_; }
 
   // Once the batch is over: the bytes around those that it touched, or all of them.
-  Status checkTouched() const;
+  Status checkTouched(const Step*& culprit) const;
   Status checkAll() const;
   // Once a refused step's connection is gone: makes the model certain again.
   Status recover(const Step& step);
+  // The same after any failure, once every connection is gone.
+  Status startAfresh();
 
  private:
   struct Touch {
@@ -46,10 +48,10 @@ class Planner : Pinned {
   // planner.cpp
   Result<bool> planStep(Step& step);
   kp_opcode pickOpcode();
-  bool supports(kp_opcode opcode) const;
+  Status retireOneRegion();
   Result<bool> planRegistration(Step& step);
   void pickExtent(Area& area);
-  u64 pickBase(const Area& area);
+  std::optional<u64> pickBase(const Area& area);
   u32 pickAccess();
   void pickKey(Area& area);
   bool planInvalidation(Step& step);
@@ -81,6 +83,7 @@ class Planner : Pinned {
   // refusals.cpp
   Result<bool> planRefusal(Step& step, Queue queue);
   Status renew(Area& area);
+  Status mapForRegistration(Step& step);
   bool planFlaw(Step& step);
   bool layOutFlawed(Step& step);
   bool planBadAccess(Step& step);
@@ -91,7 +94,8 @@ class Planner : Pinned {
   const Config& config_;
   Loopback& loopback_;
   const Device& device_;
-  const Quirks quirks_;
+  const Quirks& quirks_;
+  Repertoire repertoire_;
   const bool postsRegistrations_;
   const u32 longestBatch_;
   u32 inlineBytes_ = kMostInline;

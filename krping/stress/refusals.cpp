@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The steps that must be refused. Each is a valid step with exactly one thing wrong.
 
-#include <numeric>
-
 #include "krping/stress/planner.hpp"
 
 namespace krping::stress {
@@ -14,50 +12,16 @@ constexpr u32 kPatience = 3;
 // One packet at any MTU, so that nothing moves before the flaw is met.
 constexpr u32 kOnePacket = 256;
 
-struct Card {
-  Flaw flaw;
-  Place place;
-  kp_opcode opcode;
-};
-
-constexpr Card kUses[] = {
-    {{}, Place::remote, KP_OP_WRITE},     {{}, Place::remote, KP_OP_READ},
-    {{}, Place::remote, KP_OP_FETCH_ADD}, {{}, Place::remote, KP_OP_WRITE_WITH_IMM},
-    {{}, Place::local, KP_OP_WRITE},      {{}, Place::local, KP_OP_READ},
-    {{}, Place::local, KP_OP_FETCH_ADD},  {{}, Place::receive, KP_OP_SEND},
-};
-constexpr Card kOthers[] = {
-    {Flaw::misaligned, Place::remote, KP_OP_FETCH_ADD},
-    {Flaw::shortReceive, Place::receive, KP_OP_SEND},
-    {Flaw::registeredTwice, Place::local, KP_OP_REG_MR},
-    {Flaw::registeredAbroad, Place::local, KP_OP_REG_MR},
-    {Flaw::registeredElsewhere, Place::local, KP_OP_REG_MR},
-    {Flaw::staleInvalidation, Place::local, KP_OP_LOCAL_INV},
-    {Flaw::staleInvalidation, Place::receive, KP_OP_SEND_WITH_INV},
-};
-
-// A refusal costs a connection, so they are dealt from a deck: each kind comes up once before any comes
-// twice.
-constexpr u32 kAccessCards = static_cast<u32>(Flaw::pastEnd) * std::size(kUses);
-constexpr u32 kDeckSize = kAccessCards + std::size(kOthers);
-constexpr u32 kStride = 11;
-static_assert(std::gcd(kDeckSize, kStride) == 1);
-
-Card cardAt(u32 turn) {
-  const u32 index = turn % kDeckSize * kStride % kDeckSize;
-  if (index >= kAccessCards) return kOthers[index - kAccessCards];
-  Card card = kUses[index % std::size(kUses)];
-  card.flaw = static_cast<Flaw>(1 + index / std::size(kUses));
-  return card;
-}
-
 bool outOfBounds(Flaw flaw) { return flaw == Flaw::beforeStart || flaw == Flaw::pastEnd; }
 
 }  // namespace
 
 Result<bool> Planner::planRefusal(Step& step, Queue queue) {
+  for (u32 passed = 0; passed < kDeckSize && !repertoire_.deals(card_); ++passed) ++card_;
+  if (!repertoire_.deals(card_)) return false;
   const Card card = cardAt(card_);
-  const kp_opcode opcode = card.opcode == KP_OP_FETCH_ADD && oneIn(2) ? KP_OP_COMPARE_SWAP : card.opcode;
+  const bool swaps = card.opcode == KP_OP_FETCH_ADD && repertoire_.mayPost(KP_OP_COMPARE_SWAP) && oneIn(2);
+  const kp_opcode opcode = swaps ? KP_OP_COMPARE_SWAP : card.opcode;
   if (card.flaw == Flaw::unregisteredKey && postsRegistrations_) {
     const u32 side = sideOf(card.place == Place::local ? queue : peerOf(queue));
     if (Area* area = pickArea(side, [](const Area& any) { return any.index != 0; })) TRY(renew(*area));
@@ -69,14 +33,26 @@ Result<bool> Planner::planRefusal(Step& step, Queue queue) {
     step.reset(steps_ + 1, queue, opcode);
     step.flaw = card.flaw;
     step.flawed = card.place;
-    planned = supports(opcode) && planFlaw(step);
+    planned = planFlaw(step);
   }
-  if (planned || !supports(opcode) || ++cardMisses_ == kPatience) {
+  if (planned || ++cardMisses_ == kPatience) {
     ++card_;
     cardMisses_ = 0;
   }
+  if (planned && opcode == KP_OP_REG_MR) TRY(mapForRegistration(step));
   if (!oneIn(3)) step.request.flags |= KP_SEND_SIGNALED;
   return planned;
+}
+
+Status Planner::mapForRegistration(Step& step) {
+  Area& area = *step.subject;
+  TRY(area.memory.region().mapAgain());
+  if (oneIn(2)) pickKey(area);
+  step.request = area.memory.region().registration(area.access);
+  step.registered = {&area, area.offset, area.length};
+  // Far from any index that is in use.
+  if (step.flaw == Flaw::registeredElsewhere) step.request.rkey ^= 1U << 20;
+  return {};
 }
 
 // A new region, mapped but never registered.
@@ -108,7 +84,8 @@ bool Planner::planFlaw(Step& step) {
     case Flaw::registeredTwice:
     case Flaw::registeredAbroad:
     case Flaw::registeredElsewhere:
-    case Flaw::staleInvalidation: return planBadKeyChange(step);
+    case Flaw::staleInvalidation:
+    case Flaw::dmaKeyInvalidation: return planBadKeyChange(step);
     default: return planBadAccess(step);
   }
 }
@@ -162,6 +139,7 @@ Area* Planner::pickVictim(const Step& step, u32 length) {
   const u32 rights = rightsFor(step, step.flawed);
   const bool ours = (step.flawed == Place::local) != (step.flaw == Flaw::foreignKey);
   return pickArea(sideOf(ours ? step.queue : peerOf(step.queue)), [&](const Area& area) {
+    if (area.moved && step.flawed != Place::remote) return false;
     if (area.length == 0 || (area.length < length && step.flaw != Flaw::pastEnd)) return false;
     if (area.unregistered || step.flaw == Flaw::unregisteredKey)
       return area.unregistered && step.flaw == Flaw::unregisteredKey;
@@ -171,10 +149,8 @@ Area* Planner::pickVictim(const Step& step, u32 length) {
 }
 
 bool Planner::planBadKeyChange(Step& step) {
-  const bool registers = step.opcode() == KP_OP_REG_MR;
   const bool abroad = step.flaw == Flaw::registeredAbroad;
   const bool needsValid = !abroad && step.flaw != Flaw::registeredElsewhere;
-  if (!postsRegistrations_ || (!registers && quirks_.invalidatesAnyTag)) return false;
   if (step.sends() && !layOutFlawed(step)) return false;
   step.subject =
       pickArea(sideOf(step.sends() || abroad ? peerOf(step.queue) : step.queue), [&](const Area& area) {
@@ -182,18 +158,9 @@ bool Planner::planBadKeyChange(Step& step) {
       });
   if (step.subject == nullptr) return false;
 
-  Area& area = *step.subject;
-  if (registers) {
-    if (oneIn(2)) pickKey(area);
-    step.request = area.memory.region().registration(area.access);
-    step.registered = {&area, area.offset, area.length};
-    // Far from any index that is in use.
-    if (step.flaw == Flaw::registeredElsewhere) step.request.rkey ^= 1U << 20;
-  } else if (step.sends() && oneIn(2)) {
-    step.request.rkey = area.memory.byDmaKey(0, 0).sge.lkey;
-  } else {
-    step.request.rkey = staleKey(area, area.memory.advert().rkey);
-  }
+  const Area& area = *step.subject;
+  if (step.flaw == Flaw::dmaKeyInvalidation) step.request.rkey = area.memory.byDmaKey(0, 0).sge.lkey;
+  if (step.flaw == Flaw::staleInvalidation) step.request.rkey = staleKey(area, area.memory.advert().rkey);
   return true;
 }
 
@@ -206,7 +173,7 @@ Status Planner::recover(const Step& step) {
   // What lies inside the sink's bounds may have been placed before the flaw was met.
   const bool metLate = outOfBounds(step.flaw)
                            ? step.flawed != Place::remote || device_.iwarp()
-                           : step.flaw == Flaw::shortReceive || step.flaw == Flaw::staleInvalidation;
+                           : step.flaw == Flaw::shortReceive || step.flaw >= Flaw::staleInvalidation;
   const std::span<const Span> sinks = step.at(step.sink()).all();
   const bool manyPieces = step.at(step.flawed).count > 1;
   const size_t reached = metLate ? sinks.size() : !manyPieces ? 0 : 1;

@@ -68,7 +68,7 @@ bool Planner::fetching(Queue queue) const {
 u32 Planner::pickLength(const Step& step) {
   if (step.atomic()) return kAtomicSize;
   // An iWARP READ has exactly one SGE, which cannot be empty.
-  if (oneIn(24) && !(step.reads() && device_.iwarp())) return 0;
+  if (oneIn(24) && !(step.reads() && (device_.iwarp() || quirks_.refusesEmptyReads))) return 0;
   const u32 most = oneIn(8) ? config_.size : std::min(config_.size, kUsualSize);
   const u32 mtu = std::max(device_.info().mtu, kShort);
   switch (random_.below(5)) {
@@ -124,7 +124,8 @@ bool Planner::addPiece(Step& step, Place place, u32 length, bool plain) {
   const auto usable = [&](const Area& area) {
     const bool settled =
         area.changedBy == kNoQueue || (place == Place::local && area.changedBy == step.queue);
-    return area.valid && settled && area.allows(rightsFor(step, place)) && area.length >= length;
+    return area.valid && settled && (!area.moved || place == Place::remote) &&
+           area.allows(rightsFor(step, place)) && area.length >= length;
   };
   const u32 side = sideOf(place == Place::local ? step.queue : peerOf(step.queue));
   for (u32 placing = 0; placing < kPlacings; ++placing) {
@@ -177,9 +178,8 @@ bool Planner::pickOffset(const Step& step, Place place, Span& span) {
 }
 
 kp_sge Planner::entryFor(Area& area, Place place, u64 offset, u32 length) {
-  const Region& region = area.memory.region();
-  kp_sge entry{area.iova + offset - area.offset, length, region.local(0, 0).sge.lkey};
-  if (place == Place::remote) entry.lkey = region.advert().rkey;
+  kp_sge entry{area.iova + offset - area.offset, length, area.memory.local(0, 0).sge.lkey};
+  if (place == Place::remote) entry.lkey = area.memory.advert().rkey;
   return entry;
 }
 
@@ -210,7 +210,7 @@ bool Planner::claim(Step& step, Place place, const Span& span, bool keyed) {
     if (!touch.step->fetches() && !(touch.place == Place::remote && step.fetches())) return false;
     needsFence |= touch.step->fetches();
   }
-  if (needsFence && step.reads() && quirks_.refusesFencedReads) return false;
+  if (needsFence && (quirks_.ignoresFences || (step.reads() && quirks_.refusesFencedReads))) return false;
   if (needsFence) step.request.fenced();
   touches_[touchCount_++] = added;
   return true;
@@ -237,7 +237,7 @@ bool Planner::pickSubject(Step& step) {
 }
 
 void Planner::pickOperands(Step& step) {
-  if (step.takesReceive() && oneIn(8)) step.request.flags |= KP_SEND_SOLICITED;
+  if (step.takesReceive() && !quirks_.losesSolicited && oneIn(8)) step.request.flags |= KP_SEND_SOLICITED;
   if (step.hasImmediate()) step.request.immediate = oneIn(8) ? 0 : static_cast<u32>(random_.next());
   if (!step.atomic()) return;
   step.request.compare_add = random_.next();

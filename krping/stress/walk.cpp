@@ -3,7 +3,10 @@
 
 #include "krping/stress/walk.hpp"
 
+#include <krping/engine.h>
+
 #include "krping/command/command.hpp"
+#include "krping/stress/excuses.hpp"
 #include "krping/stress/judge.hpp"
 #include "krping/stress/planner.hpp"
 
@@ -12,8 +15,8 @@ namespace {
 
 constexpr u64 kStepsPerFullCheck = 2048;
 constexpr u64 kEarlierStepsShown = 8;
-constexpr size_t kLineSize = 400;
-constexpr size_t kHistorySize = 24 * kKiB;
+constexpr size_t kLineSize = KRPING_COMMAND_MAX + 16;
+constexpr size_t kHistorySize = 24 * kKiB + Excuses::kMostListed * Report::kReasonSize;
 // Long enough for a SEND to find no receive.
 constexpr u64 kLateness = 20 * kMillisecond;
 // The completion that explains a flush may come a little after it.
@@ -22,20 +25,25 @@ constexpr u64 kAftermath = 200 * kMillisecond;
 class Walk : Pinned {
  public:
   Walk(Run& run, Loopback& loopback)
-      : run_(run), config_(run.config()), loopback_(loopback), planner_(config_, loopback) {}
+      : run_(run),
+        config_(run.config()),
+        loopback_(loopback),
+        planner_(config_, loopback),
+        quirks_(device().quirks()),
+        excuses_(run, device().expectations()) {}
 
   Status prepare() {
-    TRY(run_.report().begin(config_, device().name(), {}));
+    TRY(run_.report().begin(config_, &device().info(), {}));
     TRY(run_.report().reserveAppendix(kHistorySize));
     TRY(planner_.allocate());
     TRY(batch_.allocate());
     TRY(links_.allocate(config_.qps));
     run_.report().note("qps", config_.qps);
     run_.report().note("refusals", refusals_);
+    run_.report().note("expected_failures", 0);
     run_.enter(Run::State::running);
     TRY(findInlineLimit());
-    for (u32 link = 0; link < config_.qps; ++link) TRY(connect(link));
-    return {};
+    return connectAll();
   }
 
   Status walk() {
@@ -44,22 +52,19 @@ class Walk : Pinned {
     do {
       TRY(run_.check(kp_now_ns()));
       TRY(planner_.plan(batch_, config_.count != 0 ? config_.count - planner_.steps() : kNever));
-      TRY(batch_[0].flaw == Flaw::none ? performValid() : performFlawed());
-      TRY(planner_.checkTouched());
-      if (planner_.steps() >= checkedAt + kStepsPerFullCheck) {
-        TRY(planner_.checkAll());
-        checkedAt = planner_.steps();
-      }
+      const bool checksAll = planner_.steps() >= checkedAt + kStepsPerFullCheck;
+      if (checksAll) checkedAt = planner_.steps();
+      if (const Status taken = take(checksAll); !taken) TRY(goOnIfExcused(taken.error()));
       meter().complete(kp_now_ns(), 0, planner_.steps() - meter().completed());
       kp_yield();
     } while (!over());
-    TRY(planner_.checkAll());
-    TRY(loopback_.requester().health());
-    return loopback_.responder().health();
+    const Status settled = settle();
+    return settled || excuses_.cover(nullptr, settled.error()) ? Status() : settled;
   }
 
   // The last steps, and the command that takes them again.
-  void explain() {
+  void explain(const Error& error) {
+    excuses_.blame(culprit_, error, loopback_.events());
     batch_.recall(kEarlierStepsShown, [&](const Step& step) {
       line_.clear();
       if (step.isBarrier)
@@ -103,15 +108,42 @@ class Walk : Pinned {
 
   // Asking is the only way to learn it.
   Status findInlineLimit() {
-    for (const u32 bytes : {Planner::kMostInline, Planner::kMostInline / 8}) {
-      planner_.allowInline(bytes);
-      Link& link = *TRY(loopback_.connect(planner_.shape(), planner_.shape()));
-      const u32 granted = link.requester.connection().inlineBytes();
-      std::ignore = loopback_.disconnect(link, config_.timeout);  // nothing was posted
-      planner_.allowInline(granted);
-      if (granted != 0) break;
-    }
+    Link& link = *TRY(loopback_.connect(planner_.shape(), planner_.shape()));
+    planner_.allowInline(link.requester.connection().inlineBytes());
+    std::ignore = loopback_.disconnect(link, config_.timeout);  // nothing was posted
     return {};
+  }
+
+  Status connectAll() {
+    for (u32 link = 0; link < config_.qps; ++link) TRY(connect(link));
+    return {};
+  }
+
+  Status take(bool checksAll) {
+    culprit_ = nullptr;
+    TRY(batch_[0].flaw == Flaw::none ? performValid() : performFlawed());
+    TRY(planner_.checkTouched(culprit_));
+    return checksAll ? settle() : Status();
+  }
+
+  Status settle() const {
+    TRY(planner_.checkAll());
+    return loopback_.checkHealth();
+  }
+
+  // Nothing is certain after a failure, so the walk goes on with new connections and new regions.
+  Status goOnIfExcused(const Error& error) {
+    if (!device().health() || !excuses_.cover(culprit_, error)) return Failure(error);
+    culprit_ = nullptr;
+    if (!loopback_.disconnectAll(config_.timeout)) return unflushed(planner_.steps());
+    TRY(planner_.startAfresh());
+    return connectAll();
+  }
+
+  Status unflushed(u64 step) {
+    TRY(run_.check(kp_now_ns()));
+    return fail(ETIMEDOUT, "the queues were not flushed within {t} of refused step {}", config_.timeout,
+                step);
   }
 
   Status connect(u32 link) {
@@ -132,12 +164,37 @@ class Walk : Pinned {
     TRY(post());
     const Status waited = loopback_.await("completion", [&] { return due_ <= 0 || troubled_; });
     if (isStop(waited) || (!waited && waited.error().code() == ENODEV)) return waited;
-    if (troubled_ || !waited) loopback_.requester().linger([&] { return due_ <= 0; }, kAftermath);
-    TRY(judgeFailures(batch_));
+    if (troubled_ || !waited) awaitAftermath();
+    TRY(judgeFailures(batch_, culprit_));
     if (!waited && waited.error().code() != ETIMEDOUT) return waited;
-    TRY(judgeCompletions(batch_, device(), config_.timeout));
+    TRY(judgeAllCompletions());
     count();
     return waited;
+  }
+
+  void awaitAftermath() {
+    const auto over = [&] {
+      loopback_.responder().poll();
+      return due_ <= 0;
+    };
+    loopback_.requester().linger(over, kAftermath);
+  }
+
+  // A wrong field that is excused does no harm, and is not looked at again.
+  Status judgeAllCompletions() {
+    for (;;) {
+      const Status judged = judgeCompletions(batch_, quirks_, config_.timeout, culprit_);
+      if (judged || !Quirks::isField(judged.error().symptom()) || !excuses_.cover(culprit_, judged.error()))
+        return judged;
+      quirks_.distrust(judged.error().symptom(), culprit_->opcode());
+    }
+  }
+
+  // A driver that can see the flaw may refuse the step at once.
+  bool refusedAtThePost(const Step& step, const Status& posted) const {
+    if (!isRefusedPost(posted) || culprit_ != &step) return false;
+    if (refusedReceive_) return step.flawed == Place::receive && step.flaw <= Flaw::pastEnd;
+    return step.flawed == Place::local || step.flaw == Flaw::misaligned;
   }
 
   Status performFlawed() {
@@ -147,20 +204,17 @@ class Walk : Pinned {
     ours.expectErrors();
     theirs.expectErrors();
     const Status posted = post();
-    // A driver can see a misaligned address at once.
-    if (posted || step.flaw != Flaw::misaligned) TRY(posted ? awaitRefusal(step, ours) : posted);
+    const bool refused = refusedAtThePost(step, posted);
+    culprit_ = &step;
+    if (!refused) TRY(posted ? awaitRefusal(step, ours) : posted);
     TRY(ours.health());
     TRY(theirs.health());
 
     // Only now has the device certainly let go of the memory.
     const u32 link = step.queue / 2;
-    if (!loopback_.disconnect(*links_[link], config_.timeout)) {
-      TRY(run_.check(kp_now_ns()));
-      return fail(ETIMEDOUT, "the queues were not flushed within {t} of refused step {}", config_.timeout,
-                  step.number);
-    }
+    if (!loopback_.disconnect(*links_[link], config_.timeout)) return unflushed(step.number);
     TRY(planner_.recover(step));
-    TRY(planner_.checkTouched());
+    TRY(planner_.checkTouched(culprit_));
     run_.report().note("refusals", ++refusals_);
     return connect(link);
   }
@@ -181,7 +235,7 @@ class Walk : Pinned {
   Status post() {
     // Any completion of a flawed step may settle it.
     due_ = batch_[0].flaw == Flaw::none ? static_cast<int>(completionsDue(batch_)) : 0;
-    troubled_ = false;
+    troubled_ = refusedReceive_ = false;
     if (!batch_[0].lateReceive) TRY(postReceives());
     TRY(postSends());
     if (!batch_[0].lateReceive) return {};
@@ -191,7 +245,7 @@ class Walk : Pinned {
 
   Status postReceives() {
     static constexpr kp_sge kNoBytes{};
-    const u32 fewestSges = Quirks(device()).refusesEmptyReceives ? 1 : 0;
+    const u32 fewestSges = quirks_.refusesEmptyReceives ? 1 : 0;
     for (size_t index = 0; index < batch_.size(); ++index) {
       Step& step = batch_[index];
       if (!step.takesReceive()) continue;
@@ -202,7 +256,10 @@ class Walk : Pinned {
       const Guard guard(connection.lock());
       const kp_recv_wr receive{&step.received, pieces.count != 0 ? pieces.sges.data() : &kNoBytes,
                                std::max(pieces.count, fewestSges)};
-      TRY(connection.post(receive));
+      const Status posted = connection.post(receive);
+      refusedReceive_ = !posted;
+      if (!posted) culprit_ = &step;
+      TRY(posted);
     }
     return {};
   }
@@ -218,7 +275,10 @@ class Walk : Pinned {
       if (goesOn) continue;
       Connection& connection = connectionOf(step.queue);
       const Guard guard(connection.lock());
-      TRY(connection.post(chain_.take()));
+      const std::span<WorkRequest> chain = chain_.take();
+      const Status posted = connection.post(chain);
+      if (!posted) culprit_ = &batch_[index + 1 - chain.size() + connection.taken()];
+      TRY(posted);
     }
     return {};
   }
@@ -231,7 +291,7 @@ class Walk : Pinned {
 
   Status onCompletion(const Completion& completion) {
     auto& ticket = requestOf<Ticket>(completion);
-    if (ticket.back()) return fail(EIO, "one {} gave two completions", ticket.name);
+    if (ticket.back()) return fail(Symptom::extraCompletion, "one {} gave two completions", ticket.name);
     ticket.completion = completion;
     ticket.rank = ranks_++;
     ticket.times = 1;
@@ -255,7 +315,11 @@ class Walk : Pinned {
   const Config& config_;
   Loopback& loopback_;
   Planner planner_;
+  Quirks quirks_;
+  Excuses excuses_;
   Batch batch_;
+  const Step* culprit_ = nullptr;  // of the failure that is on its way up
+  bool refusedReceive_ = false;
   Array<Link*> links_;
   Chain<Batch::kMostSteps + 1> chain_;
   std::atomic<int> due_ = 0;
@@ -268,6 +332,7 @@ class Walk : Pinned {
 
 Status takeWalk(Run& run, Loopback& loopback) {
   const Config& config = run.config();
+  TRY(checkChoice(config));
   TRY(checkPort(config));
   TRY(loopback.open());
   Walk& walk = *TRY(loopback.keep<Walk>(run, loopback));
@@ -275,14 +340,15 @@ Status takeWalk(Run& run, Loopback& loopback) {
 
   const Status walked = walk.walk();
   if (walked || isStop(walked)) return walked;
-  if (loopback.device().removed()) return deviceRemoved();
-  walk.explain();
+  if (loopback.device().lost()) return loopback.device().health();
+  walk.explain(walked.error());
   return walked;
 }
 
 Status runStress(Run& run) {
   Owned<Loopback> loopback = TRY(make<Loopback>(run));
-  run.report().conclude(takeWalk(run, *loopback));
+  const Status outcome = takeWalk(run, *loopback);
+  run.report().conclude(outcome, loopback->events());
   return run.dismantle(std::move(loopback));
 }
 

@@ -8,4 +8,7 @@ namespace krping {
 
 extern const Workload kStress;
 
+// The kinds of step: "stress.read", and for one that must be refused "stress.keys.stale.write".
+void forEachStressCase(FunctionRef<void(std::string_view name)> visit);
+
 }  // namespace krping

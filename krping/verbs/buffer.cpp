@@ -28,15 +28,14 @@ Status Buffer::checkContiguous(const Device& device, size_t length) {
                      device.info().max_contiguous);
 }
 
-Status Buffer::allocate(const Device& device, size_t length, bool contiguous) {
-  if (contiguous) TRY(checkContiguous(device, length));
+Status Buffer::allocate(const Device& device, size_t length, kp_buffer_kind kind) {
+  if (kind == KP_BUFFER_CONTIGUOUS) TRY(checkContiguous(device, length));
   lead_ = leadFor(length);
   length_ = length;
 
   const size_t pageCount = pagesFor(length);
   TRY(charge_.add(kBytesPerBuffer + pageCount * (kp_page_size() + kBytesPerMapping), "a buffer"));
-  TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, contiguous),
-                "allocating a buffer"));
+  TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, kind), "allocating a buffer"));
 
   for (const size_t start : {lead_ - kGuardBytes, lead_ + length_})
     std::ranges::fill(CpuAccess(buffer_.get(), start, kGuardBytes).bytes(), kGuardValue);

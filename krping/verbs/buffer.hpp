@@ -28,7 +28,7 @@ class Buffer : Pinned {
   static constexpr size_t kGuardBytes = 128;  // no cache line is longer
 
   // Data that does not fit in one page with its guards starts on a page boundary.
-  Status allocate(const Device& device, size_t length, bool contiguous = false);
+  Status allocate(const Device& device, size_t length, kp_buffer_kind kind = KP_BUFFER_SCATTERED);
   // Refuses a length that one contiguous buffer cannot hold.
   static Status checkContiguous(const Device& device, size_t length);
 
@@ -46,7 +46,7 @@ class Buffer : Pinned {
   u64 cpuAddress(size_t offset) const;
   u64 dmaAddress(size_t offset) const { return kp_buffer_dma_address(buffer_.get(), lead_ + offset); }
   // The extent's iova is `base` plus the offset's place in its page.
-  kp_extent extent(size_t offset, size_t length, u64 base) const;
+  kp_extent extent(size_t offset, size_t length, u64 base = 0) const;
 
  private:
   Charge charge_;

@@ -3,32 +3,28 @@
 
 #include "krping/verbs/connection.hpp"
 
-#include "krping/verbs/quirks.hpp"
-
 namespace krping {
-namespace {
 
 // A driver may refuse a post only because the peer has just gone.
-[[gnu::cold]] Status postRefused(int result, const char* verb) {
-  return Failure(checkCall(result, verb).error().asSecondary());
+[[gnu::cold]] Failure postRefused(int result, const char* verb, const char* request) {
+  return secondary(showing(Symptom::postRefused, fail(documentedErrno(result), "{} returned {} ({}) for a {}",
+                                                      verb, errnoName(-result), result, request)));
 }
-
-}  // namespace
 
 Status Connection::post(std::span<WorkRequest> requests) {
   for (WorkRequest& request : requests)
     if (request.cqe == nullptr) request.cqe = &unsignalled_[request.opcode];
   used_ = true;
   const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
-  if (result != 0) return postRefused(result, "post_send");
-  return {};
+  if (result == 0) return {};
+  return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(requests[taken()].opcode)));
 }
 
 Status Connection::post(const kp_recv_wr& request) {
   used_ = true;
   const int result =
       shape_.srq != nullptr ? kp_srq_post(shape_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
-  if (result != 0) return postRefused(result, "post_recv");
+  if (result != 0) return postRefused(result, "post_recv", "RECV");
   return {};
 }
 
@@ -52,6 +48,11 @@ Status Connection::health() const {
   if (failure_ && !(awaitsAnswer && failure_->isSecondary())) return Failure(*failure_);
   if (peerLeft_ && !expectsErrors_) return secondary(fail(ECONNRESET, "the peer disconnected"));
   return {};
+}
+
+Status Connection::checkQuiet() const {
+  const u32 errors = events() & kQpErrorEvents;
+  return errors != 0 && !expectsErrors_ ? secondary(eventRaised(errors)) : Status();
 }
 
 void Connection::onCompletion(void* context, const kp_wc* completion) {
@@ -83,7 +84,7 @@ Status Connection::handle(const Completion& completion) {
     return callback(completion);
   if (request.isReceive) return fail(EPROTO, "the peer sent a message that this test has no place for");
   if (shape_.signalAll) return {};
-  return fail(EIO, "an unsignalled {} gave a completion", request.name);
+  return fail(Symptom::extraCompletion, "an unsignalled {} gave a completion", request.name);
 }
 
 Status Connection::judgeFailure(const Request& request, const Completion& completion) const {
@@ -94,14 +95,15 @@ Status Connection::judgeFailure(const Request& request, const Completion& comple
   const bool unanswered = completion.status == KP_WC_RETRY_EXC_ERR;
   const int code = unanswered ? ETIMEDOUT : EIO;
   const char* status = kp_status_name(completion.status);
-  const Failure failure =
+  const Failure described =
       iteration_ != nullptr
           ? fail(code, "{} completed with status {} ({}, vendor code {x}) in iteration {}", request.name,
                  status, completion.status, completion.vendor_error, u64{*iteration_})
           : fail(code, "{} completed with status {} ({}, vendor code {x})", request.name, status,
                  completion.status, completion.vendor_error);
+  const Failure failure = showing(symptomOfStatus(completion.status), described);
   const bool maybeReset =
-      completion.status == KP_WC_LOC_QP_OP_ERR && Quirks(device()).takesResetForLocalError;
+      completion.status == KP_WC_LOC_QP_OP_ERR && device().quirks().takesResetForLocalError;
   return unanswered || maybeReset || completion.status == KP_WC_WR_FLUSH_ERR ? secondary(failure) : failure;
 }
 

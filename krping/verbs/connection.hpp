@@ -24,9 +24,10 @@ struct QueueShape {
   u32 recvSges = 1;
   u32 reads = 16;  // in flight each way; cut to the device's limit
   u32 inlineBytes = 0;
-  bool inlineRequired = false;  // otherwise a device that refuses gets none
+  bool inlineRequired = false;  // otherwise it gets what the device grants
   bool signalAll = false;
   bool timestamps = false;
+  bool checksBuffers = false;
   bool dc = false;  // the active side gets a DC initiator, and the passive side no queue pair
   u8 rnrRetries = 7;
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
@@ -39,7 +40,7 @@ struct QueueShape {
 // What the connections of an endpoint have in common.
 struct Domain {
   // Nobody will wait long any more.
-  bool ending() const { return supervisor.stopRequested() || device.removed(); }
+  bool ending() const { return supervisor.stopRequested() || device.lost(); }
 
   Supervisor& supervisor;
   Device device;
@@ -90,6 +91,8 @@ class Connection : Pinned {
   void onReceive(Callback callback) { receiver_ = callback; }
   Status post(std::span<WorkRequest> requests);
   Status post(WorkRequest& request) { return post({&request, 1}); }
+  // After that has been refused: how many of the requests were posted all the same.
+  u32 taken() const { return kp_qp_taken(qp_.get()); }
   Status post(const kp_recv_wr& request);
   Status post(Receive& receive) { return post(kp_recv_wr{&receive, &receive.sge, 1}); }
   void record(const Status& status);
@@ -105,6 +108,8 @@ class Connection : Pinned {
   bool peerLeft() const { return peerLeft_; }
   u64 completions() const { return completions_; }
   Status health() const;
+  u32 events() const { return qp_ ? kp_qp_events(qp_.get()) : 0; }
+  Status checkQuiet() const;
   // Takes the lock for each completion. False if there was none, or the queue is not a polled one.
   bool poll() { return polled() && kp_qp_poll(qp_.get()) > 0; }
 
@@ -163,5 +168,8 @@ class Connection : Pinned {
   List<Window> windows_;
   Cm cm_;
 };
+
+// For a post that returned an error. `request` is a literal.
+Failure postRefused(int result, const char* verb, const char* request);
 
 }  // namespace krping

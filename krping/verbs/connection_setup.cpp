@@ -11,6 +11,7 @@ namespace {
 
 // The most that the field holds. rxe reads it as "for ever", which leaves the decision to our own deadlines.
 constexpr u8 kTransportRetries = 7;
+constexpr u32 kLeastInline = 16;
 
 Failure withdrawn(const char* verb, int result) {
   return secondary(
@@ -73,6 +74,7 @@ int Connection::tryQueuePair() {
       .cq_mode = shape_.cqMode,
       .signal_all = shape_.signalAll,
       .timestamps = shape_.timestamps,
+      .checks_buffers = shape_.checksBuffers,
       .dc_initiator = shape_.dc,
       .srq = shape_.srq,
       .rw_contexts = shape_.rwContexts,
@@ -88,15 +90,21 @@ Status Connection::createQueuePair(const QueueShape& shape) {
   shape_ = shape;
   if (shape.dc && passive_) return {};
   TRY(charge_.add(queuePairBytes(shape, device()), "a queue pair"));
-  int result = tryQueuePair();
-  // Verbs have no attribute for the inline limit: asking is the only way to learn it.
-  if (result != 0 && shape.inlineBytes != 0) {
-    const int refusal = result;
-    shape_.inlineBytes = 0;
+  if (!shape.inlineRequired && device().quirks().lacksInline) shape_.inlineBytes = 0;
+
+  // Verbs have no attribute for the inline limit. Some drivers refuse what is over it, and others grant less.
+  const int first = tryQueuePair();
+  int result = first;
+  while (result != 0 && shape_.inlineBytes != 0) {
+    const bool halves = !shape.inlineRequired && !isShortage(-result) && shape_.inlineBytes > kLeastInline;
+    shape_.inlineBytes = halves ? shape_.inlineBytes / 2 : 0;
     result = tryQueuePair();
-    if (result == 0 && shape.inlineRequired && !isShortage(-refusal))
+  }
+  if (result == 0) shape_.inlineBytes = kp_qp_inline_limit(qp_.get());
+  if (shape.inlineRequired && shape_.inlineBytes < shape.inlineBytes) {
+    if (result == 0 && !isShortage(-first))
       return unsupported("inline={} is over {}'s max_inline_data", shape.inlineBytes, device().name());
-    if (shape.inlineRequired) result = refusal;
+    result = first;
   }
   if (result == -ENOTCONN && passive_) return withdrawn("create_qp", result);
   return shape.dc ? checkDcCall(result, "create_qp", device()) : checkCall(result, "create_qp");
@@ -125,7 +133,7 @@ Status Connection::connect(ConstBytes privateData) {
   // siw makes its TCP connection inside the call.
   if (result == -ECONNREFUSED)
     return fail(ECONNREFUSED, "the connection was refused: is a server listening?");
-  if (result == -ETIMEDOUT && domain_.ending()) return device().removed() ? deviceRemoved() : stopped();
+  if (result == -ETIMEDOUT && domain_.ending()) return device().lost() ? device().health() : stopped();
   if (result == -ETIMEDOUT)
     return fail(ETIMEDOUT, "no answer to connecting within {t}", domain_.cmTimeoutMs * kMillisecond);
   return checkCall(result, "connect");
@@ -181,7 +189,7 @@ Status Connection::handle(const kp_cm_event& event) {
       stage_ = Stage::established;
       return {};
     case KP_CM_ADDR_ERROR:
-      if (event.status == -ENODEV) return fail(ENODEV, "no RDMA device has a route to addr");
+      if (event.status == -ENODEV) return noDevice("no RDMA device has a route to addr");
       addressTimedOut_ = event.status == -ETIMEDOUT;
       [[fallthrough]];
     case KP_CM_ROUTE_ERROR:

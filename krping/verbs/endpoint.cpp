@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/endpoint.hpp"
 
-#include "krping/verbs/footprint.hpp"
 #include "krping/verbs/idler.hpp"
 
 namespace krping {
@@ -45,7 +44,8 @@ Result<Connection*> Endpoint::addConnection() {
 }
 
 Status Endpoint::bindDevice(const Connection& connection) {
-  if (!device().isOpen()) return domain_.device.open(connection.cm(), domain_.policy.globalRkey);
+  if (!device().isOpen())
+    return domain_.device.open(connection.cm(), domain_.policy.globalRkey, supervisor_.usersRows());
   if (!kp_device_owns(device().get(), connection.cm()))
     return fail(EPROTO, "one run's connections must all use {}", device().name());
   return {};
@@ -55,7 +55,7 @@ Status Endpoint::bindDevice(const Connection& connection) {
 u64 Endpoint::cmStep() const { return std::min(timeout_ * 3 / 4, kLongestCmStep); }
 
 Result<Connection*> Endpoint::startResolving(const Route& route, u64 timeout) {
-  if (kp_device_count() == 0) return fail(ENODEV, "there is no RDMA device");
+  if (kp_device_count() == 0) return noDevice("there is no RDMA device");
   Connection* connection = TRY(addConnection());
   TRY(connection->createIdentifier());
   if (route.tos) TRY(checkCall(kp_cm_set_tos(connection->cm(), *route.tos), "set_service_type"));
@@ -63,7 +63,7 @@ Result<Connection*> Endpoint::startResolving(const Route& route, u64 timeout) {
   const int result = kp_cm_resolve_address(connection->cm(), &route.source, &route.destination, route.port,
                                            millisecondsOf(timeout));
   if (result == -EADDRNOTAVAIL) return fail(EADDRNOTAVAIL, "src_addr is not one of this host's addresses");
-  if (result == -ENODEV) return fail(ENODEV, "no RDMA device has that source address or interface");
+  if (result == -ENODEV) return noDevice("no RDMA device has that source address or interface");
   TRY(checkCall(result, "resolve_addr"));
   return connection;
 }
@@ -99,11 +99,7 @@ Result<Connection*> Endpoint::adopt(Knock& knock) {
 }
 
 Result<kp_srq*> Endpoint::createSrq(u32 depth) {
-  if (depth > device().info().max_srq_wr)
-    return unsupported("srq needs {} shared receives, over {}'s max_srq_wr of {}", depth, device().name(),
-                       device().info().max_srq_wr);
-  TRY(srqCharge_.add(receiveQueueBytes(depth, 1), "a shared receive queue"));
-  TRY(checkCall(create(srq_, kp_srq_create, device().get(), depth), "create_srq"));
+  TRY(srq_.create(device(), depth));
   return srq_.get();
 }
 
@@ -179,7 +175,7 @@ u64 Endpoint::completions() const {
 }
 
 Status Endpoint::health() const {
-  if (device().removed()) return deviceRemoved();
+  TRY(device().health());
   Status found;
   if (!domain_.troubled.load(std::memory_order_acquire)) return found;
   const Undisturbed undisturbed;
@@ -191,17 +187,34 @@ Status Endpoint::health() const {
   return found;
 }
 
+u32 Endpoint::events() const {
+  u32 events = device().events() & ~kQpErrorEvents;
+  for (const Connection& connection : connections_) events |= connection.events();
+  return events;
+}
+
+Status Endpoint::checkQuiet() const {
+  for (const Connection& connection : connections_) TRY(connection.checkQuiet());
+  return {};
+}
+
 bool Endpoint::poll() {
   bool busy = false;
   for (Connection& connection : connections_) busy |= connection.poll();
   return busy;
 }
 
-// The removal of a device waits for us, so then its queues go whether drained or not.
+// The removal of a device waits for us, and after a fatal event no flush need come. Then the queues go
+// whether drained or not.
 bool Endpoint::drain(Connection& connection, u64 timeout) {
   if (drainsForgone_ || linger([&] { return connection.drained(); }, timeout)) return true;
-  if (!device().removed()) return false;
-  supervisor_.blame(fail(ENODEV, "the device was removed before it had flushed its queues").error());
+  const u32 fatal = (device().events() & kRuinEvents) | (connection.events() & bitOf(KP_EVENT_QP_FATAL));
+  if (device().removed())
+    supervisor_.blame(fail(ENODEV, "the device was removed before it had flushed its queues").error());
+  else if (fatal != 0)
+    supervisor_.blame(eventRaised(fatal).error());
+  else
+    return false;
   return drainsForgone_ = true;
 }
 
@@ -228,8 +241,7 @@ bool Endpoint::close(u64 timeout) {
     connection.destroyQueues();
     supervisor_.pulse(kp_now_ns());
   }
-  srq_.reset();
-  srqCharge_.release();
+  srq_.destroy();
   while (connections_.pop()) supervisor_.pulse(kp_now_ns());
   domain_.device.close();
   return true;

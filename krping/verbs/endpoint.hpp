@@ -6,6 +6,7 @@
 #pragma once
 
 #include "krping/verbs/connection.hpp"
+#include "krping/verbs/srq.hpp"
 
 namespace krping {
 
@@ -43,6 +44,11 @@ class Endpoint : Pinned {
 
   // A cause if there is one, else a secondary failure.
   Status health() const;
+  // What the device has raised, for a reason to name.
+  u32 events() const;
+  // Whether a queue pair has raised an error that nothing asked for. It comes last: as a rule such an error
+  // also fails a request, and which of the two shows first is a race.
+  Status checkQuiet() const;
   bool poll();
 
   // False if the driver has not given back every request in time. Nothing is freed then; call it again.
@@ -50,6 +56,7 @@ class Endpoint : Pinned {
   [[nodiscard]] bool close(Connection& connection, u64 timeout);
 
   const Device& device() const { return domain_.device; }
+  void assume(const Quirks& quirks) { domain_.device.assume(quirks); }
   const List<Connection>& connections() const { return connections_; }
   // The longest sleep between two checks.
   u64 tick() const { return tick_; }
@@ -75,8 +82,7 @@ class Endpoint : Pinned {
 
   // Destroyed from the bottom up.
   Domain domain_;
-  Charge srqCharge_;
-  Handle<kp_srq, kp_srq_destroy> srq_;
+  Srq srq_;
   List<Connection> connections_;
 };
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "krping/verbs/device.hpp"
+
 namespace krping {
 
 void PrivateData::assign(const kp_conn_param& param) {
@@ -18,7 +20,7 @@ void Knock::refuse(const PrivateData& why) {
 Status Listener::listen(const kp_address& address, u16 port, Doorman doorman, u32 backlog) {
   doorman_ = doorman;
   backlog_ = backlog;
-  if (kp_device_count() == 0) return fail(ENODEV, "there is no RDMA device");
+  if (kp_device_count() == 0) return noDevice("there is no RDMA device");
 
   const bool everywhere = address.family == KP_FAMILY_NONE;
   int result = listenOn(cms_[0], everywhere ? kp_address{.family = KP_FAMILY_IPV4} : address, port);
@@ -36,7 +38,7 @@ Status Listener::listen(const kp_address& address, u16 port, Doorman doorman, u3
   switch (-result) {
     case EADDRINUSE: return fail(EADDRINUSE, "port {} is in use", port);
     case EADDRNOTAVAIL: return fail(EADDRNOTAVAIL, "addr is not one of this host's addresses");
-    case ENODEV: return fail(ENODEV, "no RDMA device has addr");
+    case ENODEV: return noDevice("no RDMA device has addr");
     default: return checkCall(result, "listen");
   }
 }

@@ -8,7 +8,8 @@ namespace krping {
 Result<u32> receivedLength(const Completion& completion) {
   const u32 room = requestOf<Receive>(completion).sge.length;
   if (completion.byte_length > room)
-    return fail(EIO, "a RECV of {} bytes completed with byte_len {}", room, completion.byte_length);
+    return fail(Symptom::byteLen, "a RECV of {} bytes completed with byte_len {}", room,
+                completion.byte_length);
   return completion.byte_length;
 }
 
@@ -40,7 +41,7 @@ Status Mailbox::onReceive(const Completion& completion) {
   auto& receive = requestOf<Receive>(completion);
   // Heartbeats would hide a lost message for ever.
   if (!connection_.sharesReceives() && &receive != &receives_[nextReceive_])
-    return fail(EIO, "a RECV completed before an earlier one, whose completion never came");
+    return fail(Symptom::order, "a RECV completed before an earlier one, whose completion never came");
   if (++nextReceive_ == receives_.size()) nextReceive_ = 0;
   const u32 length = TRY(receivedLength(completion));
   std::ranges::copy(receive.memory->cpu(receive.offset, length).bytes(), message_.begin());

@@ -4,10 +4,15 @@
 namespace krping {
 namespace {
 
-bool usesDmaKeys(MemoryPolicy policy, u32 access, Memory::Keying keying) {
-  const bool remote = (access & ~KP_ACCESS_LOCAL_WRITE) != 0;
+// Has bits in both halves, so that a driver which keeps only 32 of them goes wrong.
+constexpr u64 kIovaBase = 0x0000'6b72'7000'0000;
+
+bool isRemote(u32 access) { return (access & ~KP_ACCESS_LOCAL_WRITE) != 0; }
+
+bool usesDmaKeys(const Device& device, MemoryPolicy policy, u32 access, Memory::Keying keying) {
   switch (keying) {
-    case Memory::Keying::lasting: return policy.globalRkey || (policy.localDmaLkey && !remote);
+    case Memory::Keying::lasting:
+      return policy.globalRkey || ((policy.localDmaLkey || !device.hasRegions()) && !isRemote(access));
     case Memory::Keying::postable: return portHas(KP_FEATURE_FAST_REG);
     default: return false;
   }
@@ -18,20 +23,27 @@ bool usesDmaKeys(MemoryPolicy policy, u32 access, Memory::Keying keying) {
 Status Memory::allocate(const Device& device, MemoryPolicy policy, size_t length, u32 access, Keying keying) {
   access_ = access;
   dmaKeys_ = {device.info().local_dma_lkey, device.info().global_rkey};
-  if (usesDmaKeys(policy, access, keying)) {
+  if (keying == Keying::unmapped) return Buffer::allocate(device, length, KP_BUFFER_UNMAPPED);
+  if (usesDmaKeys(device, policy, access, keying)) {
     const bool mayBeReadSink = device.iwarp() && (access & KP_ACCESS_REMOTE_WRITE) != 0;
     if (mayBeReadSink) dmaKeys_.lkey = dmaKeys_.rkey;
-    return Buffer::allocate(device, length, true);
+    return Buffer::allocate(device, length, KP_BUFFER_CONTIGUOUS);
   }
 
+  if (!device.hasRegions()) return device.require(keying == Keying::lasting ? KP_OP_WRITE : KP_OP_REG_MR);
   TRY(checkRegionLimit(device, length));
-  TRY(Buffer::allocate(device, length, keying == Keying::managedContiguous));
+  TRY(Buffer::allocate(device, length,
+                       keying == Keying::managedContiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
   if (!portHas(KP_FEATURE_FAST_REG)) return region_.registerNow(device, *this, 0, length, access);
 
   TRY(region_.allocate(device, pages()));
   region_.nextKey();
   awaitsRegistration_ = keying == Keying::lasting;
-  return region_.map(*this, 0, length);
+  return map(0, length);
+}
+
+Status Memory::map(size_t offset, size_t length) {
+  return region_.map(*this, offset, length, isRemote(access_) ? std::optional(kIovaBase) : std::nullopt);
 }
 
 Payload Memory::local(size_t offset, size_t length) const {

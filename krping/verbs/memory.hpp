@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // A buffer and the keys that reach it. The memory modes end here: workloads only ask for local() and
 // advert().
+//
+// A region with remote rights has a made-up address, so that its advert gives no kernel one away. Such memory
+// is for the peer alone: only on iWARP does local() work there too.
 #pragma once
 
 #include "krping/verbs/region.hpp"
@@ -18,6 +21,7 @@ class Memory : public Buffer {
     lasting,            // as the policy says; a region is registered once, when its connection is up
     managed,            // a mapped region that its owner registers and invalidates
     managedContiguous,  // and byDmaKey() reaches it while the region is invalid
+    unmapped,           // no key at all: it is for rdma_rw
     postable,           // usable at once, even before the connection is up; small and local
   };
 
@@ -30,6 +34,8 @@ class Memory : public Buffer {
   }
   RemoteBuffer advert() const;
   Region& region() { return region_; }
+  // As Region::map().
+  Status map(size_t offset, size_t length);
 
   // The request that a lasting region still needs, once.
   bool takeRegistration(WorkRequest& request);

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A memory region and its current keys. Its addresses are made up, so an advert gives no kernel one away.
+// A memory region and its current keys.
 #pragma once
 
 #include "krping/verbs/buffer.hpp"
-#include "krping/verbs/requests.hpp"
 
 namespace krping {
 
@@ -16,11 +15,18 @@ Status checkRegionLimit(const Device& device, u64 length);
 class Region {
  public:
   // Fast registration: allocate once; then map, nextKey and post registration(); post invalidation() before
-  // the next round, and wait for it before the next map.
+  // the next registration.
   Status allocate(const Device& device, u32 maxPages);
-  Status map(const Buffer& buffer, size_t offset, size_t length);
+  // These may sleep, and no request may be using the region. A mapping serves one registration.
+  // `base` gives its first page another address than the driver's. Only the rkey need follow that, unless the
+  // device is iWARP.
+  Status map(const Buffer& buffer, size_t offset, size_t length, std::optional<u64> base = {});
+  // As the last map(), if that has served.
+  Status mapAgain();
+  // As kp_mr_map_list(). Gives the entries that the driver took.
+  Result<u32> mapList(std::span<const kp_extent> pieces, u32 skip);
   void nextKey();
-  WorkRequest registration(u32 access) const;
+  WorkRequest registration(u32 access);
   WorkRequest invalidation() const { return WorkRequest::invalidate(keys_.rkey); }
 
   // In a port without fast registration.
@@ -30,17 +36,19 @@ class Region {
   Payload local(size_t offset, size_t length) const {
     return {{iova_ + offset, static_cast<u32>(length), keys_.lkey}};
   }
-  RemoteBuffer advert() const { return {iova_, keys_.rkey, length_}; }
+  RemoteBuffer advert() const { return {iova_, keys_.rkey, static_cast<u32>(extent_.length)}; }
+  u64 mappedAddress() const { return mappedAt_; }
   kp_mr* get() const { return mr_.get(); }
 
  private:
-  kp_extent cover(const Buffer& buffer, size_t offset, size_t length, u64 base);
-
   Charge charge_;
   Handle<kp_mr, kp_mr_destroy> mr_;
   kp_keys keys_{};
+  kp_extent extent_{};
   u64 iova_ = 0;
-  u32 length_ = 0;
+  u64 mappedAt_ = 0;
+  bool moved_ = false;
+  bool mapped_ = false;
 };
 
 }  // namespace krping

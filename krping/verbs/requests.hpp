@@ -97,4 +97,17 @@ constexpr const char* nameOf(kp_opcode opcode) {
   return kNames[opcode < KP_OP_UNKNOWN ? opcode : KP_OP_UNKNOWN];
 }
 
+// The kernel's operations, as the names of cases and `ops` have them.
+inline constexpr std::array<const char*, KP_OP_REG_MR + 1> kOperationNames{
+    "write",         "write_imm",    "send",      "send_imm",  "send_with_inv", "read",
+    "read_with_inv", "compare_swap", "fetch_add", "local_inv", "reg_mr"};
+
+constexpr bool needsRkey(kp_opcode opcode) {
+  return opcode <= KP_OP_FETCH_ADD && (opcode < KP_OP_SEND || opcode > KP_OP_SEND_WITH_INV);
+}
+
+inline bool isRefusedPost(const Status& status) {
+  return !status && status.error().symptom() == Symptom::postRefused;
+}
+
 }  // namespace krping

@@ -9,6 +9,8 @@ namespace krping {
 class Supervisor {
  public:
   virtual const Waiter& waiter() const = 0;
+  // The text of the expectations that came with the command.
+  virtual std::string_view usersRows() const = 0;
   // From any thread.
   virtual bool stopRequested() const = 0;
   // Called on every turn of a wait, and at least once a tick. A failure ends the wait.

@@ -8,6 +8,9 @@ Status checkWindowSupport(const Device& device, u8 type) {
     return unsupported("only user space can bind a memory window: use krping --user");
   if (!device.can(type == 1 ? KP_CAP_WINDOW_TYPE_1 : KP_CAP_WINDOW_TYPE_2))
     return unsupported("{} has no memory windows of type {} (MEM_WINDOW)", device.name(), type);
+  if (type == 1 ? device.quirks().lacksType1Windows : device.quirks().lacksType2Windows)
+    return unsupported("it needs a window, which does not work on {} (windows.type{}.allocate)",
+                       device.name(), type);
   return {};
 }
 

@@ -151,8 +151,9 @@ Status Pump::postNote() {
 Status Pump::onCompleted(const Completion& completion) {
   const Ticket& ticket = tickets_[oldestTicket_];
   if (ticketsOut_ == 0 || completion.cqe != &ticket) [[unlikely]]
-    return fail(EIO, "a {} completed out of order: transfer {}'s completion came, not {}'s", ticket.name,
-                requestOf<Ticket>(completion).upTo, ticketsOut_ != 0 ? ticket.upTo : posted_ + 1);
+    return fail(Symptom::order, "a {} completed out of order: transfer {}'s completion came, not {}'s",
+                ticket.name, requestOf<Ticket>(completion).upTo,
+                ticketsOut_ != 0 ? ticket.upTo : posted_ + 1);
   if (++oldestTicket_ == tickets_.size()) oldestTicket_ = 0;
   --ticketsOut_;
 

@@ -122,7 +122,7 @@ Status Sink::postCredits() {
 }
 
 Status Sink::onCreditSent(const Completion& /*completion*/) {
-  if (creditsInFlight_ == 0) return fail(EIO, "one SEND completed twice");
+  if (creditsInFlight_ == 0) return fail(Symptom::extraCompletion, "one SEND completed twice");
   --creditsInFlight_;
   return wakeFlow_();
 }

@@ -42,7 +42,7 @@ Status Visit::equip(const Config& config, const Waiter& waiter) {
 }
 
 Status Visit::onReceive(const Completion& completion) {
-  if (received) return fail(EIO, "one RECV completed twice");
+  if (received) return fail(Symptom::extraCompletion, "one RECV completed twice");
   TRY(checkReceivedLength(completion, receive_.sge.length, number));
   received = true;
   waiter_->wake();

@@ -2,7 +2,6 @@
 // churn's client: it makes the connections, and times each step.
 
 #include "krping/base/wire.hpp"
-#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/churn.hpp"
 
 namespace krping {
@@ -98,7 +97,7 @@ class ChurnClient final : public ChurnFlow {
   }
 
   static Status nudge(Visit& visit) {
-    if (!Quirks(visit.connection->device()).missesFirstMessage || std::exchange(visit.nudged, true))
+    if (!visit.connection->device().quirks().missesFirstMessage || std::exchange(visit.nudged, true))
       return {};
     WorkRequest nothing(KP_OP_WRITE);
     const Guard guard(visit.connection->lock());

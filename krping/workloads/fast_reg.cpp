@@ -19,6 +19,8 @@ Result<QueueShape> plan(Config& config, const Device& device) {
   if (config.role == Role::client || config.duplex) {
     if (!portHas(KP_FEATURE_FAST_REG))
       return unsupported("only the kernel can post a registration: run fr in the module");
+    TRY(device.require(KP_OP_REG_MR));
+    if (config.fr != 2) TRY(device.require(KP_OP_LOCAL_INV));
     TRY(checkRegionLimit(device, config.size));
   }
   TRY(fitToDevice(config, device));
@@ -86,16 +88,23 @@ Result<Memory*> FastRegFlow::allocateRegion() {
 Status FastRegFlow::expectFailure(const char* what, std::span<WorkRequest> requests) {
   // Some drivers report the failure as a flush, which proves nothing on a connection that was down already.
   TRY(connection_.health());
-  TRY(postDoomed(requests));
+  const Status posted = postDoomed(requests);
+  // The kernel lets a driver refuse a bad request at once. Its queue pair then lives on, and flushes nothing.
+  if (isRefusedPost(posted) && connection_.taken() == 0) {
+    run_.report().note("expected_status", "refused at the post");
+    return connection_.health();
+  }
+  TRY(posted);
   // The server sends no more heartbeats by now, so its silence must not be what is noticed first.
   const u64 patience = config_.timeout / 2;
   TRY(endpoint_.await(
       "completion of the request that must fail", [&] { return doomed_[0].back.load(); }, patience));
 
   const u32 status = doomed_[0].status;
-  if (status == KP_WC_SUCCESS) return fail(EIO, "{} succeeded, where it must fail", what);
+  if (status == KP_WC_SUCCESS) return fail(Symptom::accepted, "{} succeeded, where it must fail", what);
   if (blamesPeer(status))
-    return fail(EIO, "{} went out on the wire, where it must fail locally: its status is {}", what,
+    return fail(symptomOfStatus(status),
+                "{} went out on the wire, where it must fail locally: its status is {}", what,
                 kp_status_name(status));
 
   // As ib_drain_qp() does. siw flushes nothing until then.
@@ -104,8 +113,8 @@ Status FastRegFlow::expectFailure(const char* what, std::span<WorkRequest> reque
     TRY(endpoint_.await(
         "flush of the requests behind the one that failed", [&] { return follower.back.load(); }, patience));
     if (follower.status != KP_WC_WR_FLUSH_ERR)
-      return fail(EIO, "the {} behind {} was not flushed: its status is {}", follower.name, what,
-                  kp_status_name(follower.status));
+      return fail(symptomOfStatus(follower.status), "the {} behind {} was not flushed: its status is {}",
+                  follower.name, what, kp_status_name(follower.status));
   }
   run_.report().note("expected_status", kp_status_name(status));
   return {};
@@ -123,7 +132,7 @@ Status FastRegFlow::postDoomed(std::span<WorkRequest> requests) {
 
 Status FastRegFlow::onDoomed(const Completion& completion) {
   auto& doomed = requestOf<Doomed>(completion);
-  if (doomed.back) return fail(EIO, "one {} completed twice", doomed.name);
+  if (doomed.back) return fail(Symptom::extraCompletion, "one {} completed twice", doomed.name);
   doomed.status = completion.status;
   doomed.back = true;
   run_.waiter().wake();

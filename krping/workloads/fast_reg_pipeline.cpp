@@ -6,8 +6,8 @@
 //   fr=6   WRITE, REG_MR, LOCAL_INV
 //
 // Each chain has a region of its own, since mapping one rewrites the page list that the device may be using.
+// A mapping may sleep, so the thread makes each chain's next as it retires the last.
 
-#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/fast_reg.hpp"
 #include "krping/workloads/in_flight.hpp"
 
@@ -29,6 +29,7 @@ class FastRegPipeline final : public FastRegFlow {
     for (Slot& slot : slots_) {
       slot.callback = Callback::to<&FastRegPipeline::onChain>(this);
       slot.memory = TRY(allocateRegion());
+      TRY(mapNext(slot));
     }
     for (size_t source = 0; source < sources_.size() && config_.fr == 6; ++source) {
       sources_[source] = TRY(connection_.allocate(config_.size, 0));
@@ -42,7 +43,10 @@ class FastRegPipeline final : public FastRegFlow {
 
   Status finale() override {
     if (config_.role != Role::client || !endsWithError() || retired_ == 0) return {};
-    Memory& last = *slotOf(retired_ - 1).memory;
+    const Slot& slot = slotOf(retired_ - 1);
+    Memory& last = *slot.memory;
+    // As it was last registered, so that only the key is wrong.
+    TRY(last.map(slot.posted.offset, slot.posted.length));
     if (config_.fr != 6) return expectDeadKey(last);
 
     // A key that the region has not had yet, and that the chain passes over.
@@ -56,17 +60,22 @@ class FastRegPipeline final : public FastRegFlow {
   }
 
  private:
-  struct Slot : Request {
-    Memory* memory = nullptr;
+  struct Part {
     u32 offset = 0;
     u32 length = 0;
+  };
+
+  struct Slot : Request {
+    Memory* memory = nullptr;
+    Part mapped;
+    Part posted;
     u32 checked = 0;  // bytes of its READ; 0 if it has none
     u64 postedAt = 0;
   };
 
   Slot& slotOf(u64 chain) const { return slots_[chain % slots_.size()]; }
   bool readsWithInv() const {
-    return (config_.fr == 5 || mustNotWait_) && connection_.device().can(KP_CAP_READ_WITH_INV);
+    return (config_.fr == 5 || mustNotWait_) && connection_.device().offers(KP_OP_READ_WITH_INV);
   }
 
   bool hasRoom() const {
@@ -99,19 +108,23 @@ class FastRegPipeline final : public FastRegFlow {
     return {};
   }
 
+  Status mapNext(Slot& slot) {
+    const u32 length = config_.fr == 3 ? static_cast<u32>(random_.between(1, config_.size)) : config_.size;
+    slot.mapped = {static_cast<u32>(random_.between(0, config_.size - length)), length};
+    return slot.memory->map(slot.mapped.offset, length);
+  }
+
   Status postChain(u64 now) {
     Slot& slot = slotOf(posted_);
     slot.postedAt = now;
     Region& region = slot.memory->region();
-    slot.length = config_.fr == 3 ? static_cast<u32>(random_.between(1, config_.size)) : config_.size;
-    slot.offset = static_cast<u32>(random_.between(0, config_.size - slot.length));
-    slot.checked = bytesToCheck(slot.length);
-    TRY(region.map(*slot.memory, slot.offset, slot.length));
+    slot.posted = slot.mapped;
+    slot.checked = bytesToCheck(slot.posted.length);
     region.nextKey();
 
     if (config_.fr == 6) chain_.add(WorkRequest::write(sources_[posted_ % 2]->local(), peer_));
     WorkRequest* last = &chain_.add(region.registration(regionAccess()));
-    if (slot.checked != 0) last = &chain_.add(WorkRequest::read(region.local(0, slot.length), peer_));
+    if (slot.checked != 0) last = &chain_.add(WorkRequest::read(region.local(0, slot.posted.length), peer_));
     if (slot.checked != 0 && readsWithInv()) {
       last->opcode = KP_OP_READ_WITH_INV;
     } else {
@@ -126,26 +139,27 @@ class FastRegPipeline final : public FastRegFlow {
 
   Status onChain(const Completion& completion) {
     if (completed_ == posted_ || completion.cqe != &slotOf(completed_))
-      return fail(EIO, "a chain completed twice or out of order, where chain {} was due", completed_);
+      return fail(Symptom::order, "a chain completed twice or out of order, where chain {} was due",
+                  completed_);
     ++completed_;
     return checking_ ? Status() : checkCompleted();
   }
 
   Status checkCompleted() {
-    size_t bytes = 0;
-    for (u64 chain = retired_; chain < completed_; ++chain) bytes += slotOf(chain).checked;
     checking_ = true;
     checkUpTo_ = completed_;
-    return offload(bytes);
+    return offloadToThread();
   }
 
   Status crunch() override {
     for (u64 chain = retired_; chain < checkUpTo_; ++chain) {
-      const Slot& slot = slotOf(chain);
-      if (slot.checked == 0) continue;
-      const CpuAccess cpu = slot.memory->cpu(slot.offset, slot.checked);
-      TRY(patternFor(chain).check(cpu.bytes(), chain));
-      std::ranges::fill(cpu.bytes(), 0);
+      Slot& slot = slotOf(chain);
+      if (slot.checked != 0) {
+        const CpuAccess cpu = slot.memory->cpu(slot.posted.offset, slot.checked);
+        TRY(patternFor(chain).check(cpu.bytes(), chain));
+        std::ranges::fill(cpu.bytes(), 0);
+      }
+      TRY(mapNext(slot));
     }
     return {};
   }
@@ -154,7 +168,7 @@ class FastRegPipeline final : public FastRegFlow {
     const u64 now = kp_now_ns();
     for (; retired_ < checkUpTo_; ++retired_) {
       const Slot& slot = slotOf(retired_);
-      if (slot.checked != 0) meter_.count(Traffic::read, slot.length);
+      if (slot.checked != 0) meter_.count(Traffic::read, slot.posted.length);
       if (config_.fr == 6) meter_.count(Traffic::write, config_.size);
       meter_.complete(now, config_.fr == 3 ? 0 : config_.size);
       inFlight_.completed(1, now - slot.postedAt);
@@ -165,7 +179,7 @@ class FastRegPipeline final : public FastRegFlow {
 
   const char* awaited() const override { return "a chain of requests to complete"; }
 
-  const bool mustNotWait_ = config_.duplex && Quirks(connection_.device()).answersNoReadWhileWaiting;
+  const bool mustNotWait_ = config_.duplex && connection_.device().quirks().answersNoReadWhileWaiting;
   Array<Slot> slots_;
   std::array<Memory*, 2> sources_{};
   Chain<kLongestChain> chain_;

@@ -32,7 +32,7 @@ class FastRegScript final : public FastRegFlow {
   Status finale() override {
     if (config_.fr == 4) return expectDeadKey(*first_);
     if (config_.fr != 2) return {};
-    WorkRequest again = nextRegistration(*first_);
+    WorkRequest again = TRY(nextRegistration(*first_));
     return expectFailure("the second registration of a valid region", {&again, 1});
   }
 
@@ -47,8 +47,8 @@ class FastRegScript final : public FastRegFlow {
 
   Status registerTwo() {
     const u64 before = connection_.completions();
-    std::array chain{nextRegistration(*first_).signalled(registered_),
-                     nextRegistration(*second_).signalled(registered_)};
+    std::array chain{TRY(nextRegistration(*first_)).signalled(registered_),
+                     TRY(nextRegistration(*second_)).signalled(registered_)};
     TRY(postAndAwait(chain, 2));
     TRY(expectCompletions(before, 2));
     for (Memory* memory : {first_, second_}) TRY(prove(*memory));
@@ -62,22 +62,23 @@ class FastRegScript final : public FastRegFlow {
     TRY(invalidate(*first_));
 
     const u64 before = connection_.completions();
-    std::array chain{nextRegistration(*first_).signalled(registered_), first_->region().invalidation()};
+    std::array chain{TRY(nextRegistration(*first_)).signalled(registered_), first_->region().invalidation()};
     TRY(postAndAwait(chain, 1));
     Memory& witness = *second_;
-    TRY(endpoint_.execute(connection_, nextRegistration(witness)));
+    TRY(endpoint_.execute(connection_, TRY(nextRegistration(witness))));
     TRY(expectCompletions(before, 2));
     return invalidate(witness);
   }
 
   Status registerAndProve(Memory& memory) {
-    TRY(endpoint_.execute(connection_, nextRegistration(memory)));
+    TRY(endpoint_.execute(connection_, TRY(nextRegistration(memory))));
     return prove(memory);
   }
 
   Status invalidate(Memory& memory) { return endpoint_.execute(connection_, memory.region().invalidation()); }
 
-  WorkRequest nextRegistration(Memory& memory) const {
+  Result<WorkRequest> nextRegistration(Memory& memory) const {
+    TRY(memory.region().mapAgain());
     memory.region().nextKey();
     return memory.region().registration(regionAccess());
   }
@@ -115,7 +116,7 @@ class FastRegScript final : public FastRegFlow {
   }
 
   Status onRegistered(const Completion& /*completion*/) {
-    if (registering_ == 0) return fail(EIO, "one REG_MR completed twice");
+    if (registering_ == 0) return fail(Symptom::extraCompletion, "one REG_MR completed twice");
     --registering_;
     run_.waiter().wake();
     return {};

@@ -4,15 +4,12 @@
 #include <krping/port_rw.h>
 
 #include "krping/base/wire.hpp"
-#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/table.hpp"
 
 namespace krping {
 namespace {
 
 constexpr u32 kMostSges = 32;
-// More than any callback is given to do.
-constexpr size_t kForTheThread = ~size_t{0};
 
 enum CommandFlag : u8 { kRead = 1 << 0, kTrial = 1 << 1 };
 
@@ -29,8 +26,7 @@ u32 requestsInTransfer(const Device& device, u32 pages, u32 sges) {
 
 Result<QueueShape> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
-  const bool mayInline = !config.serverInv || !Quirks(device).refusesInlineInvalidation;
-  QueueShape shape = basicShape(config, mayInline ? kIoCommandSize : 0);
+  QueueShape shape = basicShape(config, 0);
   const bool usesRw = config.role == Role::server && kp_rw_available();
   u32 requestsEach = 2;
   if (usesRw) {
@@ -96,7 +92,7 @@ Status IoFlow::defer(u32 tag) {
   const u64 added = added_.load(std::memory_order_relaxed);
   deferred_[added % deferred_.size()] = tag;
   added_.store(added + 1, std::memory_order_release);
-  return offload(kForTheThread);
+  return offloadToThread();
 }
 
 Status IoFlow::crunch() {

@@ -97,7 +97,7 @@ class IoClient final : public IoFlow {
     slot.command.number = begun_++;
     slot.command.trial = false;
     slot.step = Step::filling;
-    return config_.validate ? defer(slot.command.tag) : ask(slot);
+    return config_.validate || registers() ? defer(slot.command.tag) : ask(slot);
   }
 
   Status ask(Slot& slot) {
@@ -106,7 +106,6 @@ class IoClient final : public IoFlow {
     slot.askedAt = kp_now_ns();
     if (registers()) {
       Region& region = slot.memory->region();
-      TRY(region.map(*slot.memory, slot.offset, buffer.length));
       region.nextKey();
       chain_.add(region.registration(slot.command.read ? kSinkAccess : u32{KP_ACCESS_REMOTE_READ}));
       buffer = region.advert();
@@ -128,9 +127,9 @@ class IoClient final : public IoFlow {
 
     const bool invalidated = (completion.flags & KP_WC_WITH_INVALIDATE) != 0;
     if (!invalidated && config_.serverInv)
-      return fail(EIO, "server_inv: the answer to request {} invalidated no key", answer.number);
+      return fail(Symptom::flags, "server_inv: the answer to request {} invalidated no key", answer.number);
     if (invalidated && completion.immediate != slot.command.buffer.rkey)
-      return fail(EIO, "the answer to request {} invalidated key {x}, not {x}", answer.number,
+      return fail(Symptom::flags, "the answer to request {} invalidated key {x}, not {x}", answer.number,
                   completion.immediate, slot.command.buffer.rkey);
     slot.keyIsValid &= !invalidated;
     slot.answered = true;
@@ -141,7 +140,7 @@ class IoClient final : public IoFlow {
     auto& slot = requestOf<Slot>(completion);
     if (slot.step == Step::invalidating) return handBack(slot);
     if (slot.step != Step::asking || std::exchange(slot.sent, true))
-      return fail(EIO, "one {} completed twice", slot.name);
+      return fail(Symptom::extraCompletion, "one {} completed twice", slot.name);
     return slot.answered ? retireKey(slot) : Status();
   }
 
@@ -163,6 +162,9 @@ class IoClient final : public IoFlow {
   Status work(u32 tag) override {
     const Slot& slot = slots_[tag];
     const IoCommand& command = slot.command;
+    if (slot.step == Step::filling && registers()) TRY(slot.memory->map(slot.offset, command.buffer.length));
+    if (!validates(command)) return {};
+
     const CpuAccess cpu = slot.memory->cpu();
     const Bytes data = cpu.bytes().subspan(slot.offset, command.buffer.length);
     if (slot.step == Step::filling) {

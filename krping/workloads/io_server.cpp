@@ -16,14 +16,12 @@ class IoServer final : public IoFlow {
 
   Status prepare() override {
     TRY(slots_.allocate(config_.txdepth));
-    // rdma_rw brings its own keys, so those buffers are never registered.
-    const bool needsKey = !usesRw_ || config_.memMode == MemMode::dma;
     for (Slot& slot : slots_) {
       slot.transfer.callback = Callback::to<&IoServer::onFetched>(this);
       slot.transfer.tag = static_cast<u32>(&slot - slots_.begin());
       slot.answer = {{"the answer's SEND", Callback::to<&IoServer::onAnswered>(this)}, slot.transfer.tag};
       slot.memory = TRY(connection_.allocate(config_.size, connection_.device().readSinkAccess(),
-                                             needsKey ? Memory::Keying::lasting : Memory::Keying::managed));
+                                             usesRw_ ? Memory::Keying::unmapped : Memory::Keying::lasting));
     }
     run_.report().note("data_path", usesRw_ ? "rdma_rw" : "verbs");
     return openMailbox();
@@ -94,7 +92,7 @@ class IoServer final : public IoFlow {
       const WorkRequest next = command.read ? answerTo(slot) : WorkRequest();
       const int result =
           kp_rw_post(connection_.qp(), command.tag, &slot.transfer, command.read ? &next : nullptr);
-      return result == 0 ? Status() : Failure(checkCall(result, "post_send").error().asSecondary());
+      return result == 0 ? Status() : postRefused(result, "post_send", slot.transfer.name);
     }
 
     const Payload local = slot.memory->local(0, command.buffer.length);
@@ -110,7 +108,8 @@ class IoServer final : public IoFlow {
   Status onFetched(const Completion& completion) {
     Slot& slot = slots_[requestOf<Tagged>(completion).tag];
     if (slot.step != Step::fetching)
-      return fail(EIO, "a {} gave a completion that was not asked for", slot.transfer.name);
+      return fail(Symptom::extraCompletion, "a {} gave a completion that was not asked for",
+                  slot.transfer.name);
     if (usesRw_) kp_rw_finish(connection_.qp(), slot.command.tag);
     slot.step = Step::checking;
     return validates(slot.command) ? defer(slot.command.tag) : answer(slot);
@@ -134,7 +133,8 @@ class IoServer final : public IoFlow {
   Status onAnswered(const Completion& completion) {
     Slot& slot = slots_[requestOf<Tagged>(completion).tag];
     const IoCommand& command = slot.command;
-    if (std::exchange(slot.step, Step::idle) != Step::answering) return fail(EIO, "one SEND completed twice");
+    if (std::exchange(slot.step, Step::idle) != Step::answering)
+      return fail(Symptom::extraCompletion, "one SEND completed twice");
     if (usesRw_ && command.read) kp_rw_finish(connection_.qp(), command.tag);
     if (!command.trial) account(command);
     return slot.next ? begin(slot) : Status();

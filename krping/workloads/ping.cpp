@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/ping.hpp"
 
-#include "krping/verbs/quirks.hpp"
 #include "krping/workloads/table.hpp"
 
 namespace krping {
@@ -13,8 +12,7 @@ constexpr u32 kMailSlotSize = 256;
 Result<QueueShape> plan(Config& config, const Device& device) {
   if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
   if (config.memMode == MemMode::mw) TRY(checkWindowSupport(device, config.mwType));
-  const bool mayInline = !config.serverInv || !Quirks(device).refusesInlineInvalidation;
-  QueueShape shape = basicShape(config, mayInline ? sizeof(PingMessage) : 0);
+  QueueShape shape = basicShape(config, 0);
   shape.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
                                                    : PingFlow::kLongestChain;
   shape.recvDepth = PingFlow::kMailSlots;
@@ -34,7 +32,7 @@ PingFlow::PingFlow(const FlowContext& context)
 
 Status PingFlow::openMailbox() {
   if (config_.readInv && !(olderPeer_ && drives_))
-    run_.report().note("read_inv", connection_.device().can(KP_CAP_READ_WITH_INV) ? "native" : "emulated");
+    run_.report().note("read_inv", connection_.device().offers(KP_OP_READ_WITH_INV) ? "native" : "emulated");
   return mailbox_.open(kMailSlots, kMailSlotSize, Mailbox::Reader::to<&PingFlow::onReceived>(this));
 }
 
@@ -70,7 +68,7 @@ Status PingFlow::onReceived(ConstBytes message, const Completion& completion) {
 }
 
 Status PingFlow::onSent(const Completion& /*completion*/) {
-  if (!std::exchange(sending_, false)) return fail(EIO, "one SEND completed twice");
+  if (!std::exchange(sending_, false)) return fail(Symptom::extraCompletion, "one SEND completed twice");
   meter_.count(Traffic::send, sizeof(PingMessage));
   onTransmitted();
   return std::exchange(messageWaits_, false) ? advance() : Status();

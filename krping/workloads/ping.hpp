@@ -26,6 +26,9 @@ class PingFlow : public Flow {
   bool reregisters() const { return config_.memMode == MemMode::reg; }
   // Once the last ping is in the meter.
   bool provesRevocation() const;
+  // As offload(), for a crunch() that maps a region if there is a registration to come.
+  Status offloadMapping(size_t bytes) { return reregisters() ? offloadToThread() : offload(bytes); }
+  Status mapAgain(Memory& memory) const { return reregisters() ? memory.region().mapAgain() : Status(); }
   // Adds a new registration to the chain, after invalidating what is still valid.
   void reregister(Memory& memory, u32 access);
   void retireKey();

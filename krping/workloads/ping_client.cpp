@@ -44,7 +44,7 @@ class PingClient final : public PingFlow {
 
   Status iterate(u64 /*now*/) override {
     step_ = Step::filling;
-    return offload(config_.size);
+    return offloadMapping(config_.size);
   }
 
   Status onMessage(const RemoteBuffer& /*ignored*/, const Completion& completion) override {
@@ -82,7 +82,8 @@ class PingClient final : public PingFlow {
     if (step_ == Step::filling) {
       text.fill(source_->cpu().bytes());
       if (config_.validate) std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
-      return {};
+      TRY(mapAgain(*source_));
+      return mapAgain(*sink_);
     }
     if (config_.verbose) logPingData("ping data", sink_->cpu().bytes());
     if (!checksEcho()) return {};

@@ -76,7 +76,8 @@ Status PingPong::transmit() {
 }
 
 Status PingPong::onSignal(const Completion& /*completion*/) {
-  if (slotsInUse_ - unsignalled_ < config_.cqMod) return fail(EIO, "one {} completed twice", signal_.name);
+  if (slotsInUse_ - unsignalled_ < config_.cqMod)
+    return fail(Symptom::extraCompletion, "one {} completed twice", signal_.name);
   slotsInUse_ -= config_.cqMod;
   return step_ == Step::stalled ? transmit() : Status();
 }

@@ -45,11 +45,14 @@ class PingServer final : public PingFlow {
     if (!armed_) return {};
     advert_ = waiting_;
     advertWaits_ = false;
-    if (served_ != meter_.completed()) return readRevoked();
+    if (served_ != meter_.completed()) {
+      step_ = Step::proving;
+      return offloadMapping(0);
+    }
     meter_.count(Traffic::recv, sizeof(PingMessage));
     if (step_ == Step::reading) {
       step_ = Step::measuring;
-      return offload(length_);
+      return config_.localDmaLkey ? offload(length_) : offloadMapping(length_);
     }
 
     if (advert_.length == 0 || advert_.length > config_.size)
@@ -57,12 +60,14 @@ class PingServer final : public PingFlow {
                   config_.size);
     length_ = advert_.length;
     step_ = Step::poisoning;
-    return offload(config_.validate ? length_ : 0);
+    return offloadMapping(config_.validate ? length_ : 0);
   }
 
   Status crunch() override {
+    if (step_ != Step::measuring || !config_.localDmaLkey) TRY(mapAgain(*echo_));
     if (step_ == Step::measuring) return measure();
-    if (config_.validate) std::ranges::fill(echo_->cpu(0, length_).bytes(), PingText::kPoison);
+    if (step_ == Step::poisoning && config_.validate)
+      std::ranges::fill(echo_->cpu(0, length_).bytes(), PingText::kPoison);
     return {};
   }
 
@@ -96,13 +101,16 @@ class PingServer final : public PingFlow {
     return verify();
   }
 
-  Status resume() override { return step_ == Step::poisoning ? read() : write(); }
+  Status resume() override {
+    if (step_ == Step::proving) return readRevoked();
+    return step_ == Step::poisoning ? read() : write();
+  }
 
   // The fenced LOCAL_INV straight after the READ is deliberate: that chain once exposed a fence bug in mlx5.
   Status read() {
     if (reregisters()) reregister(*echo_, connection_.device().readSinkAccess());
     WorkRequest& request = chain_.add(WorkRequest::read(echo_->local(0, length_), advert_));
-    if (config_.readInv && connection_.device().can(KP_CAP_READ_WITH_INV))
+    if (config_.readInv && connection_.device().offers(KP_OP_READ_WITH_INV))
       request.opcode = KP_OP_READ_WITH_INV;
     else if (reregisters())
       chain_.add(echo_->region().invalidation()).fenced();
@@ -125,7 +133,6 @@ class PingServer final : public PingFlow {
 
   // One byte shows as much as all of them.
   Status readRevoked() {
-    step_ = Step::proving;
     proof_ = Request("the READ of a revoked window", Callback::to<&PingServer::onRevokedRead>(this));
     proof_.mayFail = true;
     connection_.expectErrors();
@@ -139,10 +146,10 @@ class PingServer final : public PingFlow {
   Status onRevokedRead(const Completion& completion) {
     const u32 status = completion.status;
     if (status == KP_WC_SUCCESS || echo_->peek(0, 1)[0] != PingText::kPoison)
-      return fail(EIO, "the client has revoked window key {x}, but a READ still gets through it",
-                  advert_.rkey);
+      return fail(Symptom::accepted,
+                  "the client has revoked window key {x}, but a READ still gets through it", advert_.rkey);
     if (!connection_.device().iwarp() && (status < KP_WC_REM_INV_REQ_ERR || status > KP_WC_REM_OP_ERR))
-      return fail(EIO, "{} completed with status {}, which is no refusal", proof_.name,
+      return fail(symptomOfStatus(status), "{} completed with status {}, which is no refusal", proof_.name,
                   kp_status_name(status));
     run_.report().note("revoked_key", "refused");
     run_.report().note("revoked_key_status", status);

@@ -38,7 +38,7 @@ class Reader final : public Flow {
 
   Status onRead(const Completion& /*completion*/) {
     stopwatch_.stop();
-    if (!std::exchange(reading_, false)) return fail(EIO, "one READ completed twice");
+    if (!std::exchange(reading_, false)) return fail(Symptom::extraCompletion, "one READ completed twice");
     return config_.validate ? offload(config_.size) : resume();
   }
 

@@ -73,7 +73,8 @@ class Prober final : public Flow {
   }
 
   Status onOpened(const Completion& completion) {
-    if (std::exchange(step_, Step::probing) != Step::opening) return fail(EIO, "one probe completed twice");
+    if (std::exchange(step_, Step::probing) != Step::opening)
+      return fail(Symptom::extraCompletion, "one probe completed twice");
     openedAt_ = completion.timestamp;
     return {};
   }
@@ -87,9 +88,10 @@ class Prober final : public Flow {
 
   Status onCompleted(const Completion& completion) {
     switch (std::exchange(step_, Step::resting)) {
-      case Step::resting: return fail(EIO, "one probe completed twice");
+      case Step::resting: return fail(Symptom::extraCompletion, "one probe completed twice");
       case Step::readingBack: return offload(config_.size);
-      case Step::opening: return fail(EIO, "the probe's second WRITE completed, but not its first");
+      case Step::opening:
+        return fail(Symptom::order, "the probe's second WRITE completed, but not its first");
       case Step::probing: stopwatch_.stop();
     }
     roundTrip_ = connection_.stamped() ? timeSinceOpening(completion) : stopwatch_.elapsed();

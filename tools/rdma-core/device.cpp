@@ -16,15 +16,15 @@ std::mutex openDevicesMutex;
 std::set<kp_device*> openDevices;
 
 // The soft drivers have no hardware whose driver could be asked.
-std::string driverOf(const ibv_device& device, const ibv_device_attr& attributes) {
+constexpr uint32_t kRxe = 14;
+constexpr uint32_t kSiw = 18;
+
+uint32_t driverOf(const ibv_device& device, const ibv_device_attr& attributes) {
   constexpr uint32_t kSiwVendor = 0x626d74;
-  if (attributes.vendor_id == kSiwVendor) return "siw";
-  const std::filesystem::path folder = device.ibdev_path;
+  if (attributes.vendor_id == kSiwVendor) return kSiw;
   std::string description;
-  if (std::ifstream(folder / "node_desc") >> description && description == "rxe") return description;
-  std::error_code unknown;
-  const std::string module = std::filesystem::read_symlink(folder / "device/driver", unknown).filename();
-  return module.substr(0, module.find('_'));
+  std::ifstream(std::filesystem::path(device.ibdev_path) / "node_desc") >> description;
+  return description == "rxe" ? kRxe : 0;
 }
 
 uint32_t capabilitiesOf(ibv_device& device, const ibv_device_attr_ex& attributes) {
@@ -66,7 +66,7 @@ int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
           .clock_khz = extended.hca_core_clock,
           .timestamp_mask = extended.completion_timestamp_mask};
   std::snprintf(info.name, sizeof info.name, "%s", context->device->name);
-  driverOf(*context->device, limits).copy(info.driver, sizeof info.driver - 1);
+  info.driver_id = driverOf(*context->device, limits);
   return 0;
 }
 
@@ -108,12 +108,14 @@ uint32_t kp_device_count() {
   return list ? count : 0;
 }
 
+uint32_t kp_user_only_device_count() { return 0; }
+
 int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
   if (global_rkey) return -EOPNOTSUPP;
   auto opened = std::make_unique<kp_device>();
   if (const int result = openDomain(*cm, *opened)) return result;
   if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
-  if (std::string_view(info->driver) == "siw")
+  if (info->driver_id == kSiw)
     if (const int result = coverSiwsInvalidOffset(*opened)) return result;
 
   const std::lock_guard guard(openDevicesMutex);
@@ -124,6 +126,8 @@ int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device*
 void kp_device_close(kp_device* device) { delete device; }
 
 bool kp_device_removed(const kp_device* device) { return device->removed.load(std::memory_order_relaxed); }
+
+uint32_t kp_device_events(const kp_device*) { return 0; }
 
 bool kp_device_owns(const kp_device* device, const kp_cm* cm) {
   return cm->id->verbs != nullptr && cm->id->verbs->device == device->context->device;

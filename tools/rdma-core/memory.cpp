@@ -17,7 +17,7 @@ struct kp_buffer {
   size_t size;
 };
 
-int kp_buffer_create(kp_device*, size_t pages, bool, kp_buffer** buffer) {
+int kp_buffer_create(kp_device*, size_t pages, kp_buffer_kind, kp_buffer** buffer) {
   const size_t size = pages * kp_page_size();
   void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (data == MAP_FAILED) return lastError();
@@ -45,8 +45,12 @@ void kp_buffer_sync_for_device(kp_buffer*, size_t, size_t) {
 }
 
 int kp_mr_allocate(kp_device*, uint32_t, kp_keys*, kp_mr**) { return -EOPNOTSUPP; }
-int kp_mr_map(kp_mr*, const kp_extent*) { return -EOPNOTSUPP; }
-int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t, uint32_t*, uint64_t*) { return -EOPNOTSUPP; }
+int kp_mr_map(kp_mr*, const kp_extent*, uint64_t*) { return -EOPNOTSUPP; }
+int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t, uint32_t*, uint64_t*, uint64_t*) {
+  return -EOPNOTSUPP;
+}
+void kp_mr_set_iova(kp_mr*, uint64_t) {}
+void kp_mr_set_tag(kp_mr*, uint8_t) {}
 
 int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, kp_keys* keys, kp_mr** mr) {
   const auto create = [&] {

@@ -90,6 +90,12 @@ void kp_qp_destroy(kp_qp* qp) {
   delete qp;
 }
 
+uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->attr.max_inline; }
+
+uint32_t kp_qp_events(const kp_qp*) { return 0; }
+
+uint32_t kp_qp_taken(const kp_qp*) { return 0; }
+
 int kp_qp_set_error(kp_qp* qp) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
   return verbResult(ibv_modify_qp(qp->qp.get(), &attributes, IBV_QP_STATE));

@@ -1,9 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <krping/port.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <random>
+
+const char* kp_kernel_release() {
+  static const utsname system = [] {
+    utsname found{};
+    uname(&found);
+    return found;
+  }();
+  return system.release;
+}
 
 size_t kp_page_size() {
   static const size_t size = sysconf(_SC_PAGESIZE);

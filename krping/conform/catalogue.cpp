@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/conform/catalogue.hpp"
+
+#include "krping/conform/suite.hpp"
+
+namespace krping::conform {
+namespace {
+
+// What all else relies on comes first, so that the first failure is near its cause.
+constexpr const Family* kFamilies[] = {
+    &kBasic,
+    &kFields,
+    &kData,
+    &kLists,
+    &kAtomicOperations,
+    &kCompletions,
+    &kOrdering,
+    &kPages,
+    &kEndurance,
+    &kKeys,
+    &kInvalidation,
+    &kRights,
+    &kBounds,
+    &kReceiverNotReady,
+    &kSharedQueue,
+    &kErrors,
+    &kCombined,
+    &kWindowsType1,
+    &kWindowsType2,
+};
+
+Status visitOne(const Family& family, const Case& testCase, const UseTraits* use,
+                FunctionRef<Status(const Entry&)> visit) {
+  FixedText<kNameSize> name;
+  name.append(family.name);
+  if (*testCase.name != '\0') name.print(".{}", testCase.name);
+  if (use != nullptr) name.print(".{}", use->name);
+  return visit({name.view(), family, testCase, use});
+}
+
+}  // namespace
+
+Status forEachEntry(FunctionRef<Status(const Entry&)> visit) {
+  for (const Family* family : kFamilies) {
+    for (const Case& testCase : family->cases) {
+      if (testCase.uses == 0) TRY(visitOne(*family, testCase, nullptr, visit));
+      for (const UseTraits& use : allUses())
+        if ((testCase.uses & use.use) != 0) TRY(visitOne(*family, testCase, &use, visit));
+    }
+  }
+  return {};
+}
+
+}  // namespace krping::conform
+
+void krping::forEachConformanceCase(FunctionRef<void(std::string_view name)> visit) {
+  std::ignore = conform::forEachEntry([&](const conform::Entry& entry) {
+    visit(entry.name);
+    return Status();
+  });
+}

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Holds each case's outcome against the expectations, counts it, and prints it as KTAP.
+#pragma once
+
+#include "krping/conform/catalogue.hpp"
+
+namespace krping::conform {
+
+struct Fault {
+  Symptom symptom = Symptom::other;
+  int code = EIO;  // for the run
+  FixedText<Report::kReasonSize> reason;
+};
+
+class Scoresheet : Pinned {
+ public:
+  Scoresheet(Run& run, const expect::Expectations& expectations)
+      : run_(run), report_(run.report()), expectations_(expectations) {}
+
+  Status begin(u32 cases);
+  Status skip(std::string_view name, std::string_view why);
+  Status pass(std::string_view name);
+  // Whether it was excused.
+  Result<bool> fail(std::string_view name, Fault& fault);
+  Status bailOut(const Error& error);
+
+  bool allSkipped() const { return skipped_ == cases_; }
+
+ private:
+  static constexpr size_t kWhySize = 200;
+  static constexpr size_t kLinesSize = 2 * kNameSize + Report::kReasonSize + kWhySize + 100;  // of one case
+
+  std::string_view whyOf(const expect::Row& row);
+  Status failOutright(std::string_view name, const Fault& fault);
+  Status publish();
+
+  Run& run_;
+  Report& report_;
+  const expect::Expectations& expectations_;
+  FixedText<kWhySize> why_;
+  FixedText<kLinesSize> lines_;
+  Fault surprise_;
+  u32 cases_ = 0;
+  u32 number_ = 0;
+  u32 passed_ = 0;
+  u32 failed_ = 0;
+  u32 skipped_ = 0;
+  u32 expectedFailures_ = 0;
+  u32 unexpectedPasses_ = 0;
+};
+
+}  // namespace krping::conform

@@ -1,0 +1,32 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The failures of a walk that the expectations excuse. The report has each kind once, and counts them all.
+#pragma once
+
+#include "krping/stress/repertoire.hpp"
+
+namespace krping::stress {
+
+class Excuses : Pinned {
+ public:
+  static constexpr size_t kMostListed = 16;
+
+  Excuses(Run& run, const expect::Expectations& expectations) : run_(run), expectations_(expectations) {}
+
+  // Whether the walk may go on. `culprit` is null if no one step is to blame.
+  bool cover(const Step* culprit, const Error& error);
+  // For the failure that ends the walk: names it, and gives the run its verdict.
+  void blame(const Step* culprit, const Error& error, u32 events);
+
+ private:
+  void name(const Step* culprit);
+
+  Run& run_;
+  const expect::Expectations& expectations_;
+  StepName name_;
+  FixedText<Report::kReasonSize> text_;
+  std::array<std::pair<StepName, Symptom>, kMostListed> listed_;
+  size_t kinds_ = 0;
+  u64 count_ = 0;
+};
+
+}  // namespace krping::stress

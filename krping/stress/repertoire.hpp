@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The kinds of step that stress knows, by name, and those that one run may take.
+//
+// A step that must be refused is named after the conformance case that has the same flaw.
+#pragma once
+
+#include "krping/stress/model.hpp"
+
+namespace krping::stress {
+
+using StepName = FixedText<64>;
+
+// One kind of step that must be refused.
+struct Card {
+  Flaw flaw;
+  Place place;
+  kp_opcode opcode;
+};
+
+// A refusal costs a connection, so they are dealt from a deck: each kind comes up once before any comes
+// twice.
+inline constexpr u32 kDeckSize = 64;
+Card cardAt(u32 turn);
+
+void printName(const Step& step, TextWriter& out);
+
+// Refuses what `ops`, `only` and `skip` name in vain.
+Status checkChoice(const Config& config);
+
+class Repertoire {
+ public:
+  // What the device can do, the command asks for, and the expectations do not warn of.
+  Status choose(const Config& config, const Device& device);
+
+  // Regions are registered whatever it says.
+  bool has(kp_opcode opcode) const { return operations_[opcode]; }
+  bool deals(u32 turn) const { return cards_[turn % kDeckSize]; }
+  // Whether `ops` and the device allow it, if only as part of a refusal.
+  bool mayPost(kp_opcode opcode) const { return postable_[opcode]; }
+
+ private:
+  using Operations = std::array<bool, kOperationNames.size()>;
+
+  Operations postable_{};
+  Operations operations_{};
+  std::array<bool, kDeckSize> cards_{};
+};
+
+}  // namespace krping::stress

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/verbs/device.hpp"
+
+#include "krping/verbs/driver.hpp"
+
+namespace krping {
+namespace {
+
+// For a contiguous buffer's guards, and for data that starts anywhere in its page.
+constexpr u64 kSparePages = 4;
+
+}  // namespace
+
+Status Device::open(kp_cm* cm, bool globalRkey, std::string_view usersRows) {
+  globalRkey_ = globalRkey;
+  TRY(checkCall(create(device_, kp_device_open, cm, globalRkey, &info_), "opening the device"));
+  TRY(loadExpectations(usersRows, expectations_));
+  quirks_.assume(expectations_);
+  return {};
+}
+
+Status Device::loadExpectations(std::string_view usersRows, expect::Expectations& expectations) const {
+  const DriverName driver(info_.driver_id);
+  return expectations.load(usersRows, {driver.view(), kp_kernel_release(), !portHas(KP_FEATURE_FAST_REG)});
+}
+
+u64 Device::maxRegion() const {
+  if (!hasRegions()) return info_.max_contiguous - kSparePages * kp_page_size();
+  return u64{info_.max_region_pages} * kp_page_size();
+}
+
+Failure Device::expectedToFail(kp_opcode opcode) const {
+  return unsupported("it needs {}, which does not work on {} (basic.{})", nameOf(opcode), name(),
+                     kOperationNames[opcode]);
+}
+
+Status Device::requireRegions() const {
+  if (hasRegions()) return {};
+  if (can(KP_CAP_FAST_REG)) return expectedToFail(KP_OP_REG_MR);
+  return unsupported("{} has no fast registration (MEM_MGT_EXTENSIONS)", name());
+}
+
+Status Device::require(kp_opcode opcode) const {
+  if (needsRkey(opcode) && !hasRegions() && !globalRkey_)
+    return unsupported("{} has no fast registration, so only mem_mode=dma gives it an rkey", name());
+  switch (opcode) {
+    case KP_OP_WRITE_WITH_IMM:
+    case KP_OP_SEND_WITH_IMM:
+      if (iwarp()) return unsupported("iWARP has no immediate data");
+      break;
+    case KP_OP_COMPARE_SWAP:
+    case KP_OP_FETCH_ADD:
+      if (!can(KP_CAP_ATOMICS)) return unsupported("the device has no atomics");
+      break;
+    case KP_OP_READ_WITH_INV:
+      if (!can(KP_CAP_READ_WITH_INV)) return unsupported("the device has no READ_WITH_INV");
+      [[fallthrough]];
+    case KP_OP_SEND_WITH_INV:
+    case KP_OP_LOCAL_INV:
+    case KP_OP_REG_MR: TRY(requireRegions()); break;
+    default: break;
+  }
+  return quirks_.lacks(opcode) ? expectedToFail(opcode) : Status();
+}
+
+Failure noDevice(const char* why) {
+  if (kp_user_only_device_count() == 0) return fail(ENODEV, "{}", why);
+  return fail(ENODEV, "{}, unless it is one that has no kernel verbs: test such a device with krping --user",
+              why);
+}
+
+}  // namespace krping
