@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/krping/command.hpp"
+#include "tools/krping/device_rung.hpp"
 #include "tools/krping/ladder.hpp"
 #include "tools/krping/results.hpp"
 #include "tools/krping/system.hpp"
@@ -23,21 +24,6 @@ constexpr const char* kEndedInOrAfterCase =
     "the check ended in this case, or in one that began soon after it";
 
 using Cases = std::vector<Case>;
-
-std::string deviceFault(const Machine& machine, bool mayBeRemote) {
-  if (!machine["trouble"].empty()) return machine["trouble"];
-  if (machine["addr"].empty()) return fmt::format("{} has no route to the server", machine["host"]);
-  if (machine["host"].empty() || machine["netdev"].empty())
-    return fmt::format("{} is not an address of {}{}", machine["addr"],
-                       machine["host"].empty() ? "this host" : machine["host"],
-                       mayBeRemote ? "; for another host's, give --remote" : "");
-  if (machine["device"].empty())
-    return fmt::format("no RDMA device is bound to {}, which has {}", machine["netdev"], machine["addr"]);
-  if (machine["state"] != "ACTIVE")
-    return fmt::format("port {} of {} is {}, not ACTIVE", machine["port"], machine["device"],
-                       machine["state"]);
-  return {};
-}
 
 std::string describeRung(const Rung& rung, const Cases& cases) {
   const Tally tally(cases);
@@ -136,7 +122,7 @@ class Climb {
   Cases inspectDevices() const {
     Cases cases;
     const auto inspect = [&](const char* name, const Machine& machine, const std::string& reproduce) {
-      const std::string fault = deviceFault(machine, !testbed_.isRemote());
+      const std::string fault = deviceFault(machine, invocation_);
       cases.push_back({{name, fault.empty() ? "pass" : "fail", fault}});
       if (!fault.empty()) cases.back().reproduce = reproduce;
     };

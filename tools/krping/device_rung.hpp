@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The first rung of the ladder: whether an address leads to an RDMA port that can be tested.
+#pragma once
+
+#include "tools/krping/invocation.hpp"
+#include "tools/krping/machine.hpp"
+
+namespace krping::tool {
+
+// Empty if there is none.
+std::string deviceFault(const Machine& machine, const Invocation& invocation);
+
+}  // namespace krping::tool
