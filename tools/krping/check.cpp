@@ -75,7 +75,7 @@ class Climb {
   Results run() {
     const bool text = invocation_.format == "text";
     if (text) say(heading());
-    const std::vector<Rung> rungs = ladder(invocation_.user);
+    const std::vector<Rung> rungs = ladder({.user = invocation_.user});
     for (const Rung& rung : rungs) {
       progress_ = static_cast<double>(&rung - rungs.data()) / static_cast<double>(rungs.size());
       const Cases cases = onRung(rung, climb(rung));

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // What `krping check` runs, from the simplest up. The names of rungs and steps are in saved results for ever.
 // No step may have the name of its rung, which the kernel's KTAP parser would take for the rung's end.
+//
+// It needs only the standard library, so that the unit tests can climb it on simulated drivers.
 #pragma once
 
-#include "tools/krping/common.hpp"
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace krping::tool {
 
+// Commands, less their roles, addresses and ports.
 struct Step {
   std::string name;
   std::string options;
@@ -14,13 +20,23 @@ struct Step {
 };
 
 struct Rung {
+  std::string idOf(const Step& step) const { return name + '/' + step.name; }
+
   std::string name;
-  Strings needs;  // the rungs without which its result would say nothing new
+  std::vector<std::string> needs;  // the rungs after whose failure its own would say nothing new
   std::string hint;
   std::vector<Step> steps;  // none for the first, which only looks at the device
   bool measures = false;
 };
 
-std::vector<Rung> ladder(bool user);
+// Each goes to every step that can take it.
+struct LadderChoice {
+  bool user = false;
+  std::string memMode;  // as the option spells it; empty leaves it to the steps
+  bool poll = false;
+  std::optional<std::uint64_t> seed;
+};
+
+std::vector<Rung> ladder(const LadderChoice& choice);
 
 }  // namespace krping::tool

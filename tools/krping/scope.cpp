@@ -23,8 +23,8 @@ std::set<std::string> stepsOf(const std::vector<Rung>& rungs) {
 Scope::Scope(const Results& results) : results_(results) {
   if (results.kind == "check") {
     only_ = "";
-    stepsOfOtherLadder_ = stepsOf(ladder(!results.user));
-    for (const std::string& id : stepsOf(ladder(results.user))) stepsOfOtherLadder_.erase(id);
+    stepsOfOtherLadder_ = stepsOf(ladder({.user = !results.user}));
+    for (const std::string& id : stepsOf(ladder({.user = results.user}))) stepsOfOtherLadder_.erase(id);
   }
   points_.insert(results.points.begin(), results.points.end());
   if (results.kind != "run" || results.cases.empty()) return;
