@@ -20,6 +20,7 @@ namespace krping::mlx5 {
 
 // What a test may set, and what it may look at when no run is left.
 struct Adapter {
+  uint32_t driverId = RDMA_DRIVER_MLX5;
   bool hasDc = true;
   bool reservesNumbers = true;
   bool hasClock = true;

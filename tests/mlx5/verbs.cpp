@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "tests/mlx5/double.hpp"
+#include "tools/rdma-core/kernel_view.hpp"
 
 using namespace krping::mlx5;
 
@@ -178,6 +179,13 @@ void krping::mlx5::execute(Qp& qp, Qp* peer, const Transfer& transfer) {
   if (status != IBV_WC_SUCCESS || (transfer.flags & IBV_SEND_SIGNALED) != 0)
     complete(qp.qp_base.send_cq, {.wr_id = transfer.id, .status = status, .qp_num = qp.qp_base.qp_num});
 }
+
+std::optional<uint32_t> krping::rdma_core::driverIdOf(const std::string&) {
+  const Locked locked;
+  return adapter.driverId;
+}
+
+bool krping::rdma_core::lacksKernelVerbs(const std::string&) { return false; }
 
 ibv_device** ibv_get_device_list(int* count) {
   static ibv_device* list[] = {&device, nullptr};

@@ -7,7 +7,9 @@
 
 namespace krping::tool {
 
-// Empty if there is none.
+// What can be done with a device that has no kernel verbs.
+std::string withoutKernelVerbs(const std::string& device);
+// Empty if there is no fault.
 std::string deviceFault(const Machine& machine, const Invocation& invocation);
 
 }  // namespace krping::tool

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <set>
+
 #include "tools/krping/address.hpp"
+#include "tools/krping/device_rung.hpp"
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/results.hpp"
 #include "tools/krping/terminal.hpp"
@@ -22,6 +25,10 @@ int listDevices(const Invocation& invocation) {
     say(toJson(ports));
   else if (!ports.empty())
     say(aligned(rows));
+  std::set<std::string> mentioned;
+  for (const Machine& port : ports)
+    if (port.lacksKernelVerbs() && mentioned.insert(port["device"]).second)
+      warn(withoutKernelVerbs(port["device"]));
   if (ports.empty()) warn("no RDMA device; `rdma link add rxe0 type rxe netdev eth0` makes one in software");
   return ports.empty() ? kExitFail : kExitPass;
 }

@@ -45,6 +45,8 @@ struct RemoteAccess {
   std::string program = "krping";
 };
 
+// Says why not, if it cannot.
+std::string loadModule();
 std::unique_ptr<Run> startInModule(const std::string& command);
 std::unique_ptr<Run> startInProcess(const std::string& command);
 

@@ -42,6 +42,7 @@ class LocalHost : public Host {
     return std::make_unique<WatchedRun>(user_ ? startInProcess(command) : startInModule(command), watch_);
   }
   Machine describe(const std::string& address) override {
+    if (!user_) loadModule();  // it knows which devices have kernel verbs; a run reports a failure
     Machine machine = describeMachine(address);
     machine.facts["kernel_log"] = watch_.seesKernel() ? "watched" : "unreadable";
     return machine;

@@ -17,13 +17,8 @@ constexpr const char* kProc = "/proc/krping";
 constexpr int kStopSignal = SIGQUIT;
 
 File openModule() {
-  if (access(kProc, F_OK) != 0) {
-    try {
-      filter({access("/sbin/modprobe", X_OK) == 0 ? "/sbin/modprobe" : "modprobe", "rdma_krping"}, "");
-    } catch (const Trouble& trouble) {
-      throw Trouble("cannot load the module, and --user would run without it ({})", trouble.what());
-    }
-  }
+  if (const std::string why = loadModule(); !why.empty())
+    throw Trouble("cannot load the module, and --user would run without it ({})", why);
   File file(open(kProc, O_RDWR | O_CLOEXEC));
   if (!file) throw Trouble("cannot open {}: {}; run as root, or with --user", kProc, strerror(errno));
   return file;
@@ -82,6 +77,14 @@ class ModuleRun : public Run {
 };
 
 }  // namespace
+
+std::string loadModule() try {
+  if (access(kProc, F_OK) != 0)
+    filter({access("/sbin/modprobe", X_OK) == 0 ? "/sbin/modprobe" : "modprobe", "rdma_krping"}, "");
+  return {};
+} catch (const Trouble& trouble) {
+  return trouble.what();
+}
 
 std::unique_ptr<Run> startInModule(const std::string& command) {
   return std::make_unique<ModuleRun>(command);

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(krping-rdma-core STATIC ${sources})
-target_link_libraries(krping-rdma-core PUBLIC krping-user-port rdmacm ibverbs)
+target_link_libraries(krping-rdma-core PUBLIC krping-user-port rdmacm ibverbs mnl)
 
 find_library(KRPING_MLX5DV mlx5 DOC "mlx5's direct verbs, for transport=dc; OFF builds without them")
 if(KRPING_MLX5DV)

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // port_memory.h's devices.
+#include <rdma/ib_user_ioctl_verbs.h>
+
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
-#include <fstream>
 #include <set>
 
 #include "tools/rdma-core/handles.hpp"
+#include "tools/rdma-core/kernel_view.hpp"
 
 using namespace krping::rdma_core;
 
@@ -14,18 +15,6 @@ namespace {
 
 std::mutex openDevicesMutex;
 std::set<kp_device*> openDevices;
-
-// The soft drivers have no hardware whose driver could be asked.
-constexpr uint32_t kRxe = 14;
-constexpr uint32_t kSiw = 18;
-
-uint32_t driverOf(const ibv_device& device, const ibv_device_attr& attributes) {
-  constexpr uint32_t kSiwVendor = 0x626d74;
-  if (attributes.vendor_id == kSiwVendor) return kSiw;
-  std::string description;
-  std::ifstream(std::filesystem::path(device.ibdev_path) / "node_desc") >> description;
-  return description == "rxe" ? kRxe : 0;
-}
 
 uint32_t capabilitiesOf(ibv_device& device, const ibv_device_attr_ex& attributes) {
   const unsigned flags = attributes.orig_attr.device_cap_flags;
@@ -66,7 +55,7 @@ int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
           .clock_khz = extended.hca_core_clock,
           .timestamp_mask = extended.completion_timestamp_mask};
   std::snprintf(info.name, sizeof info.name, "%s", context->device->name);
-  info.driver_id = driverOf(*context->device, limits);
+  info.driver_id = driverIdOf(context->device->name).value_or(RDMA_DRIVER_UNKNOWN);
   return 0;
 }
 
@@ -81,6 +70,12 @@ int coverSiwsInvalidOffset(kp_device& device) {
 }
 
 }  // namespace
+
+uint32_t krping::rdma_core::countDevices(FunctionRef<bool(const ibv_device*)> counts) {
+  int length = 0;
+  const Verb<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&length));
+  return list ? std::count_if(list.get(), list.get() + length, counts) : 0;
+}
 
 int krping::rdma_core::openDomain(const kp_cm& cm, kp_device& device) {
   if (cm.id->verbs == nullptr) return -ENODEV;
@@ -103,19 +98,20 @@ kp_device::~kp_device() {
 uint32_t kp_features() { return KP_FEATURE_WINDOWS | KP_FEATURE_NO_DRAIN | KP_FEATURE_DC; }
 
 uint32_t kp_device_count() {
-  int count = 0;
-  const Verb<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&count));
-  return list ? count : 0;
+  return countDevices([](const ibv_device* device) { return !lacksKernelVerbs(device->name); });
 }
 
-uint32_t kp_user_only_device_count() { return 0; }
+// rdma_cm is not told of them, so they are of no more use here than to the module.
+uint32_t kp_user_only_device_count() {
+  return countDevices([](const ibv_device* device) { return lacksKernelVerbs(device->name); });
+}
 
 int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
   if (global_rkey) return -EOPNOTSUPP;
   auto opened = std::make_unique<kp_device>();
   if (const int result = openDomain(*cm, *opened)) return result;
   if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
-  if (info->driver_id == kSiw)
+  if (info->driver_id == RDMA_DRIVER_SIW)
     if (const int result = coverSiwsInvalidOffset(*opened)) return result;
 
   const std::lock_guard guard(openDevicesMutex);

@@ -18,6 +18,7 @@
 #include <optional>
 #include <vector>
 
+#include "krping/base/function.hpp"
 #include "krping/base/owned.hpp"
 #include "tools/rdma-core/completion_thread.hpp"
 
@@ -42,6 +43,7 @@ inline int verbResult(int result) { return result == -1 ? lastError() : -std::ab
 
 // Moves the queue pair to a state, with the attributes that the connection manager has for it.
 int moveQueuePair(const kp_cm& cm, ibv_qp_state state);
+uint32_t countDevices(FunctionRef<bool(const ibv_device*)> counts);
 int openDomain(const kp_cm& cm, kp_device& device);
 void markRemoved(const ibv_device* device);
 
