@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Climbs the ladder, and says which rung broke and how to see it again.
+#include <krping/engine.h>
+
 #include <algorithm>
 
+#include "tools/krping/cause.hpp"
 #include "tools/krping/command.hpp"
 #include "tools/krping/device_rung.hpp"
-#include "tools/krping/ladder.hpp"
+#include "tools/krping/expect_writer.hpp"
+#include "tools/krping/itinerary.hpp"
+#include "tools/krping/reproduction.hpp"
 #include "tools/krping/results.hpp"
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
@@ -16,7 +21,6 @@ namespace {
 
 constexpr unsigned kRounds = 5;
 constexpr unsigned kPortsToTry = 16;
-constexpr size_t kFailuresListed = 10;
 
 // The reasons that a crash leaves. The engine does not wait for a draft between two conformance cases.
 constexpr const char* kEndedInCase = "the check did not get past this case";
@@ -45,12 +49,7 @@ std::string describeRung(const Rung& rung, const Cases& cases) {
                   join(details, "; "));
   for (const Case& one : cases)
     if (!one.expected.empty()) text += fmt::format("          {}: {}\n", one.name, one.reason);
-  size_t listed = 0;
-  for (const Case& one : cases)
-    if (one.result == "fail" && ++listed <= kFailuresListed)
-      text += fmt::format("          {}: {}\n", one.name, one.reason);
-  if (listed > kFailuresListed)
-    text += fmt::format("          and {} more, which --save keeps\n", listed - kFailuresListed);
+  text += causesText(cases, "          ");
   if (const auto failed = std::ranges::find(cases, "fail", &Case::result); failed != cases.end())
     text += fmt::format("          Look at: {}\n          Reproduce: {}\n", failed->hint, failed->reproduce);
   return text;
@@ -69,29 +68,48 @@ class Climb {
   explicit Climb(const Invocation& invocation)
       : invocation_(invocation),
         config_(parseOptions(invocation.options)),
+        itinerary_(invocation.only, invocation.skip),
         testbed_(invocation),
-        results_(beginResults("check", testbed_, invocation.options, invocation.user)) {}
+        writer_(invocation),
+        results_(beginResults("check", testbed_, invocation.options, invocation.user)) {
+    results_.only = invocation.only;
+    results_.skip = invocation.skip;
+    results_.seed = invocation.ladder.seed;
+  }
 
   Results run() {
     const bool text = invocation_.format == "text";
     if (text) say(heading());
-    const std::vector<Rung> rungs = ladder({.user = invocation_.user});
+    const std::vector<Rung> rungs = itinerary_.narrow(ladder(invocation_.ladder));
     for (const Rung& rung : rungs) {
       progress_ = static_cast<double>(&rung - rungs.data()) / static_cast<double>(rungs.size());
       const Cases cases = onRung(rung, climb(rung));
-      if (Tally(cases)["fail"] != 0) blame_[rung.name] = rung.name;
+      // Once its rows have been written, a failure will no longer hold back the rungs above it.
+      if (Tally(cases)["fail"] != 0 && (!invocation_.writeExpect || rung.steps.empty()))
+        blocking_.insert(rung.name);
       if (text) say(describeRung(rung, cases));
       results_.cases.insert(results_.cases.end(), cases.begin(), cases.end());
     }
     results_.conclude();
-    if (text) say(verdict());
+    if (text) say(hintAtGlobalKey() + verdict());
     return results_;
   }
+
+  void writeExpectations() const { writer_.write(); }
 
  private:
   std::string heading() const {
     const std::string server = testbed_.isRemote() ? "\n      to " + results_.server.summary() : "";
     return fmt::format("Checking {}{}\n", results_.client.summary(), server);
+  }
+
+  std::string hintAtGlobalKey() const {
+    const auto lacksIt = [](const Case& one) {
+      return one.result == "skip" && one.reason.contains("only mem_mode=dma");
+    };
+    if (std::ranges::none_of(results_.cases, lacksIt)) return {};
+    return "Without fast registration, READ and WRITE need --mem-mode dma, which opens all memory to the "
+           "peer\n";
   }
 
   std::string verdict() const {
@@ -102,15 +120,39 @@ class Climb {
   }
 
   Cases climb(const Rung& rung) {
-    for (const std::string& need : rung.needs) {
-      if (!blame_.contains(need)) continue;
-      blame_[rung.name] = blame_[need];
-      return unclimbed(rung, "skip", fmt::format("needs rung {}, which failed", blame_[need]));
-    }
+    if (const std::string failed = failureBelow(rung.name); !failed.empty())
+      return unclimbed(rung, "skip", fmt::format("needs rung {}, which failed", failed));
     if (rung.steps.empty()) return inspectDevices();
     if (interrupted()) return unclimbed(rung, "stopped", "the check was stopped");
-    if (contains(kSoloTests, parseOptions(rung.steps[0].options).test)) return runOnEachHost(rung);
-    return runPairs(rung);
+    return casesOf(rung.name) != nullptr ? runOnEachHost(rung) : runPairs(rung);
+  }
+
+  // Through the rungs that are left out, too.
+  std::string failureBelow(const std::string& name) const {
+    const std::vector<Rung> whole = ladder(invocation_.ladder);
+    for (const std::string& need : std::ranges::find(whole, name, &Rung::name)->needs)
+      if (std::string failed = blocking_.contains(need) ? need : failureBelow(need); !failed.empty())
+        return failed;
+    return {};
+  }
+
+  // What conform has shown on each host comes first, unless it would take the rows over the engine's limit.
+  void handOutRows() {
+    for (const Host* host : {&testbed_.local(), &testbed_.serving()}) {
+      std::string rows = writer_.rows();
+      const std::string lessons = join(lessons_[host], "\n") + '\n';
+      if (!lessons_[host].empty() && lessons.size() + rows.size() <= KRPING_EXPECT_MAX)
+        rows.insert(0, lessons);
+      testbed_.expect(*host, std::move(rows));
+    }
+  }
+
+  // False if a row says otherwise.
+  bool mayRun(const Rung& rung, const Step& step, const Platforms& ends, Case& one) const {
+    if (itinerary_.names(rung, step)) return true;
+    one.reason = Expected(invocation_.rows, ends).reasonToSkip(rung.idOf(step));
+    if (!one.reason.empty()) one.result = "skip";
+    return one.reason.empty();
   }
 
   static Cases unclimbed(const Rung& rung, const char* result, const std::string& reason) {
@@ -126,7 +168,8 @@ class Climb {
       cases.push_back({{name, fault.empty() ? "pass" : "fail", fault}});
       if (!fault.empty()) cases.back().reproduce = reproduce;
     };
-    inspect("server", results_.server, onServer("krping devices"));
+    inspect("server", results_.server,
+            testbed_.isRemote() ? lineOnRemoteHost("krping devices", invocation_.remote) : "krping devices");
     if (testbed_.isRemote() || config_.given(Setting::srcAddr))
       inspect("client", results_.client, "krping devices");
     return cases;
@@ -135,10 +178,12 @@ class Climb {
   // Round by round, so that the spread of a figure covers the whole time of its rung.
   Cases runPairs(const Rung& rung) {
     Cases cases = unclimbed(rung, "", "");
+    handOutRows();
     const unsigned rounds = !rung.measures ? 1 : invocation_.repeat != 0 ? invocation_.repeat : kRounds;
     for (unsigned round = 0; round < rounds; ++round) {
       for (size_t i = 0; i < cases.size(); ++i) {
-        if (round != 0 && cases[i].result != "pass") continue;
+        if (round == 0 ? !mayRun(rung, rung.steps[i], bothEnds(), cases[i]) : cases[i].result != "pass")
+          continue;
         showProgress(progress_, fmt::format("{} {}", rung.name, cases[i].name));
         if (rung.measures) {
           cases[i].series = seriesOf(cases[i].name, "size");
@@ -149,7 +194,17 @@ class Climb {
         runPair(rung.steps[i], cases[i]);
       }
     }
+    const Expected expected(invocation_.rows, bothEnds());
+    for (size_t i = 0; i < cases.size(); ++i) {
+      expected.judge(rung.idOf(rung.steps[i]), cases[i], invocation_.strict);
+      if (invocation_.writeExpect) writer_.excuse(rung.idOf(rung.steps[i]), cases[i], bothEnds());
+      if (cases[i].result == "fail") cases[i].reproduce = lineToRunPair(cases[i]);
+    }
     return cases;
+  }
+
+  Platforms bothEnds() const {
+    return {platformOf(results_.client, invocation_.user), platformOf(results_.server, invocation_.user)};
   }
 
   void runPair(const Step& step, Case& one) {
@@ -164,31 +219,30 @@ class Climb {
       report = testbed_.runPair(one.serverCommand, client);
     } while (report.error == EADDRINUSE && !config_.given(Setting::port) && ++portsTaken_ < kPortsToTry);
     one.record(report);
-    if (one.result == "fail")
-      one.reproduce =
-          fmt::format("{} & {}", onServer(shellLine(one.serverCommand)), shellLine(one.command + ",wait=30"));
+    if (one.result == "fail") one.reproduce = lineToRunPair(one);
+    if (report.has("driver_id")) results_.client.facts.try_emplace("driver_id", report["driver_id"]);
   }
 
   Cases runOnEachHost(const Rung& rung) {
     Cases cases;
-    runSolo(rung, testbed_.local(), results_.client["addr"], cases);
-    if (testbed_.isRemote()) runSolo(rung, testbed_.serving(), results_.server["addr"], cases);
+    runSolo(rung, testbed_.local(), results_.client, cases);
+    if (testbed_.isRemote()) runSolo(rung, testbed_.serving(), results_.server, cases);
     return cases;
   }
 
-  void runSolo(const Rung& rung, Host& host, const std::string& address, Cases& cases) {
+  void runSolo(const Rung& rung, Host& host, const Machine& machine, Cases& cases) {
     const Step& step = rung.steps[0];
-    const bool remote = &host != &testbed_.local();
-    const std::string prefix = remote ? kRemotePrefix : "";
-    const auto line = [&](const std::string& command) {
-      return remote ? onServer(shellLine(command)) : shellLine(command);
-    };
+    const std::string prefix = &host != &testbed_.local() ? kRemotePrefix : "";
+    Case whole{{prefix + step.name}};
+    if (!mayRun(rung, step, {platformOf(machine, invocation_.user)}, whole)) return cases.push_back(whole);
+
     const auto withCasesOf = [&](const Report& report) {
       Cases all = cases;
       for (const Verdict& verdict : report.cases()) {
         Case& one = all.emplace_back(Case{verdict});
         one.name = prefix + verdict.name;
-        if (one.result == "fail") one.reproduce = line(report["command"] + ",only=" + verdict.name);
+        if (one.result == "fail")
+          one.reproduce = lineToRunOn(host, report["command"] + ",only=" + verdict.name);
       }
       return all;
     };
@@ -202,14 +256,35 @@ class Climb {
         if (std::exchange(drafted, live.ktap + name) != live.ktap + name && !live.ktap.empty())
           saveDraft(rung, withCasesOf(live), prefix + name, kEndedInOrAfterCase);
       };
-    Config own = config_;
-    own.givenSettings &= Config::bit(Setting::timeout);
-    const Report report =
-        testbed_.run(host, commaJoined({step.options, "addr=" + address, givenText(own)}), observer);
+    handOutRows();
+    const Report report = testbed_.run(host, soloCommand(rung, machine["addr"]), observer);
     cases = withCasesOf(report);
-    Case& whole = cases.emplace_back(Case{{prefix + step.name}});
-    whole.record(report);
-    if (report.failed()) whole.reproduce = line(report.has("replay") ? report["replay"] : whole.command);
+    const Platforms ends{platformOf(machine, invocation_.user, report)};
+    Report judged = report;
+    judged.setVerdict(
+        Expected(invocation_.rows, ends).verdictOfSolo(rung.idOf(step), report, invocation_.strict));
+    whole.record(judged);
+    if (judged.failed())
+      whole.reproduce = lineToRunOn(host, report.has("replay") ? report["replay"] : whole.command);
+    cases.push_back(whole);
+    learnFrom(report, rung, host, ends);
+  }
+
+  std::string soloCommand(const Rung& rung, const std::string& address) const {
+    return commaJoined({rung.steps[0].options, itinerary_.optionsFor(rung),
+                        invocation_.strict && rung.name == "conform" ? "strict" : "", "addr=" + address,
+                        givenText(config_, {Setting::timeout})});
+  }
+
+  void learnFrom(Report report, const Rung& rung, Host& host, const Platforms& ends) {
+    if (invocation_.writeExpect) {
+      report = writer_.excuseSolo(rung.idOf(rung.steps[0]), report, ends, [&](const std::string& command) {
+        showProgress(progress_, rung.name + " again, with the rows so far");
+        handOutRows();
+        return testbed_.run(host, command);
+      });
+    }
+    if (!report.ktap.empty()) lessons_[&host] = lessonsOf(report);
   }
 
   // What a crash would leave: the results so far, and last the case that is running, as stopped.
@@ -229,23 +304,23 @@ class Climb {
       warn(fmt::format("cannot save the results so far: {}", error.what()));
   }
 
-  std::string shellLine(const std::string& command) const {
-    return fmt::format(fmt::runtime(invocation_.user ? "krping run --user {}" : "echo {} >/proc/krping"),
-                       shellQuoted(command));
+  std::string lineToRunOn(const Host& host, const std::string& command) {
+    return lineToRun(command, &host != &testbed_.local(), lessons_[&host], invocation_);
   }
 
-  std::string onServer(const std::string& line) const {
-    const RemoteAccess& remote = invocation_.remote;
-    return testbed_.isRemote()
-               ? fmt::format("{} {} {}", remote.ssh, shellQuoted(remote.host), shellQuoted(line))
-               : line;
+  std::string lineToRunPair(const Case& one) {
+    return fmt::format("{} & {}", lineToRunOn(testbed_.serving(), one.serverCommand),
+                       lineToRunOn(testbed_.local(), one.command + ",wait=30"));
   }
 
   const Invocation& invocation_;
   Config config_;
+  Itinerary itinerary_;
   Testbed testbed_;
+  ExpectWriter writer_;
   Results results_;
-  std::map<std::string, std::string> blame_;  // for each rung that cannot be stood on, the one that failed
+  std::set<std::string> blocking_;  // the rungs that have failed, and cannot be stood on
+  std::map<const Host*, Strings> lessons_;
   unsigned portsTaken_ = 0;
   double progress_ = 0;
   bool draftFailed_ = false;
@@ -254,11 +329,13 @@ class Climb {
 }  // namespace
 
 int check(const Invocation& invocation) {
-  const Results results = Climb(invocation).run();
+  Climb climb(invocation);
+  const Results results = climb.run();
   if (invocation.format == "ktap") say(toKtap(results));
   if (invocation.format == "junit") say(toJunit(results));
   if (invocation.format == "json") say(toJson(results));
   if (invocation.save) invocation.save->write(toJson(results));
+  if (invocation.writeExpect) climb.writeExpectations();
   return exitStatusOf(results.result);
 }
 

@@ -12,12 +12,16 @@ using Line = FixedText<4096>;
 template <class T>
 T require(const Result<T>& result) {
   if (result) return *result;
-  Line reason;
-  result.error().describe(reason);
-  throw UsageError("{}", reason.view());
+  throw UsageError("{}", reasonOf(result.error()));
 }
 
 }  // namespace
+
+std::string reasonOf(const Error& error) {
+  Line reason;
+  error.describe(reason);
+  return reason.c_str();
+}
 
 u64 parseValue(const Option& option, std::string_view typed) {
   return require(parseNumeric(option, trimmed(typed)));
@@ -61,6 +65,13 @@ std::string givenText(const Config& config) {
   return text.c_str();
 }
 
+std::string givenText(Config config, std::initializer_list<Setting> settings) {
+  u64 kept = 0;
+  for (const Setting setting : settings) kept |= Config::bit(setting);
+  config.givenSettings &= kept;
+  return givenText(config);
+}
+
 std::string commaJoined(std::initializer_list<std::string_view> parts) {
   std::string text;
   for (const std::string_view part : parts)
@@ -69,14 +80,11 @@ std::string commaJoined(std::initializer_list<std::string_view> parts) {
 }
 
 std::string serverCommandFor(std::string_view client) {
+  using enum Setting;
   Config config = parseOptions(client);
-  u64 kept = 0;
-  for (const Setting setting : {Setting::port, Setting::tos, Setting::timeout, Setting::localDmaLkey})
-    kept |= Config::bit(setting);
   // A scope names an interface of the client's host.
-  if (config.addr.scope[0] == '\0') kept |= Config::bit(Setting::addr);
-  config.givenSettings &= kept;
-  return commaJoined({"server", givenText(config)});
+  if (config.addr.scope[0] != '\0') config.givenSettings &= ~Config::bit(addr);
+  return commaJoined({"server", givenText(config, {addr, port, tos, timeout, localDmaLkey})});
 }
 
 }  // namespace krping::tool

@@ -4,10 +4,13 @@
 
 #include <string_view>
 
+#include "krping/base/error.hpp"
 #include "krping/command/option.hpp"
 #include "tools/krping/common.hpp"
 
 namespace krping::tool {
+
+std::string reasonOf(const Error& error);
 
 // These throw a UsageError with the engine's reason.
 u64 parseValue(const Option& option, std::string_view typed);
@@ -23,7 +26,8 @@ Config glanceAt(std::string_view command);
 
 std::string addressText(const kp_address& address);
 std::string givenText(const Config& config);
-std::string commaJoined(std::initializer_list<std::string_view> parts);  // leaves out empty ones
+std::string givenText(Config config, std::initializer_list<Setting> settings);  // only of those
+std::string commaJoined(std::initializer_list<std::string_view> parts);         // leaves out empty ones
 
 // The server for a client's command: its address and port, and what each side decides for itself.
 std::string serverCommandFor(std::string_view client);

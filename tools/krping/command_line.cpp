@@ -5,11 +5,15 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 
+#include "krping/command/command.hpp"
 #include "krping/command/rules.hpp"
+#include "krping/command/value.hpp"
 #include "tools/krping/address.hpp"
 #include "tools/krping/axis.hpp"
 #include "tools/krping/command.hpp"
+#include "tools/krping/expected.hpp"
 #include "tools/krping/invocation.hpp"
+#include "tools/krping/itinerary.hpp"
 #include "tools/krping/reference.hpp"
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
@@ -36,6 +40,14 @@ constexpr std::pair<const char*, const char*> kRpingLetters[] = {
 std::string flagFor(std::string name) {
   std::ranges::replace(name, '_', '-');
   return "--" + name;
+}
+
+// A command has + between the items of a list.
+std::string listText(const std::string& typed) {
+  Strings items;
+  for (const std::string& item : split(typed, ',')) items.emplace_back(trimmed(item));
+  std::erase(items, "");
+  return join(items, "+");
 }
 
 int runAgent(const Invocation& invocation) {
@@ -104,11 +116,22 @@ class CommandLine {
       throw UsageError("--threshold takes a percentage from 0 up, not {}", invocation_.threshold);
     if (invocation_.subcommand == nullptr) invocation_.subcommand = runAsRping;
     invocation_.options = join(items_, ",");
-    if (!save_.empty()) invocation_.save = std::make_shared<OutputFile>(save_);
+    openFiles();
     return invocation_;
   }
 
  private:
+  // --write-expect may name a file of --expect, whose rows it keeps.
+  void openFiles() {
+    invocation_.rows = readExpectations(invocation_.expectFiles);
+    if (!save_.empty()) invocation_.save = std::make_shared<OutputFile>(save_, invocation_.expectFiles);
+    if (!writeExpect_) return;
+    if (writeExpect_->empty()) throw UsageError("--write-expect takes the name of a file");
+    invocation_.writeExpect = std::make_shared<OutputFile>(*writeExpect_);
+    if (invocation_.save && invocation_.save->isSameAs(*invocation_.writeExpect))
+      throw UsageError("{}: --save and --write-expect need a file each", save_);
+  }
+
   CLI::App& add(const std::string& name, const std::string& help, Subcommand subcommand,
                 std::function<void()> then = {}) {
     return *app_.add_subcommand(name, help)->footer("")->callback([=, this] {
@@ -122,10 +145,18 @@ class CommandLine {
     return app.add_option_function<std::string>(names, take, help)->type_name(placeholder);
   }
 
+  // It may be given more than once.
+  CLI::Option* addList(CLI::App& app, const std::string& names, const std::string& help,
+                       std::function<void(const std::string&)> take) {
+    return addValue(app, names, "LIST", help, std::move(take))->join('+');
+  }
+
   CLI::Option* addOption(CLI::App& app, const Option& option, const std::string& names) {
     const auto take = [&](const std::string& value) {
       items_.push_back(optionText(option, option.kind == Kind::address ? resolve(value) : value));
     };
+    if (option.kind == Kind::text)
+      return addList(app, names, option.help, [take](const std::string& typed) { take(listText(typed)); });
     if (!placeholderOf(option).empty()) return addValue(app, names, placeholderOf(option), option.help, take);
     return app.add_flag_function(
         names, [take](std::int64_t times) { take(times > 0 ? "1" : "0"); }, option.help);
@@ -154,8 +185,25 @@ class CommandLine {
     addJson(app);
   }
 
+  void addExpect(CLI::App& app) {
+    app.add_option("--expect", invocation_.expectFiles, "Rows of the driver's known faults; may be repeated")
+        ->type_name("FILE")
+        ->type_size(1)
+        ->expected(1)
+        ->allow_extra_args(false)
+        ->take_all();
+  }
+
+  void addCaseFlags(CLI::App& app) {
+    addValue(app, "--write-expect", "FILE",
+             "Write the rows that would excuse this run, and those of --expect",
+             [this](const std::string& path) { writeExpect_ = path; });
+    app.add_flag("--list", list_, "Print the names of what it would run, and run nothing");
+  }
+
   void addRunning(CLI::App& app, const char* repeatHelp) {
     addWhere(app);
+    addExpect(app);
     RemoteAccess& remote = invocation_.remote;
     app.add_option("--remote", remote.host, "Start the other end on this host, through SSH")
         ->type_name("[USER@]HOST");
@@ -215,6 +263,7 @@ class CommandLine {
     });
     app.add_option("ADDR", host_, "Where to listen; everywhere if left out")->type_name("");
     addWhere(app);
+    addExpect(app);
     addInterval(app);
     addOptions(app, [](const Option& option) {
       return !option.choosesTest() && hasEffect(option, {.role = Role::server});
@@ -224,14 +273,16 @@ class CommandLine {
   void addTest(const Option& test) {
     const bool solo = contains(kSoloTests, static_cast<Test>(test.choice));
     CLI::App& app = add(test.name, test.help, runTest, [this, &test, solo] {
-      takeHost(true);
+      list_ ? void(invocation_.subcommand = listCases) : takeHost(true);
       items_.insert(items_.begin(), commaJoined({solo ? "" : "client", test.name}));
+      invocation_.strict = parseOptions(join(items_, ",")).strict;
     });
     app.add_option(solo ? "ADDR" : "HOST", host_,
                    solo ? "An address of the device" : "The server's name or address")
         ->type_name("");
     addRunning(app, kRepeatHelp);
     addInterval(app);
+    if (solo) addCaseFlags(app);
     addOptions(app, [&](const Option& option) {
       return contains(option.tests, static_cast<Test>(test.choice)) &&
              contains(option.roles, solo ? Role::both : Role::client);
@@ -287,13 +338,47 @@ class CommandLine {
 
   void addCheck() {
     CLI::App& app = add("check", "Test a device from its port's state to its bandwidth, starting both ends",
-                        check, [this] { takeHost(true); });
+                        check, [this] {
+                          list_ ? void(invocation_.subcommand = listLadder) : takeHost(true);
+                          takeLadder();
+                        });
     app.add_option("ADDR", host_, "An address of the device, on this host or the --remote one")
         ->type_name("");
     addRunning(app, "Runs of each measurement, which give its noise (5)");
     addFormat(app, {"text", "ktap", "junit", "json"});
-    for (const char* name : {"port", "src_addr", "tos", "timeout"})
+    addCaseFlags(app);
+    app.add_flag("--strict", invocation_.strict,
+                 "Fail a step or a case that passes though it is expected to fail");
+    addList(app, "--only", "Run only the rungs, steps and cases that match one of these globs",
+            [this](const std::string& typed) { only_ = typed; });
+    addList(app, "--skip", "Leave out the rungs, steps and cases that match one of these globs",
+            [this](const std::string& typed) { skip_ = typed; });
+    for (const char* name : {"port", "src_addr", "tos", "timeout", "poll", "mem_mode", "seed"})
       addOption(app, *findOption(name), flagFor(name));
+  }
+
+  // The ladder passes these on to the steps that can take them, and the other options go to every pair.
+  void takeLadder() {
+    using enum Setting;
+    const Config config = parseOptions(join(items_, ","));
+    LadderChoice& choice = invocation_.ladder;
+    choice = {.user = invocation_.user, .poll = config.cq == CqMode::direct};
+    if (config.given(seed)) choice.seed = config.seed;
+    if (config.given(memMode)) choice.memMode = nameOf(config.memMode);
+    if (config.memMode != MemMode::mr && (config.memMode == MemMode::mw) != choice.user)
+      throw UsageError("--mem-mode {} needs {}", choice.memMode,
+                       choice.user ? "the module, not --user" : "--user");
+    items_ = {givenText(config, {addr, port, srcAddr, tos, timeout})};
+
+    const std::vector<Rung> rungs = ladder(choice);
+    const auto globsOf = [&](const char* flag, const std::optional<std::string>& typed) {
+      const Strings globs = splitGlobs(typed.value_or(""), rungs);
+      if (typed && globs.empty()) throw UsageError("{} takes at least one glob", flag);
+      return globs;
+    };
+    invocation_.only = globsOf("--only", only_);
+    invocation_.skip = globsOf("--skip", skip_);
+    Itinerary(invocation_.only, invocation_.skip).check(rungs);
   }
 
   void addFileCommands() {
@@ -335,6 +420,10 @@ class CommandLine {
   std::string host_;
   std::string test_;
   std::string save_;
+  std::optional<std::string> writeExpect_;
+  std::optional<std::string> only_;
+  std::optional<std::string> skip_;
+  bool list_ = false;
 };
 
 }  // namespace

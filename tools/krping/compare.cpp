@@ -16,8 +16,6 @@ namespace {
 
 constexpr size_t kSamplesForNoise = 3;
 constexpr size_t kMissingListed = 10;
-// The engine says this of a known fault that shows in some runs and not in others.
-constexpr std::string_view kRace = "(a race)";
 
 double ratio(u64 more, u64 less) {
   return static_cast<double>(more) / static_cast<double>(std::max<u64>(less, 1));
@@ -130,10 +128,10 @@ class Comparison {
     if (old.outcome() == now.outcome()) return;
     const bool worked = old.result == "pass" && old.expected != "xfail";
     if (now.result == "fail") {
-      regress({"newly fails", now.id(), now.reason});
+      regress({"newly fails", now.id(), now.seen()});
     } else if (now.expected == "xfail") {
-      const std::string why = now.reason + (now.symptom.empty() ? "" : ": " + now.symptom);
-      if (worked && !now.reason.contains(kRace))
+      const std::string why = now.reason + (now.symptom.empty() ? "" : ": " + now.seen());
+      if (worked && !now.isRace())
         regress({"fault is back", now.id(), why});
       else
         rows_.push_back({"known fault", now.id(), why});
@@ -147,12 +145,10 @@ class Comparison {
   }
 
   void compareSymptoms(const Case& old, const Case& now) {
-    const std::string& before = symptomOf(old);
-    const std::string& after = symptomOf(now);
     const bool newlyFails = now.result == "fail" && old.result != "fail";
-    if (newlyFails || before.empty() || after.empty() || sameSymptom(before, after)) return;
+    if (newlyFails || old.wording().empty() || now.wording().empty() || !showsNewSymptom(old, now)) return;
     if (suiteRepeatsACase_ && glanceAt(now.command).test == Test::conform) return;
-    regress({"new symptom", now.id(), fmt::format("{} -> {}", before, after)});
+    regress({"new symptom", now.id(), fmt::format("{} -> {}", old.seen(), now.seen())});
   }
 
   // A figure has moved if a gap lies between its old and its new samples that is wider than the spread of

@@ -15,7 +15,7 @@ bool isFailure(const Case& one) { return one.result == "fail" || one.result == "
 bool isSkip(const Case& one) { return one.result == "skip"; }
 
 Strings explanationOf(const Case& one) {
-  Strings lines{one.reason};
+  Strings lines{one.result == "fail" ? one.seen() : one.reason};
   if (!one.hint.empty()) lines.push_back("Look at: " + one.hint);
   if (!one.reproduce.empty()) lines.push_back("Reproduce: " + one.reproduce);
   return lines;
@@ -25,7 +25,7 @@ std::string ktapCase(const Case& one, size_t number) {
   std::string text, directive;
   if (isFailure(one))
     for (const std::string& line : explanationOf(one)) text += fmt::format("    # {}\n", printable(line));
-  if (!one.symptom.empty()) text += fmt::format("    # {}\n", printable(one.symptom));
+  if (!one.symptom.empty()) text += fmt::format("    # {}\n", printable(one.seen()));
   if (isSkip(one)) directive = " # SKIP " + printable(one.reason);
   if (!one.expected.empty()) directive = " # " + printable(one.reason);
   std::string name = printable(one.name);
@@ -38,7 +38,7 @@ std::string junitCase(const Case& one) {
   if (isSkip(one)) inside = fmt::format("<skipped message=\"{}\"/>", xmlEscaped(one.reason));
   if (!one.expected.empty())
     inside = fmt::format(R"(<skipped type="{}" message="{}">{}</skipped>)", one.expected,
-                         xmlEscaped(one.reason), xmlEscaped(one.symptom));
+                         xmlEscaped(one.reason), xmlEscaped(one.seen()));
   if (isFailure(one)) {
     inside = fmt::format("<failure message=\"{}\">", xmlEscaped(one.reason));
     for (const std::string& line : explanationOf(one)) inside += xmlEscaped(line) + '\n';

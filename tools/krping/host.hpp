@@ -33,7 +33,8 @@ using LogListener = std::function<void(std::string_view line)>;
 class Host : Pinned {
  public:
   virtual ~Host() = default;
-  virtual std::unique_ptr<Run> start(const std::string& command) = 0;
+  // `rows` is the text of its expectations.
+  virtual std::unique_ptr<Run> start(const std::string& command, const std::string& rows) = 0;
   virtual Machine describe(const std::string& address) = 0;
   // Since the last call, less the warnings that a report has laid on its conformance cases.
   virtual KernelNews kernelNews() = 0;
@@ -47,8 +48,8 @@ struct RemoteAccess {
 
 // Says why not, if it cannot.
 std::string loadModule();
-std::unique_ptr<Run> startInModule(const std::string& command);
-std::unique_ptr<Run> startInProcess(const std::string& command);
+std::unique_ptr<Run> startInModule(const std::string& command, const std::string& rows);
+std::unique_ptr<Run> startInProcess(const std::string& command, const std::string& rows);
 
 std::unique_ptr<Host> localHost(bool user, LogListener listener = {});
 // One run at a time.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "tools/krping/host.hpp"
+#include "tools/krping/ladder.hpp"
 #include "tools/krping/output_file.hpp"
 
 namespace krping::tool {
@@ -21,6 +22,15 @@ struct Invocation {
   Duration interval{};
   unsigned repeat = 0;
 
+  Strings expectFiles;
+  std::string rows;                         // their text
+  std::shared_ptr<OutputFile> writeExpect;  // null without --write-expect
+  bool strict = false;
+
+  LadderChoice ladder;
+  Strings only;  // the globs of a check
+  Strings skip;
+
   struct {
     std::string option;
     std::vector<u64> values;
@@ -29,7 +39,6 @@ struct Invocation {
   Strings files;
   std::string output;
   double threshold = 25;
-  bool strict = false;
   bool casesOnly = false;
   bool p99 = false;
 };
@@ -42,6 +51,8 @@ int runTest(const Invocation& invocation);
 int runAsRping(const Invocation& invocation);
 int sweep(const Invocation& invocation);
 int check(const Invocation& invocation);
+int listLadder(const Invocation& invocation);
+int listCases(const Invocation& invocation);
 int compare(const Invocation& invocation);
 int writePage(const Invocation& invocation);
 int listDevices(const Invocation& invocation);

@@ -19,15 +19,18 @@ constexpr const char* kFormat = "krping-results";
 // Keys may be added within a version.
 constexpr u64 kVersion = 1;
 constexpr int kDeepest = 16;
-constexpr size_t kLargestFileMiB = 64;
+constexpr size_t kLargestFile = size_t{64} * kMiB;
 
 constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
     {"group", &Case::group},         {"name", &Case::name},         {"result", &Case::result},
     {"reason", &Case::reason},       {"expected", &Case::expected}, {"symptom", &Case::symptom},
     {"hint", &Case::hint},           {"command", &Case::command},   {"server_command", &Case::serverCommand},
     {"reproduce", &Case::reproduce}, {"series", &Case::series},     {"axis", &Case::axis},
-    {"headline", &Case::headline},
+    {"headline", &Case::headline},   {"code", &Case::code},
 };
+
+constexpr std::pair<const char*, Strings Results::*> kLists[] = {
+    {"points", &Results::points}, {"only", &Results::only}, {"skip", &Results::skip}};
 
 std::string dump(const OrderedJson& json, int indent) {
   return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
@@ -52,6 +55,7 @@ OrderedJson encode(const Verdict& verdict) {
   OrderedJson json{{"name", verdict.name}, {"result", verdict.result}, {"reason", verdict.reason}};
   if (!verdict.expected.empty()) json["expected"] = verdict.expected;
   if (!verdict.symptom.empty()) json["symptom"] = verdict.symptom;
+  if (!verdict.code.empty()) json["code"] = verdict.code;
   return json;
 }
 
@@ -151,8 +155,9 @@ Results decodeResults(const Json& json) {
   results.server = decodeMachine(member(json, "server", Json::value_t::object));
   for (const Json& one : member(json, "cases", Json::value_t::array, true))
     results.cases.push_back(decodeCase(one));
-  for (const Json& point : member(json, "points", Json::value_t::array))
-    results.points.push_back(textOf(point));
+  for (const auto& [key, list] : kLists)
+    for (const Json& item : member(json, key, Json::value_t::array)) (results.*list).push_back(textOf(item));
+  results.seed = toNumber(textIn(json, "seed"));
   // The first release did not save it.
   results.remote =
       member(json, "remote", Json::value_t::boolean) == true ||
@@ -192,7 +197,7 @@ bool nestsTooDeep(std::string_view text) {
 }
 
 Json parseFile(const std::string& path) {
-  const std::string text = readFile(path, kLargestFileMiB);
+  const std::string text = readFile(path, kLargestFile);
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) throw UsageError("{}: the file is empty", path);
   if (text.substr(0, 4).contains('\0'))
     throw UsageError("{}: not UTF-8 text; is it UTF-16, or compressed?", path);
@@ -237,7 +242,9 @@ std::string toJson(const Results& results) {
                    {"remote", results.remote},
                    {"client", encode(results.client)},
                    {"server", encode(results.server)}};
-  if (!results.points.empty()) json["points"] = results.points;
+  for (const auto& [key, list] : kLists)
+    if (!(results.*list).empty()) json[key] = results.*list;
+  if (results.seed) json["seed"] = std::to_string(*results.seed);  // jq would round a number of 64 bits
   if (!results.running.empty()) json["running"] = results.running;
   json["cases"] = OrderedJson::array();
   for (const Case& one : results.cases) json["cases"].push_back(encode(one));
@@ -249,6 +256,8 @@ std::string toJson(const std::vector<Machine>& ports) {
   for (const Machine& port : ports) json.push_back(encode(port));
   return dump(json, 1);
 }
+
+std::string toJson(const Strings& names) { return dump(names, 1); }
 
 Results loadResults(const std::string& path) {
   const Json json = parseFile(path);

@@ -1,15 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <krping/port.h>
+
+#include "tools/krping/expected.hpp"
 #include "tools/krping/host.hpp"
 #include "tools/krping/log_watch.hpp"
 
 namespace krping::tool {
 namespace {
 
-// Its report fails each conformance case during which the kernel warned. While live, it names the latest
-// case.
+// Its report fails each conformance case during which the kernel warned, unless a row expects that. While
+// live, it names the latest case.
 class WatchedRun : public Run {
  public:
-  WatchedRun(std::unique_ptr<Run> run, LogWatch& watch) : run_(std::move(run)), watch_(watch) {}
+  WatchedRun(std::unique_ptr<Run> run, LogWatch& watch, std::string rows, bool user)
+      : run_(std::move(run)), watch_(watch), rows_(std::move(rows)), user_(user) {}
 
   bool wait(Duration timeout) override {
     const bool ended = run_->wait(timeout);
@@ -23,7 +27,10 @@ class WatchedRun : public Run {
     if (report.ktap.empty()) return report;
     const u64 id = report.number("run_id");
     watch_.takeWarningsOfCases(id, warnings_);
-    report.addWarningsOfCases(warnings_);
+    if (!warnings_.empty()) {
+      const Expected expected(rows_, {{report["driver_id"], kp_kernel_release(), user_}});
+      report.addWarningsOfCases(warnings_, [&](Verdict& verdict) { expected.judge(verdict.name, verdict); });
+    }
     if (report.has("state")) report.set("case", watch_.latestCase(id));
     return report;
   }
@@ -31,6 +38,8 @@ class WatchedRun : public Run {
  private:
   std::unique_ptr<Run> run_;
   LogWatch& watch_;
+  std::string rows_;
+  bool user_;
   std::map<std::string, std::string> warnings_;
 };
 
@@ -38,8 +47,9 @@ class LocalHost : public Host {
  public:
   LocalHost(bool user, LogListener listener) : user_(user), watch_(user, std::move(listener)) {}
 
-  std::unique_ptr<Run> start(const std::string& command) override {
-    return std::make_unique<WatchedRun>(user_ ? startInProcess(command) : startInModule(command), watch_);
+  std::unique_ptr<Run> start(const std::string& command, const std::string& rows) override {
+    return std::make_unique<WatchedRun>(user_ ? startInProcess(command, rows) : startInModule(command, rows),
+                                        watch_, rows, user_);
   }
   Machine describe(const std::string& address) override {
     if (!user_) loadModule();  // it knows which devices have kernel verbs; a run reports a failure

@@ -69,7 +69,7 @@ For
 a regression.
 .TP
 .B 2
-A bad flag, command or results file.
+A bad flag, command, results file or row of expectations.
 .TP
 .B 4
 It was skipped: the device cannot do the test.
@@ -132,7 +132,11 @@ std::string subcommandEntry(const Usage& subcommand) {
   return entry(tag, subcommand.help + ".") + details;
 }
 
-const Option* optionOf(const Argument& flag) { return findOption(flag.longName().substr(2)); }
+// A subcommand may have a flag of its own that is named like an option.
+const Option* optionOf(const Argument& flag) {
+  const Option* option = findOption(flag.longName().substr(2));
+  return option != nullptr && flag.help == option->help ? option : nullptr;
+}
 
 // The subcommands that have this very flag, with "tests" for all of `tests`.
 std::string takersOf(const Argument& flag, const Usage& program, const Strings& tests) {

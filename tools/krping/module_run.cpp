@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // A run in the module: a thread blocks in a write to /proc/krping, so however we end, the run ends with us.
 #include <fcntl.h>
+#include <krping/engine.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -24,9 +25,17 @@ File openModule() {
   return file;
 }
 
+void giveRows(const File& module, const std::string& rows) {
+  const std::string text = KRPING_EXPECT_LINE + rows;
+  if (rows.empty() || write(module.fd(), text.data(), text.size()) >= 0) return;
+  throw Trouble("{} refuses the expectations: {}{}", kProc, strerror(errno),
+                errno == EINVAL || errno == E2BIG ? "; is the module older than this program?" : "");
+}
+
 class ModuleRun : public Run {
  public:
-  explicit ModuleRun(const std::string& command) : file_(openModule()) {
+  ModuleRun(const std::string& command, const std::string& rows) : file_(openModule()) {
+    giveRows(file_, rows);
     signal(kStopSignal, [](int) {});
     std::packaged_task<int()> task([fd = file_.fd(), line = command.empty() ? "\n" : command] {
       sigset_t stopSignal;  // our parent may have left it blocked
@@ -86,8 +95,8 @@ std::string loadModule() try {
   return trouble.what();
 }
 
-std::unique_ptr<Run> startInModule(const std::string& command) {
-  return std::make_unique<ModuleRun>(command);
+std::unique_ptr<Run> startInModule(const std::string& command, const std::string& rows) {
+  return std::make_unique<ModuleRun>(command, rows);
 }
 
 }  // namespace krping::tool

@@ -92,6 +92,12 @@ OutputFile::Kind OutputFile::kindOfTarget() const {
   return fixed ? Kind::fixed : Kind::replaceable;
 }
 
+bool OutputFile::isSameAs(const OutputFile& other) const {
+  std::error_code absent;
+  return kind_ != Kind::stream &&
+         fs::weakly_canonical(target_, absent) == fs::weakly_canonical(other.target_, absent);
+}
+
 void OutputFile::require(bool done) const {
   if (!done) throw UsageError("{}: {}", path_, strerror(errno));
 }

@@ -17,6 +17,8 @@ class OutputFile : Pinned {
   explicit OutputFile(std::string path, const Strings& inputs = {});
   ~OutputFile();
 
+  const std::string& path() const { return path_; }
+  bool isSameAs(const OutputFile& other) const;
   bool isStandardOutput() const { return kind_ == Kind::standardOutput; }
   // A regular file has all of the text, on its disk, or else what it had before we came.
   void write(std::string_view text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tools/krping/cause.hpp"
 #include "tools/krping/invocation.hpp"
 #include "tools/krping/plot.hpp"
 #include "tools/krping/results.hpp"
@@ -77,20 +78,28 @@ std::string verdicts(const Files& files) {
   return html + "</table>\n";
 }
 
+std::string casesLike(const Cause& cause) {
+  if (cause.others.empty()) return {};
+  std::string html =
+      "<details>" + element("summary", fmt::format("and {} more like it", cause.others.size()));
+  for (const Case* one : cause.others) html += element("div", one->id());
+  return html + "</details>";
+}
+
 std::string failures(const Files& files) {
   std::string rows;
   for (const Results& results : files) {
-    for (const Case& one : results.cases) {
-      if (one.result != "fail") continue;
-      rows += fmt::format("<tr>{}{}<td>{}{}<br/>{}</td></tr>\n", element("td", results.file),
-                          element("td", one.id()), element("b", one.reason),
+    for (const Cause& cause : causesOf(results.cases)) {
+      const Case& one = *cause.first;
+      rows += fmt::format("<tr>{}<td>{}{}</td><td>{}{}<br/>{}</td></tr>\n", element("td", results.file),
+                          element("span", one.id()), casesLike(cause), element("b", one.seen()),
                           one.hint.empty() ? "" : "<br/>" + element("span", "Look at: " + one.hint),
                           element("code", one.reproduce.empty() ? one.command : one.reproduce));
     }
   }
-  return rows.empty()
-             ? ""
-             : "<h2>Failures</h2>\n<table>" + headings({"File", "Case", "Why"}) + rows + "</table>\n";
+  return rows.empty() ? ""
+                      : "<h2>Failures</h2>\n<table id=\"failures\">" + headings({"File", "Case", "Why"}) +
+                            rows + "</table>\n";
 }
 
 std::string knownFaults(const Files& files) {
@@ -100,7 +109,7 @@ std::string knownFaults(const Files& files) {
       if (!one.expected.empty())
         rows +=
             fmt::format("<tr>{}{}<td>{}<br/>{}</td></tr>\n", element("td", results.file),
-                        element("td", one.id()), element("span", one.reason), element("code", one.symptom));
+                        element("td", one.id()), element("span", one.reason), element("code", one.seen()));
   if (rows.empty()) return {};
   return "<h2>Known faults</h2>\n<table id=\"known\">" + headings({"File", "Case", "Fault"}) + rows +
          "</table>\n";

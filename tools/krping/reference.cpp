@@ -119,7 +119,7 @@ std::string placeholderOf(const Option& option) {
     case Kind::bytes: return "BYTES";
     case Kind::time: return "TIME";
     case Kind::address: return "ADDR";
-    case Kind::text: return "TEXT";
+    case Kind::text: return "LIST";
     default: return "N";
   }
 }

@@ -3,9 +3,11 @@
 //
 // Commands travel on the agent's standard input, so no shell ever sees them, and the agent stops its run when
 // that input ends. A request is one line: "start COMMAND", "stop", "wait MILLISECONDS", "report",
-// "describe ADDRESS" or "warning". Its reply is lines that begin with kMore, then one that begins with kDone
-// or kTrouble; any other line is a login script's.
+// "describe ADDRESS", "warning" or "expect HEX", which gives the rows of later runs. Its reply is lines that
+// begin with kMore, then one that begins with kDone or kTrouble; any other line is a login script's.
 #include <unistd.h>
+
+#include <charconv>
 
 #include "tools/krping/address.hpp"
 #include "tools/krping/host.hpp"
@@ -31,6 +33,21 @@ std::optional<std::string> takeLine(std::string& buffer) {
   return line;
 }
 
+std::string toHex(std::string_view text) {
+  std::string hex;
+  for (const unsigned char byte : text) hex += fmt::format("{:02x}", byte);
+  return hex;
+}
+
+std::string fromHex(std::string_view hex) {
+  std::string text;
+  for (unsigned char byte = 0; hex.size() >= 2; hex.remove_prefix(2)) {
+    std::from_chars(hex.data(), hex.data() + 2, byte, 16);
+    text += static_cast<char>(byte);
+  }
+  return text;
+}
+
 Strings sshArguments(const RemoteAccess& access, bool user) {
   return {"sh",
           "-c",
@@ -51,7 +68,7 @@ class RemoteHost : public Host {
       : name_(printable(access.host)), ssh_(sshArguments(access, user)) {}
   ~RemoteHost() override { ssh_.finish(30s); }
 
-  std::unique_ptr<Run> start(const std::string& command) override;
+  std::unique_ptr<Run> start(const std::string& command, const std::string& rows) override;
   Machine describe(const std::string& address) override {
     const Report facts = Report::parse(ask("describe " + address));
     return {{facts.values.begin(), facts.values.end()}};
@@ -96,6 +113,7 @@ class RemoteHost : public Host {
   Child ssh_;
   std::string buffer_;
   std::string lost_;
+  std::string rows_;  // those that the agent has
 };
 
 class RemoteRun : public Run {
@@ -124,11 +142,15 @@ class RemoteRun : public Run {
   std::optional<u64> error_;
 };
 
-std::unique_ptr<Run> RemoteHost::start(const std::string& command) {
+std::unique_ptr<Run> RemoteHost::start(const std::string& command, const std::string& rows) {
+  if (rows != rows_) {
+    ask("expect " + toHex(rows));
+    rows_ = rows;
+  }
   return std::make_unique<RemoteRun>(*this, command);
 }
 
-std::string answer(const std::string& request, Host& host, std::unique_ptr<Run>& run) {
+std::string answer(const std::string& request, Host& host, std::string& rows, std::unique_ptr<Run>& run) {
   const size_t space = std::min(request.find(' '), request.size());
   const std::string verb = request.substr(0, space);
   const std::string argument = request.substr(std::min(space + 1, request.size()));
@@ -140,9 +162,13 @@ std::string answer(const std::string& request, Host& host, std::unique_ptr<Run>&
     const KernelNews news = host.kernelNews();
     return fmt::format("warning={}\nblind_spot={}", news.warning, news.blindSpot);
   }
+  if (verb == "expect") {
+    rows = fromHex(argument);
+    return {};
+  }
   if (verb == "start") {
     run.reset();
-    run = host.start(argument);
+    run = host.start(argument, rows);
     return {};
   }
   if (run && verb == "stop") {
@@ -167,6 +193,7 @@ std::unique_ptr<Host> remoteHost(const RemoteAccess& access, bool user) {
 int serveAsAgent(Host& host) {
   const File input(dup(STDIN_FILENO));
   std::unique_ptr<Run> run;
+  std::string rows;
   std::string buffer;
   while (!interrupted()) {
     const std::optional<std::string> request = takeLine(buffer);
@@ -177,7 +204,7 @@ int serveAsAgent(Host& host) {
     }
     std::string reply = "\n";  // in case a login script left a line unfinished
     try {
-      for (const std::string& line : split(answer(*request, host, run), '\n'))
+      for (const std::string& line : split(answer(*request, host, rows, run), '\n'))
         reply += fmt::format("{}{}\n", kMore, line);
       reply += kDone;
     } catch (const Trouble& trouble) {

@@ -3,12 +3,43 @@
 
 #include <algorithm>
 
+#include "krping/base/symptom.hpp"
 #include "krping/command/value.hpp"
 #include "tools/krping/tally.hpp"
 #include "tools/krping/text.hpp"
 
 namespace krping::tool {
 namespace {
+
+// Takes " [code]" off the end.
+std::string takeCode(std::string& text) {
+  const size_t open = text.rfind(" [");
+  if (open == std::string::npos || !text.ends_with(']')) return {};
+  std::string code = text.substr(open + 2, text.size() - open - 3);
+  if (code.empty() || code.find_first_not_of("abcdefghijklmnopqrstuvwxyz_+") != std::string::npos) return {};
+  text.resize(open);
+  return code;
+}
+
+std::string withWarning(const std::string& code) {
+  return code + (code.empty() ? "" : "+") + nameOf(Symptom::warning);
+}
+
+// Each that stress went past is "NAME [CODE] WHY".
+void addExpectedFailures(const Report& report, Verdict& verdict) {
+  Strings seen, codes;
+  for (const auto& [key, value] : report.values) {
+    const size_t end = value.find("] ");
+    if (!key.starts_with("expected_failure_") || end == std::string::npos) continue;
+    if (seen.empty()) verdict.reason = "XFAIL " + value.substr(end + 2);
+    const std::string code = takeCode(seen.emplace_back(value.substr(0, end + 1)));
+    if (std::ranges::count(codes, code) == 0) codes.push_back(code);
+  }
+  if (seen.empty()) return;
+  verdict.expected = "xfail";
+  verdict.symptom = fmt::format("{} failed steps of {}", report["expected_failures"], join(seen, " "));
+  verdict.code = join(codes, "+");
+}
 
 // "not ok 3 name # reason", after the diagnostic lines that explain it.
 Verdict parseVerdict(std::string_view line, const Strings& diagnostics) {
@@ -23,8 +54,9 @@ Verdict parseVerdict(std::string_view line, const Strings& diagnostics) {
   }
   std::string seen = join(diagnostics, "; ");
   if (seen.starts_with(verdict.name + ": ")) seen.erase(0, verdict.name.size() + 2);
-  if (!ok && verdict.reason.empty()) verdict.reason = seen;
   if (ok) verdict.expected = expectationIn(directive);
+  if (!ok || verdict.expected == "xfail") verdict.code = takeCode(seen);
+  if (!ok && verdict.reason.empty()) verdict.reason = seen;
   if (verdict.expected == "xfail") verdict.symptom = seen;
   return verdict;
 }
@@ -36,7 +68,7 @@ std::string warningText(std::string_view kernel, std::string_view line) {
 // As the engine writes them.
 std::string ktapLines(const Verdict& verdict, size_t number) {
   const bool failed = verdict.result == "fail";
-  const std::string& seen = failed ? verdict.reason : verdict.symptom;
+  const std::string seen = verdict.seen();
   std::string text = seen.empty() ? "" : fmt::format("# {}: {}\n", verdict.name, seen);
   text += fmt::format("{} {} {}", failed ? "not ok" : "ok", number, verdict.name);
   if (verdict.result == "skip") text += " # SKIP " + verdict.reason;
@@ -54,6 +86,12 @@ std::string withVerdicts(std::string_view ktap, const std::vector<Verdict>& verd
 }
 
 }  // namespace
+
+bool Verdict::failedByPassing() const { return code == nameOf(Symptom::passed); }
+
+std::string Verdict::seen() const {
+  return code.empty() ? wording() : fmt::format("{} [{}]", wording(), code);
+}
 
 std::string expectationIn(std::string_view reason) {
   if (reason.starts_with("XFAIL ")) return "xfail";
@@ -97,26 +135,68 @@ void Report::set(std::string_view key, std::string_view value) {
     if (entry.first == key) entry.second = printable(value);
 }
 
-void Report::setFailed(std::string_view reason) {
+void Report::erase(std::string_view key) {
+  std::erase_if(values, [&](const auto& entry) { return entry.first == key; });
+}
+
+void Report::setFailed(std::string_view reason, std::string_view code) {
   set("result", "fail");
   set("reason", reason);
+  code.empty() ? erase("symptom") : set("symptom", code);
+}
+
+Verdict Report::verdict() const {
+  const Report& self = *this;
+  Verdict verdict{.result = self["result"],
+                  .reason = self["reason"],
+                  .expected = self["expected"],
+                  .code = self["symptom"]};
+  if (has("server_reason")) verdict.reason += "; the server: " + self["server_reason"];
+  verdict.symptom = self["expected_reason"];
+  if (passed() && verdict.expected.empty()) addExpectedFailures(self, verdict);
+  return verdict;
+}
+
+void Report::setVerdict(const Verdict& verdict) {
+  for (const auto& [key, value] : {std::pair{"result", verdict.result},
+                                   {"reason", verdict.reason},
+                                   {"symptom", verdict.code},
+                                   {"expected", verdict.expected},
+                                   {"expected_reason", verdict.symptom}})
+    value.empty() ? erase(key) : set(key, value);
+  if (passed()) {
+    erase("errno");
+    error = 0;
+  } else if (failed() && error == 0) {
+    set("errno", "EIO");
+    error = EIO;
+  }
 }
 
 void Report::addWarning(std::string_view kernel, std::string_view line) {
   const std::string earlier = failed() ? (*this)["reason"] + "; " : "";
+  // A failure without a code stays one that no row excuses.
+  const std::string code = (*this)["symptom"];
+  const bool uncoded = failed() && code.empty();
   if (!failed()) set("errno", "EIO");
-  setFailed(earlier + warningText(kernel, line));
+  setFailed(earlier + warningText(kernel, line),
+            uncoded || code.ends_with(nameOf(Symptom::warning)) ? code : withWarning(code));
   error = EIO;  // or it might be taken for a port in use, and tried again
 }
 
-void Report::addWarningsOfCases(const std::map<std::string, std::string>& lines) {
-  if (lines.empty()) return;
+void Report::addWarningsOfCases(const std::map<std::string, std::string>& lines,
+                                const std::function<void(Verdict&)>& judge) {
   std::vector<Verdict> verdicts = cases();
   for (const auto& [name, line] : lines) {
     auto verdict = std::ranges::find(verdicts, name, &Verdict::name);
     if (verdict == verdicts.end()) verdict = verdicts.insert(verdict, {name});  // it never ended
-    const std::string seen = verdict->result == "fail" ? verdict->reason : verdict->symptom;
-    *verdict = {name, "fail", (seen.empty() ? "" : seen + "; ") + warningText("the kernel", line)};
+    if (verdict->failedByPassing()) *verdict = {name};
+    const std::string seen = verdict->wording();
+    *verdict = {.name = name,
+                .result = "fail",
+                .reason = (seen.empty() ? "" : seen + "; ") + warningText("the kernel", line),
+                .code = withWarning(verdict->code)};
+    judge(*verdict);
   }
   ktap = withVerdicts(ktap, verdicts);
 
@@ -127,11 +207,16 @@ void Report::addWarningsOfCases(const std::map<std::string, std::string>& lines)
                                    {"expected_failures", tally["xfail"]},
                                    {"unexpected_passes", tally["xpass"]}})
     set(key, std::to_string(count));
-  if (failed() || has("state")) return;
-  const Verdict& first = *std::ranges::find(verdicts, "fail", &Verdict::result);
-  setFailed(first.name + ": " + first.reason);
-  set("errno", "EIO");
-  error = EIO;
+
+  // The engine's own failure stands, but for an XPASS: it cannot see the warning that a row expects.
+  if (has("state") || (failed() && !verdict().failedByPassing())) return;
+  const auto first = std::ranges::find(verdicts, "fail", &Verdict::result);
+  if (first != verdicts.end()) {
+    error = 0;
+    setVerdict({.result = "fail", .reason = first->name + ": " + first->reason, .code = first->code});
+  } else if (failed() && !ktap.contains("\nBail out!")) {
+    setVerdict({.result = "pass"});
+  }
 }
 
 Histogram Report::histogram() const {

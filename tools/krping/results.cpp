@@ -46,11 +46,17 @@ std::string figureText(std::string_view key, double value) {
   return key == "bytes_per_sec" ? byteRateText(value) : rateText(value);
 }
 
+std::string Case::nameOnItsHost() const {
+  return name.starts_with(kRemotePrefix) ? name.substr(std::string_view(kRemotePrefix).size()) : name;
+}
+
 void Case::record(const Report& report) {
   if (!result.empty() && result != "pass") return;
-  result = report["result"];
-  reason = report["reason"];
-  if (report.has("server_reason")) reason += "; the server: " + report["server_reason"];
+  if (expected != "xfail" || !report.passed()) {
+    Verdict verdict = report.verdict();
+    verdict.name = name;
+    static_cast<Verdict&>(*this) = std::move(verdict);
+  }
   command = report["command"];
   elapsed += report.number("elapsed_ns");
   if (!report.passed()) figures.clear();

@@ -2,6 +2,7 @@
 // What `check`, `sweep` and --save keep, and `compare` and `report` read: see Documentation/results.md.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "tools/krping/machine.hpp"
@@ -21,6 +22,7 @@ std::string figureText(std::string_view key, double value);
 
 struct Case : Verdict {
   std::string id() const { return group + '/' + name; }
+  std::string nameOnItsHost() const;
   // One of the suite's cases, and not the run of the suite.
   bool isConformanceCase() const { return group == "conform" && name.contains('.'); }
   // Takes one more run of the case. The first that does not pass decides.
@@ -58,6 +60,9 @@ struct Results {
   bool user = false;
   bool remote = false;
   Strings points;  // the ids of the cases that a sweep was asked for
+  Strings only;    // the globs of a check
+  Strings skip;
+  std::optional<u64> seed;  // of a check that was given one
   Machine client;
   Machine server;
   std::vector<Case> cases;
@@ -76,6 +81,7 @@ void recordRun(Results& results, const Report& report);
 std::string toJson(const Report& report, const Results& runs);
 std::string toJson(const Results& results);
 std::string toJson(const std::vector<Machine>& ports);
+std::string toJson(const Strings& names);
 std::string toKtap(const Results& results);
 std::string toJunit(const Results& results);
 std::string toCsv(const Results& results);

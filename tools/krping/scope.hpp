@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "tools/krping/itinerary.hpp"
 #include "tools/krping/results.hpp"
 
 namespace krping::tool {
@@ -17,12 +18,13 @@ class Scope {
   bool leavesOut(const Results& other, const Case& one) const;
 
  private:
-  bool choosesConformanceCase(const Case& one) const;
+  bool checkLeavesOut(const Results& other, const Case& one) const;
 
   const Results& results_;
-  std::optional<std::string> only_;  // if it ran conform
+  std::optional<Config> conform_;  // if that was the one run
+  Itinerary itinerary_;
+  std::vector<Rung> rungs_;
   std::set<std::string> points_;
-  std::set<std::string> stepsOfOtherLadder_;
 };
 
 }  // namespace krping::tool

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tools/krping/command.hpp"
+#include "tools/krping/expect_writer.hpp"
 #include "tools/krping/results.hpp"
 #include "tools/krping/system.hpp"
 #include "tools/krping/terminal.hpp"
@@ -46,11 +47,13 @@ class Runs {
         command_(std::move(command)),
         config_(glanceAt(command_)),
         shown_(isJson() ? Watcher::Shown{} : shown),
-        testbed_(invocation, relayFor(config_, logToOutput && !isJson())) {
+        testbed_(invocation, relayFor(config_, logToOutput && !isJson())),
+        writer_(invocation) {
     shown_.interval = invocation.interval;
     shown_.linesToErrors = isJson();
     if (invocation.repeat > 1) requireAnEnd(command_);
-    if (invocation.save) results_ = beginResults("run", testbed_, givenText(config_), invocation.user);
+    if (invocation.save || isJudged())
+      results_ = beginResults("run", testbed_, givenText(config_), invocation.user);
   }
 
   // Without --json, `print` gets each report.
@@ -59,6 +62,7 @@ class Runs {
     unsigned done = 0;
     do {
       report = runOnce();
+      if (isJudged() && report.has("driver_id")) judge(report);
       if (++done > 1 && report.failed() && !report.has("device") && config_.role == Role::client &&
           !startsServer())
         report.set("reason", report["reason"] + "; --repeat needs a persistent server, or --remote");
@@ -73,6 +77,7 @@ class Runs {
 
     if (isJson()) say(toJson(report, results_));
     if (invocation_.save) invocation_.save->write(toJson(results_));
+    if (invocation_.writeExpect) writer_.write();
     return statusOf(report);
   }
 
@@ -81,6 +86,25 @@ class Runs {
  private:
   bool isJson() const { return invocation_.format == "json"; }
   bool startsServer() const { return testbed_.isRemote() && config_.role == Role::client && !config_.dryRun; }
+
+  bool isJudged() const {
+    return contains(kSoloTests, config_.test) && (!invocation_.rows.empty() || invocation_.writeExpect);
+  }
+
+  // As a whole, it has the name of its step in a check.
+  void judge(Report& report) {
+    const std::string seed = config_.given(Setting::seed) ? report["seed"] : "any";
+    const std::string name = config_.test == Test::conform ? "conform/suite" : "stress/seed=" + seed;
+    const Platforms ends{platformOf(results_.server, invocation_.user, report)};
+    if (invocation_.writeExpect) {
+      writer_.excuseSolo(name, report, ends, [&](const std::string& command) {
+        testbed_.expect(testbed_.serving(), writer_.rows());
+        return testbed_.run(testbed_.serving(), command);
+      });
+    }
+    const Verdict verdict = Expected(invocation_.rows, ends).verdictOfSolo(name, report, invocation_.strict);
+    if (verdict.reason != report.verdict().reason) report.setVerdict(verdict);
+  }
 
   Report runOnce() {
     Watcher watcher(shown_, Duration(config_.duration));
@@ -100,6 +124,7 @@ class Runs {
   Config config_;
   Watcher::Shown shown_;
   Testbed testbed_;
+  ExpectWriter writer_;
   Results results_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "tools/krping/tally.hpp"
+#include "tools/krping/cause.hpp"
 #include "tools/krping/terminal.hpp"
 #include "tools/krping/text.hpp"
 #include "tools/krping/watcher.hpp"
@@ -59,6 +59,23 @@ std::string amounts(const Report& report) {
   return join(parts, ", ") + '\n';
 }
 
+std::string outcomeOf(const Report& report) {
+  Results results;
+  recordRun(results, report);
+  const Case& whole = results.cases[0];
+  const auto cases = std::span(results.cases).subspan(1);
+  std::string text = report.ktap.empty() ? "" : Tally(cases).text() + '\n';
+  if (Tally(cases)["fail"] != 0) {
+    results.cases[0].name = "the run";
+    return text + causesText(results.cases, "");
+  }
+  if (whole.expected == "xfail") return text + fmt::format("{}: {}\n", whole.reason, whole.seen());
+  if (report.has("reason"))
+    text += report["reason"] + (whole.code.empty() ? "" : " [" + whole.code + "]") + '\n';
+  if (report.has("server_reason")) text += fmt::format("the server: {}\n", report["server_reason"]);
+  return text;
+}
+
 }  // namespace
 
 std::string summaryOf(const Report& report, bool withHistogram) {
@@ -70,12 +87,10 @@ std::string summaryOf(const Report& report, bool withHistogram) {
   else
     text += fmt::format("--- {} {}{}{}: {} ---\n", report["addr"], report["test"],
                         report["role"] == "server" ? " server" : "", via, result);
-  if (!report.ktap.empty()) text += Tally(report.cases()).text() + '\n';
-  if (report.has("reason")) text += report["reason"] + '\n';
-  if (report.has("server_reason")) text += fmt::format("the server: {}\n", report["server_reason"]);
+  text += outcomeOf(report);
   if (report.failed() && report.has("device")) text += fmt::format("command: {}\n", report["command"]);
   for (const auto& [key, value] : report.values)
-    if (report["test"] == "stress" && (key.starts_with("step_") || key == "replay"))
+    if (report["test"] == "stress" && (key.starts_with("step_") || key == "failed_case" || key == "replay"))
       text += fmt::format("{}: {}\n", key, value);
   if (report.number("iterations") == 0) return text;
   text += amounts(report);

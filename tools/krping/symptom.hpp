@@ -6,8 +6,9 @@
 
 namespace krping::tool {
 
-// As it was saved. Empty if the case did not fail, or its file does not say.
-const std::string& symptomOf(const Case& one);
-bool sameSymptom(std::string_view one, std::string_view other);
+// Of two runs of a case that failed or was an XFAIL in both.
+bool showsNewSymptom(const Case& old, const Case& now);
+// The same for failures that look alike, whichever operation each was trying.
+std::string likenessOf(const Case& failure);
 
 }  // namespace krping::tool

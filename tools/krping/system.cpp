@@ -63,15 +63,16 @@ bool File::readInto(std::string& text) const {
   return length > 0;
 }
 
-std::string readFile(const std::string& path, size_t mostMiB) {
+std::string readFile(const std::string& path, size_t most) {
   std::string text;
   struct stat status{};
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file || fstat(file.fd(), &status) != 0) throw UsageError("{}: {}", path, strerror(errno));
   errno = 0;
   do {  // a pipe has no size beforehand
-    if (std::max(static_cast<size_t>(status.st_size), text.size()) > mostMiB * kMiB)
-      throw UsageError("{}: larger than the limit of {} MiB", path, mostMiB);
+    if (std::max(static_cast<size_t>(status.st_size), text.size()) > most)
+      throw UsageError("{}: larger than the limit of {} {}", path, most / (most < kMiB ? kKiB : kMiB),
+                       most < kMiB ? "KiB" : "MiB");
   } while (file.readInto(text));
   if (errno != 0) throw UsageError("{}: {}", path, strerror(errno));
   return text;

@@ -37,7 +37,7 @@ class File {
 };
 
 // Throws a UsageError that names the file.
-std::string readFile(const std::string& path, size_t mostMiB);
+std::string readFile(const std::string& path, size_t most);
 // Of a sysfs attribute; empty if there is none.
 std::string firstLine(const std::string& path);
 

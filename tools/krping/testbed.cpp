@@ -34,7 +34,7 @@ bool awaitListening(Run& server) {
 
 Report withServers(Report client, const Report& server) {
   if (client.passed() && !server.passed() && !interrupted()) {
-    client.setFailed("the server: " + server["reason"]);
+    client.setFailed("the server: " + server["reason"], server["symptom"]);
     client.error = server.error;
   } else if (client.failed() && server.failed() && !client["reason"].contains(server["reason"])) {
     client.set("server_reason", server["reason"]);
@@ -48,8 +48,9 @@ Report troubled(const std::string& command, const Trouble& trouble) {
   return report;
 }
 
-Report runAlone(Host& host, const std::string& command, const Observer& observer) try {
-  return finish(*host.start(command), observer);
+Report runAlone(Host& host, const std::string& command, const std::string& rows,
+                const Observer& observer) try {
+  return finish(*host.start(command, rows), observer);
 } catch (const Trouble& trouble) {
   return troubled(command, trouble);
 }
@@ -60,10 +61,11 @@ Testbed::Testbed(const Invocation& invocation, LogListener listener) {
   catchInterrupts();
   local_ = localHost(invocation.user, std::move(listener));
   if (!invocation.remote.host.empty()) remote_ = remoteHost(invocation.remote, invocation.user);
+  for (const Host* host : {&local(), &serving()}) expect(*host, invocation.rows);
 }
 
 Report Testbed::run(Host& host, const std::string& command, const Observer& observer) {
-  Report report = runAlone(host, command, observer);
+  Report report = runAlone(host, command, rows_[&host], observer);
   // One that is refused, or dry, touches no device.
   if (report.has("role") && !glanceAt(command).dryRun) addKernelNews(host, report);
   return report;
@@ -89,7 +91,7 @@ void Testbed::addKernelNews(Host& host, Report& report) try {
 Report Testbed::pair(const std::string& serverCommand, const std::string& clientCommand,
                      const Observer& observer) try {
   // If we vanish without a word, it does not listen for ever.
-  const std::unique_ptr<Run> server = serving().start(serverCommand + ",wait=10m");
+  const std::unique_ptr<Run> server = serving().start(serverCommand + ",wait=10m", rows_[&serving()]);
   if (!awaitListening(*server)) {
     const Report served = finish(*server, {});
     Report report = Report::failure(clientCommand, "the server: " + served["reason"]);
@@ -97,7 +99,7 @@ Report Testbed::pair(const std::string& serverCommand, const std::string& client
     report.error = served.error;
     return report;
   }
-  const Report client = runAlone(local(), clientCommand, observer);
+  const Report client = runAlone(local(), clientCommand, rows_[&local()], observer);
   const bool connected = client.passed() && client.has("device");
   const Report served =
       finish(*server, {}, Clock::now() + (connected ? kServerGrace : kServerGraceAfterFailure));

@@ -24,6 +24,9 @@ class Testbed {
   Host& serving() { return remote_ ? *remote_ : *local_; }
   bool isRemote() const { return remote_ != nullptr; }
 
+  // The rows of that host's runs from now on, in place of those of --expect.
+  void expect(const Host& host, std::string rows) { rows_[&host] = std::move(rows); }
+
   Report run(Host& host, const std::string& command, const Observer& observer = {});
   // Starts the server too. The report is the client's, and passes only if the server's does.
   Report runPair(const std::string& server, const std::string& client, const Observer& observer = {});
@@ -34,6 +37,7 @@ class Testbed {
 
   std::unique_ptr<Host> local_;
   std::unique_ptr<Host> remote_;
+  std::map<const Host*, std::string> rows_;
   std::set<std::string> blindSpots_;  // each is mentioned once
 };
 

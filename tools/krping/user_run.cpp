@@ -14,8 +14,8 @@ constexpr u32 kCaller = KRPING_CALLER_NET_ADMIN | KRPING_CALLER_RAW_IO | KRPING_
 
 class UserRun : public Run {
  public:
-  explicit UserRun(const std::string& command)
-      : run_(krping_run_start(command.data(), command.size(), kCaller)) {
+  UserRun(const std::string& command, const std::string& rows)
+      : run_(krping_run_start_expecting(command.data(), command.size(), rows.data(), rows.size(), kCaller)) {
     if (run_ == nullptr) throw std::bad_alloc();
   }
   ~UserRun() override { krping_run_release(run_); }
@@ -42,11 +42,11 @@ class UserRun : public Run {
 
 }  // namespace
 
-std::unique_ptr<Run> startInProcess(const std::string& command) {
+std::unique_ptr<Run> startInProcess(const std::string& command, const std::string& rows) {
   // Never shut down: a run that was left to a stuck driver would hold up the exit.
   static const int started = krping_engine_init();
   if (started != 0) throw Trouble("cannot start the engine: {}", strerror(-started));
-  return std::make_unique<UserRun>(command);
+  return std::make_unique<UserRun>(command, rows);
 }
 
 }  // namespace krping::tool
