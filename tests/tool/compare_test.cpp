@@ -109,6 +109,19 @@ TEST(Compare, AKnownFailureMustKeepItsSymptom) {
   EXPECT_THAT(compareEdits(known, ".", R"(.cases[1].symptom = "any")"), Exits(0));
 }
 
+TEST(Compare, GoesByCodesWhereThereAreAny) {
+  const auto failure = [](const char* reason, const char* code) {
+    return fmt::format(R"(.cases[1] += {{result: "fail", reason: "{}", code: {}}})", reason, code);
+  };
+  const std::string known = readFile(kReleasedConform);
+  const std::string coded = failure("it broke", R"("data+warning")");
+  EXPECT_THAT(compareEdits(known, coded, failure("other words", R"("data")")), Exits(0, "no regression"));
+  EXPECT_THAT(compareEdits(known, coded, failure("it broke", R"("timeout")")),
+              Exits(1, "it broke [data+warning] -> it broke [timeout]"));
+  EXPECT_THAT(compareEdits(known, failure("the first release's words", "null"), coded),
+              Exits(0, "no regression"));
+}
+
 TEST(Compare, MendingTheFirstFailureOfTheSuiteIsNoNewSymptom) {
   const std::string second = R"(.cases[0,4] += {result: "fail", reason: "the second"})";
   EXPECT_THAT(compareEdits(readFile(kReleasedConform),
@@ -121,7 +134,8 @@ TEST(Compare, TellsCasesThatVanishedFromThoseLeftOut) {
   const std::string sweep = readFile(kReleasedSweep);
   const std::string check =
       jq(kSaved, R"(.cases += [{group: "conform", name: ("keys.a", "server:keys.a"), result: "pass"},
-                                                     {group: "memory", name: "reg", result: "pass"}])");
+                                                     {group: "memory", name: "reg", result: "pass"},
+                                                     {group: "stress", name: "seed=1", result: "pass"}])");
   const std::string only = R"(del(.cases[4]) | .cases[0].command = "conform,only=)";
   const struct {
     const std::string& json;
@@ -131,6 +145,8 @@ TEST(Compare, TellsCasesThatVanishedFromThoseLeftOut) {
       {conform, "del(.cases[4])", true},
       {conform, only + R"(Errors.lkey-status")", true},
       {conform, only + R"(errors.*.s*")", false},
+      {conform, only + R"(keys+errors")", true},
+      {conform, only + R"(errors,skip=keys+errors.*.result")", false},
       {sweep, "del(.cases[1])", false},
       {sweep, R"(.points = ["bw/size=64"] | del(.cases[1]))", false},
       {sweep, R"(.points = ["bw/size=64", "bw/size=1k"] | del(.cases[1]))", true},
@@ -139,6 +155,12 @@ TEST(Compare, TellsCasesThatVanishedFromThoseLeftOut) {
       {check, "del(.cases[4]) | .remote = true", true},
       {check, "del(.cases[5])", true},
       {check, "del(.cases[5]) | .user = true", false},
+      {check, R"(del(.cases[5]) | .skip = ["memory"])", false},
+      {check, R"(del(.cases[5]) | .only = ["reg"])", true},
+      {check, R"(del(.cases[3]) | .skip = ["conform/keys"])", false},
+      {check, R"(del(.cases[3]) | .only = ["keys"])", true},
+      {check, "del(.cases[6])", true},
+      {check, R"(del(.cases[6]) | .seed = "2")", false},
   };
   for (const auto& [json, edit, vanished] : losses) {
     const Ran ran = compareEdits(json, ".", edit);

@@ -33,6 +33,8 @@ TEST(Usage, FlagsBecomeACommand) {
   EXPECT_EQ(commandOf("fr localhost --fr 5"), "client,addr=127.0.0.1,fr=5");
   EXPECT_EQ(commandOf("ping '[2001:db8::1]'"), "client,addr=2001:db8::1,ping,delay=1s");
   EXPECT_EQ(commandOf("conform --addr 192.0.2.1 --only 'key_*'"), "addr=192.0.2.1,conform,only=key_*");
+  EXPECT_EQ(commandOf("stress --ops read,write 192.0.2.1 --only 'a, b+c' --only d --skip e,f"),
+            "addr=192.0.2.1,stress,only=a+b+c+d,skip=e+f,ops=read+write");
   EXPECT_EQ(commandOf("server --persistent"), "server,persistent");
 }
 
@@ -59,6 +61,9 @@ TEST(Usage, MistakesAreNamedAndExitWithTwo) {
       {"sweep bw --user --dry-run 192.0.2.1 --sizes 1 --depths 2", "one of"},
       {"sweep bw --user --dry-run 192.0.2.1 --threads 2", "qps"},
       {"ping --user --dry-run 192.0.2.1 --repeat 2", "a count or a duration"},
+      {"check --list --mem-mode mw", "needs --user"},
+      {"check --list --mem-mode dma --user", "needs the module"},
+      {"ping --user --dry-run 192.0.2.1 --write-expect f", "--write-expect"},
       {"compare a b --p99 --cases-only", "excludes"},
       {"compare one.json", "FILES"},
   };
@@ -83,6 +88,8 @@ TEST(Usage, BashCompletes) {
   EXPECT_EQ(completing("bw --op ''"), "write read send");
   EXPECT_EQ(completing("--v"), "--version");
   EXPECT_EQ(completing("check --format j"), "junit json");
+  EXPECT_EQ(completing("check --wr"), "--write-expect");
+  EXPECT_EQ(completing("check --mem-mode d"), "dma");
   EXPECT_EQ(completing("sweep r"), "rlat rtt");
   EXPECT_EQ(completing("sweep --dep"), "--depths");
   EXPECT_EQ(completing("report ''"), "") << "file names are left to bash";
@@ -100,6 +107,9 @@ TEST(Usage, TheManPageHasEveryFlagThatHelpShows) {
     EXPECT_THAT(page.out, testing::ContainsRegex("\n +(-[^ ]+, )*" + flag + "[, \n]")) << flag;
   EXPECT_GT(count, 60);
   EXPECT_THAT(page.out, HasSubstr("[0 to 100; default 50; io; not a server]"));
+  for (const char* sharesAnOptionsName :
+       {"left out on purpose too. [compare]", "one of these globs. [check]"})
+    EXPECT_THAT(page.out, HasSubstr(sharesAnOptionsName));
 }
 
 // These cannot include the header that the program and the module take it from.

@@ -1,28 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What the program makes of a report. The "SSH client" is a script that answers as `krping agent` would.
-#include <fmt/core.h>
-
-#include "tests/system/harness/tool.hpp"
+// What the program makes of a report.
+#include "agent.hpp"
 
 namespace krping::test {
 namespace {
-
-// The nth run gets the nth report.
-Ran conformWith(const std::vector<std::string>& reports, int error, const std::string& flags) {
-  for (size_t i = 0; i < reports.size(); ++i)
-    scratchFile(fmt::format("report{}", i + 1), "command=conform\ntest=conform\nrole=both\n" + reports[i]);
-  const std::string agent = scratchFile("agent", fmt::format(R"(
-      while read -r verb _; do
-        case $verb in
-        start) runs=$((runs + 1)) ;;
-        wait) echo krping+errno={} ;;
-        report) sed 's/^/krping+/' {}$runs ;;
-        esac
-        echo krping.
-      done)",
-                                                             error, scratch("report")));
-  return tool(fmt::format("conform 127.0.0.1 --user --remote nowhere --ssh 'sh {}' {}", agent, flags));
-}
 
 const std::string kPassed = "result=pass\ncases=1\nKTAP version 1\n1..1\n";
 const std::string kShows = kPassed + "# a.b: found 7\nok 1 a.b # XFAIL known\n";
