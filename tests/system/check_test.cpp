@@ -28,6 +28,25 @@ TEST_F(Check, PassesEveryRungOnAStockDriver) {
   EXPECT_THAT(tool("compare " + saved + " " + saved), Exits(0, "no regression"));
 }
 
+TEST_F(Check, PassesItsOptionsToEveryStepThatTakesThem) {
+  const Ran ran = tool(
+      "check $KRPING_ADDR --json --poll --mem-mode dma --seed 5 --only "
+      "connect,ping,basic.read,memory/reg,fr=1,stress.send");
+  EXPECT_THAT(ran, Exits(0));
+  const auto stepsWith = [&](const char* option) {
+    return jq(
+        ran.out,
+        fmt::format(
+            R"([.cases[] | select(.result == "pass" and (.command // "" | contains("{}"))).name] | join(" "))",
+            option));
+  };
+  EXPECT_EQ(stepsWith("cq=direct"), "send one suite reg fr=1 seed=5");
+  EXPECT_EQ(stepsWith("seed=5"), "send one suite reg fr=1 seed=5");
+  EXPECT_EQ(stepsWith("mem_mode=dma"), "one suite fr=1 seed=5");
+  EXPECT_EQ(stepsWith("local_dma_lkey,"), "send");
+  EXPECT_EQ(stepsWith("inline=0"), "send");
+}
+
 TEST_F(Check, SaysWhatIsWrongWithTheDevice) {
   EXPECT_THAT(tool("check 192.0.2.99"), Exits(1, "--remote"));
   guest::deleteDevice();
