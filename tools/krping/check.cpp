@@ -49,6 +49,9 @@ std::string describeRung(const Rung& rung, const Cases& cases) {
                   join(details, "; "));
   for (const Case& one : cases)
     if (!one.expected.empty()) text += fmt::format("          {}: {}\n", one.name, one.reason);
+  const auto skipped = std::ranges::find(cases, "skip", &Case::result);
+  if (skipped != cases.end() && tally["skip"] != cases.size() && !skipped->isConformanceCase())
+    text += fmt::format("          {}: skipped: {}\n", skipped->name, skipped->reason);
   text += causesText(cases, "          ");
   if (const auto failed = std::ranges::find(cases, "fail", &Case::result); failed != cases.end())
     text += fmt::format("          Look at: {}\n          Reproduce: {}\n", failed->hint, failed->reproduce);
@@ -70,7 +73,7 @@ class Climb {
         config_(parseOptions(invocation.options)),
         itinerary_(invocation.only, invocation.skip),
         testbed_(invocation),
-        writer_(invocation),
+        writer_(invocation, invocation.strict),
         results_(beginResults("check", testbed_, invocation.options, invocation.user)) {
     results_.only = invocation.only;
     results_.skip = invocation.skip;
@@ -182,8 +185,8 @@ class Climb {
     const unsigned rounds = !rung.measures ? 1 : invocation_.repeat != 0 ? invocation_.repeat : kRounds;
     for (unsigned round = 0; round < rounds; ++round) {
       for (size_t i = 0; i < cases.size(); ++i) {
-        if (round == 0 ? !mayRun(rung, rung.steps[i], bothEnds(), cases[i]) : cases[i].result != "pass")
-          continue;
+        const Step& step = rung.steps[i];
+        if (round == 0 ? !mayRun(rung, step, bothEnds(), cases[i]) : cases[i].outcome() != "pass") continue;
         showProgress(progress_, fmt::format("{} {}", rung.name, cases[i].name));
         if (rung.measures) {
           cases[i].series = seriesOf(cases[i].name, "size");
@@ -191,16 +194,19 @@ class Climb {
           cases[i].at = parseOptions(cases[i].name).size;
         }
         saveDraft(rung, cases, cases[i].name, kEndedInCase);
-        runPair(rung.steps[i], cases[i]);
+        runPair(step, cases[i]);
+        if (cases[i].result == "fail" || round + 1 == rounds) judgePair(rung.idOf(step), cases[i]);
       }
     }
-    const Expected expected(invocation_.rows, bothEnds());
-    for (size_t i = 0; i < cases.size(); ++i) {
-      expected.judge(rung.idOf(rung.steps[i]), cases[i], invocation_.strict);
-      if (invocation_.writeExpect) writer_.excuse(rung.idOf(rung.steps[i]), cases[i], bothEnds());
-      if (cases[i].result == "fail") cases[i].reproduce = lineToRunPair(cases[i]);
-    }
     return cases;
+  }
+
+  void judgePair(const std::string& id, Case& one) {
+    Expected(invocation_.rows, bothEnds()).judge(id, one, invocation_.strict);
+    if (invocation_.writeExpect) writer_.excuse(id, one, bothEnds());
+    if (one.result == "fail")
+      one.reproduce = fmt::format("{} & {}", lineToRunOn(testbed_.serving(), one.serverCommand),
+                                  lineToRunOn(testbed_.local(), one.command + ",wait=30"));
   }
 
   Platforms bothEnds() const {
@@ -219,7 +225,7 @@ class Climb {
       report = testbed_.runPair(one.serverCommand, client);
     } while (report.error == EADDRINUSE && !config_.given(Setting::port) && ++portsTaken_ < kPortsToTry);
     one.record(report);
-    if (one.result == "fail") one.reproduce = lineToRunPair(one);
+    // A device without a uverbs file tells its driver only to the module.
     if (report.has("driver_id")) results_.client.facts.try_emplace("driver_id", report["driver_id"]);
   }
 
@@ -306,11 +312,6 @@ class Climb {
 
   std::string lineToRunOn(const Host& host, const std::string& command) {
     return lineToRun(command, &host != &testbed_.local(), lessons_[&host], invocation_);
-  }
-
-  std::string lineToRunPair(const Case& one) {
-    return fmt::format("{} & {}", lineToRunOn(testbed_.serving(), one.serverCommand),
-                       lineToRunOn(testbed_.local(), one.command + ",wait=30"));
   }
 
   const Invocation& invocation_;

@@ -275,7 +275,6 @@ class CommandLine {
     CLI::App& app = add(test.name, test.help, runTest, [this, &test, solo] {
       list_ ? void(invocation_.subcommand = listCases) : takeHost(true);
       items_.insert(items_.begin(), commaJoined({solo ? "" : "client", test.name}));
-      invocation_.strict = parseOptions(join(items_, ",")).strict;
     });
     app.add_option(solo ? "ADDR" : "HOST", host_,
                    solo ? "An address of the device" : "The server's name or address")

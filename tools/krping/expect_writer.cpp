@@ -89,7 +89,7 @@ void ExpectWriter::excuse(const std::string& name, const Verdict& verdict, const
 
 Report ExpectWriter::excuseSolo(const std::string& name, Report report, const Platforms& ends,
                                 const Repeat& repeat) {
-  const auto whole = [&] { return Expected(rows(), ends).verdictOfSolo(name, report, invocation_.strict); };
+  const auto whole = [&] { return Expected(rows(), ends).verdictOfSolo(name, report, strict_); };
   // The report's command has the seed.
   for (unsigned runs = 1; whole().expected != "xfail" && runs < kMostRuns && addCasesOf(report, ends);
        ++runs) {

@@ -9,7 +9,7 @@ namespace krping::tool {
 
 class ExpectWriter : Pinned {
  public:
-  explicit ExpectWriter(const Invocation& invocation) : invocation_(invocation) {}
+  ExpectWriter(const Invocation& invocation, bool strict) : invocation_(invocation), strict_(strict) {}
 
   // The new rows come first, so that no given `pass` cancels them.
   std::string rows() const;
@@ -38,6 +38,7 @@ class ExpectWriter : Pinned {
   bool markFlaky(const std::string& name);
 
   const Invocation& invocation_;
+  bool strict_;
   std::vector<Row> rows_;
   Strings unexcused_;
   bool reachedADriver_ = false;

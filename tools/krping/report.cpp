@@ -175,9 +175,9 @@ void Report::setVerdict(const Verdict& verdict) {
 
 void Report::addWarning(std::string_view kernel, std::string_view line) {
   const std::string earlier = failed() ? (*this)["reason"] + "; " : "";
-  // A failure without a code stays one that no row excuses.
+  // A row for the warning must not excuse a failure that has no code, or make a pass of a stop.
   const std::string code = (*this)["symptom"];
-  const bool uncoded = failed() && code.empty();
+  const bool uncoded = (failed() && code.empty()) || (*this)["result"] == "stopped";
   if (!failed()) set("errno", "EIO");
   setFailed(earlier + warningText(kernel, line),
             uncoded || code.ends_with(nameOf(Symptom::warning)) ? code : withWarning(code));

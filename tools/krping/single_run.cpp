@@ -48,7 +48,7 @@ class Runs {
         config_(glanceAt(command_)),
         shown_(isJson() ? Watcher::Shown{} : shown),
         testbed_(invocation, relayFor(config_, logToOutput && !isJson())),
-        writer_(invocation) {
+        writer_(invocation, isStrict()) {
     shown_.interval = invocation.interval;
     shown_.linesToErrors = isJson();
     if (invocation.repeat > 1) requireAnEnd(command_);
@@ -87,6 +87,7 @@ class Runs {
   bool isJson() const { return invocation_.format == "json"; }
   bool startsServer() const { return testbed_.isRemote() && config_.role == Role::client && !config_.dryRun; }
 
+  bool isStrict() const { return config_.strict && config_.test == Test::conform; }
   bool isJudged() const {
     return contains(kSoloTests, config_.test) && (!invocation_.rows.empty() || invocation_.writeExpect);
   }
@@ -102,7 +103,7 @@ class Runs {
         return testbed_.run(testbed_.serving(), command);
       });
     }
-    const Verdict verdict = Expected(invocation_.rows, ends).verdictOfSolo(name, report, invocation_.strict);
+    const Verdict verdict = Expected(invocation_.rows, ends).verdictOfSolo(name, report, isStrict());
     if (verdict.reason != report.verdict().reason) report.setVerdict(verdict);
   }
 
