@@ -21,12 +21,13 @@ TEST(Mutant, CheckNamesTheRungAndCompareFlagsIt) {
   struct Bug {
     const char* name;
     std::string rung;
+    std::string firstRung;
     const char* bandwidth;
   };
-  for (const Bug& bug :
-       {Bug{"write_does_not_advance", "sizes", "skip"}, Bug{"valid_region_registered", "fr", "pass"}}) {
+  for (const Bug& bug : {Bug{"write_does_not_advance", "sizes", "sizes", "skip"},
+                         Bug{"valid_region_registered", "fr", "conform", "pass"}}) {
     SCOPED_TRACE(bug.name);
-    EXPECT_THAT(checkWith(bug.name), Exits(1, "first at rung " + bug.rung + " "));
+    EXPECT_THAT(checkWith(bug.name), Exits(1, "first at rung " + bug.firstRung + " "));
     EXPECT_THAT(tool(fmt::format("compare {} {}", scratch("none"), scratch(bug.name))),
                 testing::AllOf(Exits(1, "newly fails"), Exits(1, " " + bug.rung + "/")));
 

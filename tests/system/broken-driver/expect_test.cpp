@@ -64,6 +64,9 @@ TEST_F(KnownFault, ThatConformFindsFailsNoLaterStep) {
   EXPECT_EQ(failures(ran), "basic.local_inv suite");
   EXPECT_EQ(casesThat(ran, R"(.result == "skip" and (.reason | contains("basic.local_inv")))"), "reg fr=1");
 
+  EXPECT_THAT(tool("check $KRPING_ADDR --only basic.local_inv,memory/reg,local_dma_lkey"),
+              Exits(1, "reg: skipped: it needs LOCAL_INV"));
+
   // Once it is mended, a row that is left over steers nothing round it.
   scratchFile("rows", "rxe * basic.local_inv * xfail stale");
   EXPECT_EQ(

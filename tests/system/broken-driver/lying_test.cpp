@@ -2,6 +2,7 @@
 // On a driver whose completions or errnos would flatter it.
 
 #include "tests/system/harness/system_test.hpp"
+#include "tests/system/harness/tool.hpp"
 
 namespace krping::test {
 namespace {
@@ -44,7 +45,8 @@ TEST_F(LyingDriver, ThatSaysEopnotsuppInMidTestFails) {
     EXPECT_THAT(pair.server, Reports("result", "fail")) << test;
   }
   EXPECT_THAT(run("stress,addr=" + guest::addr()), Failed(EIO, "EOPNOTSUPP"));
-  EXPECT_EQ(Process("krping check --repeat 1 " + guest::addr()).wait(), 1);
+  // Without conform, which would fail it whatever the ladder's own steps did.
+  EXPECT_THAT(tool("check --only ping,sizes " + guest::addr()), Exits(1, "EOPNOTSUPP"));
 }
 
 }  // namespace

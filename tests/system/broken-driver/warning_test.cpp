@@ -23,7 +23,7 @@ TEST_F(KernelWarning, FailsItsCaseInTheModule) {
   EXPECT_EQ(jq(ran.out, ".ktap"), R"(KTAP version 1
 1..3
 ok 1 keys.register_twice.write
-# keys.register_other_domain: the kernel logged "Call Trace:" (see dmesg)
+# keys.register_other_domain: the kernel logged "Call Trace:" (see dmesg) [warning]
 not ok 2 keys.register_other_domain
 ok 3 keys.register_other_index
 )");
@@ -42,7 +42,7 @@ TEST_F(KernelWarning, FailsItsCaseInUserSpaceAndOnARemoteHost) {
 TEST_F(KernelWarning, FailsItsCaseInACheck) {
   guest::plant("_warns");
   const std::string saved = scratchFile("warned.json", "");
-  Process checking("exec krping check $KRPING_ADDR --format junit --save " + saved);
+  Process checking("exec krping check $KRPING_ADDR --only keys,latency --format junit --save " + saved);
   await("the warning in a draft",
         [&] { return readFile(saved).contains("Call Trace") || !checking.running(); });
   checking.signal(SIGINT);

@@ -78,6 +78,16 @@ TEST_F(TwoHosts, CheckClimbsBetweenThem) {
             R"(["suite","server:suite"])");
 }
 
+TEST_F(TwoHosts, RowsTravelToTheOtherHost) {
+  const std::string rows = scratchFile("rows", "rxe * basic.read * xfail stale\n");
+  const Ran ran = tool("check --remote node2 --only basic.read --strict --json --expect " + rows);
+  EXPECT_EQ(ran.status, 1);
+  const std::string remote = R"(.cases[] | select(.name == "server:basic.read"))";
+  EXPECT_EQ(jq(ran.out, remote + ".code"), "passed");
+  const std::string line = jq(ran.out, remote + ".reproduce");
+  EXPECT_THAT(runShell(line), AllOf(Exits(1, "symptom=passed"), Exits(1, "addr=192.0.2.2"))) << line;
+}
+
 // The recipe is taken from the manual, so that the two cannot differ.
 TEST_F(TwoHosts, TheManualsRackRecipeGivesAMatrix) {
   const std::string recipe = shell("sed -n '/^```sh$/,/^```$/{/^```/!p}' Documentation/two-hosts.md");
