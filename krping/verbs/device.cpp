@@ -65,7 +65,7 @@ Status Device::require(kp_opcode opcode) const {
 
 Failure noDevice(const char* why) {
   if (kp_user_only_device_count() == 0) return fail(ENODEV, "{}", why);
-  return fail(ENODEV, "{}, unless it is one that has no kernel verbs: test such a device with krping --user",
+  return fail(ENODEV, "{}, except one that has no kernel verbs, which rdma_cm hides from krping --user too",
               why);
 }
 
