@@ -110,7 +110,7 @@ void Step::describe(TextWriter& out) const {
             (request.flags & KP_SEND_FENCE) != 0 ? "fenced " : "",
             (request.flags & KP_SEND_INLINE) != 0 ? "inline " : "", nameOf(opcode()));
   if (opcode() == KP_OP_REG_MR || opcode() == KP_OP_LOCAL_INV) return out.print(" of key {x}", request.rkey);
-  out.print(" of {} bytes", near().bytes());
+  out.print(" of {} bytes", opcode() == KP_OP_BIND_WINDOW ? request.sge.length : near().bytes());
   if (near().size() > 1) out.print(" in {} SGEs", near().size());
   // The rest of a region's address may be the kernel's own.
   if (!far().empty())

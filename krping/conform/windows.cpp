@@ -7,6 +7,8 @@ namespace krping::conform {
 namespace {
 
 constexpr u32 kBindable = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_WINDOW_BIND;
+// Atomics through a window have cases of their own, so that a device without them fails no others.
+constexpr u32 kOpen = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ;
 constexpr u32 kLength = 8 * kWord;  // of a window; its region has as much again on each side
 
 // A window of the responder's, over a region that has no remote rights of its own.
@@ -18,18 +20,17 @@ class Pane {
     if (!portHas(KP_FEATURE_WINDOWS)) return unsupported("only user space can bind a memory window");
     TRY(checkWindowSupport(test_.device(), type));
     region = TRY(test_.responder.registered(3 * kLength, regionAccess));
+    test_.doing().print("allocating a window of type {}", type);
     window_ = TRY(test_.responder.end().connection().allocateWindow(type));
     return {};
   }
 
-  // Bound to the middle of its region with every right, and just used.
+  // Bound to the middle of its region and just used.
   Status prove(u8 type) {
     TRY(allocate(type));
-    TRY(bind(kLength, everyRight()));
+    TRY(bind(kLength, kOpen));
     return test_.expectAllowed(view);
   }
-
-  u32 everyRight() const { return test_.everyRight() & ~KP_ACCESS_LOCAL_WRITE; }
 
   Status queueBinding(u32 offset, u32 access) {
     TRY(test_.responder.queue(window_->binding(*region.region, offset, kLength, access)));
@@ -42,7 +43,7 @@ class Pane {
     return test_.responder.run();
   }
   Status expectBindingRefused(u32 offset) {
-    TRY(queueBinding(offset, everyRight()));
+    TRY(queueBinding(offset, kOpen));
     return test_.responder.runRefused();
   }
   Status revoke() {
@@ -83,7 +84,7 @@ Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
   const Slice stale = pane.view;
   if (type == 2) TRY(pane.revoke());
-  TRY(pane.bind(kLength, pane.everyRight()));
+  TRY(pane.bind(kLength, kOpen));
   TRY(test.expectAllowed(pane.view));
   return test.expectRefused(stale);
 }
@@ -92,7 +93,7 @@ Status rebindingMovesIt(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
   if (type == 2) TRY(pane.revoke());
   pane.region = TRY(test.responder.registered(3 * kLength, kBindable));
-  TRY(pane.bind(0, pane.everyRight()));
+  TRY(pane.bind(0, kOpen));
   return test.expectAllowed(pane.view);
 }
 
@@ -162,7 +163,7 @@ Status peersRevocationIsFlagged(Fixture& test, Pane& pane, u8 type) {
 
 Status boundWindowCannotBeBound(Fixture& /*test*/, Pane& pane, u8 type) {
   TRY(pane.allocate(type));
-  TRY(pane.bind(0, pane.everyRight()));
+  TRY(pane.bind(0, kOpen));
   return pane.expectBindingRefused(kLength);
 }
 
