@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // rtt: a paced probe. Each is a WRITE of one byte and a WRITE of `size`, from every connection.
 //
-// Where the device stamps its completions, the time is that between the two WRITEs'. Otherwise it is the
-// host's, from the post to the last completion.
+// Where the device stamps its completions, an empty READ goes between them, since a fence waits for nothing
+// else. The time is then that from the READ's completion to the fenced WRITE's. Otherwise it is the host's,
+// from the post to the last completion.
 
 #include <algorithm>
 
@@ -22,7 +23,7 @@ class Prober final : public Flow {
  public:
   explicit Prober(const FlowContext& context)
       : Flow(context),
-        opened_("the probe's first WRITE", Callback::to<&Prober::onOpened>(this)),
+        opened_("the probe's empty READ", Callback::to<&Prober::onOpened>(this)),
         completed_("the probe", Callback::to<&Prober::onCompleted>(this)) {}
 
   Status prepare() override {
@@ -43,14 +44,13 @@ class Prober final : public Flow {
 
   Status arm(const Offer& peer) override {
     chain_.add(WorkRequest::write(connection_.payload(*source_, 0, 1), peer.buffer));
+    // It needs no right, so a server need not know how its client measures.
+    if (connection_.stamped()) chain_.add(WorkRequest::read({}, peer.buffer)).signalled(opened_);
     chain_.add(WorkRequest::write(connection_.payload(*source_, 0, config_.size), peer.buffer));
     if (connection_.device().iwarp()) chain_.add(WorkRequest::read(echo_->local(0, 1), peer.buffer));
     probe_ = chain_.take();
     probe_.back().signalled(completed_);
-    if (connection_.stamped()) {
-      probe_.front().signalled(opened_);
-      probe_.back().fenced();
-    }
+    if (connection_.stamped()) probe_.back().fenced();
     if (config_.transport == Transport::dc) TRY(aimAt(peer));
     if (config_.validate) readBack_ = WorkRequest::read(echo_->local(), peer.buffer).signalled(completed_);
     return checkOffer(peer, config_.size);
@@ -91,7 +91,7 @@ class Prober final : public Flow {
       case Step::resting: return fail(Symptom::extraCompletion, "one probe completed twice");
       case Step::readingBack: return offload(config_.size);
       case Step::opening:
-        return fail(Symptom::order, "the probe's second WRITE completed, but not its first");
+        return fail(Symptom::order, "the probe's second WRITE completed, but not the READ before it");
       case Step::probing: stopwatch_.stop();
     }
     roundTrip_ = connection_.stamped() ? timeSinceOpening(completion) : stopwatch_.elapsed();
@@ -126,6 +126,7 @@ class Prober final : public Flow {
     meter_.count(Traffic::write, 1);
     meter_.count(Traffic::write, config_.size);
     if (connection_.device().iwarp()) meter_.count(Traffic::read, 1);
+    if (connection_.stamped()) meter_.count(Traffic::read, 0);
     if (config_.validate) meter_.count(Traffic::read, config_.size);
     connection_.stamped() ? meter_.sample(roundTrip_) : stopwatch_.record(meter_);
     meter_.complete(stopwatch_.endedAt(), config_.size);
@@ -170,7 +171,8 @@ Result<QueueShape> plan(Config& config, const Device& device) {
   QueueShape shape = basicShape(config, config.size <= kUsualInline ? config.size : 1);
   shape.sendDepth = kLongestProbe;
   if (config.role == Role::server) shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
-  shape.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp();
+  shape.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp() &&
+                     !device.quirks().refusesEmptyReads;
   shape.dc = config.transport == Transport::dc;
   if (shape.dc && !device.can(KP_CAP_DC))
     return unsupported("transport=dc needs an mlx5 adapter and a build with mlx5dv; {} can run transport=rc",

@@ -137,11 +137,12 @@ int rdma_init_qp_attr(rdma_cm_id* plain, ibv_qp_attr* attributes, int* mask) {
   const ibv_qp_state state = attributes->qp_state;
   if (state != IBV_QPS_INIT && id.state < Id::kRequested)
     return fail("a path is asked for before the peer has spoken");
-  *attributes = {.qp_state = state,
-                 .path_mtu = IBV_MTU_4096,
-                 .dest_qp_num = id.peerNumber,
-                 .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
-                 .port_num = 1};
+  *attributes = {
+      .qp_state = state,
+      .path_mtu = IBV_MTU_4096,
+      .dest_qp_num = id.peerNumber,
+      .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC,
+      .port_num = 1};
   *mask = IBV_QP_STATE;
   if (state == IBV_QPS_INIT) *mask |= IBV_QP_ACCESS_FLAGS | IBV_QP_PKEY_INDEX | IBV_QP_PORT;
   if (state == IBV_QPS_RTR) {

@@ -86,9 +86,9 @@ void krping::mlx5::installCqCalls(verbs_context& context) {
   context.context.ops.req_notify_cq = arm;
 }
 
-void krping::mlx5::complete(ibv_cq* plain, const ibv_wc& wc) {
+void krping::mlx5::complete(ibv_cq* plain, const ibv_wc& wc, uint64_t time) {
   Cq& cq = cqOf(plain);
-  cq.entries.push_back({wc, (cq.clock += kTicksPerCompletion) & kClockMask});
+  cq.entries.push_back({wc, time & kClockMask});
   if (cq.armed) static_cast<CompletionChannel*>(cq.channel)->events.push(plain);
   cq.armed = false;
 }
@@ -102,6 +102,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
   const Locked locked;
   if (cqOf(cq).users != 0) return refuse("a completion queue is destroyed before its queue pair");
   if (cq->channel != nullptr) std::erase(static_cast<CompletionChannel*>(cq->channel)->events.items, cq);
+  retireEvents(cq->context, cq);
   delete &cqOf(cq);
   return 0;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -24,6 +25,13 @@ struct Adapter {
   bool hasDc = true;
   bool reservesNumbers = true;
   bool hasClock = true;
+  bool allocatesWindows = true;  // they are advertised either way
+  bool listed = true;
+  int sharedQueues = 1024;
+  std::function<void(ibv_qp_cap&)> grant = [](ibv_qp_cap&) {};
+  std::function<int(ibv_qp*, const ibv_send_wr&)> onPost = [](ibv_qp*, const ibv_send_wr&) {
+    return 0;
+  };  // or an errno
 
   std::vector<std::string> violations;
   std::map<std::string, long> live;
@@ -31,11 +39,13 @@ struct Adapter {
   std::set<uint32_t> connectedNumbers;  // that the connection manager was given
   std::set<uint32_t> reservedNumbers;   // ever
   uint64_t dcRequests = 0;
+  uint64_t inlineRequests = 0;
+  uint64_t scatteringQps = 0;
 };
 
-// Completions on one queue are 100 us apart, on a 48-bit clock that is about to wrap.
+// A round trip takes 100 us, on a 48-bit clock that is about to wrap.
 inline constexpr uint64_t kClockKhz = 156'250;
-inline constexpr uint64_t kTicksPerCompletion = 15'625;
+inline constexpr uint64_t kTicksPerRoundTrip = 15'625;
 inline constexpr uint64_t kClockMask = (uint64_t{1} << 48) - 1;
 
 inline Adapter& adapter = *new Adapter;
@@ -93,7 +103,6 @@ struct Cq : ibv_cq_ex {
   std::deque<Entry> entries;
   std::optional<Entry> current;  // between the start of a poll and its end
   uint64_t fields = 0;
-  uint64_t clock = kClockMask - 2 * kTicksPerCompletion - 1;
   bool armed = false;
   long users = 0;
   Counted counted{"cq"};
@@ -106,6 +115,7 @@ struct Transfer {
   uint32_t rkey;
   uint64_t remoteAddress;
   std::optional<ibv_sge> local;
+  uint64_t addend = 0;
 };
 
 struct Qp : ibv_qp_ex, mlx5dv_qp_ex {
@@ -124,17 +134,36 @@ struct Qp : ibv_qp_ex, mlx5dv_qp_ex {
   uint32_t maxInline = 0;
   uint64_t accessKey = 0;
   uint64_t operations = 0;
+  bool scatters = true;  // a short message comes inside its completion
+  uint64_t lastSent = kClockMask - kTicksPerRoundTrip * 3 / 2;
+  uint64_t lastReadDone = 0;
   std::deque<std::pair<uint64_t, ibv_sge>> receives;
-  std::deque<std::string> early;  // messages that wait for a receive
+  std::deque<std::pair<std::string, uint32_t>>
+      early;  // messages that wait for a receive, and keys to invalidate
   std::optional<std::vector<DcRequest>> batch;
 };
 
 // verbs.cpp
 uint32_t freshNumber();
-ibv_qp* addQp(ibv_pd* pd, ibv_cq* cq, ibv_srq* srq, Qp* qp);
+ibv_qp* addQp(ibv_qp_init_attr_ex& wanted, Qp* qp);
+char* reachRegion(const Qp& qp, uint32_t key, uint64_t address, uint64_t length, unsigned access);
+// transport.cpp
+void installPosts(ibv_context& context);
 void execute(Qp& qp, Qp* peer, const Transfer& transfer);
+// windows.cpp
+void installWindowCalls(ibv_context& context);
+char* reachWindow(const Qp& qp, uint32_t key, uint64_t address, uint64_t length, unsigned access);
+bool bindWindow(const Qp& qp, const ibv_send_wr& request);
+bool invalidateWindow(uint32_t key);
+// events.cpp
+void openEvents(ibv_context& context);
+void closeEvents(ibv_context& context);
+void raiseEvent(ibv_context* context, const ibv_async_event& event);
+bool eventsAreNoted();
+// Drops the object's events, and waits until those that were read are acknowledged.
+void retireEvents(ibv_context* context, const void* object);
 // cq.cpp
 void installCqCalls(verbs_context& context);
-void complete(ibv_cq* cq, const ibv_wc& wc);
+void complete(ibv_cq* cq, const ibv_wc& wc, uint64_t time = 0);
 
 }  // namespace krping::mlx5

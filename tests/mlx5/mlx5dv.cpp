@@ -76,15 +76,23 @@ const char* faultOf(const ibv_qp_init_attr_ex& wanted, const mlx5dv_qp_init_attr
 
 }  // namespace
 
-bool mlx5dv_is_supported(ibv_device*) { return true; }
+bool mlx5dv_is_supported(ibv_device*) {
+  const Locked locked;
+  return adapter.driverId == RDMA_DRIVER_MLX5;
+}
 
 ibv_qp* mlx5dv_create_qp(ibv_context* context, ibv_qp_init_attr_ex* wanted, mlx5dv_qp_init_attr* own) {
   const Locked locked;
+  if (adapter.driverId != RDMA_DRIVER_MLX5) return refuse("mlx5dv on another driver"), nullptr;
+  if (wanted->qp_type == IBV_QPT_RC && wanted->comp_mask == IBV_QP_INIT_ATTR_PD &&
+      own->comp_mask == MLX5DV_QP_INIT_ATTR_MASK_QP_CREATE_FLAGS)
+    return addQp(*wanted,
+                 new Qp{.kind = Qp::kRc,
+                        .scatters = (own->create_flags & MLX5DV_QP_CREATE_DISABLE_SCATTER_TO_CQE) == 0});
   if (const char* fault = faultOf(*wanted, *own)) return refuse(fault), nullptr;
   if (wanted->pd->context != context) return refuse("a domain of another context"), nullptr;
   if (!adapter.hasDc) return errno = EOPNOTSUPP, nullptr;
   auto* qp = new Qp{.kind = own->dc_init_attr.dc_type == MLX5DV_DCTYPE_DCT ? Qp::kDct : Qp::kDci,
-                    .maxInline = wanted->cap.max_inline_data,
                     .accessKey = own->dc_init_attr.dct_access_key,
                     .operations = wanted->send_ops_flags};
   qp->wr_start = start;
@@ -94,7 +102,7 @@ ibv_qp* mlx5dv_create_qp(ibv_context* context, ibv_qp_init_attr_ex* wanted, mlx5
   qp->wr_set_sge = setSge;
   qp->wr_set_inline_data = setInline;
   qp->wr_complete = ringDoorbell;
-  return addQp(wanted->pd, wanted->send_cq, wanted->srq, qp);
+  return addQp(*wanted, qp);
 }
 
 ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) { return Qp::from(qp)->operations != 0 ? Qp::from(qp) : nullptr; }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Devices, memory, and what every kind of queue pair shares.
 #include <algorithm>
-#include <cstring>
 
 #include "tests/mlx5/double.hpp"
 #include "tools/rdma-core/kernel_view.hpp"
@@ -40,81 +39,18 @@ int destroy(Verb* verb) {
 
 auto& regions = *new std::map<uint32_t, InDomain<ibv_mr>*>;
 
-char* reach(const Qp& qp, uint32_t key, uint64_t address, uint64_t length, unsigned access) {
-  const auto found = regions.find(key);
-  if (found == regions.end()) return nullptr;
-  const auto& region = *found->second;
-  const uint64_t offset = address - reinterpret_cast<uintptr_t>(region.addr);
-  const bool allowed = region.pd == qp.qp_base.pd && (region.access & access) == access;
-  return allowed && offset <= region.length && length <= region.length - offset
-             ? reinterpret_cast<char*>(address)
-             : nullptr;
-}
-
-void deliverMessages(Qp& qp) {
-  for (; !qp.early.empty() && !qp.receives.empty(); qp.early.pop_front(), qp.receives.pop_front()) {
-    const auto [id, sge] = qp.receives.front();
-    const size_t length = qp.early.front().copy(reinterpret_cast<char*>(sge.addr), sge.length);
-    complete(qp.qp_base.recv_cq, {.wr_id = id,
-                                  .opcode = IBV_WC_RECV,
-                                  .byte_len = static_cast<uint32_t>(length),
-                                  .qp_num = qp.qp_base.qp_num});
-  }
-}
-
-ibv_wc_status move(Qp& qp, Qp* peer, const Transfer& transfer) {
-  const bool reads = transfer.opcode == IBV_WR_RDMA_READ;
-  const ibv_sge sge = transfer.local.value();
-  const bool isInline = (transfer.flags & IBV_SEND_INLINE) != 0;
-  if (isInline && (reads || sge.length > qp.maxInline))
-    return refuse("too much inline data"), IBV_WC_LOC_LEN_ERR;
-  char* local = isInline ? reinterpret_cast<char*>(sge.addr)
-                         : reach(qp, sge.lkey, sge.addr, sge.length, reads ? IBV_ACCESS_LOCAL_WRITE : 0);
-  if (qp.qp_base.state == IBV_QPS_ERR) return IBV_WC_WR_FLUSH_ERR;
-  if (local == nullptr) return IBV_WC_LOC_PROT_ERR;
-  if (peer == nullptr || peer->qp_base.state == IBV_QPS_ERR) return IBV_WC_RETRY_EXC_ERR;
-  if (transfer.opcode == IBV_WR_SEND) {
-    peer->early.emplace_back(local, sge.length);
-    deliverMessages(*peer);
-    return IBV_WC_SUCCESS;
-  }
-  const unsigned access = reads ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
-  char* remote = reach(*peer, transfer.rkey, transfer.remoteAddress, sge.length, access);
-  if (remote == nullptr || (peer->access & access) == 0) return IBV_WC_REM_ACCESS_ERR;
-  std::memcpy(reads ? local : remote, reads ? remote : local, sge.length);
-  return IBV_WC_SUCCESS;
-}
-
-int postSend(ibv_qp* plain, ibv_send_wr* wr, ibv_send_wr**) {
-  const Locked locked;
-  Qp& qp = *Qp::from(plain);
-  if (qp.kind != Qp::kRc) return refuse("ibv_post_send cannot address a DC target");
-  if (plain->state < IBV_QPS_RTS) return refuse("a post before RTS");
-  for (; wr != nullptr; wr = wr->next)
-    execute(qp, Qp::numbered.contains(qp.peer) ? Qp::numbered[qp.peer] : nullptr,
-            {wr->wr_id, wr->send_flags, wr->opcode, wr->wr.rdma.rkey, wr->wr.rdma.remote_addr, *wr->sg_list});
-  return 0;
-}
-
-int postRecv(ibv_qp* plain, ibv_recv_wr* wr, ibv_recv_wr**) {
-  const Locked locked;
-  Qp& qp = *Qp::from(plain);
-  if (qp.kind != Qp::kRc) return refuse("a DC queue pair has no receive queue");
-  qp.receives.emplace_back(wr->wr_id, *wr->sg_list);
-  deliverMessages(qp);
-  return 0;
-}
-
 int queryDevice(ibv_context*, const ibv_query_device_ex_input*, ibv_device_attr_ex* out, size_t) {
   const Locked locked;
   *out = {.orig_attr = {.max_mr_size = UINT64_MAX,
                         .max_qp_wr = 32768,
+                        .device_cap_flags = IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
                         .max_sge = 30,
                         .max_sge_rd = 30,
                         .max_cqe = 1 << 22,
                         .max_qp_rd_atom = 16,
                         .max_qp_init_rd_atom = 16,
-                        .max_srq = 1024,
+                        .atomic_cap = IBV_ATOMIC_HCA,
+                        .max_srq = adapter.sharedQueues,
                         .max_srq_wr = 32767},
           .completion_timestamp_mask = adapter.hasClock ? kClockMask : 0,
           .hca_core_clock = adapter.hasClock ? kClockKhz : 0};
@@ -165,19 +101,34 @@ uint32_t krping::mlx5::freshNumber() {
   return ++last;
 }
 
-ibv_qp* krping::mlx5::addQp(ibv_pd* pd, ibv_cq* cq, ibv_srq* srq, Qp* qp) {
-  qp->qp_base = {.context = pd->context, .pd = pd, .send_cq = cq, .recv_cq = cq, .srq = srq};
+ibv_qp* krping::mlx5::addQp(ibv_qp_init_attr_ex& wanted, Qp* qp) {
+  ibv_pd* pd = wanted.pd;
+  ibv_cq* cq = wanted.send_cq;
+  qp->qp_base = {.context = pd->context,
+                 .qp_context = wanted.qp_context,
+                 .pd = pd,
+                 .send_cq = cq,
+                 .recv_cq = cq,
+                 .srq = wanted.srq};
+  adapter.grant(wanted.cap);
+  qp->maxInline = wanted.cap.max_inline_data;
+  adapter.scatteringQps += qp->scatters ? 1 : 0;
   if (qp->kind != Qp::kDct) number(qp);
   ++static_cast<Pd*>(pd)->users;
   ++static_cast<Cq*>(reinterpret_cast<ibv_cq_ex*>(cq))->users;
   return &qp->qp_base;
 }
 
-void krping::mlx5::execute(Qp& qp, Qp* peer, const Transfer& transfer) {
-  const ibv_wc_status status = move(qp, peer, transfer);
-  if (status != IBV_WC_SUCCESS) qp.qp_base.state = IBV_QPS_ERR;
-  if (status != IBV_WC_SUCCESS || (transfer.flags & IBV_SEND_SIGNALED) != 0)
-    complete(qp.qp_base.send_cq, {.wr_id = transfer.id, .status = status, .qp_num = qp.qp_base.qp_num});
+char* krping::mlx5::reachRegion(const Qp& qp, uint32_t key, uint64_t address, uint64_t length,
+                                unsigned access) {
+  const auto found = regions.find(key);
+  if (found == regions.end()) return nullptr;
+  const auto& region = *found->second;
+  const uint64_t offset = address - reinterpret_cast<uintptr_t>(region.addr);
+  const bool allowed = region.pd == qp.qp_base.pd && (region.access & access) == access;
+  return allowed && offset <= region.length && length <= region.length - offset
+             ? reinterpret_cast<char*>(address)
+             : nullptr;
 }
 
 std::optional<uint32_t> krping::rdma_core::driverIdOf(const std::string&) {
@@ -189,7 +140,8 @@ bool krping::rdma_core::lacksKernelVerbs(const std::string&) { return false; }
 
 ibv_device** ibv_get_device_list(int* count) {
   static ibv_device* list[] = {&device, nullptr};
-  *count = 1;
+  const Locked locked;
+  *count = adapter.listed ? 1 : 0;
   return list;
 }
 
@@ -204,14 +156,16 @@ ibv_context* ibv_open_device(ibv_device*) {
     return out->active_mtu = IBV_MTU_4096, 0;
   };
   opened->context = {.device = &device, .num_comp_vectors = 2, .abi_compat = __VERBS_ABI_IS_EXTENDED};
-  opened->context.ops.post_send = postSend;
-  opened->context.ops.post_recv = postRecv;
+  installPosts(opened->context);
+  installWindowCalls(opened->context);
+  openEvents(opened->context);
   installCqCalls(*opened);
   return &opened->context;
 }
 
 int ibv_close_device(ibv_context* context) {
   const Locked locked;
+  closeEvents(*context);
   delete static_cast<Context*>(verbs_get_ctx(context));
   return 0;
 }
@@ -251,11 +205,13 @@ int ibv_dereg_mr(ibv_mr* region) {
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr*) {
   const Locked locked;
+  if (adapter.sharedQueues == 0) return refuse("an SRQ though max_srq is 0"), nullptr;
   return new InDomain<ibv_srq>(pd, "srq");
 }
 
 int ibv_destroy_srq(ibv_srq* srq) {
   const Locked locked;
+  retireEvents(srq->context, srq);
   const auto uses = [&](auto entry) { return entry.second->qp_base.srq == srq; };
   return std::ranges::any_of(Qp::numbered, uses) ? refuse("an SRQ is destroyed while in use") : destroy(srq);
 }
@@ -271,8 +227,14 @@ int ibv_destroy_ah(ibv_ah* ah) { return destroy(ah); }
 
 ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* wanted) {
   const Locked locked;
-  return addQp(pd, wanted->send_cq, wanted->srq,
-               new Qp{.kind = Qp::kRc, .maxInline = wanted->cap.max_inline_data});
+  ibv_qp_init_attr_ex extended{.qp_context = wanted->qp_context,
+                               .send_cq = wanted->send_cq,
+                               .srq = wanted->srq,
+                               .cap = wanted->cap,
+                               .pd = pd};
+  ibv_qp* qp = addQp(extended, new Qp{.kind = Qp::kRc});
+  wanted->cap = extended.cap;
+  return qp;
 }
 
 int ibv_modify_qp(ibv_qp* plain, ibv_qp_attr* attributes, int mask) {
@@ -297,6 +259,7 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attributes, int, ibv_qp_init_attr*) {
 int ibv_destroy_qp(ibv_qp* qp) {
   const Locked locked;
   Qp::numbered.erase(qp->qp_num);
+  retireEvents(qp->context, qp);
   --static_cast<Pd*>(qp->pd)->users;
   --static_cast<Cq*>(reinterpret_cast<ibv_cq_ex*>(qp->send_cq))->users;
   delete Qp::from(qp);

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <set>
 
 #include "tools/rdma-core/handles.hpp"
 #include "tools/rdma-core/kernel_view.hpp"
@@ -12,9 +11,6 @@
 using namespace krping::rdma_core;
 
 namespace {
-
-std::mutex openDevicesMutex;
-std::set<kp_device*> openDevices;
 
 uint32_t capabilitiesOf(ibv_device& device, const ibv_device_attr_ex& attributes) {
   const unsigned flags = attributes.orig_attr.device_cap_flags;
@@ -26,7 +22,7 @@ uint32_t capabilitiesOf(ibv_device& device, const ibv_device_attr_ex& attributes
     capabilities |= KP_CAP_WINDOW_TYPE_2;
   if (attributes.completion_timestamp_mask != 0 && attributes.hca_core_clock != 0)
     capabilities |= KP_CAP_TIMESTAMPS;
-  if (offersDc(&device)) capabilities |= KP_CAP_DC;
+  if (hasMlx5dv(&device)) capabilities |= KP_CAP_DC;
   return capabilities;
 }
 
@@ -84,17 +80,6 @@ int krping::rdma_core::openDomain(const kp_cm& cm, kp_device& device) {
   return createWith(device.pd, [&] { return ibv_alloc_pd(device.context.get()); });
 }
 
-void krping::rdma_core::markRemoved(const ibv_device* device) {
-  const std::lock_guard guard(openDevicesMutex);
-  for (kp_device* open : openDevices)
-    if (open->context->device == device) open->removed = true;
-}
-
-kp_device::~kp_device() {
-  const std::lock_guard guard(openDevicesMutex);
-  openDevices.erase(this);
-}
-
 uint32_t kp_features() { return KP_FEATURE_WINDOWS | KP_FEATURE_NO_DRAIN | KP_FEATURE_DC; }
 
 uint32_t kp_device_count() {
@@ -113,17 +98,13 @@ int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device*
   if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
   if (info->driver_id == RDMA_DRIVER_SIW)
     if (const int result = coverSiwsInvalidOffset(*opened)) return result;
-
-  const std::lock_guard guard(openDevicesMutex);
-  openDevices.insert(*device = opened.release());
+  opened->port = cm->id->port_num;
+  if (const int result = watchEvents(*opened)) return result;
+  *device = opened.release();
   return 0;
 }
 
 void kp_device_close(kp_device* device) { delete device; }
-
-bool kp_device_removed(const kp_device* device) { return device->removed.load(std::memory_order_relaxed); }
-
-uint32_t kp_device_events(const kp_device*) { return 0; }
 
 bool kp_device_owns(const kp_device* device, const kp_cm* cm) {
   return cm->id->verbs != nullptr && cm->id->verbs->device == device->context->device;

@@ -45,6 +45,12 @@ inline int verbResult(int result) { return result == -1 ? lastError() : -std::ab
 int moveQueuePair(const kp_cm& cm, ibv_qp_state state);
 uint32_t countDevices(FunctionRef<bool(const ibv_device*)> counts);
 int openDomain(const kp_cm& cm, kp_device& device);
+
+// A queue pair and its completion queue have their kp_qp for a context.
+int watchEvents(kp_device& device);
+void forgetEvents(kp_device& device);
+void watchEvents(kp_qp& qp);
+void forgetEvents(kp_qp& qp);
 void markRemoved(const ibv_device* device);
 
 // What a DC queue pair does in its own way. A build without mlx5dv has none.
@@ -55,8 +61,11 @@ class Initiator {
   virtual int post(std::span<const kp_send_wr> requests) = 0;
 };
 
-bool offersDc(ibv_device* device);
-int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp);
+// These need mlx5dv. Both of the last two leave what was granted in their last parameter.
+bool hasMlx5dv(ibv_device* device);
+int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp, ibv_qp_cap& sizes);
+// mlx5 may deliver a short message inside its completion, and its library then copies that without any check.
+ibv_qp* createWithoutScatter(ibv_pd* pd, ibv_qp_init_attr& wanted);
 
 }  // namespace krping::rdma_core
 
@@ -70,12 +79,14 @@ struct kp_cm {
 };
 
 struct kp_device {
-  ~kp_device();
+  ~kp_device() { krping::rdma_core::forgetEvents(*this); }
 
   krping::rdma_core::Verb<ibv_context, ibv_close_device> context;
   krping::rdma_core::Verb<ibv_pd, ibv_dealloc_pd> pd;
   krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> spacer;
+  uint8_t port = 0;
   std::atomic<bool> removed = false;
+  std::atomic<uint32_t> events = 0;
   std::mutex mutex;
   std::map<uint32_t, std::unique_ptr<krping::rdma_core::CompletionThread>> threads;  // by vector
 };
@@ -99,6 +110,9 @@ struct kp_qp {
   static constexpr uint32_t kLongestChain = 64;
 
   kp_qp_attr attr;
+  uint32_t inlineLimit = 0;
+  uint32_t taken = 0;
+  std::atomic<uint32_t> events = 0;
   krping::rdma_core::CompletionThread* thread = nullptr;
   krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
   ibv_cq_ex* stampedCq = nullptr;  // the same queue, if its completions carry timestamps

@@ -38,25 +38,42 @@ int createCq(kp_device& device, kp_qp& qp) {
   return qp.thread != nullptr ? qp.thread->watch(qp) : 0;
 }
 
-int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp) {
+int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp, ibv_qp_cap& sizes) {
   const kp_qp_attr& attr = qp.attr;
-  const bool shared = attr.srq != nullptr;
-  ibv_qp_init_attr wanted{.send_cq = qp.cq.get(),
+  ibv_qp_init_attr wanted{.qp_context = &qp,
+                          .send_cq = qp.cq.get(),
                           .recv_cq = qp.cq.get(),
-                          .srq = shared ? attr.srq->srq.get() : nullptr,
-                          .cap = {.max_send_wr = attr.send_depth,
-                                  .max_recv_wr = shared ? 0 : attr.recv_depth,
-                                  .max_send_sge = attr.max_send_sge,
-                                  .max_recv_sge = shared ? 0 : attr.max_recv_sge,
-                                  .max_inline_data = attr.max_inline},
+                          .srq = attr.srq != nullptr ? attr.srq->srq.get() : nullptr,
+                          .cap = sizes,
                           .qp_type = IBV_QPT_RC,
                           .sq_sig_all = attr.signal_all};
-  if (const int result = createWith(qp.qp, [&] { return ibv_create_qp(device.pd.get(), &wanted); }))
-    return result;
-  // Some providers grant less inline space than was asked for, and say so only here.
-  if (wanted.cap.max_inline_data < attr.max_inline) return -EINVAL;
+  const auto create = [&] {
+    return attr.checks_buffers && hasMlx5dv(device.context->device)
+               ? createWithoutScatter(device.pd.get(), wanted)
+               : ibv_create_qp(device.pd.get(), &wanted);
+  };
+  if (const int result = createWith(qp.qp, create)) return result;
+  sizes = wanted.cap;
   cm.qpNumber = qp.qp->qp_num;
   return 0;
+}
+
+int createQueuePair(kp_device& device, kp_cm& cm, kp_qp& qp) {
+  const kp_qp_attr& attr = qp.attr;
+  const bool receives = attr.srq == nullptr && !attr.dc_initiator;
+  const ibv_qp_cap asked{.max_send_wr = attr.send_depth,
+                         .max_recv_wr = receives ? attr.recv_depth : 0,
+                         .max_send_sge = attr.max_send_sge,
+                         .max_recv_sge = receives ? attr.max_recv_sge : 0,
+                         .max_inline_data = attr.max_inline};
+  ibv_qp_cap granted = asked;
+  if (const int result = (attr.dc_initiator ? createInitiator : createReliable)(device, cm, qp, granted))
+    return result;
+  qp.inlineLimit = std::min(granted.max_inline_data, asked.max_inline_data);
+  const bool fallsShort =
+      granted.max_send_wr < asked.max_send_wr || granted.max_recv_wr < asked.max_recv_wr ||
+      granted.max_send_sge < asked.max_send_sge || granted.max_recv_sge < asked.max_recv_sge;
+  return fallsShort ? -ENOSPC : 0;
 }
 
 }  // namespace
@@ -75,8 +92,9 @@ void kp_srq_destroy(kp_srq* srq) { delete srq; }
 int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** qp) {
   krping::Handle<kp_qp, kp_qp_destroy> created(new kp_qp{*attr});
   cm->qp = created.get();
+  watchEvents(*created);
   int result = createCq(*device, *created);
-  if (result == 0) result = (attr->dc_initiator ? createInitiator : createReliable)(*device, *cm, *created);
+  if (result == 0) result = createQueuePair(*device, *cm, *created);
   if (result == 0) result = moveQueuePair(*cm, IBV_QPS_INIT);
   if (result == 0)
     *qp = created.release();
@@ -87,14 +105,11 @@ int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** q
 
 void kp_qp_destroy(kp_qp* qp) {
   if (qp->thread != nullptr) qp->thread->forget(*qp);
+  forgetEvents(*qp);
   delete qp;
 }
 
-uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->attr.max_inline; }
-
-uint32_t kp_qp_events(const kp_qp*) { return 0; }
-
-uint32_t kp_qp_taken(const kp_qp*) { return 0; }
+uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->inlineLimit; }
 
 int kp_qp_set_error(kp_qp* qp) {
   ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};

@@ -19,7 +19,7 @@ constexpr unsigned kKernelsWithInvalidate = IBV_WC_IP_CSUM_OK;
 
 ibv_sge* asVerbs(const kp_sge* sges) { return reinterpret_cast<ibv_sge*>(const_cast<kp_sge*>(sges)); }
 
-// False for what user space cannot post.
+// False for a binding, and for what user space cannot post.
 bool translate(const kp_send_wr& wr, ibv_send_wr& out) {
   out.wr_id = reinterpret_cast<uintptr_t>(wr.cqe);
   out.sg_list = asVerbs(wr.sge_list != nullptr ? wr.sge_list : &wr.sge);
@@ -45,6 +45,24 @@ bool translate(const kp_send_wr& wr, ibv_send_wr& out) {
       return true;
     default: return false;
   }
+}
+
+// Posts as many as one chain can hold, and counts those that are taken.
+int postChain(kp_qp& qp, std::span<const kp_send_wr> requests) {
+  const size_t most = std::min(requests.size(), qp.chain.size());
+  uint32_t length = 0;
+  for (; length < most && translate(requests[length], qp.chain[length]); ++length)
+    qp.chain[length].next = qp.chain.data() + length + 1;
+  if (length == 0) return -EOPNOTSUPP;
+  qp.chain[length - 1].next = nullptr;
+
+  ibv_send_wr* refused = nullptr;
+  const int result = verbResult(ibv_post_send(qp.qp.get(), qp.chain.data(), &refused));
+  if (result == 0)
+    qp.taken += length;
+  else if (refused != nullptr)  // rxe and siw name none if it is the doorbell that fails
+    qp.taken += std::min<size_t>(refused - qp.chain.data(), length - 1);
+  return result;
 }
 
 // Type 1 has a verb of its own, which picks the key. With type 2, keeping the key up to date is left to us.
@@ -141,21 +159,21 @@ const char* kp_status_name(uint32_t status) {
 }
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
-  if (qp->initiator) return qp->initiator->post({wrs, count});
-  for (const kp_send_wr* const end = wrs + count; wrs != end;) {
-    size_t length = 0;
-    for (; wrs != end && length < qp->chain.size() && wrs->opcode != KP_OP_BIND_WINDOW; ++wrs, ++length) {
-      if (!translate(*wrs, qp->chain[length])) return -EOPNOTSUPP;
-      qp->chain[length].next = nullptr;
-      if (length > 0) qp->chain[length - 1].next = &qp->chain[length];
+  qp->taken = 0;
+  if (qp->initiator) return qp->initiator->post({wrs, count});  // all or none
+  while (qp->taken < count) {
+    const std::span rest(wrs + qp->taken, wrs + count);
+    if (rest[0].opcode != KP_OP_BIND_WINDOW) {
+      if (const int result = postChain(*qp, rest)) return result;
+    } else {
+      if (const int result = bindWindow(*qp, rest[0])) return result;
+      ++qp->taken;
     }
-    ibv_send_wr* refused = nullptr;
-    const int result = length > 0 ? verbResult(ibv_post_send(qp->qp.get(), qp->chain.data(), &refused))
-                                  : bindWindow(*qp, *wrs++);
-    if (result != 0) return result;
   }
   return 0;
 }
+
+uint32_t kp_qp_taken(const kp_qp* qp) { return qp->taken; }
 
 int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
   ibv_recv_wr request = translate(*wr);

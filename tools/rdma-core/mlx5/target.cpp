@@ -2,8 +2,8 @@
 // A DC target: one for each local address, shared by all of its clients, and gone with the last of them.
 #include <krping/port_dc.h>
 
-#include "tools/rdma-core/dc/reserved_number.hpp"
 #include "tools/rdma-core/handles.hpp"
+#include "tools/rdma-core/mlx5/reserved_number.hpp"
 
 using namespace krping::rdma_core;
 

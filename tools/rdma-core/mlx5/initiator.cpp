@@ -2,8 +2,8 @@
 // A DC initiator: a send queue whose every request names its target.
 #include <krping/port_dc.h>
 
-#include "tools/rdma-core/dc/reserved_number.hpp"
 #include "tools/rdma-core/handles.hpp"
+#include "tools/rdma-core/mlx5/reserved_number.hpp"
 
 namespace krping::rdma_core {
 namespace {
@@ -46,7 +46,7 @@ class Mlx5Initiator final : public Initiator {
     if (!route_ || !target_) return -ENOTCONN;
     ibv_wr_start(requests_);
     for (const kp_send_wr& request : requests) {
-      if ((request.opcode != KP_OP_WRITE && request.opcode != KP_OP_READ) || request.num_sge != 1) {
+      if ((request.opcode != KP_OP_WRITE && request.opcode != KP_OP_READ) || request.num_sge > 1) {
         ibv_wr_abort(requests_);
         return -EOPNOTSUPP;
       }
@@ -65,7 +65,7 @@ class Mlx5Initiator final : public Initiator {
     mlx5dv_wr_set_dc_addr(addresses_, route_.get(), target_->number, target_->access_key);
     if ((request.flags & KP_SEND_INLINE) != 0)
       ibv_wr_set_inline_data(requests_, reinterpret_cast<void*>(sge.addr), sge.length);
-    else
+    else  // the library leaves out one of no bytes
       ibv_wr_set_sge(requests_, sge.lkey, sge.addr, sge.length);
   }
 
@@ -79,22 +79,21 @@ class Mlx5Initiator final : public Initiator {
 
 }  // namespace
 
-bool offersDc(ibv_device* device) { return mlx5dv_is_supported(device); }
-
-int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp) {
-  ibv_qp_init_attr_ex wanted{
-      .send_cq = qp.cq.get(),
-      .recv_cq = qp.cq.get(),
-      .cap = {.max_send_wr = qp.attr.send_depth, .max_send_sge = 1, .max_inline_data = qp.attr.max_inline},
-      .qp_type = IBV_QPT_DRIVER,
-      .sq_sig_all = qp.attr.signal_all,
-      .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-      .pd = device.pd.get(),
-      .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ};
+int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp, ibv_qp_cap& sizes) {
+  ibv_qp_init_attr_ex wanted{.qp_context = &qp,
+                             .send_cq = qp.cq.get(),
+                             .recv_cq = qp.cq.get(),
+                             .cap = sizes,
+                             .qp_type = IBV_QPT_DRIVER,
+                             .sq_sig_all = qp.attr.signal_all,
+                             .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
+                             .pd = device.pd.get(),
+                             .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ};
   mlx5dv_qp_init_attr kind{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC,
                            .dc_init_attr = {.dc_type = MLX5DV_DCTYPE_DCI}};
   qp.qp.reset(mlx5dv_create_qp(device.context.get(), &wanted, &kind));
   if (!qp.qp) return lastError();
+  sizes = wanted.cap;
   auto initiator = std::make_unique<Mlx5Initiator>(qp.qp.get());
   cm.qpNumber = initiator->number();
   qp.initiator = std::move(initiator);
