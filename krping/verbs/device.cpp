@@ -51,6 +51,8 @@ Status Device::require(kp_opcode opcode) const {
     case KP_OP_COMPARE_SWAP:
     case KP_OP_FETCH_ADD:
       if (!can(KP_CAP_ATOMICS)) return unsupported("the device has no atomics");
+      if (!hasRegions())
+        return unsupported("atomics need fast registration: the global rkey has no such right");
       break;
     case KP_OP_READ_WITH_INV:
       if (!can(KP_CAP_READ_WITH_INV)) return unsupported("the device has no READ_WITH_INV");
