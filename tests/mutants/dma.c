@@ -46,5 +46,6 @@ struct page *follow_dma(struct rxe_mr *mr, u64 address)
 /* At each access, so that a page which was unmapped under its region is noticed. */
 struct page *follow_entry(struct rxe_mr *mr, const struct rxe_mr_page *entry)
 {
-	return mr->umem || ib_uses_virt_dma(mr->ibmr.device) ? entry->page : follow_dma(mr, entry->dma);
+	return mr->umem || ib_uses_virt_dma(mr->ibmr.device) ? entry->page :
+							       follow_dma(mr, entry->dma);
 }

@@ -37,7 +37,8 @@ static bool keys_may_change(struct rxe_qp *qp)
 	     i = queue_next_index(queue, i)) {
 		const struct rxe_send_wqe *wqe = queue_addr_from_index(queue, i);
 
-		if ((wqe->mask & WR_LOCAL_OP_MASK) && smp_load_acquire(&wqe->state) != wqe_state_done)
+		if ((wqe->mask & WR_LOCAL_OP_MASK) &&
+		    smp_load_acquire(&wqe->state) != wqe_state_done)
 			return true;
 	}
 	return false;
@@ -76,8 +77,8 @@ static bool can_access(struct rxe_qp *qp, const struct ib_sge *sge, int access)
 }
 
 /*
- * rdmavt can always tell, because it also changes keys at the post, which is a fault. Here a request
- * that waits behind such a change is judged in its turn.
+ * rdmavt can always tell, because it also changes keys at the post, which is a fault. Here a
+ * request that waits behind such a change is judged in its turn.
  */
 bool has_bad_key(struct rxe_qp *qp, const struct ib_send_wr *wr)
 {
@@ -88,7 +89,8 @@ bool has_bad_key(struct rxe_qp *qp, const struct ib_send_wr *wr)
 	if (wr->opcode == IB_WR_REG_MR)
 		return !can_register(qp, reg_wr(wr));
 	if (wr->opcode == IB_WR_LOCAL_INV)
-		return !(wr->send_flags & IB_SEND_FENCE) && !can_invalidate(qp, wr->ex.invalidate_rkey);
+		return !(wr->send_flags & IB_SEND_FENCE) &&
+		       !can_invalidate(qp, wr->ex.invalidate_rkey);
 	if ((wr->send_flags & IB_SEND_INLINE) && qp->sq.max_inline)
 		return false;
 	for (int i = 0; i < wr->num_sge; i++)

@@ -48,6 +48,13 @@ void plant(const std::string& bug) {
     throw std::runtime_error("no bug " + bug);
 }
 
+void imitate(const std::string& traits) {
+  deleteDevice();
+  if (writeFile("/sys/module/rdma_rxe/parameters/traits", traits) != 0)
+    throw std::runtime_error("no traits " + traits);
+  restore();
+}
+
 void deleteDevice() { execute("rdma link delete " + device()); }
 
 void restore() {

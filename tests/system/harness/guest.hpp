@@ -26,6 +26,8 @@ void awaitListener(int port);
 
 // Switches on a bug of tests/mutants/rxe.bugs, or "none".
 void plant(const std::string& bug);
+// Makes the device anew, with these of tests/mutants/rxe.traits: "a,b", or "none".
+void imitate(const std::string& traits);
 void deleteDevice();
 // Brings back the device and the module, if a test took them away.
 void restore();
