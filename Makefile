@@ -7,7 +7,7 @@ export BUILD
 
 # Naming a KDIR also makes it the kernel that the guests boot.
 KERNEL ?= $(if $(filter file undefined,$(origin KDIR)),6.1,$(KDIR))
-GUEST_SUITES = 6.1:rxe 6.12:rxe 6.12:siw two-hosts link:rxe link:siw mutant
+GUEST_SUITES = 6.1:rxe 6.12:rxe 6.12:siw two-hosts link:rxe link:siw mutant dma:iommu
 SUITES ?= unit threads mlx5 tool $(if $(filter file undefined,$(origin KDIR)),$(GUEST_SUITES),$(KDIR):$(DRIVER))
 DRIVER ?= rxe
 KDIR ?= /lib/modules/$(shell uname -r)/build
@@ -69,11 +69,11 @@ demo: ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sa
 shell: ## Open a shell in such a guest, with the module loaded
 	@$(GUEST)
 
-test: ## Run the unit tests, then the system tests in guests (SUITES="unit 6.12:siw", EXCEPT=mutant)
-	@tools/dev/test $(filter-out $(EXCEPT),$(SUITES))
+test: ## Run the unit tests, then the system tests in guests (SUITES="unit 6.12:siw", EXCEPT=mutant, ALSO=dma:bounce)
+	@tools/dev/test $(filter-out $(EXCEPT),$(SUITES) $(ALSO))
 
-test-sanitize: ## Run the system tests under KASAN, lockdep and kmemleak
-	@tools/dev/test sanitize:rxe sanitize:siw
+test-sanitize: ## Run the system tests under KASAN, lockdep, kmemleak and DMA_API_DEBUG
+	@tools/dev/test sanitize:rxe sanitize:siw dma:debug
 
 lint: ## Run clang-format, clang-tidy, shellcheck and sparse
 	@tools/dev/lint
