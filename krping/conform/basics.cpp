@@ -37,6 +37,24 @@ Status perform(Fixture& test, u32 length) {
 
 Status works(Fixture& test) { return perform(test, kWord); }
 
+// Every connection ends so. One that flushes nothing at all may still hold memory, and fails when it is
+// closed.
+Status queuesDrain(Fixture& test) {
+  const Slice buffer = TRY(test.requester.registered(kWord));
+  const Ticket* early = TRY(test.requester.postReceive(buffer));
+  TRY(test.stop(test.requester));
+  if (const Status came = test.await(*early); !came)
+    return came.error().code() == ETIMEDOUT ? unsupported("nothing was flushed") : came;
+
+  test.doing().append("posting in the error state");
+  WorkRequest marker(KP_OP_WRITE);
+  marker.flags = KP_SEND_SIGNALED;
+  const Ticket* sent = TRY(test.requester.end().track(marker));
+  TRY(test.requester.end().post({&marker, 1}));
+  TRY(test.await(*sent));
+  return test.await(*TRY(test.requester.postReceive(buffer)));
+}
+
 Status inlineWorks(Fixture& test) {
   TRY(test.needInline(kWord));
   const Slice message = TRY(test.requester.registered(kWord));
@@ -54,8 +72,10 @@ Status isReported(Fixture& test) {
 
 // A WRITE is confirmed by a READ, and either needs a region.
 constexpr Case kOperations[] = {
+    {"drain", queuesDrain, 0, kKernelVerbs | kPlainest},
+    {"", works, kSend, kPlainest},
     {"", works, kRegMr},
-    {"", works, kRead | kSend},
+    {"", works, kRead},
     {"", works, kWrite | kImmediates | kAtomics | kSendWithInv | kReadWithInv | kLocalInv},
     {"inline", inlineWorks},
 };

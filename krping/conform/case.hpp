@@ -48,6 +48,9 @@ enum Need : u8 {
   kCleanRecord = 1 << 4,
   // Without them, memory is reached through the DMA keys, which have neither bounds nor rights.
   kRegions = 1 << 5,
+  // It runs before anything has shown that registration works, so it goes by the DMA lkey.
+  kPlainest = 1 << 6,
+  kLateFlush = 1 << 7,  // of what is posted in the error state
   kFastReg = kKernelVerbs | kRegions,
 };
 

@@ -10,17 +10,11 @@ constexpr u32 kFew = 5;
 
 using Tickets = std::array<const Ticket*, kFew>;
 
-Status stop(Fixture& test, const Side& side) {
-  test.expectErrors();
-  test.doing().append("moving the queue pair to the error state");
-  return checkCall(kp_qp_set_error(side.end().connection().qp()), "modify_qp");
-}
-
 // An iWARP user learns of a failure from the connection manager, and stops the queue pair itself.
 Status stopIfIwarp(Fixture& test, const Side& side) {
   if (!test.device().iwarp()) return {};
   TRY(test.loopback().await("disconnect event", [&] { return side.end().connection().peerLeft(); }));
-  return stop(test, side);
+  return test.stop(side);
 }
 
 Result<Tickets> postReceives(Side& side) {
@@ -66,7 +60,7 @@ Status awaitErrorState(Fixture& test, const Side& side) {
 
 Status receivesAreFlushed(Fixture& test) {
   const Tickets receives = TRY(postReceives(test.responder));
-  TRY(stop(test, test.responder));
+  TRY(test.stop(test.responder));
   TRY(expectFlushed(test, receives));
   return awaitErrorState(test, test.responder);
 }
@@ -80,7 +74,7 @@ Status requestsAreFlushed(Fixture& test) {
   TRY(test.requester.queue(KP_OP_READ, near, far));
   TRY(test.requester.queue(KP_OP_WRITE, near, far))->fenced().unsignalled();
   TRY(test.requester.post());
-  TRY(stop(test, test.requester));
+  TRY(test.stop(test.requester));
   return expectFlushed(test, first);
 }
 
@@ -88,7 +82,7 @@ Status requestsAreFlushed(Fixture& test) {
 Status latePostsAreFlushed(Fixture& test) {
   const Slice near = TRY(test.requester.registered(kWord));
   const Slice far = TRY(test.responder.registered(kWord));
-  TRY(stop(test, test.requester));
+  TRY(test.stop(test.requester));
   for (u32 round = 0; round < 2; ++round) {
     const Step* first = &TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
     TRY(test.requester.queue(KP_OP_READ, near, far));
@@ -103,7 +97,7 @@ Status latePostsAreFlushed(Fixture& test) {
 Status flushedKeyRequestsDoNothing(Fixture& test) {
   const Slice open = TRY(test.proven());
   Slice closed = TRY(test.responder.map(*TRY(test.responder.region(1)), *open.area, 0, kWord));
-  TRY(stop(test, test.responder));
+  TRY(test.stop(test.responder));
   const Step* first = TRY(test.responder.queueRegistration(closed, test.everyRight()));
   TRY(test.responder.queueInvalidation(open.rkey));
   TRY(test.responder.post());
@@ -244,7 +238,7 @@ Status fullReceiveQueueLosesNothing(Fixture& test) {
     if (!receive && count >= kShallow && receive.error().symptom() == Symptom::postRefused) break;
     accepted[count] = TRY(receive);
   }
-  TRY(stop(test, test.responder));
+  TRY(test.stop(test.responder));
   test.doing().print("flushing the {} receives that a queue of {} accepted", count, kShallow);
   return expectFlushed(test, accepted.span().first(count));
 }
@@ -264,7 +258,7 @@ Status fullSendQueueLosesNothing(Fixture& test) {
     TRY(posted);
     accepted[count] = send.sent;
   }
-  TRY(stop(test, test.requester));
+  TRY(test.stop(test.requester));
   test.doing().print("flushing the {} SENDs that a queue of {} accepted", count, kShallow);
   return expectFlushed(test, accepted.span().first(count));
 }
@@ -286,8 +280,8 @@ Status tooManySgesAreRefused(Fixture& test) {
 constexpr Case kCases[] = {
     {"flush_receives", receivesAreFlushed},
     {"flush_requests", requestsAreFlushed, 0, kInfiniBand},
-    {"drain", latePostsAreFlushed, 0, kKernelVerbs},
-    {"flush_keys", flushedKeyRequestsDoNothing, kWrite, kFastReg},
+    {"drain", latePostsAreFlushed, 0, kKernelVerbs | kLateFlush},
+    {"flush_keys", flushedKeyRequestsDoNothing, kWrite, kFastReg | kLateFlush},
     {"disconnect", disconnectReachesBothEnds},
     {"stops_chain", refusalStopsTheChain, kByRkey, kInfiniBand},
     {"local_stops_chain", localFaultStopsTheChain},

@@ -52,6 +52,9 @@ Status Fixture::checkNeeds(u8 needs) const {
   if (((needs & kKernelVerbs) != 0 || tries(kOfKeys)) && !portHas(KP_FEATURE_FAST_REG))
     return unsupported("it needs kernel verbs");
   if ((needs & kRegions) != 0) TRY(device().require(KP_OP_REG_MR));
+  if ((needs & kLateFlush) != 0 && device().quirks().flushesNoLatePosts)
+    return unsupported("it needs the flush of a late post, which does not work on {} (basic.drain)",
+                       device().name());
   if ((needs & kInfiniBand) != 0 && device().iwarp()) return unsupported("it does not apply to iWARP");
   if ((needs & kIwarp) != 0 && !device().iwarp()) return unsupported("it applies only to iWARP");
   if ((needs & kSharedReceives) != 0 && device().info().max_srq_wr == 0)
@@ -131,6 +134,12 @@ void Fixture::expectErrors() {
   spoiled_ = true;
   link_->requester.connection().expectErrors();
   link_->responder.connection().expectErrors();
+}
+
+Status Fixture::stop(const Side& side) {
+  expectErrors();
+  doing().append("moving the queue pair to the error state");
+  return checkCall(kp_qp_set_error(side.end().connection().qp()), "modify_qp");
 }
 
 u32 Fixture::everyRight() const {

@@ -54,6 +54,8 @@ class Fixture : Pinned {
   Link& link() const { return *link_; }
   void switchTo(Link& link);
   void expectErrors();
+  // Moves its queue pair to the error state.
+  Status stop(const Side& side);
 
   // The use that is being tried.
   kp_opcode opcode() const { return use_->opcode; }

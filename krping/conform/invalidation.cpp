@@ -45,7 +45,7 @@ Status remoteAtAnyLength(Fixture& test) {
   for (const u32 length : {0U, 1U, test.mtu(), test.mtu() + 1, message.length}) {
     Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message.first(length), buffer));
     send->request.rkey = memory.rkey;
-    if (length == 1) send->request.flags |= KP_SEND_SOLICITED;
+    if (length == 1 && !test.device().quirks().losesSolicited) send->request.flags |= KP_SEND_SOLICITED;
     if (length == test.mtu()) send->unsignalled();
     TRY(test.requester.run());
     TRY(test.responder.registerMapped(memory, test.everyRight()));

@@ -53,7 +53,7 @@ bool meantTwoGiB(const Fixture& test, const Step& step) {
   return status == KP_WC_LOC_LEN_ERR || status == KP_WC_REM_INV_REQ_ERR || status == KP_WC_REM_ACCESS_ERR;
 }
 
-// Not for a gather list: an empty SGE there crashes siw.
+// Not for a gather list: an empty SGE there crashes siw. Nor with a DMA key, which would let 2 GiB through.
 Status emptyPieces(Fixture& test) {
   if (deviceLimit(test) < 4) return unsupported("the device takes too few SGEs");
   const Slice memory = TRY(test.owner().registered(9 + test.mtu()));
@@ -139,7 +139,7 @@ Status everyRightIsChecked(Fixture& test) {
 constexpr Case kCases[] = {
     {"uneven", unevenPieces, kByLkey},
     {"packet_edges", piecesEndWithPackets, kByLkey},
-    {"empty_pieces", emptyPieces, kSend | kSink},
+    {"empty_pieces", emptyPieces, kSend | kSink, kRegions},
     {"gather_into_scatter", gatherIntoScatter, kSend},
     {"backwards", gatherBackwards, kSource, kFastReg},
     {"inline", gatherInline, kSource},

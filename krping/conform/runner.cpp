@@ -115,6 +115,8 @@ void Runner::assumeFor(const Entry& entry) {
   Quirks assumed = quirks_;
   if (entry.family.showsQuirks) assumed.distrustEveryField();
   assumed.learn(entry.name, false);
+  if ((entry.testCase.needs & kPlainest) != 0 && portHas(KP_FEATURE_FAST_REG))
+    assumed.learn("basic.reg_mr", true);
   loopback_->assume(assumed);
 }
 
@@ -130,6 +132,8 @@ Status Runner::runCase(const Entry& entry) {
   const bool failed = verdictOf(status) == Verdict::fail;
   if (failed) {
     explain(*fixture, status.error(), loopback_->events());
+    quirks_.learn(entry.name, true);
+    loopback_->assume(quirks_);
   } else if (!status) {
     skipped_.clear();
     status.error().describe(skipped_);
@@ -154,7 +158,6 @@ Status Runner::runCase(const Entry& entry) {
 }
 
 Status Runner::recordFailure(const Entry& entry) {
-  quirks_.learn(entry.name, true);
   if (TRY(sheet_.fail(entry.name, fault_))) return {};
   faulty_ = true;
   stalls_ += fault_.symptom == Symptom::timeout ? 1 : 0;

@@ -119,7 +119,7 @@ void Connection::disconnect() {
 
 // ib_drain_qp() would wait for ever on a driver that does not flush.
 bool Connection::drained() {
-  if (!qp_ || !used_ || portHas(KP_FEATURE_NO_DRAIN)) return true;
+  if (!qp_ || !used_ || portHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
   poll();
 
   const Guard guard(lock_);

@@ -41,8 +41,10 @@ Status Device::requireRegions() const {
 }
 
 Status Device::require(kp_opcode opcode) const {
-  if (needsRkey(opcode) && !hasRegions() && !globalRkey_)
+  if (needsRkey(opcode) && !hasRegions() && !globalRkey_) {
+    if (can(KP_CAP_FAST_REG)) return expectedToFail(KP_OP_REG_MR);
     return unsupported("{} has no fast registration, so only mem_mode=dma gives it an rkey", name());
+  }
   switch (opcode) {
     case KP_OP_WRITE_WITH_IMM:
     case KP_OP_SEND_WITH_IMM:

@@ -10,6 +10,7 @@ struct Sign {
 };
 
 constexpr Sign kSigns[] = {
+    {"basic.drain", &Quirks::flushesNoLatePosts},
     {"basic.inline", &Quirks::lacksInline},
     {"windows.type1.allocate", &Quirks::lacksType1Windows},
     {"windows.type2.allocate", &Quirks::lacksType2Windows},

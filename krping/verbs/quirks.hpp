@@ -24,6 +24,7 @@ class Quirks {
   void distrust(Symptom field, kp_opcode posted) { misreports_[indexOf(field)][posted] = true; }
   void distrustEveryField();
 
+  bool flushesNoLatePosts = false;
   bool lacksInline = false;
   bool lacksType1Windows = false;
   bool lacksType2Windows = false;

@@ -6,6 +6,7 @@
 namespace krping {
 
 Status Srq::create(const Device& device, u32 depth) {
+  if (device.info().max_srq_wr == 0) return unsupported("{} has no shared receive queues", device.name());
   if (depth > device.info().max_srq_wr)
     return unsupported("srq needs {} shared receives, over {}'s max_srq_wr of {}", depth, device.name(),
                        device.info().max_srq_wr);

@@ -88,6 +88,7 @@ void interrupt() {
 uint32_t kp_features() { return KP_FEATURE_NO_DRAIN; }
 uint32_t kp_device_count() { return 1; }
 bool kp_device_removed(const kp_device* /*device*/) { return false; }
+uint32_t kp_device_events(const kp_device* /*device*/) { return 0; }
 bool kp_device_owns(const kp_device* /*device*/, const kp_cm* /*cm*/) { return true; }
 void kp_device_close(kp_device* /*device*/) {}
 
@@ -116,7 +117,7 @@ int kp_cm_connect(kp_cm* cm, const kp_conn_param* /*param*/) {
   return cm->raise(KP_CM_ESTABLISHED, {data.storage.data(), data.length});
 }
 
-int kp_buffer_create(kp_device* /*device*/, size_t pages, bool /*contiguous*/, kp_buffer** buffer) {
+int kp_buffer_create(kp_device* /*device*/, size_t pages, kp_buffer_kind /*kind*/, kp_buffer** buffer) {
   *buffer = new kp_buffer{std::vector<uint8_t>(pages * kp_page_size())};
   return 0;
 }
@@ -140,6 +141,8 @@ int kp_qp_create(kp_device* /*device*/, kp_cm* /*cm*/, const kp_qp_attr* attr, k
   return 0;
 }
 void kp_qp_destroy(kp_qp* /*qp*/) {}
+uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->attr.max_inline; }
+uint32_t kp_qp_events(const kp_qp* /*qp*/) { return 0; }
 int kp_qp_set_error(kp_qp* /*qp*/) { return 0; }
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {

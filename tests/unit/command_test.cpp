@@ -146,7 +146,7 @@ TEST(Command, TextAsItIsSaved) {
       {" ,\n", EINVAL, "empty"},
       {"server" + std::string(1018, ' '), 0, "role=server"},
       {"server" + std::string(1019, ' '), E2BIG, "1024"},
-      {"conform,addr=::1,only=" + std::string(128, 'a'), EINVAL, "only 127"},
+      {"conform,addr=::1,only=" + std::string(256, 'a'), EINVAL, "only 255"},
   };
   expectAll(cases);
 }

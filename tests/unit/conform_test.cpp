@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The conformance runner's verdicts, and that its cases keep the rules of real hardware.
-#include <cstring>
-
 #include "tests/unit/harness/world.hpp"
 
 namespace krping::test {
@@ -11,8 +9,6 @@ using Conform = OnBothFabrics;
 INSTANTIATE_TEST_SUITE_P(, Conform, kFabrics, fabricName);
 
 std::string conform(const std::string& only = "*") { return "conform,addr=192.0.2.1,only=" + only; }
-
-void nameDriver(const char* name) { std::strcpy(fabric.device.driver, name); }
 
 TEST_P(Conform, ASoundDevicePassesWithoutExcuses) {
   const Outcome outcome = run(conform());
@@ -47,7 +43,7 @@ TEST_P(Conform, LostCompletionsFailThreeCasesAndEndTheRun) {
   fabric.faults.onCompletion = [](kp_wc& wc) {
     return wc.status != KP_WC_SUCCESS || wc.opcode != KP_OP_RECV;
   };
-  const Outcome outcome = run(conform());
+  const Outcome outcome = run(conform("data"));
   EXPECT_THAT(outcome, AllOf(Failed(EIO, "data.short.send: SEND of 1 bytes"), Reports("failed", "3"),
                              Failed(EIO, "no receive completion within 10s")));
   EXPECT_THAT(outcome.report, HasSubstr("\nBail out! the driver has stalled in 3 cases\n"));
@@ -70,14 +66,14 @@ TEST_P(Conform, AnExcuseCoversOneDriverAndOneSymptom) {
     return run(conform("errors.lkey_status.source"));
   };
   EXPECT_THAT(reportAs(KP_WC_LOC_QP_OP_ERR), Failed(EIO, "errors.lkey_status.source"));
-  nameDriver("rxe");
+  fabric.nameDriver("rxe");
   EXPECT_THAT(reportAs(KP_WC_LOC_QP_OP_ERR),
               AllOf(Passed(), Reports("expected_failures", "1"), Reports("passed", "0")));
   EXPECT_THAT(reportAs(KP_WC_LOC_LEN_ERR), Failed(EIO, "errors.lkey_status.source"));
 }
 
 TEST_P(Conform, AMendedDriverShowsUp) {
-  nameDriver("rxe");
+  fabric.nameDriver("rxe");
   const Outcome outcome = run(conform("invalidate.local_other_domain"));
   EXPECT_THAT(outcome, AllOf(Passed(), Reports("unexpected_passes", "1"), Reports("expected_failures", "0")));
   EXPECT_THAT(outcome.report, HasSubstr("ok 1 invalidate.local_other_domain # XPASS "));
@@ -85,7 +81,7 @@ TEST_P(Conform, AMendedDriverShowsUp) {
 
 TEST(ConformOnRoce, ACaseThatStallsADriverRunsOnlyByName) {
   const World world;
-  nameDriver("rxe");
+  fabric.nameDriver("rxe");
   EXPECT_THAT(run(conform("rnr")).report, HasSubstr(" rnr.registration # SKIP it is known to stall"));
   EXPECT_THAT(run(conform("rnr.registration")), Reports("passed", "1"));
 }

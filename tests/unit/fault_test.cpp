@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Whatever goes wrong, and whenever: each side ends in time with a true verdict, and gives everything back.
-#include <cstring>
-
 #include "tests/unit/harness/world.hpp"
 
 namespace krping::test {
@@ -133,7 +131,7 @@ TEST(ChurnFaults, ARefusalIsNotTakenForTheFlushThatItCauses) {
 TEST(SiwFaults, AResetIsNotTakenForALocalError) {
   for (u64 seed = 1; seed <= 20 && !HasFailure(); ++seed) {
     const World world(Personality::iwarp, seed);
-    std::strcpy(fabric.device.driver, "siw");
+    fabric.nameDriver("siw");
     fabric.faults.onCompletion = [](kp_wc& completion) {
       if (completion.status == KP_WC_WR_FLUSH_ERR) completion.status = KP_WC_LOC_QP_OP_ERR;
       return true;

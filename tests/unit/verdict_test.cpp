@@ -100,6 +100,8 @@ TEST_P(Verdicts, ADriversEopnotsuppIsNeverASkip) {
       const std::string options = test + ",count=2,size=256,txdepth=2,seed=1";
       const Outcome outcome = solo ? run("addr=192.0.2.1," + options) : runPair("", options).client;
       if (fabric.failedCall.empty()) break;
+      // That is how vmw_pvrdma says that its SRQs are for user space.
+      if (fabric.failedCall == "kp_srq_create") continue;
       EXPECT_THAT(outcome.report, Not(AnyOf(HasSubstr("result=skip"), HasSubstr("# SKIP"))))
           << fabric.failedCall;
       failures += testing::Value(outcome, Failed(EIO, "returned EOPNOTSUPP")) ? 1 : 0;

@@ -23,7 +23,7 @@ bool onTheDevice(const kp_address& address) {
   const auto startsWith = [&](std::initializer_list<u8> prefix) {
     return std::equal(prefix.begin(), prefix.end(), address.bytes);
   };
-  if (fabric.removed) return false;
+  if (kp_device_count() == 0) return false;
   if (address.family == KP_FAMILY_IPV4) return startsWith({192, 0, 2});
   return startsWith({0x20, 0x01, 0x0d, 0xb8}) || startsWith({0xfe, 0x80});
 }
@@ -209,7 +209,8 @@ int kp_cm_listen(kp_cm* cm, const kp_address* address, uint16_t port, int) {
   const Call call(Call::kMaySleep);
   call.require(cm->state == kp_cm::kIdle && address->family != KP_FAMILY_NONE, "it is in use, or no family");
   if (call.fails()) return call.error(ENOMEM);
-  if (!isAny(*address) && !onTheDevice(*address)) return -EADDRNOTAVAIL;
+  if (!isAny(*address) && !onTheDevice(*address))
+    return fabric.habits.hasNoKernelVerbs ? -ENODEV : -EADDRNOTAVAIL;
   if (port == 0)
     for (port = kFirstEphemeral; findListener(*address, port) != nullptr;) ++port;
   if (const kp_cm* other = findListener(*address, port))
@@ -249,7 +250,9 @@ int kp_cm_resolve_address(kp_cm* cm, const kp_address* source, const kp_address*
     asker.hasDevice = onTheDevice(asker.address);
     if (asker.hasDevice) asker.state = kp_cm::kAddressed;
     raise(asker, asker.hasDevice ? KP_CM_ADDR_RESOLVED : KP_CM_ADDR_ERROR,
-          asker.hasDevice ? 0 : -ENETUNREACH);
+          asker.hasDevice                  ? 0
+          : fabric.habits.hasNoKernelVerbs ? -ENODEV
+                                           : -ENETUNREACH);
   };
   // Timers run a little late.
   now() < fabric.faults.neighbourAnswersAt ? cm->later((timeout_ms + 4) * kMillisecond, look) : look(*cm);

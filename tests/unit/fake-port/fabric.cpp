@@ -1,4 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <stdexcept>
+
+#include "krping/verbs/driver.hpp"
 #include "tests/unit/fake-port/objects.hpp"
 
 namespace krping::fake {
@@ -6,7 +9,6 @@ namespace {
 
 constexpr kp_device_info kRoce{
     .name = "fake0",
-    .driver = "fake",
     .capabilities = KP_CAP_FAST_REG | KP_CAP_ATOMICS | KP_CAP_WINDOW_TYPE_1 | KP_CAP_WINDOW_TYPE_2,
     .max_qp_wr = 16384,
     .max_send_sge = 8,
@@ -36,6 +38,20 @@ void Fabric::reset(Personality personality, u64 seed) {
     device.max_region_pages = 128;
     maxInline = 80;
   }
+}
+
+void Fabric::nameDriver(std::string_view name) {
+  constexpr u32 kIds = 64;
+  for (device.driver_id = 0; DriverName(device.driver_id).view() != name; ++device.driver_id)
+    if (device.driver_id == kIds) throw std::invalid_argument("no such driver");
+}
+
+void Fabric::raise(kp_event event) {
+  const Call call(Call::kAtomic);
+  events |= 1U << event;
+  for (const auto& [number, qp] : kp_qp::all) raiseEvent(*qp, event);
+  for (const auto& [number, open] : kp_device::all) open->events |= 1U << event;
+  noteActivity();
 }
 
 void Fabric::removeDevice() {

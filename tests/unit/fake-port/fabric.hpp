@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "tests/unit/fake-port/behaviour.hpp"
 #include "tests/unit/fake-port/scheduler.hpp"
 
 namespace krping::fake {
@@ -53,7 +54,12 @@ struct Fabric {
   void reset(Personality personality = Personality::roce, u64 seed = 0);
   bool iwarp() const { return (device.capabilities & KP_CAP_IWARP) != 0; }
 
+  void nameDriver(std::string_view name);
+
   void removeDevice();
+  // Of the device, and of every queue pair. After DEVICE_FATAL each post is refused, and nothing completes.
+  void raise(kp_event event);
+  bool dead() const { return (events >> KP_EVENT_DEVICE_FATAL & 1) != 0; }
   // Ends `stall` and `neverFlush`.
   void recover();
   // "2 kp_qp, 1 kp_cm": whatever the engine has not given back.
@@ -64,6 +70,9 @@ struct Fabric {
   u32 maxInline = 0;
   u64 memoryLimit = u64{1} << 32;
   u64 memoryAvailable = kNever;
+  const char* kernelRelease = "6.12.0";
+  Habits habits;
+  Defects defects;
   Faults faults;
 
   u64 calls = 0;           // those that could have failed
@@ -71,6 +80,7 @@ struct Fabric {
   u64 listeners = 0;
   u64 strandedRequests = 0;  // on their way to a listener when it closed
   bool removed = false;
+  u32 events = 0;
   std::string log;
   // Each rule of the port or of the verbs that the engine broke.
   std::vector<std::string> violations;

@@ -65,6 +65,7 @@ void* operator new[](size_t size, const std::nothrow_t&) noexcept {
 
 uint32_t kp_features() { return fabric.features; }
 size_t kp_page_size() { return 4 * kKiB; }
+const char* kp_kernel_release() { return fabric.kernelRelease; }
 uint32_t kp_cpu_count() { return 8; }
 uint64_t kp_memory_limit() { return fabric.memoryLimit; }
 uint64_t kp_memory_available() { return fabric.memoryAvailable; }

@@ -11,7 +11,14 @@ namespace krping::fake {
 
 inline constexpr u32 kLocalDmaLkey = 0x11;
 inline constexpr u32 kGlobalRkey = 0x22;
+inline constexpr u64 kPage = 4 * kKiB;
+// A DMA address is the buffer's number above an offset, with a hole after each page of a scattered buffer.
+inline constexpr int kOffsetBits = 36;
 inline constexpr u64 kWireDelay = 2 * kMicrosecond;
+
+inline bool within(u64 offset, u64 length, u64 size) { return offset <= size && length <= size - offset; }
+inline bool fetches(u8 opcode) { return opcode >= KP_OP_READ && opcode <= KP_OP_FETCH_ADD; }
+inline bool isWrite(u8 opcode) { return opcode <= KP_OP_WRITE_WITH_IMM; }
 
 // Whatever happens later finds its object by number, since it may be gone by then.
 template <class T>
@@ -64,10 +71,21 @@ struct Key : Numbered<Key> {
   u32 access = 0;
   kp_extent extent{};
   std::vector<kp_extent> pieces;  // of a region that was mapped from a list; else `extent` is its one piece
-  u32 maxPages = 0;               // of a fast region
-  u32 region = 0;                 // of a window
-  u32 qp = 0;                     // of a type 2 window
+  u32 maxPages = 0;               // of a fast region, as are the next three
+  u64 mappedAt = 0;
+  u8 nextTag = 0;
+  bool freshlyMapped = false;
+  u32 region = 0;  // of a window
+  u32 qp = 0;      // of a type 2 window
   Counted counted{isWindow() ? "kp_mw" : "kp_mr"};
+};
+
+// The memory behind an address and a length, which a page list may scatter.
+struct Place {
+  std::vector<u8> load() const;
+  void store(ConstBytes data) const;  // from its start
+
+  std::vector<Bytes> runs;
 };
 
 struct Receive {
@@ -83,6 +101,8 @@ struct Request {
   u32 region = 0;
   u32 window = 0;
   u32 rnrRetries = 0;
+  std::optional<Place> pinned;  // what the SGEs led to at the post, if the device looks only then
+  bool actedAtThePost = false;
   std::optional<kp_status> status;
 };
 
@@ -93,8 +113,9 @@ struct Completion {
 
 }  // namespace krping::fake
 
-struct kp_device {
-  bool globalRkey;
+struct kp_device : krping::fake::Numbered<kp_device> {
+  bool globalRkey = false;
+  krping::u32 events = 0;
   long dependants = 0;
   krping::fake::Counted counted{"kp_device"};
 };
@@ -131,6 +152,8 @@ struct kp_qp : krping::fake::Numbered<kp_qp> {
   kp_qp_attr attr;
   krping::u32 cm;
   State state = kInit;
+  krping::u32 events = 0;
+  krping::u32 taken = 0;
 
   krping::u32 peer = 0;
   bool client = false;
@@ -192,26 +215,22 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
 
 namespace krping::fake {
 
-// The memory behind an address and a length, which a page list may scatter.
-struct Place {
-  std::vector<u8> load() const;
-  void store(ConstBytes data) const;  // from its start
-
-  std::vector<Bytes> runs;
-};
-
-// memory.cpp. No access at all is a local read; the remote kinds take `key` as an rkey.
+// keys.cpp. No access at all is a local read; the remote kinds take `key` as an rkey.
 std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access);
 bool allowsRemoteWrite(u32 lkey);
+bool soundAccess(u32 access);
 bool registerRegion(const kp_qp& qp, const Request& request);
 bool bindWindow(const kp_qp& qp, const Request& request);
-bool invalidate(const kp_qp& qp, u32 key);
+bool invalidate(const kp_qp& qp, u32 key, bool ignoresTag = false);
 
 // queue.cpp
 void complete(kp_qp& qp, kp_wc wc, u32 sendSlots);
+void flush(kp_qp& qp);
 void enterError(kp_qp& qp);
+void raiseEvent(kp_qp& qp, kp_event event);
 
 // transport.cpp
+kp_status executeLocally(const kp_qp& qp, const Request& request);
 void startWorking(kp_qp& qp);
 
 // cm.cpp. An iWARP connection does not outlive its queue pair's health.

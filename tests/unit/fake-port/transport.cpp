@@ -15,8 +15,7 @@ constexpr u64 kRnrDelay = 100 * kMicrosecond;
 constexpr u64 kRetriesExhausted = 500 * kMillisecond;
 constexpr u8 kRetryForEver = 7;
 
-bool fetches(u8 opcode) { return opcode >= KP_OP_READ && opcode <= KP_OP_FETCH_ADD; }
-bool isWrite(u8 opcode) { return opcode <= KP_OP_WRITE_WITH_IMM; }
+constexpr u32 kStaleLength = 0x5a1e;
 
 kp_opcode family(u8 opcode) {
   if (opcode > KP_OP_READ_WITH_INV) return static_cast<kp_opcode>(opcode);
@@ -38,6 +37,7 @@ Transfer onTheWire(const kp_qp& qp, u8 opcode, std::vector<u8> data) {
 
 std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
   if ((request.wr.flags & KP_SEND_INLINE) != 0) return request.inlineData;
+  if (request.pinned) return request.pinned->load();
   std::vector<u8> data;
   for (const kp_sge& sge : request.sges) {
     const auto source = reach(qp, sge.lkey, sge.addr, sge.length, 0);
@@ -59,6 +59,11 @@ bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& t
   return true;
 }
 
+u32 reportedLength(const Request& request) {
+  if (!fetches(request.wr.opcode)) return kStaleLength;
+  return fabric.defects.fetchesHaveNoLength ? 0 : static_cast<u32>(lengthOf(request.sges));
+}
+
 void retire(kp_qp& qp) {
   while (!qp.requests.empty() && qp.requests.front().status) {
     const Request done = std::move(qp.requests.front());
@@ -68,7 +73,7 @@ void retire(kp_qp& qp) {
     if (failed || qp.attr.signal_all || (done.wr.flags & KP_SEND_SIGNALED) != 0) {
       const kp_wc wc{.cqe = done.wr.cqe,
                      .status = *done.status,
-                     .byte_length = fetches(done.wr.opcode) ? static_cast<u32>(lengthOf(done.sges)) : 0,
+                     .byte_length = reportedLength(done),
                      .opcode = static_cast<u8>(family(done.wr.opcode))};
       complete(qp, wc, std::exchange(qp.unreportedSlots, 0));
     }
@@ -95,6 +100,7 @@ void finish(kp_qp& qp, const Request& request, kp_status status, u64 delay = 0) 
 
 // iWARP completes a SEND or a WRITE when TCP takes it, whatever the peer will make of it.
 void answer(kp_qp& qp, const Request& request, kp_qp& peer, kp_status status) {
+  if (status == KP_WC_REM_ACCESS_ERR) raiseEvent(peer, KP_EVENT_QP_ACCESS_ERR);
   if (status != KP_WC_SUCCESS) enterError(peer);
   if (fabric.iwarp() && !fetches(request.wr.opcode))
     finish(qp, request, KP_WC_SUCCESS);
@@ -116,11 +122,13 @@ kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& tran
     wc.status = KP_WC_LOC_PROT_ERR;
   else if (wr.opcode == KP_OP_SEND_WITH_INV && !invalidate(peer, wr.rkey))
     wc.status = KP_WC_LOC_ACCESS_ERR;
-  if (wr.opcode != KP_OP_SEND) {
+  if (wc.status == KP_WC_LOC_ACCESS_ERR && fabric.defects.badRemoteInvalidationIsPlainSend) {
+    wc.status = KP_WC_SUCCESS;
+  } else if (wr.opcode != KP_OP_SEND) {
     wc.flags = wr.opcode == KP_OP_SEND_WITH_INV ? KP_WC_WITH_INVALIDATE : KP_WC_WITH_IMM;
     wc.immediate = wr.opcode == KP_OP_SEND_WITH_INV ? wr.rkey : wr.immediate;
   }
-  complete(peer, wc, 0);
+  if ((wr.flags & KP_SEND_SOLICITED) == 0 || !fabric.defects.losesSolicitedReceives) complete(peer, wc, 0);
   if (wc.status == KP_WC_SUCCESS) return KP_WC_SUCCESS;
   return wc.status == KP_WC_LOC_LEN_ERR ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_OP_ERR;
 }
@@ -142,7 +150,10 @@ kp_status land(kp_qp& qp, const Request& request, const Transfer& response) {
   --qp.readsInFlight;
   if (fabric.iwarp() && !response.data.empty() && !allowsRemoteWrite(request.sges[0].lkey))
     return KP_WC_LOC_PROT_ERR;
-  if (!scatter(qp, request.sges, response)) return KP_WC_LOC_PROT_ERR;
+  if (request.pinned)
+    request.pinned->store(ConstBytes(response.data).first(response.placed));
+  else if (!scatter(qp, request.sges, response))
+    return KP_WC_LOC_PROT_ERR;
   if (request.wr.opcode == KP_OP_READ_WITH_INV && !invalidate(qp, request.sges[0].lkey))
     return KP_WC_LOC_PROT_ERR;
   return KP_WC_SUCCESS;
@@ -168,18 +179,10 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
   if (atomic) applyAtomic(wr, source->runs[0]);
   ++qp.readsInFlight;
   // No jitter: responses keep their order.
-  finishLater(qp, request, 2 * kWireDelay,
+  finishLater(qp, request, 2 * kWireDelay + length / kBytesPerNanosecond,
               [response = std::move(response)](kp_qp& later, const Request& read) {
                 return land(later, read, response);
               });
-}
-
-kp_status executeLocally(const kp_qp& qp, const Request& request) {
-  if (request.wr.opcode == KP_OP_BIND_WINDOW)
-    return bindWindow(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
-  const bool done =
-      request.wr.opcode == KP_OP_REG_MR ? registerRegion(qp, request) : invalidate(qp, request.wr.rkey);
-  return done ? KP_WC_SUCCESS : KP_WC_LOC_QP_OP_ERR;
 }
 
 // False if the request has to be tried again.
@@ -202,7 +205,7 @@ bool transmit(kp_qp& qp, Request& request) {
     else if (qp.rnrRetryCount == kRetryForEver || request.rnrRetries++ < qp.rnrRetryCount)
       return false;
     else
-      finish(qp, request, KP_WC_RNR_RETRY_EXC_ERR);
+      finish(qp, request, fabric.defects.rnrExhaustionIsFlush ? KP_WC_WR_FLUSH_ERR : KP_WC_RNR_RETRY_EXC_ERR);
   } else {
     peer->heardFromPeer = true;
     fetches(opcode) ? fetch(qp, request, *peer) : push(qp, request, *peer, std::move(*data));
@@ -212,7 +215,9 @@ bool transmit(kp_qp& qp, Request& request) {
 
 void step(kp_qp& qp) {
   qp.working = false;
-  if (qp.state != kp_qp::kReady || qp.halted || qp.started == qp.posted || fabric.faults.stall) return;
+  if (qp.state != kp_qp::kReady || qp.halted || qp.started == qp.posted || fabric.faults.stall ||
+      fabric.dead())
+    return;
   Request& request = qp.requests[qp.started - qp.requests.front().sequence];
   if ((request.wr.flags & KP_SEND_FENCE) != 0 && qp.readsInFlight > 0) return;
   if (fetches(request.wr.opcode) && qp.readsInFlight >= qp.initiatorDepth) return;
@@ -220,7 +225,7 @@ void step(kp_qp& qp) {
   u64 busy = jitter(kStepTime) + lengthOf(request.sges) / kBytesPerNanosecond;
   if (isWrite(request.wr.opcode) || fetches(request.wr.opcode)) busy += fabric.faults.slowness;
   if (request.wr.opcode >= KP_OP_LOCAL_INV) {
-    finish(qp, request, executeLocally(qp, request));
+    finish(qp, request, request.actedAtThePost ? KP_WC_SUCCESS : executeLocally(qp, request));
     ++qp.started;
   } else if (transmit(qp, request)) {
     ++qp.started;
@@ -233,6 +238,15 @@ void step(kp_qp& qp) {
 }
 
 }  // namespace
+
+kp_status executeLocally(const kp_qp& qp, const Request& request) {
+  if (request.wr.opcode == KP_OP_BIND_WINDOW)
+    return bindWindow(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
+  const bool done = request.wr.opcode == KP_OP_REG_MR
+                        ? registerRegion(qp, request)
+                        : invalidate(qp, request.wr.rkey, fabric.defects.localInvalidationIgnoresTag);
+  return done ? KP_WC_SUCCESS : KP_WC_LOC_QP_OP_ERR;
+}
 
 void startWorking(kp_qp& qp) {
   if (qp.started != qp.posted && !std::exchange(qp.working, true)) qp.later(jitter(kWireDelay), step);

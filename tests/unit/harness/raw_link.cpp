@@ -9,7 +9,6 @@ namespace {
 constexpr kp_address kAddress{KP_FAMILY_IPV4, {192, 0, 2, 1}};
 constexpr kp_address kNoAddress{};
 constexpr u16 kPort = 7174;
-constexpr u64 kIova = 0x10000;
 
 kp_conn_param offer(const Packet& privateData) {
   return {privateData.data(), static_cast<u8>(privateData.size()), 1, 1, 7, 7};
@@ -80,7 +79,7 @@ void RawLink::open() {
                               .on_completion = onCompletion,
                               .context = this};
   kp_device_open(cm_, false, &info_, &device_);
-  kp_buffer_create(device_, size_t{kDepth} * kSlot / kp_page_size() + 1, true, &buffer_);
+  kp_buffer_create(device_, size_t{kDepth} * kSlot / kp_page_size() + 1, KP_BUFFER_CONTIGUOUS, &buffer_);
   kp_qp_create(device_, cm_, &attributes, &qp_);
   for (size_t index = 0; index < kDepth; ++index) postReceive(index);
 }
@@ -117,13 +116,14 @@ bool RawLink::established() {
 RemoteBuffer RawLink::expose(u32 access) {
   kp_keys keys{};
   kp_mr_allocate(device_, 1, &keys, &regions_.emplace_back());
-  const kp_extent extent{buffer_, 0, kSlot, kIova};
-  kp_mr_map(regions_.back(), &extent);
+  const kp_extent extent{buffer_, 0, kSlot};
+  u64 iova = 0;
+  kp_mr_map(regions_.back(), &extent, &iova);
   WorkRequest registration(KP_OP_REG_MR, {}, {.rkey = keys.rkey});
   registration.mr = regions_.back();
   registration.access = access;
   execute({registration});
-  return {kIova, keys.rkey, kSlot};
+  return {iova, keys.rkey, kSlot};
 }
 
 std::vector<u32> RawLink::execute(std::vector<WorkRequest> requests) {

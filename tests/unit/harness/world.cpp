@@ -31,8 +31,8 @@ World::~World() {
   fabric.reset();
 }
 
-Job::Job(const std::string& command, u32 caller)
-    : run_(krping_run_start(command.data(), command.size(), caller)) {}
+Job::Job(const std::string& command, u32 caller, const std::string& rows)
+    : run_(krping_run_start_expecting(command.data(), command.size(), rows.data(), rows.size(), caller)) {}
 
 Job::~Job() {
   if (run_ != nullptr) krping_run_release(run_);
@@ -74,12 +74,12 @@ Outcome Job::stop() {
 std::string server(const std::string& options) { return "server,addr=192.0.2.1," + options; }
 std::string client(const std::string& options) { return "client,addr=192.0.2.1," + options; }
 
-Outcome run(const std::string& command) { return Job(command).wait(); }
+Outcome run(const std::string& command, const std::string& rows) { return Job(command, kRoot, rows).wait(); }
 
-Pair runPair(const std::string& serverOptions, const std::string& clientOptions) {
-  Job serving(server(serverOptions));
+Pair runPair(const std::string& serverOptions, const std::string& clientOptions, const std::string& rows) {
+  Job serving(server(serverOptions), kRoot, rows);
   serving.awaitConnected();
-  const Outcome clientOutcome = run(client(clientOptions));
+  const Outcome clientOutcome = run(client(clientOptions), rows);
   const bool unreached = !serving.ended(kSecond) && serving.state() == "listening";
   return {unreached ? serving.stop() : serving.wait(), clientOutcome};
 }

@@ -38,7 +38,7 @@ class World : Pinned {
 
 class Job : Pinned {
  public:
-  explicit Job(const std::string& command, u32 caller = kRoot);
+  explicit Job(const std::string& command, u32 caller = kRoot, const std::string& rows = "");
   ~Job();
 
   std::string state() const;
@@ -59,9 +59,11 @@ struct Pair {
 
 std::string server(const std::string& options = "");
 std::string client(const std::string& options = "");
-Outcome run(const std::string& command);
+// `rows` is the text of an expectations file.
+Outcome run(const std::string& command, const std::string& rows = "");
 // Runs a server and then a client, to their ends. A server that no client has reached is stopped.
-Pair runPair(const std::string& serverOptions, const std::string& clientOptions);
+Pair runPair(const std::string& serverOptions, const std::string& clientOptions,
+             const std::string& rows = "");
 // The same, and both must pass.
 Pair passingPair(const std::string& serverOptions, const std::string& clientOptions);
 

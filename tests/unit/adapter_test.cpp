@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Each real driver, as its source describes it. All that is legal passes, and each fault is named by few
+// cases.
+#include "krping/base/glob.hpp"
+#include "tests/unit/fake-port/adapters.hpp"
+#include "tests/unit/harness/world.hpp"
+
+namespace krping::test {
+namespace {
+
+using fake::Adapter;
+using fake::Defects;
+using testing::Each;
+using testing::IsEmpty;
+
+constexpr const char* kConform = "conform,addr=192.0.2.1,seed=1,";
+
+constexpr const char* kSendingWorkloads[] = {"slat,validate", "slat,size=9k,srq,poll",
+                                             "bw,op=send,validate,duplex", "churn,qps=2"};
+constexpr const char* kRdmaWorkloads[] = {"ping,validate",
+                                          "ping,validate,size=100k",
+                                          "wlat,validate",
+                                          "rlat,validate",
+                                          "rtt,qps=2",
+                                          "bw,size=8",
+                                          "bw,validate,duplex,size=5k",
+                                          "bw,op=read,validate,size=5k"};
+constexpr const char* kRegisteringWorkloads[] = {"ping,validate,server_inv",
+                                                 "ping,validate,local_dma_lkey",
+                                                 "io,validate,min_size=1,size=100k",
+                                                 "io,validate,server_inv,size=5k",
+                                                 "fr=1",
+                                                 "fr=2",
+                                                 "fr=3,validate,size=100k",
+                                                 "fr=4",
+                                                 "fr=5,duplex,validate,size=9k",
+                                                 "fr=6,duplex,size=9k"};
+
+std::string briefly(const char* workload) { return fmt::format("{},count=12,txdepth=6", workload); }
+std::string stress(u32 seed, const char* options = "") {
+  return fmt::format("stress,addr=192.0.2.1,count=600,size=2k,seed={},{}", seed, options);
+}
+
+// Some cases overfill a queue or a list on purpose.
+void forgiveMeantRefusals() {
+  std::erase_if(fabric.violations, [](const std::string& what) {
+    return what.ends_with("queue is full") || what.ends_with("too many SGEs");
+  });
+}
+
+Outcome conform(const std::string& options = "", const std::string& rows = "") {
+  const Outcome outcome = run(kConform + options, rows);
+  forgiveMeantRefusals();
+  return outcome;
+}
+
+struct Imitation : World {
+  explicit Imitation(const Adapter& adapter, u32 features = KP_FEATURE_FAST_REG) : World(adapter.transport) {
+    adapter.imitate();
+    fabric.features = features;
+    if (features == kUserSpace)
+      fabric.habits.checksKeysAtThePost = fabric.habits.srqsOnlyForUserSpace = false;
+  }
+};
+
+std::vector<const char*> adaptersWhere(bool kernelVerbs) {
+  std::vector<const char*> names;
+  for (const Adapter& adapter : fake::adapters())
+    if (adapter.habits.hasNoKernelVerbs != kernelVerbs) names.push_back(adapter.name);
+  return names;
+}
+
+class Legal : public testing::TestWithParam<const char*> {
+ protected:
+  static const Adapter& adapter() { return fake::adapterNamed(GetParam()); }
+  static bool hasRegions() { return (adapter().lacks & KP_CAP_FAST_REG) == 0; }
+  static bool hasSrqs() { return fabric.device.max_srq_wr != 0 && !fabric.habits.srqsOnlyForUserSpace; }
+};
+
+INSTANTIATE_TEST_SUITE_P(, Legal, testing::ValuesIn(adaptersWhere(true)),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(Legal, EveryWorkloadPassesOrNamesWhatTheDeviceLacks) {
+  const Imitation device(adapter());
+  const auto expect = [](const char* workload, bool possible, const char* lack) {
+    SCOPED_TRACE(workload);
+    const Pair pair = runPair("", briefly(workload));
+    EXPECT_THAT(pair.client, possible ? Passed() : Failed(EOPNOTSUPP, lack));
+    EXPECT_THAT(pair.server, possible ? Passed() : Not(Reports("result", "fail")));
+  };
+  for (const char* workload : kSendingWorkloads)
+    expect(workload, hasSrqs() || !std::string_view(workload).contains("srq"), "shared receive queue");
+  for (const char* workload : kRdmaWorkloads) expect(workload, hasRegions(), "mem_mode=dma");
+  for (const char* workload : kRegisteringWorkloads) expect(workload, hasRegions(), "fast registration");
+  for (const char* workload : kRdmaWorkloads) {
+    SCOPED_TRACE(workload);
+    passingPair("mem_mode=dma", briefly(workload) + ",mem_mode=dma");
+  }
+}
+
+TEST_P(Legal, ConformPasses) {
+  const Imitation device(adapter());
+  const Outcome outcome = conform();
+  EXPECT_THAT(outcome, AllOf(Passed(), Reports("expected_failures", "0"), Reports("unexpected_passes", "0")));
+  EXPECT_GT(outcome.number("passed"), hasRegions() ? 200U : 25U);
+  if (hasRegions()) return;
+  const Outcome opened = conform("mem_mode=dma");
+  EXPECT_THAT(opened, Passed());
+  EXPECT_GT(opened.number("passed"), 100U);
+}
+
+TEST_P(Legal, StressPasses) {
+  const Imitation device(adapter());
+  for (const char* options : {"", "poll", "mem_mode=dma"}) {
+    const Outcome outcome = run(stress(1 + std::string_view(options).size(), options));
+    EXPECT_THAT(outcome, AllOf(Passed(), Reports("expected_failures", "0"))) << options;
+    EXPECT_GT(outcome.number("refusals"), 0U) << options;
+  }
+}
+
+TEST_P(Legal, UserSpacePasses) {
+  const Imitation device(adapter(), kUserSpace);
+  for (const char* workload : kRdmaWorkloads) passingPair("", briefly(workload));
+  EXPECT_THAT(conform(), Passed());
+  EXPECT_THAT(run(stress(1)), Passed());
+}
+
+TEST(WithoutKernelVerbs, EachTestPointsToUserSpace) {
+  for (const char* name : adaptersWhere(false)) {
+    const Imitation device(fake::adapterNamed(name));
+    for (const std::string& command : {server(), client(), std::string(kConform), stress(1)})
+      EXPECT_THAT(run(command), AllOf(Failed(ENODEV, "no kernel verbs"), Failed(ENODEV, "--user")))
+          << command;
+  }
+}
+
+struct Finding {
+  std::string name;
+  std::string reason;
+  std::string code;
+};
+
+// Each "not ok" follows a line "# NAME: REASON [CODE]".
+std::vector<Finding> findingsOf(const Outcome& outcome) {
+  std::vector<Finding> findings;
+  std::istringstream report(outcome.report);
+  for (std::string line, previous; std::getline(report, line); previous = line) {
+    if (!line.starts_with("not ok")) continue;
+    const size_t open = previous.rfind('[');
+    findings.push_back(
+        {line.substr(line.rfind(' ') + 1), previous, previous.substr(open + 1, previous.size() - open - 2)});
+  }
+  return findings;
+}
+
+struct Fault {
+  const char* name;
+  const char* adapter;
+  bool Defects::* defect;
+  const char* function;  // that each failure names
+  size_t cases;          // that fail
+  u32 features = KP_FEATURE_FAST_REG;
+};
+
+void PrintTo(const Fault& fault, std::ostream* out) { *out << fault.name; }
+
+#define FAULT(adapter, defect, ...) {#adapter "_" #defect, #adapter, &Defects::defect, __VA_ARGS__}
+constexpr Fault kFaults[] = {
+    FAULT(mlx5, localInvalidationIgnoresTag, "handle_local_inv", 1),
+    FAULT(bnxt_re, inlineCarriesNothing, "bnxt_re_copy_wr_payload", 1),
+    FAULT(bnxt_re, fetchesHaveNoLength, "bnxt_qplib_cq_process_req", 3),
+    FAULT(bnxt_re, alwaysGrantsLocalWrite, "bnxt_qplib_post_send", 6),
+    FAULT(bnxt_re, allocatesNoWindows, "bnxt_re_query_device", 2, kUserSpace),
+    FAULT(cxgb4, losesSolicitedReceives, "__c4iw_poll_cq_one", 1),
+    FAULT(cxgb4, dropsRdmaFences, "c4iw_post_send", 1),
+    FAULT(cxgb4, allocatesNoWindows, "c4iw_query_device", 1, kUserSpace),
+    FAULT(hfi1, rkeyZeroOpensAll, "rvt_rkey_ok", 1),
+    FAULT(hfi1, registersValidRegions, "rvt_fast_reg_mr", 1),
+    FAULT(hfi1, changesKeysAtThePost, "rvt_post_one_wr", 1),
+    FAULT(hfi1, badRemoteInvalidationIsPlainSend, "hfi1_rc_rcv", 4),
+    FAULT(erdma_iwarp, flushesNoLatePosts, "erdma_flush_worker", 1),
+    FAULT(hns, refusesLocalInvalidation, "set_rc_opcode", 1),
+    FAULT(hns, mapsOnlyAlignedSgOffsets, "hns_roce_map_mr_sg", 1),
+    FAULT(irdma_roce, rnrExhaustionIsFlush, "irdma_set_flush_fields", 2),
+    FAULT(erdma_iwarp, overfillsReceiveQueue, "erdma_post_recv_one", 1),
+    FAULT(erdma_roce, readNeedsOneSge, "erdma_push_one_sqe", 2),
+    FAULT(qedr, ignoresSgOffset, "qedr_map_mr_sg", 1),
+    FAULT(qedr, overfillsReceiveQueue, "qedr_post_recv", 1),
+};
+#undef FAULT
+
+// The rows that a user would write for these findings make everything green.
+void expectGreenOnceExcused(const Adapter& adapter, const std::vector<Finding>& findings) {
+  std::string rows;
+  for (const Finding& finding : findings)
+    rows += fmt::format("{} * {} {} xfail seen\n", adapter.driver, finding.name, finding.code);
+  SCOPED_TRACE(rows);
+  EXPECT_THAT(conform("strict", rows),
+              AllOf(Passed(), Reports("expected_failures", std::to_string(findings.size()))));
+  for (u32 seed = 1; seed <= 2; ++seed) EXPECT_THAT(run(stress(seed), rows), Passed());
+}
+
+class Faulty : public testing::TestWithParam<Fault> {};
+INSTANTIATE_TEST_SUITE_P(, Faulty, testing::ValuesIn(kFaults),
+                         [](const auto& info) { return info.param.name; });
+
+TEST_P(Faulty, FewCasesNameItAndTheRestStillRun) {
+  const Fault& fault = GetParam();
+  const Adapter& adapter = fake::adapterNamed(fault.adapter);
+  ASSERT_TRUE(adapter.defects.*fault.defect);
+  const Imitation device(adapter, fault.features);
+  fabric.defects.*fault.defect = true;
+  fabric.kernelRelease = "6.1.0";
+
+  const Outcome outcome = conform();
+  const std::vector<Finding> findings = findingsOf(outcome);
+  EXPECT_THAT(outcome, Reports("result", "fail"));
+  EXPECT_THAT(outcome.report, Not(HasSubstr("Bail out!")));
+  EXPECT_EQ(findings.size(), fault.cases);
+  std::cout << "PASSED " << outcome["passed"] << " skipped " << outcome["skipped"] << "\n";
+  for (const Finding& finding : findings) std::cout << "FOUND " << finding.reason << "\n";
+  for (const Finding& finding : findings)
+    EXPECT_THAT(finding.reason,
+                AllOf(HasSubstr("; the driver's source suggests this fault: "), HasSubstr(fault.function)));
+  expectGreenOnceExcused(adapter, findings);
+}
+
+}  // namespace
+}  // namespace krping::test
