@@ -65,6 +65,7 @@ TEST_F(Traits, WithoutFastRegistrationSendsAreTestedAndTheRestIfAllowed) {
             "server send send,size=1025 send,size=65535 seed=1 slat,size=64 slat,size=4k bw,op=send,size=64 "
             "bw,op=send,size=4k bw,op=send,size=64k");
   EXPECT_GT(casesPassed(), 50);
+  EXPECT_THAT(tool("check $KRPING_ADDR --only connect,ping"), Exits(0, "READ and WRITE need --mem-mode dma"));
 
   expectCheckToPass("--mem-mode dma --only sizes,conform,stress,io --skip endurance");
   EXPECT_EQ(steps("skip"), "");
