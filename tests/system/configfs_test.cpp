@@ -122,6 +122,22 @@ TEST_F(Configfs, HoldsAWholeKtapDocument) {
   EXPECT_THAT(report, HasSubstr(fmt::format("\nok {} ", planned)));
 }
 
+TEST_F(Configfs, ExpectTakesAFileAndABadRowRefusesTheStart) {
+  const Named suite("suite");
+  const std::string padding(9000, '\n');
+  ASSERT_EQ(suite.set("command", "conform,only=keys.next,addr=" + guest::addr()), 0);
+  ASSERT_EQ(suite.set("expect", padding + "* * keys.next.source * skip not today\r"), 0);
+  EXPECT_THAT(suite["expect"], HasSubstr("not today"));
+  EXPECT_EQ(suite.set("run", "1"), 0);
+  suite.awaitState("done");
+  EXPECT_THAT(suite["report"], HasSubstr(" keys.next.source # SKIP not today"));
+
+  ASSERT_EQ(suite.set("expect", padding + "* * keys"), 0);
+  EXPECT_EQ(suite.set("run", "1"), EINVAL);
+  EXPECT_THAT(suite.report()["reason"], HasSubstr("line 9001: "));
+  EXPECT_EQ(suite.set("expect", std::string(300000, '#')), EFBIG);
+}
+
 TEST_F(Configfs, NoPieceOfALongerCommandIsTaken) {
   const Named named("long");
   EXPECT_EQ(named.set("command", "server,port=1"), 0);

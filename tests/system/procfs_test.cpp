@@ -46,6 +46,16 @@ TEST_F(Procfs, CommandMayHave1024Bytes) {
   EXPECT_THAT(run(command + " "), Failed(E2BIG));
 }
 
+TEST_F(Procfs, ExpectationsServeTheLaterCommandsOfTheirDescriptor) {
+  const File proc(kProc, O_RDWR);
+  const std::string command = "conform,only=keys.next,addr=" + guest::addr();
+  ASSERT_EQ(proc.write("expect\n* * keys.next.source * skip not today\n"), 0);
+  EXPECT_EQ(proc.write("expect\n" + std::string(262145, '\n')), E2BIG);
+  EXPECT_EQ(proc.write(command), 0);
+  EXPECT_THAT(proc.read(), HasSubstr(" keys.next.source # SKIP not today"));
+  EXPECT_THAT(run(command), Reports("skipped", "0"));
+}
+
 // bash writes a line in pieces of 1,024 bytes, and goes on after one has failed.
 TEST_F(Procfs, NoPieceOfALongerCommandRuns) {
   const std::string piece = fmt::format("server,port={},wait=10ms,", port);

@@ -5,7 +5,8 @@ find_package(rapidcheck CONFIG REQUIRED)
 find_package(fmt REQUIRED)
 
 file(GLOB tests CONFIGURE_DEPENDS *.cpp)
-file(GLOB harness CONFIGURE_DEPENDS harness/*.cpp ../system/harness/outcome.cpp)
+file(GLOB harness CONFIGURE_DEPENDS harness/*.cpp ../system/harness/outcome.cpp
+     ${PROJECT_SOURCE_DIR}/tools/krping/ladder.cpp)
 file(GLOB fake_port CONFIGURE_DEPENDS fake-port/*.cpp ${PROJECT_SOURCE_DIR}/tools/user-port/address.cpp)
 
 # The tests themselves are not optimised, which halves the time that they take to compile.

@@ -1,17 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Each real driver, as its source describes it. All that is legal passes, and each fault is named by few
 // cases.
-#include "krping/base/glob.hpp"
 #include "tests/unit/fake-port/adapters.hpp"
 #include "tests/unit/harness/world.hpp"
+#include "tools/krping/ladder.hpp"
 
 namespace krping::test {
 namespace {
 
 using fake::Adapter;
 using fake::Defects;
-using testing::Each;
-using testing::IsEmpty;
 
 constexpr const char* kConform = "conform,addr=192.0.2.1,seed=1,";
 
@@ -52,6 +50,20 @@ Outcome conform(const std::string& options = "", const std::string& rows = "") {
   const Outcome outcome = run(kConform + options, rows);
   forgiveMeantRefusals();
   return outcome;
+}
+
+// The steps of `krping check` that take a server and a client, by what came of them.
+std::map<std::string, std::vector<std::string>> climbLadder(const std::string& rows = "") {
+  std::map<std::string, std::vector<std::string>> steps;
+  for (const tool::Rung& rung : tool::ladder({})) {
+    if (rung.name == "conform" || rung.name == "stress") continue;
+    for (const tool::Step& step : rung.steps) {
+      const Outcome outcome =
+          runPair(step.serverOptions, step.options + (rung.measures ? ",duration=20us" : ""), rows).client;
+      steps[outcome["result"]].push_back(fmt::format("{}: {}", rung.idOf(step), outcome["reason"]));
+    }
+  }
+  return steps;
 }
 
 struct Imitation : World {
@@ -95,6 +107,19 @@ TEST_P(Legal, EveryWorkloadPassesOrNamesWhatTheDeviceLacks) {
   for (const char* workload : kRdmaWorkloads) {
     SCOPED_TRACE(workload);
     passingPair("mem_mode=dma", briefly(workload) + ",mem_mode=dma");
+  }
+}
+
+TEST_P(Legal, NoStepOfCheckFails) {
+  const Imitation device(adapter());
+  auto steps = climbLadder();
+  EXPECT_THAT(steps["fail"], testing::IsEmpty());
+  EXPECT_THAT(steps["pass"], testing::Contains("connect/send: "));
+  if (hasRegions()) {
+    EXPECT_THAT(steps["skip"], testing::Each(AnyOf(HasSubstr("read_inv"), HasSubstr("size=1m"))));
+  } else {
+    EXPECT_THAT(steps["skip"], testing::Each(HasSubstr("no fast registration")));
+    EXPECT_GE(steps["pass"].size(), 8U);
   }
 }
 
@@ -172,7 +197,7 @@ constexpr Fault kFaults[] = {
     FAULT(bnxt_re, alwaysGrantsLocalWrite, "bnxt_qplib_post_send", 6),
     FAULT(bnxt_re, allocatesNoWindows, "bnxt_re_query_device", 2, kUserSpace),
     FAULT(cxgb4, losesSolicitedReceives, "__c4iw_poll_cq_one", 1),
-    FAULT(cxgb4, dropsRdmaFences, "c4iw_post_send", 1),
+    FAULT(cxgb4, dropsRdmaFences, "c4iw_post_send", 2),
     FAULT(cxgb4, allocatesNoWindows, "c4iw_query_device", 1, kUserSpace),
     FAULT(hfi1, rkeyZeroOpensAll, "rvt_rkey_ok", 1),
     FAULT(hfi1, registersValidRegions, "rvt_fast_reg_mr", 1),
@@ -198,6 +223,10 @@ void expectGreenOnceExcused(const Adapter& adapter, const std::vector<Finding>& 
   EXPECT_THAT(conform("strict", rows),
               AllOf(Passed(), Reports("expected_failures", std::to_string(findings.size()))));
   for (u32 seed = 1; seed <= 2; ++seed) EXPECT_THAT(run(stress(seed), rows), Passed());
+  if (fabric.features == kUserSpace) return;
+  // This one is the same test as the case keys.register_twice.
+  EXPECT_THAT(climbLadder(rows)["fail"],
+              testing::Each(testing::StartsWith(fabric.defects.registersValidRegions ? "fr/fr=2: " : "-")));
 }
 
 class Faulty : public testing::TestWithParam<Fault> {};
@@ -217,8 +246,8 @@ TEST_P(Faulty, FewCasesNameItAndTheRestStillRun) {
   EXPECT_THAT(outcome, Reports("result", "fail"));
   EXPECT_THAT(outcome.report, Not(HasSubstr("Bail out!")));
   EXPECT_EQ(findings.size(), fault.cases);
-  std::cout << "PASSED " << outcome["passed"] << " skipped " << outcome["skipped"] << "\n";
-  for (const Finding& finding : findings) std::cout << "FOUND " << finding.reason << "\n";
+  // A failure spares the driver the few cases that could crash it, and those that need what has failed.
+  EXPECT_GT(outcome.number("passed"), fault.features == kUserSpace ? 160U : 240U);
   for (const Finding& finding : findings)
     EXPECT_THAT(finding.reason,
                 AllOf(HasSubstr("; the driver's source suggests this fault: "), HasSubstr(fault.function)));

@@ -57,7 +57,8 @@ void Place::store(ConstBytes data) const {
 std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access) {
   if (length == 0) return Place();
   const bool remote = (access & kRemoteAccess) != 0;
-  if ((value == kGlobalRkey && qp.device->globalRkey) || (value == 0 && fabric.defects.rkeyZeroOpensAll) ||
+  if ((value == kGlobalRkey && qp.device->globalRkey && access != KP_ACCESS_REMOTE_ATOMIC) ||
+      (value == 0 && fabric.defects.rkeyZeroOpensAll) ||
       (value == kLocalDmaLkey && !remote && (fabric.features & KP_FEATURE_FAST_REG) != 0))
     return reachByDmaAddress(qp.device, address, length);
   const Key* key = validKey(qp, value);
