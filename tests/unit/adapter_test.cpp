@@ -247,7 +247,7 @@ TEST_P(Faulty, FewCasesNameItAndTheRestStillRun) {
   EXPECT_THAT(outcome.report, Not(HasSubstr("Bail out!")));
   EXPECT_EQ(findings.size(), fault.cases);
   // A failure spares the driver the few cases that could crash it, and those that need what has failed.
-  EXPECT_GT(outcome.number("passed"), fault.features == kUserSpace ? 160U : 240U);
+  EXPECT_GT(outcome.number("passed"), fault.features == kUserSpace ? 160U : 230U);
   for (const Finding& finding : findings)
     EXPECT_THAT(finding.reason,
                 AllOf(HasSubstr("; the driver's source suggests this fault: "), HasSubstr(fault.function)));

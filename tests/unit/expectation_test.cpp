@@ -12,7 +12,7 @@ INSTANTIATE_TEST_SUITE_P(, Expecting, kFabrics, fabricName);
 
 std::string conform(const std::string& options) { return "conform,addr=192.0.2.1," + options; }
 std::string stress(const std::string& options = "") {
-  return "stress,addr=192.0.2.1,size=2k,count=800,seed=1," + options;
+  return "stress,addr=192.0.2.1,size=2k,count=800,txdepth=2,seed=1," + options;
 }
 
 constexpr const char* kTwice = "only=keys.register_twice";
