@@ -2,8 +2,7 @@
 // On a driver that raises asynchronous events. Every timeout here is longer than the harness's patience, so a
 // run that ends has heard the event.
 
-#include <algorithm>
-
+#include "tests/system/broken-driver/every_workload.hpp"
 #include "tests/system/harness/system_test.hpp"
 #include "tests/system/harness/workloads.hpp"
 
@@ -42,17 +41,7 @@ TEST_F(Event, OfASharedReceiveQueueIsInTheReason) {
 }
 
 TEST_F(Event, ThatIsFatalEndsEveryRunAndFreesTheModule) {
-  std::vector<Job> ends;
-  for (const char* workload : kWorkloads) {
-    const std::string options = fmt::format("port={},timeout=1h,", guest::freshPort());
-    ends.push_back(listen(server(options)));
-    ends.emplace_back(client(options + workload + kEndless));
-  }
-  for (const char* workload : kSoloWorkloads)
-    ends.emplace_back(fmt::format("{},timeout=1h,addr={}", workload, guest::addr()));
-  await("every run to be connected",
-        [&] { return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends); });
-
+  std::vector<Job> ends = startEveryWorkload("timeout=1h");
   guest::plant("_device_dies");
   for (Job& end : ends) EXPECT_THAT(end.wait(), Failed(EIO, "DEVICE_FATAL"));
   ends.clear();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tests/system/broken-driver/every_workload.hpp"
 #include "tests/system/harness/named.hpp"
 #include "tests/system/harness/system_test.hpp"
 #include "tests/system/harness/workloads.hpp"
@@ -13,18 +14,7 @@ namespace {
 using StuckDriver = SystemTest;
 
 TEST_F(StuckDriver, FreesTheWritersAndPinsTheModuleUntilItsDeviceGoes) {
-  // All at once, so that their waits overlap.
-  std::vector<Job> ends;
-  for (const char* workload : kWorkloads) {
-    const std::string where = fmt::format("port={},", guest::freshPort());
-    ends.push_back(listen(server(where)));
-    ends.emplace_back(client(where + workload + kEndless));
-  }
-  for (const char* workload : kSoloWorkloads)
-    ends.emplace_back(fmt::format("{},addr={}", workload, guest::addr()));
-  await("every run to be connected",
-        [&] { return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends); });
-
+  std::vector<Job> ends = startEveryWorkload();
   guest::plant("nothing_completes");
   for (Job& end : ends) EXPECT_THAT(end.wait(), Failed(ETIMEDOUT));
   ends.clear();
