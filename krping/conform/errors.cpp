@@ -48,6 +48,7 @@ Status expectFlushed(Fixture& test, const Step* first) {
 }
 
 Status awaitErrorState(Fixture& test, const Side& side) {
+  if (test.device().quirks().hidesErrorState) return {};
   test.doing().append("query_qp after a failure");
   int result = 0;
   bool inError = false;
@@ -56,6 +57,11 @@ Status awaitErrorState(Fixture& test, const Side& side) {
     return result != 0 || inError;
   }));
   return checkCall(result, "query_qp");
+}
+
+Status stateIsReported(Fixture& test) {
+  TRY(test.stop(test.responder));
+  return awaitErrorState(test, test.responder);
 }
 
 Status receivesAreFlushed(Fixture& test) {
@@ -278,6 +284,7 @@ Status tooManySgesAreRefused(Fixture& test) {
 }
 
 constexpr Case kCases[] = {
+    {"query_state", stateIsReported},
     {"flush_receives", receivesAreFlushed},
     {"flush_requests", requestsAreFlushed, 0, kInfiniBand},
     {"drain", latePostsAreFlushed, 0, kKernelVerbs | kLateFlush},

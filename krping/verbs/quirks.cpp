@@ -26,6 +26,7 @@ constexpr Sign kSigns[] = {
     {"data.empty.read", &Quirks::refusesEmptyReads},
     {"completions.other_flags.send", &Quirks::losesSolicited},
     {"sge.backwards.source", &Quirks::gathersOnlyForwards},
+    {"errors.query_state", &Quirks::hidesErrorState},
     {"errors.flush_keys.write", &Quirks::changesKeysAtThePost},
     // No case can show these, so they are names for rows alone.
     {"quirk.first_message", &Quirks::missesFirstMessage},

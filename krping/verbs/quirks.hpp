@@ -37,6 +37,7 @@ class Quirks {
   bool gathersOnlyForwards = false;
   bool overtakesReads = false;
   bool changesKeysAtThePost = false;
+  bool hidesErrorState = false;
   // While a request waits for a fence or for room to READ; so two sides that both wait are deadlocked.
   bool answersNoReadWhileWaiting = false;
   // It answers a connect before it listens to its socket, and what comes in between waits for more data.

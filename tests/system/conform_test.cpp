@@ -67,6 +67,7 @@ TEST_F(Conform, AStockDriverPassesWithItsKnownFaults) {
   std::erase_if(faults, [](const std::string& name) { return guest::isSiw() && kSiwRaces.contains(name); });
   // Debian 12's kernels. A newer one may have mended some.
   if (!guest::kernelAtLeast(6, 13)) {
+    EXPECT_EQ(faults.erase("errors.query_state") == 1, guest::isSiw() && !guest::kernelAtLeast(6, 2));
     EXPECT_EQ(faults, guest::isSiw() ? kSiwFaults : kRxeFaults);
   }
 
