@@ -16,8 +16,12 @@ Status Connection::post(std::span<WorkRequest> requests) {
     if (request.cqe == nullptr) request.cqe = &unsignalled_[request.opcode];
   used_ = true;
   const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
-  if (result == 0) return {};
-  return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(requests[taken()].opcode)));
+  if (result != 0) return chainRefused(result, requests.data());
+  return {};
+}
+
+[[gnu::cold, gnu::noinline]] Status Connection::chainRefused(int result, const WorkRequest* chain) const {
+  return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(chain[taken()].opcode)));
 }
 
 Status Connection::post(const kp_recv_wr& request) {

@@ -131,6 +131,7 @@ class Connection : Pinned {
   void wake() const { waiter_.wake(); }
   Status handle(const kp_cm_event& event);
   Status handle(const Completion& completion);
+  Status chainRefused(int result, const WorkRequest* chain) const;
   Status judgeFailure(const Request& request, const Completion& completion) const;
   Status checkLimits(const QueueShape& shape) const;
   int tryQueuePair();
