@@ -4,12 +4,6 @@
 #include <algorithm>
 
 namespace krping {
-namespace {
-
-// More than this is too much work for a softirq.
-constexpr size_t kCallbackBytes = 4 * kKiB;
-
-}  // namespace
 
 Flow::Flow(const FlowContext& context)
     : run_(context.run),

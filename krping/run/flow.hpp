@@ -73,6 +73,9 @@ class Flow : Pinned {
   Connection& connection() const { return connection_; }
 
  protected:
+  // More than this is too much work for a softirq.
+  static constexpr size_t kCallbackBytes = 4 * kKiB;
+
   // The rest runs with the lock, unless it says otherwise.
 
   // Starts the next iteration. When that is over, the flow records it in the meter and calls proceed().

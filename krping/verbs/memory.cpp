@@ -46,6 +46,29 @@ Status Memory::map(size_t offset, size_t length) {
   return region_.map(*this, offset, length, isRemote(access_) ? std::optional(kIovaBase) : std::nullopt);
 }
 
+Status Memory::addSpareRegions(const Device& device, u32 count) {
+  TRY(spares_.allocate(count));
+  for (Region& spare : spares_) {
+    std::swap(region_, spare);
+    TRY(region_.allocate(device, pages()));
+    TRY(map(0, length()));
+    ++mappedRegions_;
+  }
+  return {};
+}
+
+Status Memory::mapRegions() {
+  if (!needsMapping()) return {};
+  TRY(region_.mapAgain());
+  for (Region& spare : spares_) TRY(spare.mapAgain());
+  mappedRegions_ = 1 + spares_.size();
+  return {};
+}
+
+void Memory::turnToMappedRegion() {
+  if (--mappedRegions_ < spares_.size()) std::swap(region_, spares_[mappedRegions_]);
+}
+
 Payload Memory::local(size_t offset, size_t length) const {
   return region_.get() != nullptr ? region_.local(offset, length) : byDmaKey(offset, length);
 }

@@ -37,6 +37,14 @@ class Memory : public Buffer {
   // As Region::map().
   Status map(size_t offset, size_t length);
 
+  // For a callback that registers the whole of a managed buffer again and again. It cannot map, so regions
+  // take turns, and a thread maps them all once each has served.
+  Status addSpareRegions(const Device& device, u32 count);
+  bool needsMapping() const { return mappedRegions_ == 0; }
+  Status mapRegions();
+  // Makes the next one region(). The last must be invalid by the time that this one is registered.
+  void turnToMappedRegion();
+
   // The request that a lasting region still needs, once.
   bool takeRegistration(WorkRequest& request);
 
@@ -44,6 +52,8 @@ class Memory : public Buffer {
 
  private:
   Region region_;
+  Array<Region> spares_;
+  size_t mappedRegions_ = 1;
   kp_keys dmaKeys_{};
   u32 access_ = 0;
   bool awaitsRegistration_ = false;

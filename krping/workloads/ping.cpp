@@ -8,6 +8,8 @@ namespace {
 
 // Longer than any valid message, so that a wrong one arrives and can be described.
 constexpr u32 kMailSlotSize = 256;
+// For each buffer, shared among the connections: waking the thread to map them costs more than a short ping.
+constexpr u32 kMostRegions = 16;
 
 Result<QueueShape> plan(Config& config, const Device& device) {
   if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
@@ -30,6 +32,16 @@ constinit const Workload kPing{.plan = plan, .createFlow = createFlow, .suitsOld
 PingFlow::PingFlow(const FlowContext& context)
     : Flow(context), mailbox_(connection_), sent_("SEND", Callback::to<&PingFlow::onSent>(this)) {}
 
+Result<Memory*> PingFlow::allocate(u32 access, Memory::Keying ifReregistered) {
+  if (!reregisters()) return connection_.allocate(config_.size, access);
+  Memory* memory = TRY(connection_.allocate(config_.size, access, ifReregistered));
+  // A short or a validated run is there to test, and does so best with one region under many keys.
+  const bool wantsSpeed = !config_.validate && (config_.count == 0 || config_.count > kMostRegions);
+  if (wantsSpeed && config_.size <= kCallbackBytes && config_.qps < kMostRegions)
+    TRY(memory->addSpareRegions(connection_.device(), kMostRegions / config_.qps - 1));
+  return memory;
+}
+
 Status PingFlow::openMailbox() {
   if (config_.readInv && !(olderPeer_ && drives_))
     run_.report().note("read_inv", connection_.device().offers(KP_OP_READ_WITH_INV) ? "native" : "emulated");
@@ -47,6 +59,7 @@ void PingFlow::retireKey() {
 
 void PingFlow::reregister(Memory& memory, u32 access) {
   retireKey();
+  memory.turnToMappedRegion();
   memory.region().nextKey();
   chain_.add(memory.region().registration(access));
   registered_ = &memory;

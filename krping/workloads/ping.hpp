@@ -26,9 +26,11 @@ class PingFlow : public Flow {
   bool reregisters() const { return config_.memMode == MemMode::reg; }
   // Once the last ping is in the meter.
   bool provesRevocation() const;
-  // As offload(), for a crunch() that maps a region if there is a registration to come.
-  Status offloadMapping(size_t bytes) { return reregisters() ? offloadToThread() : offload(bytes); }
-  Status mapAgain(Memory& memory) const { return reregisters() ? memory.region().mapAgain() : Status(); }
+  Result<Memory*> allocate(u32 access, Memory::Keying ifReregistered);
+  // As offload(), for a crunch() that calls the memory's mapRegions().
+  Status offloadMapping(const Memory& memory, size_t bytes) {
+    return memory.needsMapping() ? offloadToThread() : offload(bytes);
+  }
   // Adds a new registration to the chain, after invalidating what is still valid.
   void reregister(Memory& memory, u32 access);
   void retireKey();

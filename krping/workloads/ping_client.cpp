@@ -14,9 +14,8 @@ class PingClient final : public PingFlow {
   using PingFlow::PingFlow;
 
   Status prepare() override {
-    const auto keying = reregisters() ? Memory::Keying::managed : Memory::Keying::lasting;
-    source_ = TRY(connection_.allocate(config_.size, regionAccess(kSourceAccess), keying));
-    sink_ = TRY(connection_.allocate(config_.size, regionAccess(kSinkAccess), keying));
+    source_ = TRY(allocate(regionAccess(kSourceAccess), Memory::Keying::managed));
+    sink_ = TRY(allocate(regionAccess(kSinkAccess), Memory::Keying::managed));
     std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
     if (bindsWindows()) {
       sourceWindow_ = TRY(connection_.allocateWindow(config_.mwType));
@@ -44,7 +43,7 @@ class PingClient final : public PingFlow {
 
   Status iterate(u64 /*now*/) override {
     step_ = Step::filling;
-    return offloadMapping(config_.size);
+    return offloadMapping(*source_, config_.size);
   }
 
   Status onMessage(const RemoteBuffer& /*ignored*/, const Completion& completion) override {
@@ -82,8 +81,8 @@ class PingClient final : public PingFlow {
     if (step_ == Step::filling) {
       text.fill(source_->cpu().bytes());
       if (config_.validate) std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
-      TRY(mapAgain(*source_));
-      return mapAgain(*sink_);
+      TRY(source_->mapRegions());
+      return sink_->mapRegions();
     }
     if (config_.verbose) logPingData("ping data", sink_->cpu().bytes());
     if (!checksEcho()) return {};

@@ -12,8 +12,7 @@ class PingServer final : public PingFlow {
 
   Status prepare() override {
     const auto managed = config_.localDmaLkey ? Memory::Keying::managedContiguous : Memory::Keying::managed;
-    echo_ = TRY(connection_.allocate(config_.size, connection_.device().readSinkAccess(),
-                                     reregisters() ? managed : Memory::Keying::lasting));
+    echo_ = TRY(allocate(connection_.device().readSinkAccess(), managed));
     std::ranges::fill(echo_->cpu().bytes(), PingText::kPoison);
     return openMailbox();
   }
@@ -47,12 +46,12 @@ class PingServer final : public PingFlow {
     advertWaits_ = false;
     if (served_ != meter_.completed()) {
       step_ = Step::proving;
-      return offloadMapping(0);
+      return offloadMapping(*echo_, 0);
     }
     meter_.count(Traffic::recv, sizeof(PingMessage));
     if (step_ == Step::reading) {
       step_ = Step::measuring;
-      return config_.localDmaLkey ? offload(length_) : offloadMapping(length_);
+      return offloadMapping(*echo_, length_);
     }
 
     if (advert_.length == 0 || advert_.length > config_.size)
@@ -60,11 +59,11 @@ class PingServer final : public PingFlow {
                   config_.size);
     length_ = advert_.length;
     step_ = Step::poisoning;
-    return offloadMapping(config_.validate ? length_ : 0);
+    return offloadMapping(*echo_, config_.validate ? length_ : 0);
   }
 
   Status crunch() override {
-    if (step_ != Step::measuring || !config_.localDmaLkey) TRY(mapAgain(*echo_));
+    TRY(echo_->mapRegions());
     if (step_ == Step::measuring) return measure();
     if (step_ == Step::poisoning && config_.validate)
       std::ranges::fill(echo_->cpu(0, length_).bytes(), PingText::kPoison);
