@@ -114,7 +114,7 @@ TEST_F(Configfs, StartingTakesTheSamePrivilegeAsProcfs) {
 }
 
 TEST_F(Configfs, HoldsAWholeKtapDocument) {
-  const Named suite("suite", "conform,only=*.s*,addr=" + guest::addr());
+  const Named suite("suite", "conform,only=windows+basic+srq,addr=" + guest::addr());
   suite.awaitState("done");
   const std::string report = suite["report"];
   EXPECT_GT(report.size(), 4096U);

@@ -35,6 +35,7 @@ TEST_F(Devices, TheDriverIsKnownAfterRdmaNddHasRewrittenTheDescription) {
 }
 
 TEST_F(Devices, AnAddressOnAVlanLeadsToTheDeviceOfItsParent) {
+  if (guest::setting("KERNEL") == "sanitize") GTEST_SKIP() << "that kernel has no VLANs";
   const Arrangement vlan(fmt::format(R"(set -e; modprobe 8021q
                                         ip link add bare type dummy; ip link set bare up
                                         rdma link add soft type {} netdev bare
