@@ -17,7 +17,7 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "")
 endif()
 
-file(GLOB engine_sources CONFIGURE_DEPENDS krping/*/*.cpp)
+file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS krping/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX /krping/linux/)
 
 file(GLOB expectations CONFIGURE_DEPENDS expectations/*)
@@ -34,7 +34,8 @@ endfunction()
 
 add_engine(krping-engine)
 
-add_subdirectory(tools)
+add_subdirectory(backends/rdma-core)
+add_subdirectory(tools/krping)
 if(KRPING_TESTS)
   foreach(suite unit mlx5 fuzz system tool bench)
     add_subdirectory(tests/${suite})

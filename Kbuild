@@ -2,7 +2,7 @@
 
 obj-m := rdma_krping.o
 
-krping_sources := $(sort $(wildcard $(src)/krping/*/*.cpp $(src)/krping/linux/*.c))
+krping_sources := $(sort $(wildcard $(addprefix $(src)/,krping/*/*.cpp krping/workloads/*/*.cpp krping/linux/*.c backends/linux/*.c)))
 rdma_krping-y := $(addsuffix .o,$(basename $(krping_sources:$(src)/%=%)))
 
 ccflags-y := -I$(src) -I$(src)/include

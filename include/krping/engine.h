@@ -6,7 +6,7 @@
 #ifndef KRPING_ENGINE_H
 #define KRPING_ENGINE_H
 
-#include <krping/port.h>
+#include <krping/host.h>
 
 #ifdef __cplusplus
 extern "C" {

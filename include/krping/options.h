@@ -7,7 +7,7 @@
 #ifndef KRPING_OPTIONS_H
 #define KRPING_OPTIONS_H
 
-#include <krping/port.h>
+#include <krping/host.h>
 
 #ifdef __cplusplus
 extern "C" {

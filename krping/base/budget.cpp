@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/base/budget.hpp"
 
-#include <krping/port.h>
+#include <krping/host.h>
 
 #include <atomic>
 

@@ -2,7 +2,7 @@
 // Lines for the kernel's log, or standard error. Harnesses grep them: see Documentation/interface.md.
 #pragma once
 
-#include <krping/port.h>
+#include <krping/host.h>
 
 #include "krping/base/text.hpp"
 

@@ -2,7 +2,7 @@
 // Locks, waiters and threads over the port's.
 #pragma once
 
-#include <krping/port.h>
+#include <krping/host.h>
 
 #include <atomic>
 

@@ -2,7 +2,7 @@
 // A validated command: every field is in range, the defaults are filled in, and nothing contradicts.
 #pragma once
 
-#include <krping/port_queue.h>
+#include <krping/qp.h>
 
 #include <array>
 

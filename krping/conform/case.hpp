@@ -2,7 +2,7 @@
 // What the runner knows of a case. Each family's file ends with its table of them.
 #pragma once
 
-#include <krping/port_queue.h>
+#include <krping/qp.h>
 
 #include "krping/base/error.hpp"
 

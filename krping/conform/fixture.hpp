@@ -6,7 +6,7 @@
 #pragma once
 
 #include "krping/conform/case.hpp"
-#include "krping/conform/side.hpp"
+#include "krping/conform/test_qp.hpp"
 
 namespace krping::conform {
 

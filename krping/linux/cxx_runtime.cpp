@@ -6,7 +6,7 @@
 
 #include <new>
 
-#include "krping/linux/heap.h"
+#include "backends/linux/heap.h"
 
 const std::nothrow_t std::nothrow{};
 

@@ -4,6 +4,7 @@
 #include "internal.h"
 
 #include <krping/engine.h>
+#include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "krping/base/log.hpp"
-#include "krping/run/inbox.hpp"
+#include "krping/run/connect_queue.hpp"
 #include "krping/run/report.hpp"
 #include "krping/verbs/endpoint.hpp"
 

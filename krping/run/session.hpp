@@ -4,7 +4,7 @@
 #pragma once
 
 #include "krping/run/control.hpp"
-#include "krping/run/crew.hpp"
+#include "krping/run/worker_pool.hpp"
 #include "krping/run/workload.hpp"
 
 namespace krping {

@@ -5,15 +5,15 @@
 // connection's thread, and ends all callbacks.
 #pragma once
 
-#include <krping/port_dc.h>
+#include <krping/dc.h>
 
 #include <optional>
 
 #include "krping/base/sync.hpp"
 #include "krping/verbs/listener.hpp"
 #include "krping/verbs/memory.hpp"
+#include "krping/verbs/mw.hpp"
 #include "krping/verbs/supervisor.hpp"
-#include "krping/verbs/window.hpp"
 
 namespace krping {
 
@@ -33,7 +33,7 @@ struct QueueShape {
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
   u32 vector = 0;
   kp_srq* srq = nullptr;
-  u32 rwContexts = 0;  // see port_rw.h
+  u32 rwContexts = 0;  // see rw.h
   u32 rwPages = 0;
 };
 

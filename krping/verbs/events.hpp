@@ -2,7 +2,7 @@
 // A device's asynchronous events, as the port gives them: a bit for each kind.
 #pragma once
 
-#include <krping/port_memory.h>
+#include <krping/mr.h>
 
 #include "krping/base/error.hpp"
 

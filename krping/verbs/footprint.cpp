@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/footprint.hpp"
 
-#include <krping/port_rw.h>
+#include <krping/rw.h>
 
 #include <algorithm>
 

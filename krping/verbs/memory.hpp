@@ -6,7 +6,7 @@
 // is for the peer alone: only on iWARP does local() work there too.
 #pragma once
 
-#include "krping/verbs/region.hpp"
+#include "krping/verbs/mr.hpp"
 
 namespace krping {
 

@@ -2,7 +2,7 @@
 // Work requests as values, and the objects that their completions come back to.
 #pragma once
 
-#include <krping/port_queue.h>
+#include <krping/qp.h>
 
 #include "krping/base/error.hpp"
 #include "krping/base/function.hpp"

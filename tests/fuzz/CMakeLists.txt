@@ -9,8 +9,8 @@ find_package(fmt REQUIRED)
 
 add_engine(krping-fuzz-engine -O1 -D_GLIBCXX_ASSERTIONS -fsanitize=address,undefined -fno-sanitize-recover=all)
 target_compile_options(krping-fuzz-engine PRIVATE -fsanitize=fuzzer-no-link)
-file(GLOB support CONFIGURE_DEPENDS ../unit/fake-port/*.cpp ../unit/harness/*.cpp ../system/harness/outcome.cpp
-     ${PROJECT_SOURCE_DIR}/tools/user-port/address.cpp)
+file(GLOB support CONFIGURE_DEPENDS ../unit/fabric/*.cpp ../unit/harness/*.cpp ../system/harness/outcome.cpp
+     ${PROJECT_SOURCE_DIR}/backends/rdma-core/host/address.cpp)
 add_library(krping-fuzz-support OBJECT ${support})
 target_link_libraries(krping-fuzz-support PUBLIC krping-fuzz-engine GTest::gmock fmt::fmt)
 

@@ -2,8 +2,8 @@
 // Devices, memory, and what every kind of queue pair shares.
 #include <algorithm>
 
+#include "backends/rdma-core/kernel_view.hpp"
 #include "tests/mlx5/double.hpp"
-#include "tools/rdma-core/kernel_view.hpp"
 
 using namespace krping::mlx5;
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Each real driver, as its source describes it. All that is legal passes, and each fault is named by few
 // cases.
-#include "tests/unit/fake-port/adapters.hpp"
+#include "tests/unit/fabric/adapters.hpp"
 #include "tests/unit/harness/world.hpp"
-#include "tools/krping/ladder.hpp"
+#include "tools/krping/suites/ladder.hpp"
 
 namespace krping::test {
 namespace {

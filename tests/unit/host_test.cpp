@@ -2,7 +2,7 @@
 // What a run may cost its host: time to stop, memory, and requests in flight. The clock is the fabric's.
 #include <deque>
 
-#include "krping/workloads/in_flight.hpp"
+#include "krping/workloads/common/in_flight.hpp"
 #include "tests/unit/harness/world.hpp"
 
 namespace krping::test {

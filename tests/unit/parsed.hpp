@@ -7,7 +7,7 @@
 #include "krping/command/agreement.hpp"
 #include "krping/command/command.hpp"
 #include "krping/command/value.hpp"
-#include "tests/unit/fake-port/fabric.hpp"
+#include "tests/unit/fabric/fabric.hpp"
 
 namespace krping::test {
 

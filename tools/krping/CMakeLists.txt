@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_executable(krping-tool ${sources})
 target_link_libraries(krping-tool PRIVATE krping-engine krping-rdma-core CLI11::CLI11 fmt::fmt
                                           nlohmann_json::nlohmann_json)

@@ -6,7 +6,7 @@
 #include "krping/base/wire.hpp"
 #include "krping/command/command.hpp"
 #include "krping/run/protocol.hpp"
-#include "krping/workloads/ping_wire.hpp"
+#include "krping/workloads/ping/wire.hpp"
 #include "tests/unit/harness/raw_link.hpp"
 
 namespace krping::test {

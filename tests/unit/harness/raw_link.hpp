@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "krping/verbs/requests.hpp"
-#include "tests/unit/fake-port/fabric.hpp"
+#include "tests/unit/fabric/fabric.hpp"
 
 namespace krping::test {
 

@@ -12,7 +12,7 @@
 #include <krping/engine.h>
 
 #include "tests/system/harness/outcome.hpp"
-#include "tests/unit/fake-port/fabric.hpp"
+#include "tests/unit/fabric/fabric.hpp"
 
 namespace krping::test {
 

@@ -1,0 +1,49 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Runs the callbacks of the queue pairs on one completion vector, taking turns among those that are busy.
+#pragma once
+
+#include <infiniband/verbs.h>
+#include <krping/qp.h>
+
+#include <atomic>
+#include <mutex>
+#include <vector>
+
+#include "krping/base/sync.hpp"
+
+namespace krping::rdma_core {
+
+class CompletionThread : Pinned {
+ public:
+  ~CompletionThread();
+  int start(ibv_context* context);
+
+  // For a completion queue whose context is its kp_qp.
+  ibv_comp_channel* channel() const { return channel_; }
+  int watch(kp_qp& qp);
+  // When it returns, the queue pair's callback is not running and never will.
+  void forget(kp_qp& qp);
+
+ private:
+  struct Busy {
+    kp_qp* qp;
+    bool armed;
+  };
+
+  void run();
+  bool awaitEvent(bool mayBlock) const;
+  void takeEvent();
+  static bool serve(Busy& busy);
+  std::unique_lock<std::mutex> interrupt();
+
+  ibv_comp_channel* channel_ = nullptr;
+  int stopEvent_ = -1;
+  std::atomic<bool> stopping_ = false;
+  std::atomic<unsigned> interrupters_ = 0;
+  std::mutex mutex_;
+  std::vector<kp_qp*> watched_;
+  std::vector<Busy> busy_;
+  Thread thread_;
+};
+
+}  // namespace krping::rdma_core

@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <krping/host.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <random>
+
+const char* kp_kernel_release() {
+  static const utsname system = [] {
+    utsname found{};
+    uname(&found);
+    return found;
+  }();
+  return system.release;
+}
+
+size_t kp_page_size() {
+  static const size_t size = sysconf(_SC_PAGESIZE);
+  return size;
+}
+
+uint32_t kp_cpu_count() { return sysconf(_SC_NPROCESSORS_CONF); }
+
+// Registered memory is pinned, so the other half is all that the host has left.
+uint64_t kp_memory_limit() { return uint64_t{kp_page_size()} * sysconf(_SC_PHYS_PAGES) / 2; }
+
+// A process answers to its own limits, such as `ulimit -l` and its cgroup's.
+uint64_t kp_memory_available() { return UINT64_MAX; }
+
+uint64_t kp_random() {
+  std::random_device source;
+  return std::uniform_int_distribution<uint64_t>()(source);
+}
+
+uint64_t kp_now_ns() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}

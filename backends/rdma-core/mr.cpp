@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// port_memory.h's buffers, regions and windows.
+#include <sys/mman.h>
+
+#include "backends/rdma-core/handles.hpp"
+
+using namespace krping::rdma_core;
+
+static_assert(int{KP_ACCESS_LOCAL_WRITE} == IBV_ACCESS_LOCAL_WRITE &&
+              int{KP_ACCESS_REMOTE_WRITE} == IBV_ACCESS_REMOTE_WRITE &&
+              int{KP_ACCESS_REMOTE_READ} == IBV_ACCESS_REMOTE_READ &&
+              int{KP_ACCESS_REMOTE_ATOMIC} == IBV_ACCESS_REMOTE_ATOMIC &&
+              int{KP_ACCESS_WINDOW_BIND} == IBV_ACCESS_MW_BIND);
+
+struct kp_buffer {
+  char* data;
+  size_t size;
+};
+
+int kp_buffer_create(kp_device*, size_t pages, kp_buffer_kind, kp_buffer** buffer) {
+  const size_t size = pages * kp_page_size();
+  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+  if (data == MAP_FAILED) return lastError();
+  *buffer = new kp_buffer{static_cast<char*>(data), size};
+  return 0;
+}
+
+void kp_buffer_destroy(kp_buffer* buffer) {
+  munmap(buffer->data, buffer->size);
+  delete buffer;
+}
+
+void* kp_buffer_data(const kp_buffer* buffer) { return buffer->data; }
+
+uint64_t kp_buffer_dma_address(const kp_buffer* buffer, size_t offset) {
+  return reinterpret_cast<uintptr_t>(buffer->data + offset);
+}
+
+// Verbs in user space exist only where DMA is coherent, so ordering is all that is left to do.
+void kp_buffer_sync_for_cpu(kp_buffer*, size_t, size_t) {
+  std::atomic_thread_fence(std::memory_order_acquire);
+}
+void kp_buffer_sync_for_device(kp_buffer*, size_t, size_t) {
+  std::atomic_thread_fence(std::memory_order_release);
+}
+
+int kp_mr_allocate(kp_device*, uint32_t, kp_keys*, kp_mr**) { return -EOPNOTSUPP; }
+int kp_mr_map(kp_mr*, const kp_extent*, uint64_t*) { return -EOPNOTSUPP; }
+int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t, uint32_t*, uint64_t*, uint64_t*) {
+  return -EOPNOTSUPP;
+}
+void kp_mr_set_iova(kp_mr*, uint64_t) {}
+void kp_mr_set_tag(kp_mr*, uint8_t) {}
+
+int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, kp_keys* keys, kp_mr** mr) {
+  const auto create = [&] {
+    return ibv_reg_mr_iova2(device->pd.get(), extent->buffer->data + extent->offset, extent->length,
+                            extent->iova, access);
+  };
+  kp_mr region;
+  if (const int result = createWith(region.mr, create)) return result;
+  *keys = {region.mr->lkey, region.mr->rkey};
+  *mr = new kp_mr(std::move(region));
+  return 0;
+}
+
+void kp_mr_destroy(kp_mr* mr) { delete mr; }
+
+int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) {
+  const auto create = [&] {
+    return ibv_alloc_mw(device->pd.get(), type == 1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
+  };
+  kp_mw window;
+  if (const int result = createWith(window.mw, create)) return result;
+  *rkey = window.mw->rkey;
+  *mw = new kp_mw(std::move(window));
+  return 0;
+}
+
+void kp_mw_destroy(kp_mw* mw) { delete mw; }

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/conform/test_qp.hpp"
+
+#include "krping/conform/fixture.hpp"
+
+namespace krping::conform {
+namespace {
+
+constexpr u32 kMargin = 64;
+constexpr u64 kRefusalPatience = 2 * kSecond;
+// A made-up address has bits in both halves, and is aligned to any page size.
+constexpr u64 kBaseBits = 0x0000'3fff'fff0'0000;
+constexpr u64 kLeastBase = 0x0000'4000'0000'0000;
+
+Slice wholeOf(Region& region, Area& area, size_t offset, size_t length) {
+  return {&area,
+          &region,
+          region.advert().addr,
+          static_cast<u32>(offset),
+          static_cast<u32>(length),
+          region.local(0, 0).sge.lkey,
+          region.advert().rkey};
+}
+
+// A barrier's memory, in the order of its allocation.
+const Memory& landingOf(const End& end) { return *end.connection().memory().begin(); }
+const Memory* offerOf(const End& end) { return landingOf(end).next; }
+
+}  // namespace
+
+void Side::attach(End& end) {
+  end_ = &end;
+  completionsDue_ = end.connection().completions();
+  steps_.clear();
+}
+
+Result<Area*> Side::area(size_t length, bool contiguous) {
+  Area* area = TRY(fixture_.loopback().keep<Area>());
+  TRY(area->allocate(end_->device(), memoryName_, length, contiguous, fixture_.random().next()));
+  fixture_.watch(*area);
+  return area;
+}
+
+Result<Slice> Side::registered(size_t length) { return registered(length, fixture_.everyRight()); }
+
+Result<Slice> Side::registered(size_t length, u32 access, size_t offset) {
+  if (!end_->device().hasRegions()) return keyless(length, offset);
+  return registered(*TRY(area(offset + length + kMargin)), offset, length, access);
+}
+
+Result<Slice> Side::registered(Area& area, size_t offset, size_t length, u32 access) {
+  if (!portHas(KP_FEATURE_FAST_REG)) {
+    Region* plain = TRY(fixture_.loopback().keep<Region>());
+    TRY(plain->registerNow(end_->device(), area.buffer(), offset, length, access));
+    return wholeOf(*plain, area, offset, length);
+  }
+  Region* fast = TRY(region(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
+  Slice slice = TRY(map(*fast, area, offset, length));
+  TRY(registerMapped(slice, access));
+  return slice;
+}
+
+Result<Slice> Side::byDmaKey(size_t length) {
+  Area* pages = TRY(area(length, true));
+  const u32 key = end_->device().info().local_dma_lkey;
+  return Slice{pages, nullptr, pages->buffer().dmaAddress(0), 0, static_cast<u32>(length), key, key};
+}
+
+Result<Slice> Side::keyless(size_t length, size_t offset) {
+  Slice slice = TRY(byDmaKey(offset + length + kMargin)).part(static_cast<std::int64_t>(offset), length);
+  slice.rkey = end_->device().info().global_rkey;
+  if (end_->device().iwarp() && end_->device().hasGlobalRkey()) slice.lkey = slice.rkey;  // for a READ's sink
+  return slice;
+}
+
+Result<Region*> Side::region(size_t pages) {
+  TRY(end_->device().require(KP_OP_REG_MR));
+  if (pages > end_->device().info().max_region_pages)
+    return unsupported("it needs more pages than max_fast_reg_page_list_len");
+  Region* region = TRY(fixture_.loopback().keep<Region>());
+  TRY(region->allocate(end_->device(), static_cast<u32>(pages)));
+  return region;
+}
+
+u64 Side::freshBase() { return kLeastBase | (fixture_.random().next() & kBaseBits); }
+
+Result<Slice> Side::map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base) {
+  fixture_.doing().print("mapping {} bytes at offset {}", length, offset);
+  TRY(region.map(area.buffer(), offset, length, base));
+  return wholeOf(region, area, offset, length);
+}
+
+Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken,
+                        u32 skip) {
+  Array<kp_extent> list;
+  TRY(list.allocate(pieces.size()));
+  std::ranges::transform(pieces, list.begin(),
+                         [&](Piece piece) { return area.buffer().extent(piece.offset, piece.length); });
+  u32 length = 0;
+  for (const Piece& piece : std::span(pieces).first(taken)) length += piece.length;
+  length -= skip;
+
+  fixture_.doing().print("mapping a scatterlist of {} entries", list.size());
+  const u32 entries = TRY(region.mapList(list.span(), skip));
+  const u32 bytes = region.advert().length;
+  if (entries != taken || bytes != length)
+    return fail(Symptom::mapping, "expected {} entries and {} bytes, found {} and {}", taken, length, entries,
+                bytes);
+  return wholeOf(region, area, pieces.begin()->offset + skip, length);
+}
+
+Result<Step*> Side::queueRegistrationAsKeyed(Slice& slice, u32 access) {
+  TRY(slice.region->mapAgain());
+  slice = wholeOf(*slice.region, *slice.area, slice.offset, slice.length);
+  return queue(slice.region->registration(access));
+}
+
+Result<Step*> Side::queueRegistration(Slice& slice, u32 access) {
+  slice.region->nextKey();
+  return queueRegistrationAsKeyed(slice, access);
+}
+
+Status Side::registerMapped(Slice& slice, u32 access) {
+  TRY(queueRegistration(slice, access));
+  return run();
+}
+
+Status Side::invalidate(const Slice& slice) {
+  TRY(queueInvalidation(slice.rkey));
+  return run();
+}
+
+Result<Slice> Side::reregister(const Slice& slice, const Slice& place, u32 access) {
+  TRY(invalidate(slice));
+  Slice renewed = TRY(map(*slice.region, *place.area, place.offset, place.length));
+  TRY(registerMapped(renewed, access));
+  return renewed;
+}
+
+Result<Step*> Side::queue(kp_opcode opcode, Slices near, Slices far) {
+  TRY(end_->device().require(opcode));
+  Owned<Step> step = TRY(make<Step>());
+  TRY(step->prepare(opcode, near, far, fixture_.random().next()));
+  // An iWARP READ names its sink on the wire, even an empty one.
+  if (step->isRead() && fixture_.device().iwarp())
+    step->request.num_sge = std::max<u16>(step->request.num_sge, 1);
+  return &steps_.push(std::move(step));
+}
+
+Result<Step*> Side::queue(const WorkRequest& request) {
+  TRY(end_->device().require(static_cast<kp_opcode>(request.opcode)));
+  Step& step = steps_.push(TRY(make<Step>()));
+  step.request = request;
+  step.request.flags |= KP_SEND_SIGNALED;
+  return &step;
+}
+
+Result<Ticket*> Side::postReceive(std::span<const kp_sge> sges) {
+  ++completionsDue_;
+  return end_->postReceive(sges);
+}
+
+Result<Ticket*> Side::postReceive(const Slice& buffer) {
+  const kp_sge sge{buffer.address, buffer.length, buffer.lkey};
+  return postReceive({&sge, 1});
+}
+
+Status Side::postReceive(Step& peersStep) {
+  peersStep.received = TRY(postReceive(peersStep.receiveList()));
+  return {};
+}
+
+Status Side::post() {
+  Array<WorkRequest> chain;
+  TRY(chain.allocate(steps_.size()));
+  size_t length = 0;
+  Step* first = nullptr;
+  for (Step& step : steps_) {
+    if (step.sent != nullptr) continue;
+    step.describe(fixture_.doing());
+    if (const Status posted = step.wantsReceive() ? peer_.postReceive(step) : Status(); !posted) {
+      if (!isRefusedPost(posted) || step.flaw != Step::Flaw::receive) return posted;
+      step.refusedAtThePost = true;
+      break;
+    }
+    step.sent = TRY(end_->track(step.request));
+    completionsDue_ += step.signalled() ? 1 : 0;
+    if (length == 0) first = &step;
+    chain[length++] = step.request;
+  }
+  const Status posted = length != 0 ? end_->post(chain.span().first(length)) : Status();
+  return isRefusedPost(posted) ? judgeRefusal(posted, first) : posted;
+}
+
+Status Side::judgeRefusal(const Status& refusal, Step* first) {
+  Step* refused = first;
+  for (u32 taken = end_->connection().taken(); taken != 0; --taken) refused = refused->next;
+  refused->describe(fixture_.doing());
+  if (refused->flaw != Step::Flaw::local) return refusal;
+  refused->refusedAtThePost = true;
+  return {};
+}
+
+Status Side::prepareBarrier(End& end) {
+  Connection& connection = end.connection();
+  if (!end.device().offers(KP_OP_READ)) {
+    TRY(connection.allocate(1, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
+    return {};
+  }
+  TRY(connection.allocate(1, end.device().readSinkAccess()));
+  TRY(connection.allocate(1, KP_ACCESS_REMOTE_READ));
+  return end.endpoint().registerMemory(connection);
+}
+
+Result<Ticket*> Side::postBarrier() {
+  const Payload near = landingOf(*end_).local();
+  const Memory* source = offerOf(*peer_.end_);
+  WorkRequest request =
+      source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::send(near);
+  request.flags = KP_SEND_SIGNALED;
+  Ticket* ticket = TRY(end_->track(request));
+  ticket->name = source != nullptr ? "the closing READ" : "the closing SEND";
+  ++completionsDue_;
+  if (source == nullptr) {
+    const kp_sge inbox = landingOf(*peer_.end_).local().sge;
+    barrierReceive_ = TRY(peer_.postReceive({&inbox, 1}));
+  }
+  TRY(end_->post({&request, 1}));
+  return ticket;
+}
+
+Status Side::barrier() {
+  TRY(fixture_.awaitStatus(*TRY(postBarrier()), KP_WC_SUCCESS));
+  const Ticket* received = std::exchange(barrierReceive_, nullptr);
+  return received != nullptr ? fixture_.awaitStatus(*received, KP_WC_SUCCESS) : Status();
+}
+
+Status Side::finishStep(const Step& step) {
+  step.describe(fixture_.doing());
+  if (step.signalled()) {
+    TRY(fixture_.await(*step.sent));
+    // A flush only says that something ahead of it has failed.
+    for (const Step& earlier : steps_) {
+      if (&earlier == &step || step.sent->completion.status == KP_WC_SUCCESS) break;
+      if (earlier.sent->back()) TRY(expectStatus(*earlier.sent, KP_WC_SUCCESS));
+    }
+    TRY(step.checkSent(end_->device().quirks()));
+  }
+  if (step.received != nullptr) {
+    TRY(fixture_.await(*step.received));
+    TRY(step.checkReceived(end_->device().quirks()));
+  }
+  step.expectEffect();
+  return {};
+}
+
+Status Side::finish() {
+  // Whether a READ may be overtaken by other kinds is a case of its own.
+  const Ticket* lastRead = nullptr;
+  const Ticket* lastOther = nullptr;
+  const Ticket* lastReceive = nullptr;
+  const auto follow = [](const Ticket*& last, const Ticket* ticket) {
+    const Ticket* earlier = std::exchange(last, ticket);
+    return earlier != nullptr ? expectOrder(*earlier, *ticket) : Status();
+  };
+
+  bool unconfirmed = false;
+  for (const Step& step : steps_) {
+    TRY(finishStep(step));
+    if (step.signalled()) TRY(follow(step.isRead() ? lastRead : lastOther, step.sent));
+    if (step.received != nullptr) TRY(follow(lastReceive, step.received));
+    unconfirmed |= !step.signalled() || step.opcode() == KP_OP_WRITE;
+  }
+  if (unconfirmed) TRY(barrier());
+
+  for (const Step& step : steps_) {
+    if (step.signalled() || !step.sent->back()) continue;
+    step.describe(fixture_.doing());
+    return fail(Symptom::extraCompletion, "expected no completion, found one with '{}'",
+                kp_status_name(step.sent->completion.status));
+  }
+  if (steps_.size() > 1) fixture_.doing().print("a chain of {} requests", steps_.size());
+  steps_.clear();
+  // The peer's own steps may be changing memory yet.
+  return peer_.steps_.empty() ? fixture_.checkChangedMemory() : Status();
+}
+
+Status Side::run() {
+  TRY(post());
+  return finish();
+}
+
+Status Side::transfer(kp_opcode opcode, Slices near, Slices far) {
+  TRY(queue(opcode, near, far));
+  return run();
+}
+
+// iWARP completes a WRITE or a SEND before the peer has seen it. Its refusal ends the connection.
+Status Side::awaitRefusal(const Step& step) {
+  TRY(fixture_.await(*step.sent));
+  const bool early = fixture_.device().iwarp() && (step.isWrite() || step.isSend());
+  if (!early || step.sent->completion.status != KP_WC_SUCCESS) return expectFailure(*step.sent);
+
+  // The READ is the last resort: siw may complete one twice if it is posted while the connection ends.
+  const auto ended = [&] { return end_->connection().peerLeft(); };
+  if (end_->endpoint().linger(ended, kRefusalPatience)) return {};
+  const Result<Ticket*> read = postBarrier();
+  if (!read) return read.error().symptom() == Symptom::postRefused ? Status() : Failure(read.error());
+  TRY(fixture_.await(**read));
+  return (*read)->completion.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
+}
+
+Status Side::runRefused() {
+  fixture_.expectErrors();
+  Step* last = nullptr;
+  for (Step& step : steps_) last = &step;
+  if (last->opcode() >= KP_OP_LOCAL_INV) last->flaw = Step::Flaw::local;
+  TRY(post());
+  return last->refusedAtThePost ? Status() : awaitRefusal(*last);
+}
+
+Result<bool> Side::idle() const {
+  const u64 completions = end_->connection().completions();
+  if (completions > completionsDue_)
+    return fail(Symptom::extraCompletion, "expected {} completions on the connection, found {}",
+                completionsDue_, completions);
+  return completions == completionsDue_;
+}
+
+}  // namespace krping::conform

@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// bw: a Pump keeps transfers in flight towards the peer's Sink. With `duplex` each side has both.
+//
+// SENDs, and WRITEs that are validated, need room at the sink. Its offer says how many slots it has, and it
+// gives them back in credits: each is a SEND of no bytes, worth a quarter of the slots. A sink cannot see a
+// WRITE arrive, so a pump whose WRITEs are validated follows each post with a note of how many it has made.
+#pragma once
+
+#include "krping/verbs/mailbox.hpp"
+#include "krping/workloads/common/in_flight.hpp"
+#include "krping/workloads/common/measuring.hpp"
+
+namespace krping::bandwidth {
+
+inline constexpr u32 kCreditsPerWindow = 4;
+
+inline u32 creditWorth(u32 slots) { return static_cast<u32>(divideRoundingUp(slots, kCreditsPerWindow)); }
+
+inline bool needsCredits(const Config& config) {
+  return config.op == Operation::send || (config.op == Operation::write && config.validate);
+}
+
+// Slots share no cache line, and the gap after one shows an overrun.
+inline u32 slotStride(const Config& config) {
+  return static_cast<u32>(divideRoundingUp(config.size, Buffer::kGuardBytes) * Buffer::kGuardBytes);
+}
+
+// Transfers that a side has separate room for. Without `validate` all go through the same memory.
+u32 dataSlots(const Config& config, const Device& device);
+// What a sink offers.
+u32 sinkSlots(const Config& config, const Device& device);
+
+// Memory in which transfer n has slot n % slots.
+class SlotRing {
+ public:
+  Status allocate(Connection& connection, const Config& config, u32 access);
+
+  u32 slots() const { return slots_; }
+  u32 offsetOf(u64 transfer) const { return static_cast<u32>(transfer % slots_) * stride_; }
+  Memory& memory() const { return *memory_; }
+
+  void fill(u64 transfer, const Pattern& pattern) const;
+  // And clears the slot for its next transfer.
+  Status check(u64 transfer, const Pattern& pattern) const;
+
+ private:
+  Memory* memory_ = nullptr;
+  u32 size_ = 0;
+  u32 stride_ = 0;
+  u32 slots_ = 0;
+};
+
+// A validated transfer waits for the CPU. begin() and end() have the lock; what lies between may not.
+struct Backlog {
+  u64 begin(u64 due) {
+    target = due;
+    return target - done;
+  }
+  void end() { done = target; }
+
+  u64 done = 0;
+  u64 target = 0;
+};
+
+class Pump : Pinned {
+ public:
+  Pump(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow);
+
+  Status prepare();
+  Status arm(const Offer& peer);
+  Status verify() const { return ring_.memory().checkGuards("the local buffer"); }
+  Status checkLanding() const;
+  u32 deepest() const { return inFlight_.peak(); }
+
+  void start() { started_ = true; }
+  Status takeCredit();
+  Status post();
+  bool finished() const { return completed_ == total_ && (!checksReads() || backlog_.done == total_); }
+
+  // With `validate`: fills sources ahead of their transfers, or checks sinks behind them.
+  u64 beginBacklog();
+  Status crunch() const;
+  void endBacklog() { backlog_.end(); }
+
+ private:
+  // A signalled request, whose completion stands for all before it.
+  struct Ticket : Request {
+    u64 upTo = 0;
+    u64 postedAt = 0;
+  };
+
+  bool checksReads() const { return config_.validate && config_.op == Operation::read; }
+  u64 allowance() const;
+  Status postBatch(u32 count, bool last);
+  void aim(std::span<WorkRequest> batch);
+  void signal(WorkRequest& request, u64 upTo, u64 now);
+  Status postNote();
+  Status onCompleted(const Completion& completion);
+
+  const Config& config_;
+  Connection& connection_;
+  Meter& meter_;
+  const u32 index_;
+  Mailbox& notes_;
+  const FunctionRef<Status()> wakeFlow_;
+
+  SlotRing ring_;
+  Offer peer_;
+  Array<WorkRequest> requests_;
+  Memory* echo_ = nullptr;  // iWARP: the sink of the READ that shows that the last WRITE has arrived
+  Backlog backlog_;
+
+  InFlightLimit inFlight_;
+  Array<Ticket> tickets_;
+  u32 oldestTicket_ = 0;
+  u32 nextTicket_ = 0;
+  u32 ticketsOut_ = 0;
+  u32 unsignalled_ = 0;
+
+  // Counts of transfers, with the warm-up.
+  u64 total_;
+  u64 credited_ = kNever;
+  u64 posted_ = 0;
+  u64 completed_ = 0;
+  bool started_ = false;
+};
+
+class Sink : Pinned {
+ public:
+  Sink(const FlowContext& context, FunctionRef<Status()> wakeFlow);
+
+  Status prepare();
+  Offer offer() const;
+  Status arm();
+  Status checkLanding() const;
+  Status verify() const;
+
+  Status takeSend(const Completion& completion);
+  Status takeNote(u64 written);
+  Status postCredits();
+  u64 consumed() const { return backlog_.done; }
+
+  u64 beginBacklog() { return backlog_.begin(arrived_); }
+  Status crunch() const;
+  Status endBacklog();
+
+ private:
+  Pattern expected(u64 transfer) const { return patternOf(config_, index_, peerOf(config_.role), transfer); }
+  Status prepareReceives();
+  Receive*& arrival(u64 transfer) const { return arrivals_[transfer % arrivals_.size()]; }
+  void account();
+  Status onCreditSent(const Completion& completion);
+
+  const Config& config_;
+  Connection& connection_;
+  Meter& meter_;
+  const u32 index_;
+  const FunctionRef<Status()> wakeFlow_;
+  const u32 slots_;
+
+  SlotRing ring_;
+  Array<Receive> receives_;
+  Array<Receive*> arrivals_;
+  Backlog backlog_;
+  Request creditSent_;
+  u32 creditsInFlight_ = 0;
+  u64 arrived_ = 0;
+  u64 credited_ = 0;
+};
+
+}  // namespace krping::bandwidth

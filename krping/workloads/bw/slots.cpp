@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <algorithm>
+
+#include "krping/workloads/bw/bandwidth.hpp"
+
+namespace krping::bandwidth {
+namespace {
+
+constexpr u64 kRingBytes = kMiB;
+constexpr u32 kMostDataSlots = 64;
+// Up to here a sink posts twice the pump's depth, so that the pump does not wait for credits.
+constexpr u32 kMostSpareReceives = 256;
+
+}  // namespace
+
+u32 dataSlots(const Config& config, const Device& device) {
+  if (!config.validate) return 1;
+  const u64 fitting = std::min(kRingBytes, device.maxRegion()) / slotStride(config);
+  return static_cast<u32>(std::clamp<u64>(fitting, 1, std::min(config.txdepth, kMostDataSlots)));
+}
+
+u32 sinkSlots(const Config& config, const Device& device) {
+  if (config.validate || config.op != Operation::send) return dataSlots(config, device);
+  return config.txdepth + std::min(config.txdepth, kMostSpareReceives);
+}
+
+Status SlotRing::allocate(Connection& connection, const Config& config, u32 access) {
+  size_ = config.size;
+  stride_ = slotStride(config);
+  slots_ = dataSlots(config, connection.device());
+  memory_ = TRY(connection.allocate(size_t{slots_ - 1} * stride_ + size_, access));
+  return {};
+}
+
+void SlotRing::fill(u64 transfer, const Pattern& pattern) const {
+  pattern.fill(memory_->cpu(offsetOf(transfer), size_).bytes());
+}
+
+Status SlotRing::check(u64 transfer, const Pattern& pattern) const {
+  const u32 offset = offsetOf(transfer);
+  const CpuAccess cpu = memory_->cpu(offset, std::min<size_t>(stride_, memory_->length() - offset));
+  const Bytes data = cpu.bytes().first(size_);
+  TRY(pattern.check(data, transfer));
+  for (size_t at = size_; at < cpu.bytes().size(); ++at)
+    if (cpu.bytes()[at] != 0) return dataMismatch(transfer, at, 0, cpu.bytes()[at]);
+  std::ranges::fill(data, 0);
+  return {};
+}
+
+}  // namespace krping::bandwidth

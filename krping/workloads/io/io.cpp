@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/workloads/io/io.hpp"
+
+#include <krping/rw.h>
+
+#include "krping/base/wire.hpp"
+#include "krping/workloads/table.hpp"
+
+namespace krping {
+namespace {
+
+constexpr u32 kMostSges = 32;
+
+enum CommandFlag : u8 { kRead = 1 << 0, kTrial = 1 << 1 };
+
+u32 pagesFor(u32 size) { return static_cast<u32>(divideRoundingUp(size, kp_page_size())); }
+
+// A transfer becomes lists of SGEs, or regions that are each invalidated, registered and read into.
+u32 requestsInTransfer(const Device& device, u32 pages, u32 sges) {
+  const kp_device_info& info = device.info();
+  const u32 fewestSges = device.iwarp() ? sges : std::clamp(info.max_read_sge, 1U, sges);
+  const u32 regionPages = std::clamp(info.max_region_pages, 1U, KP_RW_REGION_PAGES);
+  return static_cast<u32>(
+      std::max(divideRoundingUp(pages, fewestSges), 3 * divideRoundingUp(pages, regionPages)));
+}
+
+Result<QueueShape> plan(Config& config, const Device& device) {
+  TRY(fitToDevice(config, device));
+  QueueShape shape = basicShape(config, 0);
+  const bool usesRw = config.role == Role::server && kp_rw_available();
+  u32 requestsEach = 2;
+  if (usesRw) {
+    shape.rwPages = pagesFor(config.size);
+    shape.sendSges = std::min({shape.rwPages, device.info().max_send_sge, kMostSges});
+    requestsEach = requestsInTransfer(device, shape.rwPages, shape.sendSges) + 1;
+  }
+  if (!config.given(Setting::txdepth)) {
+    const u32 room = std::min(device.info().max_qp_wr, device.info().max_cqe) / (requestsEach + 2);
+    config.txdepth = std::max(std::min(config.txdepth, room), 1U);
+  }
+  shape.rwContexts = usesRw ? config.txdepth : 0;
+  shape.sendDepth = config.txdepth * requestsEach;
+  shape.recvDepth = config.txdepth;
+  return shape;
+}
+
+Result<Owned<Flow>> createFlow(const FlowContext& context) {
+  return context.drives ? makeIoClient(context) : makeIoServer(context);
+}
+
+}  // namespace
+
+constinit const Workload kIo{.plan = plan, .createFlow = createFlow};
+
+Status IoFlow::openMailbox() {
+  TRY(deferred_.allocate(config_.txdepth));
+  return mailbox_.open(config_.txdepth, Buffer::kGuardBytes, Mailbox::Reader::to<&IoFlow::onMessage>(this));
+}
+
+Status IoFlow::verify() {
+  for (const Memory& memory : connection_.memory()) TRY(memory.checkGuards("a buffer"));
+  return {};
+}
+
+WorkRequest IoFlow::stage(const IoCommand& command) {
+  std::array<u8, kIoCommandSize> message{};
+  WireWriter out(message);
+  out.put(command.tag);
+  out.put(command.number);
+  out.put(static_cast<u8>((command.read ? kRead : 0) | (command.trial ? kTrial : 0)));
+  out.put(command.buffer.addr);
+  out.put(command.buffer.rkey);
+  out.put(command.buffer.length);
+  return mailbox_.stage(message);
+}
+
+Status IoFlow::onMessage(ConstBytes message, const Completion& completion) {
+  WireReader in(message);
+  IoCommand command{.tag = in.take<u32>(), .number = in.take<u64>()};
+  const u8 flags = in.take<u8>();
+  command.read = (flags & kRead) != 0;
+  command.trial = (flags & kTrial) != 0;
+  command.buffer = {in.take<u64>(), in.take<u32>(), in.take<u32>()};
+  if (in.truncated())
+    return fail(EPROTO, "the peer sent a message of {} bytes, not {}", message.size(), kIoCommandSize);
+  if (command.tag >= config_.txdepth)
+    return fail(EPROTO, "the peer named buffer {} of {}", command.tag, config_.txdepth);
+  return onCommand(command, completion);
+}
+
+Status IoFlow::defer(u32 tag) {
+  const u64 added = added_.load(std::memory_order_relaxed);
+  deferred_[added % deferred_.size()] = tag;
+  added_.store(added + 1, std::memory_order_release);
+  return offloadToThread();
+}
+
+Status IoFlow::crunch() {
+  for (const u64 end = added_.load(std::memory_order_acquire); taken_ < end;) {
+    const u32 tag = deferred_[taken_++ % deferred_.size()];
+    TRY(work(tag));
+    const Guard guard(connection_.lock());
+    if (!connection_.working()) break;
+    TRY(worked(tag));
+  }
+  return {};
+}
+
+}  // namespace krping

@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "krping/workloads/ping/ping.hpp"
+
+#include "krping/workloads/table.hpp"
+
+namespace krping {
+namespace {
+
+// Longer than any valid message, so that a wrong one arrives and can be described.
+constexpr u32 kMailSlotSize = 256;
+// For each buffer, shared among the connections: waking the thread to map them costs more than a short ping.
+constexpr u32 kMostRegions = 16;
+
+Result<QueueShape> plan(Config& config, const Device& device) {
+  if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
+  if (config.memMode == MemMode::mw) TRY(checkWindowSupport(device, config.mwType));
+  QueueShape shape = basicShape(config, 0);
+  shape.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
+                                                   : PingFlow::kLongestChain;
+  shape.recvDepth = PingFlow::kMailSlots;
+  return shape;
+}
+
+Result<Owned<Flow>> createFlow(const FlowContext& context) {
+  return context.drives ? makePingClient(context) : makePingServer(context);
+}
+
+}  // namespace
+
+constinit const Workload kPing{.plan = plan, .createFlow = createFlow, .suitsOlderServers = true};
+
+PingFlow::PingFlow(const FlowContext& context)
+    : Flow(context), mailbox_(connection_), sent_("SEND", Callback::to<&PingFlow::onSent>(this)) {}
+
+Result<Memory*> PingFlow::allocate(u32 access, Memory::Keying ifReregistered) {
+  if (!reregisters()) return connection_.allocate(config_.size, access);
+  Memory* memory = TRY(connection_.allocate(config_.size, access, ifReregistered));
+  // A short or a validated run is there to test, and does so best with one region under many keys.
+  const bool wantsSpeed = !config_.validate && (config_.count == 0 || config_.count > kMostRegions);
+  if (wantsSpeed && config_.size <= kCallbackBytes && config_.qps < kMostRegions)
+    TRY(memory->addSpareRegions(connection_.device(), kMostRegions / config_.qps - 1));
+  return memory;
+}
+
+Status PingFlow::openMailbox() {
+  if (config_.readInv && !(olderPeer_ && drives_))
+    run_.report().note("read_inv", connection_.device().offers(KP_OP_READ_WITH_INV) ? "native" : "emulated");
+  return mailbox_.open(kMailSlots, kMailSlotSize, Mailbox::Reader::to<&PingFlow::onReceived>(this));
+}
+
+bool PingFlow::provesRevocation() const {
+  const bool windows = (drives_ ? config_.memMode : config_.peerMemMode) == MemMode::mw;
+  return windows && !olderPeer_ && config_.count != 0 && meter_.completed() == meter_.warmup() + quota_;
+}
+
+void PingFlow::retireKey() {
+  if (registered_ != nullptr) chain_.add(std::exchange(registered_, nullptr)->region().invalidation());
+}
+
+void PingFlow::reregister(Memory& memory, u32 access) {
+  retireKey();
+  memory.turnToMappedRegion();
+  memory.region().nextKey();
+  chain_.add(memory.region().registration(access));
+  registered_ = &memory;
+}
+
+Status PingFlow::transmit(WorkRequest message) {
+  chain_.add(message).signalled(sent_);
+  sending_ = true;
+  return connection_.post(chain_.take());
+}
+
+Status PingFlow::onReceived(ConstBytes message, const Completion& completion) {
+  const RemoteBuffer advert = TRY(decodePingMessage(message));
+  if (messageWaits_)
+    return fail(EPROTO, "the peer sent two messages in a row in ping {}", meter_.completed());
+  TRY(onMessage(advert, completion));
+  messageWaits_ = sending_;
+  return sending_ ? Status() : advance();
+}
+
+Status PingFlow::onSent(const Completion& /*completion*/) {
+  if (!std::exchange(sending_, false)) return fail(Symptom::extraCompletion, "one SEND completed twice");
+  meter_.count(Traffic::send, sizeof(PingMessage));
+  onTransmitted();
+  return std::exchange(messageWaits_, false) ? advance() : Status();
+}
+
+}  // namespace krping

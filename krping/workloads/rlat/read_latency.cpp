@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// rlat: one READ at a time, from its post to its completion.
+
+#include <algorithm>
+
+#include "krping/workloads/common/measuring.hpp"
+#include "krping/workloads/table.hpp"
+
+namespace krping {
+namespace {
+
+class Reader final : public Flow {
+ public:
+  explicit Reader(const FlowContext& context)
+      : Flow(context), completed_("READ", Callback::to<&Reader::onRead>(this)) {}
+
+  Status prepare() override {
+    sink_ = TRY(connection_.allocate(config_.size, connection_.device().readSinkAccess()));
+    return {};
+  }
+
+  Status arm(const Offer& peer) override {
+    read_ = WorkRequest::read(sink_->local(), peer.buffer).signalled(completed_);
+    return checkOffer(peer, config_.size);
+  }
+
+  Status checkLanding(Role /*driver*/) const override {
+    return patternOf(config_, index_, Role::server, 0).checkLanded(sink_->peek(0, config_.size));
+  }
+
+  Status verify() override { return sink_->checkGuards("the sink"); }
+
+ private:
+  Status iterate(u64 /*now*/) override {
+    reading_ = true;
+    return stopwatch_.post(connection_, {&read_, 1});
+  }
+
+  Status onRead(const Completion& /*completion*/) {
+    stopwatch_.stop();
+    if (!std::exchange(reading_, false)) return fail(Symptom::extraCompletion, "one READ completed twice");
+    return config_.validate ? offload(config_.size) : resume();
+  }
+
+  Status crunch() override {
+    const CpuAccess cpu = sink_->cpu();
+    TRY(patternOf(config_, index_, Role::server, 0).check(cpu.bytes(), meter_.completed()));
+    std::ranges::fill(cpu.bytes(), 0);
+    return {};
+  }
+
+  Status resume() override {
+    meter_.count(Traffic::read, config_.size);
+    stopwatch_.record(meter_);
+    meter_.complete(stopwatch_.endedAt(), config_.size);
+    return proceed(stopwatch_.endedAt());
+  }
+
+  const char* awaited() const override { return "the READ to complete"; }
+
+  Memory* sink_ = nullptr;
+  Request completed_;
+  WorkRequest read_;
+  Stopwatch stopwatch_;
+  bool reading_ = false;
+};
+
+Result<QueueShape> plan(Config& config, const Device& device) {
+  TRY(fitToDevice(config, device));
+  QueueShape shape = basicShape(config, 0);
+  shape.sendDepth = config.txdepth;
+  if (config.role == Role::server) shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
+  return shape;
+}
+
+Result<Owned<Flow>> createFlow(const FlowContext& context) {
+  if (context.drives) return makeFlow<Reader>(context);
+  return makeFlow<Target>(context, KP_ACCESS_REMOTE_READ);
+}
+
+}  // namespace
+
+constinit const Workload kReadLatency{.plan = plan, .createFlow = createFlow, .logsDelta = true};
+
+}  // namespace krping

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// wlat: each side WRITEs to the other, and watches the last byte of its own buffer for the answer.
+
+#include <algorithm>
+
+#include "krping/workloads/common/ping_pong.hpp"
+#include "krping/workloads/table.hpp"
+
+namespace krping {
+namespace {
+
+// Never the zero that a buffer starts with.
+u8 markerOf(u64 iteration) { return static_cast<u8>(iteration % 255 + 1); }
+
+class WriteLatency final : public PingPong {
+ public:
+  explicit WriteLatency(const FlowContext& context) : PingPong(context, Traffic::write) { spins_ = true; }
+
+  Status prepare() override {
+    in_ = TRY(connection_.allocate(config_.size, KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE));
+    return PingPong::prepare();
+  }
+
+  Offer offer() const override { return {in_->advert(), 1}; }
+
+  Status arm(const Offer& peer) override {
+    transfer_ = WorkRequest::write(connection_.payload(*out_, 0, config_.size), peer.buffer);
+    return checkOffer(peer, config_.size);
+  }
+
+  Status checkLanding(Role /*driver*/) const override {
+    return firstPattern().checkLanded(in_->peek(0, config_.size - 1));
+  }
+
+  Status verify() override { return in_->checkGuards("the target"); }
+
+ private:
+  void beforeTransmit() override { out_->cpu(config_.size - 1, 1).bytes()[0] = markerOf(meter_.completed()); }
+
+  bool spin() override {
+    if (!expectsArrival()) return false;
+    const u8 marker = __atomic_load_n(in_->peek(config_.size - 1, 1).data(), __ATOMIC_ACQUIRE);
+    if (marker == lastMarker_) return false;
+
+    const Status placed = checkPlacement(marker);
+    if (!placed && !placementOverdue()) return false;
+    lastMarker_ = marker;
+    firstLookAt_ = 0;
+    const Guard guard(connection_.lock());
+    if (connection_.working()) connection_.record(placed ? arrived() : placed);
+    return true;
+  }
+
+  Status checkPlacement(u8 marker) const {
+    const u64 iteration = meter_.completed();
+    if (marker != markerOf(iteration))
+      return dataMismatch(iteration, config_.size - 1, markerOf(iteration), marker);
+    if (!config_.validate) return {};
+    return expectedPattern().check(in_->peek(0, config_.size - 1), iteration);
+  }
+
+  // spin() has done the checking. A byte that is left could pass for the next transfer's.
+  Status checkArrival() override {
+    if (config_.size > 1) std::ranges::fill(in_->cpu(0, config_.size - 1).bytes(), 0);
+    return {};
+  }
+
+  bool placementOverdue() {
+    const u64 now = kp_now_ns();
+    if (firstLookAt_ == 0) firstLookAt_ = lastLookAt_ = now;
+    // The look that counts must have begun after the time was up.
+    return std::exchange(lastLookAt_, now) - firstLookAt_ > std::min(kPlacementTime, config_.timeout / 2);
+  }
+
+  Memory* in_ = nullptr;
+  u8 lastMarker_ = 0;
+  u64 firstLookAt_ = 0;
+  u64 lastLookAt_ = 0;
+};
+
+}  // namespace
+
+constinit const Workload kWriteLatency{
+    .plan = PingPong::plan, .createFlow = makeFlow<WriteLatency>, .logsDelta = true};
+
+}  // namespace krping

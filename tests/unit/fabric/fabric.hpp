@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// An in-memory RDMA fabric behind the port's headers, as a test sees it. It moves real data, and forgives
+// nothing that some hardware would not. One device owns 192.0.2.0/24, 2001:db8::/32 and fe80::/16.
+#pragma once
+
+#include <krping/qp.h>
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/unit/fabric/behaviour.hpp"
+#include "tests/unit/fabric/scheduler.hpp"
+
+namespace krping::fake {
+
+enum class Personality { roce, iwarp };
+
+// A message on its way: a SEND, a WRITE, or the response to a READ.
+struct Transfer {
+  kp_opcode opcode;  // KP_OP_SEND, _WRITE or _READ
+  bool fromClient;   // who posted it
+  std::vector<u8> data;
+  size_t placed;               // how many bytes reach memory; the completions claim all of them
+  std::optional<size_t> hole;  // a byte among those that does not, of a WRITE
+};
+
+struct Faults {
+  // Counted from 1 over every port call and allocation that can fail.
+  u64 failCall = 0;
+  // The errno of a verb that is made to fail, if not its usual one.
+  int failWith = 0;
+  // Sees each such call by name, and fails it by returning true.
+  std::function<bool(std::string_view call)> onCall;
+  // May change the data, or how much of it is placed.
+  std::function<void(Transfer&)> onTransfer;
+  // May change a completion, or lose it by returning false.
+  std::function<bool(kp_wc&)> onCompletion;
+  // An address that is asked for before then is looked at again only when its timeout is up, as in the
+  // kernel.
+  u64 neighbourAnswersAt = 0;
+  // Added to the time that a queue pair takes for each WRITE and READ.
+  u64 slowness = 0;
+  // The link is cut: nothing posted gets anywhere, and nothing says so.
+  bool stall = false;
+  // A queue pair in error keeps its requests, until Fabric::recover().
+  bool neverFlush = false;
+};
+
+struct Fabric {
+  // Forgets everything about the last test. See reseed() for the seed.
+  void reset(Personality personality = Personality::roce, u64 seed = 0);
+  bool iwarp() const { return (device.capabilities & KP_CAP_IWARP) != 0; }
+
+  void nameDriver(std::string_view name);
+
+  void removeDevice();
+  // Of the device, and of every queue pair. After DEVICE_FATAL each post is refused, and nothing completes.
+  void raise(kp_event event);
+  bool dead() const { return (events >> KP_EVENT_DEVICE_FATAL & 1) != 0; }
+  // Ends `stall` and `neverFlush`.
+  void recover();
+  // "2 kp_qp, 1 kp_cm": whatever the engine has not given back.
+  std::string leaks() const;
+
+  u32 features = KP_FEATURE_FAST_REG;
+  kp_device_info device{};
+  u32 maxInline = 0;
+  u64 memoryLimit = u64{1} << 32;
+  u64 memoryAvailable = kNever;
+  const char* kernelRelease = "6.12.0";
+  Habits habits;
+  Defects defects;
+  Faults faults;
+
+  u64 calls = 0;           // those that could have failed
+  std::string failedCall;  // the last one that was made to
+  u64 listeners = 0;
+  u64 strandedRequests = 0;  // on their way to a listener when it closed
+  bool removed = false;
+  u32 events = 0;
+  std::string log;
+  // Each rule of the port or of the verbs that the engine broke.
+  std::vector<std::string> violations;
+  std::map<std::string_view, long> live;
+};
+
+extern Fabric& fabric;
+
+}  // namespace krping::fake

@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// The port's handles, and what the parts of the fake device ask of each other.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "tests/unit/fabric/call.hpp"
+
+namespace krping::fake {
+
+inline constexpr u32 kLocalDmaLkey = 0x11;
+inline constexpr u32 kGlobalRkey = 0x22;
+inline constexpr u64 kPage = 4 * kKiB;
+// A DMA address is the buffer's number above an offset, with a hole after each page of a scattered buffer.
+inline constexpr int kOffsetBits = 36;
+inline constexpr u64 kWireDelay = 2 * kMicrosecond;
+
+inline bool within(u64 offset, u64 length, u64 size) { return offset <= size && length <= size - offset; }
+inline bool fetches(u8 opcode) { return opcode >= KP_OP_READ && opcode <= KP_OP_FETCH_ADD; }
+inline bool isWrite(u8 opcode) { return opcode <= KP_OP_WRITE_WITH_IMM; }
+
+// Whatever happens later finds its object by number, since it may be gone by then.
+template <class T>
+class Numbered : Pinned {
+ public:
+  static inline std::map<u32, T*>& all = *new std::map<u32, T*>;
+
+  Numbered() { all[number] = static_cast<T*>(this); }
+  ~Numbered() { all.erase(number); }
+
+  static T* find(u32 number) { return all.contains(number) ? all[number] : nullptr; }
+  void later(u64 delay, std::function<void(T&)> action) const {
+    after(delay, [number = number, action = std::move(action)] {
+      if (T* object = find(number)) action(*object);
+    });
+  }
+
+  const u32 number = ++lastNumber;
+
+ private:
+  static inline u32 lastNumber = 0;
+};
+
+// Runs an object's callbacks one at a time, in a thread that is nobody's.
+class Dispatcher {
+ public:
+  // Calls `step` until it returns false.
+  void start(const char* name, std::function<bool()> step);
+  // Returns once no callback runs, or ever will.
+  void stop();
+
+ private:
+  bool running_ = false;
+  bool stopped_ = false;
+  WaitQueue stopper_;
+};
+
+// A region or a window. Its number is the top 24 bits of its key.
+struct Key : Numbered<Key> {
+  enum Kind { kFastRegion, kPlainRegion, kWindowType1, kWindowType2 };
+
+  Key(kp_device* owner, Kind keyKind);
+  ~Key();
+  bool isWindow() const { return kind >= kWindowType1; }
+
+  kp_device* device;
+  Kind kind;
+  u32 value = number << 8;
+  bool valid = false;
+  u32 access = 0;
+  kp_extent extent{};
+  std::vector<kp_extent> pieces;  // of a region that was mapped from a list; else `extent` is its one piece
+  u32 maxPages = 0;               // of a fast region, as are the next three
+  u64 mappedAt = 0;
+  u8 nextTag = 0;
+  bool freshlyMapped = false;
+  u32 region = 0;  // of a window
+  u32 qp = 0;      // of a type 2 window
+  Counted counted{isWindow() ? "kp_mw" : "kp_mr"};
+};
+
+// The memory behind an address and a length, which a page list may scatter.
+struct Place {
+  std::vector<u8> load() const;
+  void store(ConstBytes data) const;  // from its start
+
+  std::vector<Bytes> runs;
+};
+
+struct Receive {
+  kp_cqe* cqe;
+  std::vector<kp_sge> sges;
+};
+
+struct Request {
+  kp_send_wr wr;
+  u64 sequence;
+  std::vector<kp_sge> sges;
+  std::vector<u8> inlineData;
+  u32 region = 0;
+  u32 window = 0;
+  u32 rnrRetries = 0;
+  std::optional<Place> pinned;  // what the SGEs led to at the post, if the device looks only then
+  bool actedAtThePost = false;
+  std::optional<kp_status> status;
+};
+
+struct Completion {
+  kp_wc wc;
+  u32 sendSlots;  // that polling it frees; none for a receive
+};
+
+}  // namespace krping::fake
+
+struct kp_device : krping::fake::Numbered<kp_device> {
+  bool globalRkey = false;
+  krping::u32 events = 0;
+  long dependants = 0;
+  krping::fake::Counted counted{"kp_device"};
+};
+
+// The CPU and the device each have a copy, as with a bounce buffer. Only a sync moves bytes between them.
+struct kp_buffer : krping::fake::Numbered<kp_buffer> {
+  kp_device* device;
+  bool contiguous;
+  krping::u8* cpuCopy;
+  std::vector<krping::u8> deviceCopy;
+  krping::fake::Counted counted{"kp_buffer"};
+};
+
+struct kp_mr : krping::fake::Key {
+  using Key::Key;
+};
+
+struct kp_mw : krping::fake::Key {
+  using Key::Key;
+};
+
+struct kp_srq {
+  kp_device* device;
+  krping::u32 depth;
+  long dependants = 0;
+  std::deque<krping::fake::Receive> receives;
+  krping::fake::Counted counted{"kp_srq"};
+};
+
+struct kp_qp : krping::fake::Numbered<kp_qp> {
+  enum State { kInit, kReady, kError };
+
+  kp_device* device;
+  kp_qp_attr attr;
+  krping::u32 cm;
+  State state = kInit;
+  krping::u32 events = 0;
+  krping::u32 taken = 0;
+
+  krping::u32 peer = 0;
+  bool client = false;
+  bool heardFromPeer = false;
+  krping::u8 initiatorDepth = 0;
+  krping::u8 responderResources = 0;
+  krping::u8 rnrRetryCount = 0;
+
+  std::deque<krping::fake::Request> requests;
+  krping::u64 posted = 0;
+  krping::u64 started = 0;
+  krping::u32 readsInFlight = 0;
+  bool working = false;  // the next step is scheduled
+  bool halted = false;   // a request has failed, and waits for its predecessors
+  bool posting = false;
+  bool polling = false;
+  std::deque<krping::fake::Receive> receives;
+
+  krping::u32 sendSlotsHeld = 0;
+  krping::u32 receiveSlotsHeld = 0;
+  krping::u32 unreportedSlots = 0;
+  std::deque<krping::fake::Completion> completions;
+  krping::fake::Dispatcher dispatcher;
+  krping::fake::Counted counted{"kp_qp"};
+};
+
+struct kp_cm : krping::fake::Numbered<kp_cm> {
+  enum State {
+    kIdle,
+    kListening,
+    kAddressed,
+    kRouted,
+    kConnecting,
+    kRequested,
+    kConnected,
+    kClosing,
+    kClosed
+  };
+
+  struct Event {
+    kp_cm_event event;
+    std::vector<krping::u8> privateData;
+  };
+
+  kp_cm_handler handler = nullptr;
+  void* context = nullptr;
+  State state = kIdle;
+  bool hasDevice = false;
+  bool unconfirmed = false;  // InfiniBand: it has accepted, and awaits the client's RTU
+  kp_address address{};
+  krping::u16 port = 0;
+  krping::u32 peer = 0;
+  krping::u32 qp = 0;
+  kp_conn_param offered{};
+  std::deque<Event> events;
+  krping::fake::Dispatcher dispatcher;
+  krping::fake::Counted counted{"kp_cm"};
+};
+
+namespace krping::fake {
+
+// keys.cpp. No access at all is a local read; the remote kinds take `key` as an rkey.
+std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access);
+bool allowsRemoteWrite(u32 lkey);
+bool soundAccess(u32 access);
+bool registerRegion(const kp_qp& qp, const Request& request);
+bool bindWindow(const kp_qp& qp, const Request& request);
+bool invalidate(const kp_qp& qp, u32 key, bool ignoresTag = false);
+
+// queue.cpp
+void complete(kp_qp& qp, kp_wc wc, u32 sendSlots);
+void flush(kp_qp& qp);
+void enterError(kp_qp& qp);
+void raiseEvent(kp_qp& qp, kp_event event);
+
+// transport.cpp
+kp_status executeLocally(const kp_qp& qp, const Request& request);
+void startWorking(kp_qp& qp);
+
+// cm.cpp. An iWARP connection does not outlive its queue pair's health.
+void closeStream(u32 cm);
+void announceRemoval();
+
+}  // namespace krping::fake

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// port_queue.h: what a driver makes of a request before the device has it.
+#include <algorithm>
+#include <bit>
+
+#include "tests/unit/fabric/objects.hpp"
+
+using namespace krping;
+using namespace krping::fake;
+
+namespace {
+
+bool offered(u8 opcode) {
+  const bool kernel = (fabric.features & KP_FEATURE_FAST_REG) != 0;
+  const auto can = [](kp_capability capability) { return (fabric.device.capabilities & capability) != 0; };
+  switch (opcode) {
+    case KP_OP_WRITE_WITH_IMM:
+    case KP_OP_SEND_WITH_IMM: return !fabric.iwarp();
+    case KP_OP_COMPARE_SWAP:
+    case KP_OP_FETCH_ADD: return can(KP_CAP_ATOMICS);
+    case KP_OP_READ_WITH_INV: return kernel && can(KP_CAP_READ_WITH_INV);
+    case KP_OP_SEND_WITH_INV:
+    case KP_OP_LOCAL_INV: return !kernel || can(KP_CAP_FAST_REG);
+    case KP_OP_REG_MR: return kernel && can(KP_CAP_FAST_REG);
+    case KP_OP_BIND_WINDOW: return (fabric.features & KP_FEATURE_WINDOWS) != 0;
+    default: return opcode < KP_OP_RECV;
+  }
+}
+
+// For what no test should post unless it means to.
+int refuse(int code, const char* why) {
+  violation(std::string("a post was refused: ") + why);
+  return -code;
+}
+
+std::vector<kp_sge> copyList(const kp_sge* first, u32 count, bool emptyIs2GiB) {
+  std::vector<kp_sge> sges(first, first + count);
+  for (kp_sge& sge : sges)
+    if (sge.length == 0 && emptyIs2GiB) sge.length = 1U << 31;
+  return sges;
+}
+
+int takePayload(const kp_qp& qp, Request& request) {
+  const kp_send_wr& wr = request.wr;
+  const bool isRead = wr.opcode == KP_OP_READ || wr.opcode == KP_OP_READ_WITH_INV;
+  const bool isInline = (wr.flags & KP_SEND_INLINE) != 0;
+  if (wr.num_sge > qp.attr.max_send_sge || (isRead && wr.num_sge > fabric.device.max_read_sge))
+    return refuse(EINVAL, "too many SGEs");
+  if (wr.sge_list == nullptr && wr.num_sge > 1) return refuse(EINVAL, "several SGEs without a list");
+  if (isRead && fabric.iwarp() && wr.num_sge != 1) return refuse(EINVAL, "an iWARP READ takes one SGE");
+  if (isRead && fabric.defects.readNeedsOneSge && wr.num_sge != 1) return -EINVAL;
+  request.sges = copyList(wr.sge_list != nullptr ? wr.sge_list : &wr.sge, wr.num_sge,
+                          fabric.habits.emptySendSgeIs2GiB && !isInline);
+  if (!isInline) return 0;
+
+  if (wr.opcode >= KP_OP_READ) return refuse(EINVAL, "only a SEND or a WRITE can be inline");
+  for (const kp_sge& sge : std::exchange(request.sges, {})) {
+    const auto* data = std::bit_cast<const u8*>(sge.addr);
+    request.inlineData.insert(request.inlineData.end(), data, data + sge.length);
+  }
+  if (request.inlineData.size() > qp.attr.max_inline) return refuse(EINVAL, "too much inline data");
+  if (fabric.defects.inlineCarriesNothing) request.inlineData.clear();
+  return 0;
+}
+
+int takeKeyChange(Request& request) {
+  const kp_send_wr& wr = request.wr;
+  if (wr.opcode == KP_OP_LOCAL_INV) return fabric.defects.refusesLocalInvalidation ? -EINVAL : 0;
+  request.region = wr.mr != nullptr ? wr.mr->number : 0;
+  if (wr.opcode == KP_OP_BIND_WINDOW) {
+    request.window = wr.mw->number;
+  } else if (!std::exchange(wr.mr->freshlyMapped, false)) {
+    violation("a mapping is registered for the second time");
+  } else if (static_cast<u8>(wr.rkey) != wr.mr->nextTag) {
+    violation("a region is registered under a key that it was not given");
+  }
+  return 0;
+}
+
+std::optional<Place> reachAll(const kp_qp& qp, const Request& request) {
+  Place all;
+  for (const kp_sge& sge : request.sges) {
+    const auto piece =
+        reach(qp, sge.lkey, sge.addr, sge.length, fetches(request.wr.opcode) ? KP_ACCESS_LOCAL_WRITE : 0);
+    if (!piece) return std::nullopt;
+    all.runs.insert(all.runs.end(), piece->runs.begin(), piece->runs.end());
+  }
+  return all;
+}
+
+bool keysWillChange(const kp_qp& qp) {
+  return std::ranges::any_of(qp.requests, [](const Request& request) {
+    return request.wr.opcode >= KP_OP_LOCAL_INV && !request.actedAtThePost && !request.status;
+  });
+}
+
+// The queue pair lives on after such a refusal.
+bool passesEarlyCheck(const kp_qp& qp, Request& request) {
+  const kp_send_wr& wr = request.wr;
+  const bool hasty = fabric.defects.changesKeysAtThePost;
+  if (wr.opcode < KP_OP_LOCAL_INV) {
+    if (!hasty && (keysWillChange(qp) || qp.state == kp_qp::kError)) return true;
+    request.pinned = reachAll(qp, request);
+    return request.pinned.has_value();
+  }
+  const bool waits = (wr.flags & KP_SEND_FENCE) != 0 || keysWillChange(qp);
+  request.actedAtThePost =
+      hasty ? wr.opcode == KP_OP_REG_MR || !waits : qp.requests.empty() && qp.state == kp_qp::kReady;
+  return !request.actedAtThePost || executeLocally(qp, request) == KP_WC_SUCCESS;
+}
+
+int postOne(kp_qp& qp, const kp_send_wr& wr) {
+  if (fabric.dead()) return -EIO;
+  if (qp.state == kp_qp::kInit) return refuse(fabric.iwarp() ? ENOTCONN : EINVAL, "not connected yet");
+  if (qp.sendSlotsHeld == std::max(qp.attr.send_depth, fabric.habits.leastSendDepth))
+    return refuse(ENOMEM, "the send queue is full");
+  if (wr.cqe == nullptr) return refuse(EINVAL, "no cqe");
+  if (!offered(wr.opcode)) return refuse(EINVAL, "the device lacks the opcode");
+
+  Request request{.wr = wr, .sequence = qp.posted};
+  if (const int error = wr.opcode < KP_OP_LOCAL_INV ? takePayload(qp, request) : takeKeyChange(request))
+    return error;
+  if (fabric.habits.checksKeysAtThePost && !passesEarlyCheck(qp, request)) return -EINVAL;
+  if (fabric.defects.dropsRdmaFences && (isWrite(wr.opcode) || fetches(wr.opcode)))
+    request.wr.flags &= ~KP_SEND_FENCE;
+  qp.requests.push_back(std::move(request));
+  ++qp.posted;
+  ++qp.sendSlotsHeld;
+  return 0;
+}
+
+void flushLatePosts(kp_qp& qp) {
+  if (!fabric.defects.flushesNoLatePosts) flush(qp);
+}
+
+Receive receiveOf(const kp_recv_wr& wr) {
+  return {wr.cqe, copyList(wr.sge_list, wr.num_sge, fabric.habits.emptyReceiveSgeIs2GiB)};
+}
+
+}  // namespace
+
+int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
+  const Call call(Call::kAtomic);
+  call.require(!std::exchange(qp->posting, true), "two callers at once");
+  tick();
+  qp->posting = false;
+  happensBefore(qp);
+  const bool fails = call.fails();
+  int result = 0;
+  for (qp->taken = 0; qp->taken < (fails ? count / 2 : count); ++qp->taken)
+    if (result = postOne(*qp, wrs[qp->taken]); result != 0) break;
+  qp->state == kp_qp::kError ? flushLatePosts(*qp) : startWorking(*qp);
+  return fails ? call.error(EINVAL) : result;
+}
+
+uint32_t kp_qp_taken(const kp_qp* qp) {
+  const Call call(Call::kAtomic);
+  return qp->taken;
+}
+
+int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
+  const Call call(Call::kAtomic);
+  if (call.fails()) return call.error(EINVAL);
+  if (fabric.dead()) return -EIO;
+  if (qp->attr.srq != nullptr) return refuse(EINVAL, "the queue pair has an SRQ");
+  if (wr->num_sge > qp->attr.max_recv_sge) return refuse(EINVAL, "too many SGEs");
+  if (qp->receiveSlotsHeld == qp->attr.recv_depth) {
+    if (!fabric.defects.overfillsReceiveQueue) return refuse(ENOMEM, "the receive queue is full");
+    qp->receives.pop_front();
+    --qp->receiveSlotsHeld;
+  }
+  happensBefore(qp);
+  qp->receives.push_back(receiveOf(*wr));
+  ++qp->receiveSlotsHeld;
+  if (qp->state == kp_qp::kError) flushLatePosts(*qp);
+  return 0;
+}
+
+int kp_srq_post(kp_srq* srq, const kp_recv_wr* wr) {
+  const Call call(Call::kAtomic);
+  if (call.fails()) return call.error(EINVAL);
+  if (fabric.dead()) return -EIO;
+  if (srq->receives.size() == srq->depth) return refuse(ENOMEM, "the shared receive queue is full");
+  happensBefore(srq);
+  srq->receives.push_back(receiveOf(*wr));
+  return 0;
+}

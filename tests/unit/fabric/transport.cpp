@@ -1,0 +1,255 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What the device does with a send queue. Requests start in order and complete in order, but a READ's data
+// lands late, so that whatever follows it without a fence overtakes it.
+#include <algorithm>
+#include <cstring>
+
+#include "tests/unit/fabric/objects.hpp"
+
+namespace krping::fake {
+namespace {
+
+constexpr u64 kStepTime = 200;
+constexpr u64 kBytesPerNanosecond = 16;
+constexpr u64 kRnrDelay = 100 * kMicrosecond;
+constexpr u64 kRetriesExhausted = 500 * kMillisecond;
+constexpr u8 kRetryForEver = 7;
+
+constexpr u32 kStaleLength = 0x5a1e;
+
+kp_opcode family(u8 opcode) {
+  if (opcode > KP_OP_READ_WITH_INV) return static_cast<kp_opcode>(opcode);
+  return isWrite(opcode) ? KP_OP_WRITE : fetches(opcode) ? KP_OP_READ : KP_OP_SEND;
+}
+
+u64 lengthOf(const std::vector<kp_sge>& sges) {
+  u64 length = 0;
+  for (const kp_sge& sge : sges) length += sge.length;
+  return length;
+}
+
+Transfer onTheWire(const kp_qp& qp, u8 opcode, std::vector<u8> data) {
+  Transfer transfer{family(opcode), qp.client, std::move(data)};
+  transfer.placed = transfer.data.size();
+  if (fabric.faults.onTransfer) fabric.faults.onTransfer(transfer);
+  return transfer;
+}
+
+std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
+  if ((request.wr.flags & KP_SEND_INLINE) != 0) return request.inlineData;
+  if (request.pinned) return request.pinned->load();
+  std::vector<u8> data;
+  for (const kp_sge& sge : request.sges) {
+    const auto source = reach(qp, sge.lkey, sge.addr, sge.length, 0);
+    if (!source) return std::nullopt;
+    std::ranges::copy(source->load(), std::back_inserter(data));
+  }
+  return data;
+}
+
+bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& transfer) {
+  ConstBytes rest = ConstBytes(transfer.data).first(transfer.placed);
+  for (const kp_sge& sge : sges) {
+    const u64 length = std::min<u64>(sge.length, rest.size());
+    const auto sink = reach(qp, sge.lkey, sge.addr, length, KP_ACCESS_LOCAL_WRITE);
+    if (!sink) return false;
+    sink->store(rest);
+    rest = rest.subspan(length);
+  }
+  return true;
+}
+
+u32 reportedLength(const Request& request) {
+  if (!fetches(request.wr.opcode)) return kStaleLength;
+  return fabric.defects.fetchesHaveNoLength ? 0 : static_cast<u32>(lengthOf(request.sges));
+}
+
+void retire(kp_qp& qp) {
+  while (!qp.requests.empty() && qp.requests.front().status) {
+    const Request done = std::move(qp.requests.front());
+    qp.requests.pop_front();
+    ++qp.unreportedSlots;
+    const bool failed = done.status != KP_WC_SUCCESS;
+    if (failed || qp.attr.signal_all || (done.wr.flags & KP_SEND_SIGNALED) != 0) {
+      const kp_wc wc{.cqe = done.wr.cqe,
+                     .status = *done.status,
+                     .byte_length = reportedLength(done),
+                     .opcode = static_cast<u8>(family(done.wr.opcode))};
+      complete(qp, wc, std::exchange(qp.unreportedSlots, 0));
+    }
+    if (failed) return enterError(qp);
+  }
+}
+
+using Ending = std::function<kp_status(kp_qp&, const Request&)>;
+
+void finishLater(kp_qp& qp, const Request& request, u64 delay, Ending ending) {
+  qp.later(delay, [sequence = request.sequence, ending = std::move(ending)](kp_qp& later) {
+    if (later.state != kp_qp::kReady) return;
+    Request& finished = later.requests[sequence - later.requests.front().sequence];
+    finished.status = ending(later, finished);
+    retire(later);
+    startWorking(later);
+  });
+}
+
+void finish(kp_qp& qp, const Request& request, kp_status status, u64 delay = 0) {
+  qp.halted = status != KP_WC_SUCCESS;
+  finishLater(qp, request, delay, [status](kp_qp&, const Request&) { return status; });
+}
+
+// iWARP completes a SEND or a WRITE when TCP takes it, whatever the peer will make of it.
+void answer(kp_qp& qp, const Request& request, kp_qp& peer, kp_status status) {
+  if (status == KP_WC_REM_ACCESS_ERR) raiseEvent(peer, KP_EVENT_QP_ACCESS_ERR);
+  if (status != KP_WC_SUCCESS) enterError(peer);
+  if (fabric.iwarp() && !fetches(request.wr.opcode))
+    finish(qp, request, KP_WC_SUCCESS);
+  else
+    finish(qp, request, status, fabric.iwarp() ? 0 : jitter(kWireDelay));
+}
+
+std::deque<Receive>& receivesOf(kp_qp& qp) { return qp.attr.srq ? qp.attr.srq->receives : qp.receives; }
+
+kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& transfer) {
+  const Receive receive = std::move(receivesOf(peer).front());
+  receivesOf(peer).pop_front();
+  kp_wc wc{.cqe = receive.cqe, .byte_length = static_cast<u32>(transfer.data.size()), .opcode = KP_OP_RECV};
+  if (wr.opcode == KP_OP_WRITE_WITH_IMM)
+    wc.opcode = KP_OP_RECV_WRITE_IMM;
+  else if (transfer.data.size() > lengthOf(receive.sges))
+    wc.status = KP_WC_LOC_LEN_ERR;
+  else if (!scatter(peer, receive.sges, transfer))
+    wc.status = KP_WC_LOC_PROT_ERR;
+  else if (wr.opcode == KP_OP_SEND_WITH_INV && !invalidate(peer, wr.rkey))
+    wc.status = KP_WC_LOC_ACCESS_ERR;
+  if (wc.status == KP_WC_LOC_ACCESS_ERR && fabric.defects.badRemoteInvalidationIsPlainSend) {
+    wc.status = KP_WC_SUCCESS;
+  } else if (wr.opcode != KP_OP_SEND) {
+    wc.flags = wr.opcode == KP_OP_SEND_WITH_INV ? KP_WC_WITH_INVALIDATE : KP_WC_WITH_IMM;
+    wc.immediate = wr.opcode == KP_OP_SEND_WITH_INV ? wr.rkey : wr.immediate;
+  }
+  if ((wr.flags & KP_SEND_SOLICITED) == 0 || !fabric.defects.losesSolicitedReceives) complete(peer, wc, 0);
+  if (wc.status == KP_WC_SUCCESS) return KP_WC_SUCCESS;
+  return wc.status == KP_WC_LOC_LEN_ERR ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_OP_ERR;
+}
+
+void push(kp_qp& qp, const Request& request, kp_qp& peer, std::vector<u8> data) {
+  const kp_send_wr& wr = request.wr;
+  const Transfer transfer = onTheWire(qp, wr.opcode, std::move(data));
+  if (isWrite(wr.opcode)) {
+    const auto sink = reach(peer, wr.rkey, wr.remote_addr, transfer.data.size(), KP_ACCESS_REMOTE_WRITE);
+    if (!sink) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
+    std::vector<u8> landing = transfer.data;
+    if (transfer.hole) landing[*transfer.hole] = sink->load()[*transfer.hole];
+    sink->store(ConstBytes(landing).first(transfer.placed));
+  }
+  answer(qp, request, peer, wr.opcode == KP_OP_WRITE ? KP_WC_SUCCESS : placeInReceive(peer, wr, transfer));
+}
+
+kp_status land(kp_qp& qp, const Request& request, const Transfer& response) {
+  --qp.readsInFlight;
+  if (fabric.iwarp() && !response.data.empty() && !allowsRemoteWrite(request.sges[0].lkey))
+    return KP_WC_LOC_PROT_ERR;
+  if (request.pinned)
+    request.pinned->store(ConstBytes(response.data).first(response.placed));
+  else if (!scatter(qp, request.sges, response))
+    return KP_WC_LOC_PROT_ERR;
+  if (request.wr.opcode == KP_OP_READ_WITH_INV && !invalidate(qp, request.sges[0].lkey))
+    return KP_WC_LOC_PROT_ERR;
+  return KP_WC_SUCCESS;
+}
+
+void applyAtomic(const kp_send_wr& wr, Bytes target) {
+  u64 value = 0;
+  std::memcpy(&value, target.data(), sizeof value);
+  value = wr.opcode == KP_OP_FETCH_ADD ? value + wr.compare_add : value == wr.compare_add ? wr.swap : value;
+  std::memcpy(target.data(), &value, sizeof value);
+}
+
+void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
+  const kp_send_wr& wr = request.wr;
+  const bool atomic = wr.opcode > KP_OP_READ_WITH_INV;
+  const u64 length = lengthOf(request.sges);
+  if (qp.readsInFlight >= peer.responderResources || (atomic && (length != 8 || wr.remote_addr % 8 != 0)))
+    return answer(qp, request, peer, KP_WC_REM_INV_REQ_ERR);
+  const auto source =
+      reach(peer, wr.rkey, wr.remote_addr, length, atomic ? KP_ACCESS_REMOTE_ATOMIC : KP_ACCESS_REMOTE_READ);
+  if (!source) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
+  Transfer response = onTheWire(qp, wr.opcode, source->load());
+  if (atomic) applyAtomic(wr, source->runs[0]);
+  ++qp.readsInFlight;
+  // No jitter: responses keep their order.
+  finishLater(qp, request, 2 * kWireDelay + length / kBytesPerNanosecond,
+              [response = std::move(response)](kp_qp& later, const Request& read) {
+                return land(later, read, response);
+              });
+}
+
+// False if the request has to be tried again.
+bool transmit(kp_qp& qp, Request& request) {
+  const u8 opcode = request.wr.opcode;
+  auto data = fetches(opcode) ? std::vector<u8>() : gather(qp, request);
+  kp_qp* peer = kp_qp::find(qp.peer);
+  if (fabric.iwarp() && !qp.client && !qp.heardFromPeer) violation("an iWARP server sent before its client");
+  if (!data) {
+    finish(qp, request, KP_WC_LOC_PROT_ERR);
+  } else if (peer == nullptr || peer->state == kp_qp::kError) {
+    const bool handedToTcp = fabric.iwarp() && !fetches(opcode);
+    finish(qp, request, handedToTcp ? KP_WC_SUCCESS : KP_WC_RETRY_EXC_ERR,
+           handedToTcp ? 0 : kRetriesExhausted);
+  } else if (peer->state == kp_qp::kInit) {
+    return false;
+  } else if (!fetches(opcode) && opcode != KP_OP_WRITE && receivesOf(*peer).empty()) {
+    if (fabric.iwarp())
+      answer(qp, request, *peer, KP_WC_REM_OP_ERR);
+    else if (qp.rnrRetryCount == kRetryForEver || request.rnrRetries++ < qp.rnrRetryCount)
+      return false;
+    else
+      finish(qp, request, fabric.defects.rnrExhaustionIsFlush ? KP_WC_WR_FLUSH_ERR : KP_WC_RNR_RETRY_EXC_ERR);
+  } else {
+    peer->heardFromPeer = true;
+    fetches(opcode) ? fetch(qp, request, *peer) : push(qp, request, *peer, std::move(*data));
+  }
+  return true;
+}
+
+void step(kp_qp& qp) {
+  qp.working = false;
+  if (qp.state != kp_qp::kReady || qp.halted || qp.started == qp.posted || fabric.faults.stall ||
+      fabric.dead())
+    return;
+  Request& request = qp.requests[qp.started - qp.requests.front().sequence];
+  if ((request.wr.flags & KP_SEND_FENCE) != 0 && qp.readsInFlight > 0) return;
+  if (fetches(request.wr.opcode) && qp.readsInFlight >= qp.initiatorDepth) return;
+
+  u64 busy = jitter(kStepTime) + lengthOf(request.sges) / kBytesPerNanosecond;
+  if (isWrite(request.wr.opcode) || fetches(request.wr.opcode)) busy += fabric.faults.slowness;
+  if (request.wr.opcode >= KP_OP_LOCAL_INV) {
+    finish(qp, request, request.actedAtThePost ? KP_WC_SUCCESS : executeLocally(qp, request));
+    ++qp.started;
+  } else if (transmit(qp, request)) {
+    ++qp.started;
+    noteActivity();
+  } else {
+    busy = kRnrDelay;
+  }
+  qp.working = true;
+  qp.later(busy, step);
+}
+
+}  // namespace
+
+kp_status executeLocally(const kp_qp& qp, const Request& request) {
+  if (request.wr.opcode == KP_OP_BIND_WINDOW)
+    return bindWindow(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
+  const bool done = request.wr.opcode == KP_OP_REG_MR
+                        ? registerRegion(qp, request)
+                        : invalidate(qp, request.wr.rkey, fabric.defects.localInvalidationIgnoresTag);
+  return done ? KP_WC_SUCCESS : KP_WC_LOC_QP_OP_ERR;
+}
+
+void startWorking(kp_qp& qp) {
+  if (qp.started != qp.posted && !std::exchange(qp.working, true)) qp.later(jitter(kWireDelay), step);
+}
+
+}  // namespace krping::fake

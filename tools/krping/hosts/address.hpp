@@ -1,0 +1,20 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Host names, and which interface an address belongs to. Addresses are text, as commands take them.
+#pragma once
+
+#include "tools/krping/util/common.hpp"
+
+namespace krping::tool {
+
+// What looks numeric is left as it is, for the engine to judge. IPv4 is preferred.
+std::string resolve(const std::string& host);
+
+// A link-local address with the scope that it has on this host, whichever it came with.
+std::string withOwnScope(const std::string& address);
+// Empty unless the address is this host's.
+std::string interfaceOf(const std::string& address);
+Strings addressesOf(const std::string& interface);
+// The address of this host from which the destination is reached; empty without a route.
+std::string sourceFor(const std::string& destination);
+
+}  // namespace krping::tool

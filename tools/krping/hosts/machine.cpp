@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "tools/krping/hosts/machine.hpp"
+
+#include <sys/utsname.h>
+
+#include <filesystem>
+#include <set>
+
+#include "backends/rdma-core/kernel_view.hpp"
+#include "krping/verbs/driver.hpp"
+#include "tools/krping/hosts/address.hpp"
+#include "tools/krping/util/system.hpp"
+#include "tools/krping/util/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path kInterfaces = "/sys/class/net";
+
+std::set<fs::path> entriesOf(const fs::path& folder) {
+  std::error_code absent;
+  return {fs::directory_iterator(folder, absent), {}};
+}
+
+std::string withoutColons(std::string text) {
+  std::erase(text, ':');
+  return text;
+}
+
+bool isIwarp(const fs::path& device) { return firstLine(device / "node_type").contains("RNIC"); }
+
+std::set<std::string> namedByGids(const fs::path& port) {
+  // The table has up to 1,024 slots, and fills from the start.
+  constexpr int kLongestGap = 32;
+  std::set<std::string> names;
+  for (int slot = 0, gap = 0; gap < kLongestGap; ++slot) {
+    const std::string name = firstLine(port / "gid_attrs/ndevs" / std::to_string(slot));
+    gap = name.empty() ? gap + 1 : 0;
+    if (!name.empty()) names.insert(name);
+  }
+  return names;
+}
+
+// What carries a VLAN, through any other VLANs; any other interface carries itself.
+std::string realInterfaceOf(const std::string& interface) {
+  constexpr std::string_view kLower = "lower_";
+  if (firstLine(kInterfaces / interface / "uevent") != "DEVTYPE=vlan") return interface;
+  for (const fs::path& entry : entriesOf(kInterfaces / interface))
+    if (const std::string name = entry.filename(); name.starts_with(kLower))
+      return realInterfaceOf(name.substr(kLower.size()));
+  return interface;
+}
+
+// Those whose addresses rdma_cm gives to this port. See cma_validate_port().
+std::set<std::string> interfacesOf(const fs::path& device, const fs::path& port) {
+  const std::set<std::string> named = namedByGids(port);
+  const std::string gid = withoutColons(firstLine(port / "gids/0"));
+  const bool iwarp = isIwarp(device);
+  if (gid.size() != 32 || (!iwarp && firstLine(port / "link_layer") != "InfiniBand")) return named;
+
+  const auto belongs = [&](const std::string& interface) {
+    const std::string address = withoutColons(firstLine(kInterfaces / interface / "address"));
+    // An IPoIB interface's hardware address ends in its port's GUID.
+    if (!iwarp) return address.ends_with(gid.substr(16));
+    // In Linux 6.1 an iWARP port has every interface whose hardware address is its GID.
+    if (named.empty()) return address == gid.substr(0, 12);
+    return named.contains(realInterfaceOf(interface)) || realInterfaceOf(*named.begin()) == interface;
+  };
+  std::set<std::string> names = named;
+  for (const fs::path& interface : entriesOf(kInterfaces))
+    if (belongs(interface.filename())) names.insert(interface.filename());
+  return names;
+}
+
+// A driver that is newer than this program is described by what drives its bus device.
+std::string moduleOf(const fs::path& device, std::optional<u32> driverId) {
+  if (driverId && *driverModule(*driverId) != '\0') return driverModule(*driverId);
+  std::error_code absent;
+  return fs::read_symlink(device / "device/driver", absent).filename();
+}
+
+Machine thisHost() {
+  utsname system{};
+  uname(&system);
+  return {{{"host", printable(system.nodename)}, {"kernel", printable(system.release)}}};
+}
+
+Machine describePort(const fs::path& device, const fs::path& port) {
+  Machine machine = thisHost();
+  const std::optional<u32> driverId = rdma_core::driverIdOf(device.filename());
+  const std::string driver = moduleOf(device, driverId);
+  const std::string version = firstLine("/sys/module/" + driver + "/version");
+  const std::string state = firstLine(port / "state");  // "4: ACTIVE"
+  machine.facts.insert({
+      {"device", printable(device.filename().string())},
+      {"port", port.filename()},
+      {"state", state.substr(state.find(' ') + 1)},
+      {"link_layer", isIwarp(device) ? "iWARP" : firstLine(port / "link_layer")},
+      {"rate", firstLine(port / "rate")},
+      {"driver", driver},
+      {"driver_version", version.empty() ? firstLine("/sys/module/" + driver + "/srcversion") : version},
+      {"firmware", firstLine(device / "fw_ver")},
+  });
+  if (driverId) machine.facts["driver_id"] = DriverName(*driverId).view();
+  if (rdma_core::lacksKernelVerbs(device.filename())) machine.facts["kernel_verbs"] = "no";
+  return machine;
+}
+
+Machine onInterface(Machine machine, const std::string& interface) {
+  machine.facts["netdev"] = printable(interface);
+  machine.facts["mtu"] = firstLine(kInterfaces / interface / "mtu");
+  return machine;
+}
+
+}  // namespace
+
+std::string Machine::summary() const {
+  const Machine& self = *this;
+  if (self["device"].empty()) return self["host"];
+  const std::string firmware = self["firmware"].empty() ? "" : ", firmware " + self["firmware"];
+  return fmt::format("{} on {} ({}{}, Linux {}, MTU {})", self["device"], self["host"], self["driver"],
+                     firmware, self["kernel"], self["mtu"]);
+}
+
+// An iWARP port is in INIT while its own interface has no IPv4 address, whatever its VLANs have.
+bool Machine::isUp() const {
+  const Machine& self = *this;
+  return self["state"] == "ACTIVE" || (self["state"] == "INIT" && self["link_layer"] == "iWARP");
+}
+
+std::vector<Machine> rdmaPorts() {
+  std::vector<Machine> ports;
+  for (const fs::path& device : entriesOf("/sys/class/infiniband")) {
+    for (const fs::path& port : entriesOf(device / "ports")) {
+      const Machine machine = describePort(device, port);
+      const std::set<std::string> interfaces = interfacesOf(device, port);
+      if (interfaces.empty()) ports.push_back(machine);
+      for (const std::string& interface : interfaces) ports.push_back(onInterface(machine, interface));
+    }
+  }
+  return ports;
+}
+
+Machine describeMachine(const std::string& address) {
+  const std::string interface = interfaceOf(address);
+  Machine found = interface.empty() ? thisHost() : onInterface(thisHost(), interface);
+  const auto merit = [](const Machine& port) {
+    return std::tuple(!port["device"].empty(), !port.lacksKernelVerbs(), port.isUp());
+  };
+  std::string userOnly;
+  for (const Machine& port : rdmaPorts()) {
+    if (port.lacksKernelVerbs()) userOnly = port["device"];
+    if (!interface.empty() && port["netdev"] == found["netdev"] && merit(port) > merit(found)) found = port;
+  }
+  // efa has no interface, so no address leads to it.
+  if (found["device"].empty() && !userOnly.empty()) found.facts["user_only_device"] = userOnly;
+  found.facts["addr"] = address;
+  return found;
+}
+
+}  // namespace krping::tool

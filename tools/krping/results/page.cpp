@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Saved results as one HTML page that needs nothing else. It is well-formed XML too.
+#include <algorithm>
+#include <set>
+
+#include "tools/krping/cli/invocation.hpp"
+#include "tools/krping/results/plot.hpp"
+#include "tools/krping/results/results.hpp"
+#include "tools/krping/suites/cause.hpp"
+#include "tools/krping/util/system.hpp"
+#include "tools/krping/util/terminal.hpp"
+#include "tools/krping/util/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+using Files = std::vector<Results>;
+
+constexpr const char* kHead = R"(<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"/><title>krping report</title>
+<meta name="viewport" content="width=device-width, initial-scale=1"/>
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'"/>
+<style>
+body { font: 15px/1.45 system-ui, sans-serif; color: #1c1c1c; background: #fff; max-width: 75em; margin: 1.5em auto; padding: 0 1em }
+h1, h2, h3 { margin: .9em 0 .4em }
+h3 { font-size: 1em }
+table { border-collapse: collapse; display: block; overflow-x: auto }
+th, td { text-align: left; vertical-align: top; padding: .25em .7em; border-bottom: 1px solid #ddd }
+code { font-size: .9em; overflow-wrap: anywhere }
+.pass, .fail, .skip, .stopped, .xfail, .xpass { padding: .1em .5em; border-radius: .3em; display: inline-block; margin: .1em 0 }
+.pass { background: #d9f2df; color: #0b5423 }
+.fail { background: #b3261e; color: #fff }
+.skip, .stopped { background: #f6ecc8; color: #5d4a00 }
+.xfail, .xpass { background: #dde7f7; color: #173a73 }
+.charts { display: grid; grid-template-columns: repeat(auto-fill, minmax(22em, 1fr)); gap: 0 1.5em }
+figure { margin: 0 }
+figcaption span { display: inline-block; margin-right: 1em; font-size: .85em }
+figcaption i { display: inline-block; width: 1.4em; margin-right: .4em; vertical-align: middle }
+summary { cursor: pointer; margin: .4em 0 }
+</style></head><body>
+<h1>krping report</h1>
+)";
+
+// The only place where text becomes markup.
+std::string element(const char* name, std::string_view text) {
+  return fmt::format("<{0}>{1}</{0}>", name, xmlEscaped(text));
+}
+std::string badge(std::string_view result, std::string_view text) {
+  return fmt::format(R"(<span class="{0}" title="{0}">{1}</span>)", xmlEscaped(result), xmlEscaped(text));
+}
+
+std::string headings(const Strings& titles) {
+  std::string row = "<tr>";
+  for (const std::string& title : titles) row += element("th", title);
+  return row + "</tr>\n";
+}
+
+std::string headlineOf(const Case& one) {
+  return one.figures.contains(one.headline)
+             ? figureText(one.headline, static_cast<double>(one.figure(one.headline)))
+             : "";
+}
+
+std::string groupBadges(const Results& results) {
+  Strings badges;
+  for (const auto& group : results.groups()) badges.push_back(badge(Tally(group).result(), group[0].group));
+  return join(badges, " ");
+}
+
+std::string verdicts(const Files& files) {
+  std::string html =
+      "<h2>Verdicts</h2>\n<table>" + headings({"Result", "File", "From", "To", "Tests", "Cases"});
+  for (const Results& results : files)
+    html += fmt::format("<tr><td>{}</td>{}{}{}<td>{}</td>{}</tr>\n", badge(results.result, results.result),
+                        element("td", results.file), element("td", results.client.summary()),
+                        element("td", results.server["addr"]), groupBadges(results),
+                        element("td", results.tally().text()));
+  return html + "</table>\n";
+}
+
+std::string casesLike(const Cause& cause) {
+  if (cause.others.empty()) return {};
+  std::string html =
+      "<details>" + element("summary", fmt::format("and {} more like it", cause.others.size()));
+  for (const Case* one : cause.others) html += element("div", one->id());
+  return html + "</details>";
+}
+
+std::string failures(const Files& files) {
+  std::string rows;
+  for (const Results& results : files) {
+    for (const Cause& cause : causesOf(results.cases)) {
+      const Case& one = *cause.first;
+      rows += fmt::format("<tr>{}<td>{}{}</td><td>{}{}<br/>{}</td></tr>\n", element("td", results.file),
+                          element("span", one.id()), casesLike(cause), element("b", one.seen()),
+                          one.hint.empty() ? "" : "<br/>" + element("span", "Look at: " + one.hint),
+                          element("code", one.reproduce.empty() ? one.command : one.reproduce));
+    }
+  }
+  return rows.empty() ? ""
+                      : "<h2>Failures</h2>\n<table id=\"failures\">" + headings({"File", "Case", "Why"}) +
+                            rows + "</table>\n";
+}
+
+std::string knownFaults(const Files& files) {
+  std::string rows;
+  for (const Results& results : files)
+    for (const Case& one : results.cases)
+      if (!one.expected.empty())
+        rows +=
+            fmt::format("<tr>{}{}<td>{}<br/>{}</td></tr>\n", element("td", results.file),
+                        element("td", one.id()), element("span", one.reason), element("code", one.seen()));
+  if (rows.empty()) return {};
+  return "<h2>Known faults</h2>\n<table id=\"known\">" + headings({"File", "Case", "Fault"}) + rows +
+         "</table>\n";
+}
+
+// The verdict, and of the first series the best latency or rate.
+std::string matrixCell(const Results& results) {
+  const Case* best = nullptr;
+  u64 bestFigure = 0;
+  for (const Case& one : results.cases) {
+    if (!one.figures.contains(one.headline) || (best != nullptr && one.series != best->series)) continue;
+    const u64 figure = one.figure(one.headline);
+    if (best != nullptr && (figure < bestFigure) != one.headline.ends_with("_ns")) continue;
+    best = &one;
+    bestFigure = figure;
+  }
+  return badge(results.result,
+               best == nullptr ? results.result
+                               : fmt::format("{}: {} {}", results.result, best->series, headlineOf(*best)));
+}
+
+std::string matrix(const Files& files) {
+  // A server that was not ours to start is known only by its address, until it turns up as a client.
+  std::map<std::string, std::string> names;
+  for (const Results& results : files)
+    for (const Machine* machine : {&results.client, &results.server})
+      if (!(*machine)["host"].empty()) names[(*machine)["addr"]] = (*machine)["host"];
+
+  std::set<std::string> hosts;
+  std::map<std::pair<std::string, std::string>, Strings> cells;
+  for (const Results& results : files) {
+    const std::string address = results.server["addr"];
+    const std::string from = results.client["host"];
+    const std::string to = !results.server["host"].empty() ? results.server["host"]
+                           : names.contains(address)       ? names[address]
+                                                           : address;
+    if (from.empty()) continue;
+    hosts.insert({from, to});
+    cells[{from, to}].push_back(matrixCell(results));
+  }
+  if (cells.size() < 2) return {};
+
+  Strings titles{"From \\ to"};
+  titles.insert(titles.end(), hosts.begin(), hosts.end());
+  std::string html = "<h2>Host by host</h2>\n<table id=\"matrix\">" + headings(titles);
+  for (const std::string& from : hosts) {
+    html += "<tr>" + element("th", from);
+    for (const std::string& to : hosts) html += fmt::format("<td>{}</td>", join(cells[{from, to}], "<br/>"));
+    html += "</tr>\n";
+  }
+  return html + "</table>\n";
+}
+
+std::string curveName(const Files& files, const Results& results, const std::string& name) {
+  return files.size() > 1 ? fmt::format("{} ({})", name, results.file) : name;
+}
+
+std::vector<Curve> curvesOf(const Files& files, const char* axis, const char* key, double divisor) {
+  std::vector<Curve> curves;
+  for (const Results& results : files) {
+    for (const Case& one : results.cases) {
+      if (one.axis != axis || one.headline != key || !one.figures.contains(key)) continue;
+      const std::string name = curveName(files, results, one.series);
+      if (curves.empty() || curves.back().name != name) curves.push_back({name});
+      const auto [least, most] = std::ranges::minmax(one.figures.at(key));
+      const auto scaled = [&](u64 value) { return static_cast<double>(value) / divisor; };
+      curves.back().points.push_back(
+          {static_cast<double>(one.at), scaled(one.figure(key)), scaled(least), scaled(most)});
+    }
+  }
+  for (Curve& curve : curves) std::ranges::sort(curve.points, {}, &Curve::Point::x);
+  return curves;
+}
+
+// Of the first point of each series: all of them would be a thicket.
+std::vector<Curve> distributionsOf(const Files& files) {
+  std::vector<Curve> curves;
+  for (const Results& results : files) {
+    std::set<std::string> drawn;
+    for (const Case& one : results.cases) {
+      double total = 0;
+      for (const Bucket& bucket : one.histogram) total += static_cast<double>(bucket.count);
+      if (total == 0 || !drawn.insert(one.series).second) continue;
+      Curve& curve = curves.emplace_back(
+          curveName(files, results, fmt::format("{},{}={}", one.series, one.axis, one.at)));
+      curve.points.push_back({static_cast<double>(one.histogram[0].nanoseconds) / 1e3});
+      for (const Bucket& bucket : one.histogram)
+        curve.points.push_back({static_cast<double>(bucket.nanoseconds) / 1e3,
+                                curve.points.back().y + 100 * static_cast<double>(bucket.count) / total});
+    }
+  }
+  return curves;
+}
+
+std::string charts(const Files& files) {
+  struct Axis {
+    const char* option;
+    const char* label;
+  };
+  struct Quantity {
+    const char* title;
+    const char* key;
+    double divisor;
+    const char* label;
+  };
+  std::string html;
+  for (const auto& [option, across] :
+       {Axis{"size", "bytes"}, {"txdepth", "send queue depth"}, {"qps", "queue pairs"}})
+    for (const auto& [title, key, divisor, up] : {Quantity{"Latency", "lat_p50_ns", 1e3, "p50, microseconds"},
+                                                  {"Bandwidth", "bytes_per_sec", 1e6, "MB/s"},
+                                                  {"Rate", "ops_per_sec", 1e3, "thousands a second"}})
+      html += draw({fmt::format("{} against {}", title, option), across, up, Chart::kAgainstPowersOfTwo,
+                    curvesOf(files, option, key, divisor)});
+  html += draw({"Latency distribution", "microseconds", "percent at or below", Chart::kCumulative,
+                distributionsOf(files)});
+  return html.empty() ? "" : "<h2>Figures</h2>\n<div class=\"charts\">" + html + "</div>\n";
+}
+
+std::string details(const Results& results) {
+  std::string html = fmt::format(
+      "<details>{}\n<table>",
+      element("summary", fmt::format("{}: {}; {}", results.file, results.tally().text(), results.time)));
+  html += headings({"", "Client", "Server"});
+  for (const char* fact : {"host", "addr", "kernel", "device", "driver", "driver_version", "firmware",
+                           "link_layer", "rate", "mtu"})
+    html += fmt::format("<tr>{}{}{}</tr>\n", element("th", fact), element("td", results.client[fact]),
+                        element("td", results.server[fact]));
+  html += "</table>\n<table>" + headings({"Result", "Case", "Figure or reason", "Command"});
+  for (const Case& one : results.cases)
+    html += fmt::format(
+        "<tr><td>{}</td>{}{}<td>{}</td></tr>\n", badge(one.outcome(), one.outcome()), element("td", one.id()),
+        element("td", one.outcome() == "pass" ? headlineOf(one) : one.reason), element("code", one.command));
+  return html + "</table></details>\n";
+}
+
+std::string pathOfPage(const std::string& given) {
+  if (given.empty() && outputIsTerminal()) return "krping-report.html";
+  return given.empty() || given == "-" ? OutputFile::kStandardOutput : given;
+}
+
+}  // namespace
+
+int writePage(const Invocation& invocation) {
+  exitWhenOutOfMemory();
+  const std::string path = pathOfPage(invocation.output);
+  OutputFile output(path, invocation.files);
+  Files files;
+  for (const std::string& input : invocation.files) files.push_back(loadResults(input));
+  std::string page = kHead + matrix(files) + verdicts(files) + failures(files) + knownFaults(files) +
+                     charts(files) + "<h2>Every case</h2>\n";
+  for (const Results& results : files) page += details(results);
+  page += "</body></html>\n";
+
+  output.write(page);
+  if (!output.isStandardOutput()) say(fmt::format("Wrote {}\n", path));
+  return kExitPass;
+}
+
+}  // namespace krping::tool

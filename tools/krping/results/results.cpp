@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include "tools/krping/results/results.hpp"
+
+#include <algorithm>
+#include <ctime>
+#include <numeric>
+
+#include "tools/krping/hosts/address.hpp"
+#include "tools/krping/hosts/command.hpp"
+#include "tools/krping/hosts/testbed.hpp"
+#include "tools/krping/util/text.hpp"
+
+namespace krping::tool {
+namespace {
+
+constexpr const char* kFigures[] = {"iterations", "ops_per_sec", "bytes_per_sec", "lat_min_ns", "lat_avg_ns",
+                                    "lat_p50_ns", "lat_p99_ns",  "lat_p999_ns",   "lat_max_ns"};
+
+std::string headlineOf(const Report& report) {
+  if (report["test"] == "bw" || report["test"] == "io") return "bytes_per_sec";
+  return report.has("lat_p50_ns") ? "lat_p50_ns" : "ops_per_sec";
+}
+
+// Of several runs of a conformance case, the gravest stands.
+auto gravity(const Verdict& verdict) {
+  static constexpr std::string_view kOutcomes[] = {"skip", "pass", "xpass", "xfail", "fail"};
+  return std::ranges::find(kOutcomes, verdict.outcome());
+}
+
+std::string utcNow() {
+  const time_t now = time(nullptr);
+  char text[32];
+  return {text, strftime(text, sizeof text, "%FT%TZ", gmtime(&now))};
+}
+
+}  // namespace
+
+u64 median(Samples samples) {
+  if (samples.empty()) return 0;
+  std::ranges::sort(samples);
+  return std::midpoint(samples[(samples.size() - 1) / 2], samples[samples.size() / 2]);
+}
+
+std::string figureText(std::string_view key, double value) {
+  if (key.ends_with("_ns")) return timeText(value);
+  return key == "bytes_per_sec" ? byteRateText(value) : rateText(value);
+}
+
+std::string Case::nameOnItsHost() const {
+  return name.starts_with(kRemotePrefix) ? name.substr(std::string_view(kRemotePrefix).size()) : name;
+}
+
+void Case::record(const Report& report) {
+  if (!result.empty() && result != "pass") return;
+  if (expected != "xfail" || !report.passed()) {
+    Verdict verdict = report.verdict();
+    verdict.name = name;
+    static_cast<Verdict&>(*this) = std::move(verdict);
+  }
+  command = report["command"];
+  elapsed += report.number("elapsed_ns");
+  if (!report.passed()) figures.clear();
+  if (!report.passed() || series.empty()) return;
+  headline = headlineOf(report);
+  histogram = report.histogram();
+  for (const char* key : kFigures)
+    if (report.has(key)) figures[key].push_back(report.number(key));
+}
+
+std::vector<std::span<const Case>> Results::groups() const {
+  std::vector<std::span<const Case>> groups;
+  for (auto first = cases.begin(); first != cases.end();) {
+    const auto end =
+        std::find_if(first, cases.end(), [&](const Case& one) { return one.group != first->group; });
+    groups.emplace_back(std::exchange(first, end), end);
+  }
+  return groups;
+}
+
+void Results::conclude() {
+  const Tally counts = tally();
+  if (counts["fail"] != 0)
+    result = "fail";
+  else if (result == "stopped" || counts["stopped"] != 0)
+    result = "stopped";
+  else
+    result = std::ranges::any_of(cases,
+                                 [](const Case& one) { return one.result == "pass" && !one.command.empty(); })
+                 ? "pass"
+                 : "skip";
+}
+
+Results beginResults(std::string kind, Testbed& testbed, const std::string& options, bool user) {
+  const Config config = parseOptions(options);
+  const std::string address = addressText(config.addr);
+  const bool local = !interfaceOf(address).empty();
+  Results results{.kind = std::move(kind), .time = utcNow(), .user = user, .remote = testbed.isRemote()};
+  results.client = testbed.local().describe(config.given(Setting::srcAddr) ? addressText(config.srcAddr)
+                                            : local                        ? address
+                                                                           : sourceFor(address));
+  results.server.facts["addr"] = address;
+  try {
+    if (testbed.isRemote() || local) results.server = testbed.serving().describe(address);
+  } catch (const Trouble& trouble) {
+    results.server.facts["trouble"] = trouble.what();
+  }
+  return results;
+}
+
+std::string seriesOf(const std::string& command, const std::string& axis) {
+  Config config = parseOptions(command);
+  config.give(Setting::test);
+  if (config.test == Test::fr) config.give(Setting::fr);
+  using enum Setting;
+  for (const Setting setting : {role, addr, port, srcAddr, count, duration, warmup, verbose, debug, samples,
+                                timeout, wait, seed, dryRun, findOption(axis)->setting()})
+    config.givenSettings &= ~Config::bit(setting);
+  return givenText(config);
+}
+
+Case caseOf(const Report& report) {
+  Case one{{"size=" + sizeText(report.number("size"))}, "run"};
+  if (report.has("test")) {
+    one.group = one.series = seriesOf(report["command"], "size");
+    one.axis = "size";
+    one.at = report.number("size");
+  }
+  one.record(report);
+  return one;
+}
+
+void recordRun(Results& results, const Report& report) {
+  results.result = report["result"];
+  if (results.cases.empty())
+    results.cases = {caseOf(report)};
+  else
+    results.cases[0].record(report);
+  // Every run has them in the same order.
+  size_t index = 0;
+  for (const Verdict& verdict : report.cases()) {
+    if (++index == results.cases.size()) results.cases.push_back({verdict, report["test"]});
+    if (gravity(verdict) > gravity(results.cases[index])) results.cases[index] = {verdict, report["test"]};
+  }
+}
+
+}  // namespace krping::tool

@@ -1,5 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-add_library(krping-user-port STATIC address.cpp host.cpp log.cpp threads.cpp)
-target_include_directories(krping-user-port PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-find_package(Threads REQUIRED)
-target_link_libraries(krping-user-port PUBLIC Threads::Threads)
