@@ -22,7 +22,7 @@ list(FILTER engine_sources EXCLUDE REGEX /krping/linux/)
 
 file(GLOB expectations CONFIGURE_DEPENDS expectations/*)
 
-# The engine without a port, built with the given flags; whatever links it gets them too.
+# The engine without a backend, built with the given flags; whatever links it gets them too.
 function(add_engine name)
   add_library(${name} STATIC ${engine_sources})
   set_source_files_properties(${PROJECT_SOURCE_DIR}/krping/expect/built_in.cpp PROPERTIES OBJECT_DEPENDS "${expectations}")

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* port_cm.h on rdma_cm, and the addresses that it takes. */
+/* cm.h on rdma_cm, and the addresses that it takes. */
 
 #include "internal.h"
 

@@ -196,7 +196,7 @@ static int describe(const struct kp_device *device, struct kp_device_info *info)
 			device->ib->ops.create_srq && attrs->max_srq > 0 ? attrs->max_srq_wr : 0,
 		.max_responder_resources = attrs->max_qp_rd_atom,
 		.max_initiator_depth = attrs->max_qp_init_rd_atom,
-		.max_region_pages =
+		.max_mr_pages =
 			(u64)attrs->max_fast_reg_page_list_len * device->mr_page_size >> PAGE_SHIFT,
 		.mtu = ib_mtu_enum_to_int(port_attrs.active_mtu),
 		.completion_vectors = device->ib->num_comp_vectors,

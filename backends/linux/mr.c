@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Buffers and memory regions. */
+/* Buffers and MRs. */
 
 #include "internal.h"
 
@@ -10,7 +10,7 @@ assert_same(KP_ACCESS_LOCAL_WRITE, IB_ACCESS_LOCAL_WRITE);
 assert_same(KP_ACCESS_REMOTE_WRITE, IB_ACCESS_REMOTE_WRITE);
 assert_same(KP_ACCESS_REMOTE_READ, IB_ACCESS_REMOTE_READ);
 assert_same(KP_ACCESS_REMOTE_ATOMIC, IB_ACCESS_REMOTE_ATOMIC);
-assert_same(KP_ACCESS_WINDOW_BIND, IB_ACCESS_MW_BIND);
+assert_same(KP_ACCESS_MW_BIND, IB_ACCESS_MW_BIND);
 
 /*
  * A buffer is chunks of one size, each mapped by itself: single pages, or one chunk for

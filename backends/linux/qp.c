@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* Queue pairs: the port's requests in the kernel's form, and its completions in the port's. */
+/* QPs: the backend's requests in the kernel's form, and its completions in the backend's. */
 
 #include "qp.h"
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* A queue pair, as port_queue.c and port_rw.c share it. */
+/* A QP, as qp.c and rw.c share it. */
 #ifndef KRPING_LINUX_QP_H
 #define KRPING_LINUX_QP_H
 
@@ -26,14 +26,14 @@ struct kp_qp {
 	union any_send_wr chain[];
 };
 
-/* Routes the request's completion to its queue pair's on_completion. */
+/* Routes the request's completion to its QP's on_completion. */
 struct ib_cqe *krping_claim(struct kp_cqe *ours);
 int krping_translate(const struct kp_send_wr *from, union any_send_wr *to);
 
-/* Before the queue pair is made: it adds rdma_rw's needs to `init`. */
+/* Before the QP is made: it adds rdma_rw's needs to `init`. */
 int krping_rw_create(struct kp_qp *qp, struct rdma_cm_id *id, const struct kp_qp_attr *attr,
 		     struct ib_qp_init_attr *init);
-/* Before the queue pair is destroyed, and after its last completion. */
+/* Before the QP is destroyed, and after its last completion. */
 void krping_rw_destroy(struct kp_qp *qp);
 
 #endif

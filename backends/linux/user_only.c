@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* The parts of the port that the kernel's verbs cannot express. */
+/* The parts of the backend that the kernel's verbs cannot express. */
 #include <linux/errno.h>
 
 #include <krping/dc.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_cm.h: one event channel and one thread serve every identifier of the process.
+// cm.h: one event channel and one thread serve every identifier of the process.
 #include <fcntl.h>
 #include <net/if.h>
 #include <poll.h>
@@ -217,7 +217,7 @@ int kp_cm_reject(kp_cm* cm, const void* private_data, uint8_t length) {
   return cmResult(rdma_reject(cm->id.get(), private_data, length));
 }
 
-// iWARP closes the queue pair by itself, after what has been sent.
+// iWARP closes the QP by itself, after what has been sent.
 int kp_cm_disconnect(kp_cm* cm) {
   const bool iwarp = cm->id->verbs != nullptr && cm->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
   if (cm->qp != nullptr && !iwarp) kp_qp_set_error(cm->qp);

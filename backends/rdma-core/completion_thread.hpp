@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Runs the callbacks of the queue pairs on one completion vector, taking turns among those that are busy.
+// Runs the callbacks of the QPs on one completion vector, taking turns among those that are busy.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -18,10 +18,10 @@ class CompletionThread : Pinned {
   ~CompletionThread();
   int start(ibv_context* context);
 
-  // For a completion queue whose context is its kp_qp.
+  // For a CQ whose context is its kp_qp.
   ibv_comp_channel* channel() const { return channel_; }
   int watch(kp_qp& qp);
-  // When it returns, the queue pair's callback is not running and never will.
+  // When it returns, the QP's callback is not running and never will.
   void forget(kp_qp& qp);
 
  private:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_memory.h's devices.
+// mr.h's devices.
 #include <rdma/ib_user_ioctl_verbs.h>
 
 #include <algorithm>
@@ -17,9 +17,9 @@ uint32_t capabilitiesOf(ibv_device& device, const ibv_device_attr_ex& attributes
   uint32_t capabilities = 0;
   if (device.transport_type == IBV_TRANSPORT_IWARP) capabilities |= KP_CAP_IWARP;
   if (attributes.orig_attr.atomic_cap != IBV_ATOMIC_NONE) capabilities |= KP_CAP_ATOMICS;
-  if ((flags & IBV_DEVICE_MEM_WINDOW) != 0) capabilities |= KP_CAP_WINDOW_TYPE_1;
+  if ((flags & IBV_DEVICE_MEM_WINDOW) != 0) capabilities |= KP_CAP_MW_TYPE_1;
   if ((flags & (IBV_DEVICE_MEM_WINDOW_TYPE_2A | IBV_DEVICE_MEM_WINDOW_TYPE_2B)) != 0)
-    capabilities |= KP_CAP_WINDOW_TYPE_2;
+    capabilities |= KP_CAP_MW_TYPE_2;
   if (attributes.completion_timestamp_mask != 0 && attributes.hca_core_clock != 0)
     capabilities |= KP_CAP_TIMESTAMPS;
   if (hasMlx5dv(&device)) capabilities |= KP_CAP_DC;
@@ -43,7 +43,7 @@ int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
           .max_srq_wr = limits.max_srq > 0 ? count(limits.max_srq_wr) : 0,
           .max_responder_resources = count(limits.max_qp_rd_atom),
           .max_initiator_depth = count(limits.max_qp_init_rd_atom),
-          .max_region_pages =
+          .max_mr_pages =
               static_cast<uint32_t>(std::min<uint64_t>(limits.max_mr_size / kp_page_size(), UINT32_MAX)),
           .mtu = 128U << port.active_mtu,
           .completion_vectors = count(context->num_comp_vectors),
@@ -80,7 +80,7 @@ int krping::rdma_core::openDomain(const kp_cm& cm, kp_device& device) {
   return createWith(device.pd, [&] { return ibv_alloc_pd(device.context.get()); });
 }
 
-uint32_t kp_features() { return KP_FEATURE_WINDOWS | KP_FEATURE_NO_DRAIN | KP_FEATURE_DC; }
+uint32_t kp_features() { return KP_FEATURE_MW | KP_FEATURE_NO_DRAIN | KP_FEATURE_DC; }
 
 uint32_t kp_device_count() {
   return countDevices([](const ibv_device* device) { return !lacksKernelVerbs(device->name); });

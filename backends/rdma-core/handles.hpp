@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The port's handles, over libibverbs and librdmacm.
+// The backend's handles, over libibverbs and librdmacm.
 //
-// librdmacm never learns of a queue pair: the port moves it from state to state itself. So an identifier can
-// go before its queue pair, as in the kernel, and each open device can have a context of its own.
+// librdmacm never learns of a QP: the backend moves it from state to state itself. So an identifier can
+// go before its QP, as in the kernel, and each open device can have a context of its own.
 #pragma once
 
 #include <infiniband/verbs.h>
@@ -41,19 +41,19 @@ inline int cmResult(int result) { return result == 0 ? 0 : lastError(); }
 // For libibverbs' calls, which return an errno whose sign depends on the provider.
 inline int verbResult(int result) { return result == -1 ? lastError() : -std::abs(result); }
 
-// Moves the queue pair to a state, with the attributes that the connection manager has for it.
+// Moves the QP to a state, with the attributes that the connection manager has for it.
 int moveQueuePair(const kp_cm& cm, ibv_qp_state state);
 uint32_t countDevices(FunctionRef<bool(const ibv_device*)> counts);
 int openDomain(const kp_cm& cm, kp_device& device);
 
-// A queue pair and its completion queue have their kp_qp for a context.
+// A QP and its CQ have their kp_qp for a context.
 int watchEvents(kp_device& device);
 void forgetEvents(kp_device& device);
 void watchEvents(kp_qp& qp);
 void forgetEvents(kp_qp& qp);
 void markRemoved(const ibv_device* device);
 
-// What a DC queue pair does in its own way. A build without mlx5dv has none.
+// What a DC QP does in its own way. A build without mlx5dv has none.
 class Initiator {
  public:
   virtual ~Initiator() = default;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_memory.h's buffers, regions and windows.
+// mr.h's buffers, MRs and windows.
 #include <sys/mman.h>
 
 #include "backends/rdma-core/handles.hpp"
@@ -10,7 +10,7 @@ static_assert(int{KP_ACCESS_LOCAL_WRITE} == IBV_ACCESS_LOCAL_WRITE &&
               int{KP_ACCESS_REMOTE_WRITE} == IBV_ACCESS_REMOTE_WRITE &&
               int{KP_ACCESS_REMOTE_READ} == IBV_ACCESS_REMOTE_READ &&
               int{KP_ACCESS_REMOTE_ATOMIC} == IBV_ACCESS_REMOTE_ATOMIC &&
-              int{KP_ACCESS_WINDOW_BIND} == IBV_ACCESS_MW_BIND);
+              int{KP_ACCESS_MW_BIND} == IBV_ACCESS_MW_BIND);
 
 struct kp_buffer {
   char* data;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_queue.h: making and destroying queues.
+// qp.h: making and destroying queues.
 #include "backends/rdma-core/handles.hpp"
 
 using namespace krping::rdma_core;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_queue.h: the hot path, which translates requests and completions.
+// qp.h: the hot path, which translates requests and completions.
 #include <cstddef>
 
 #include "backends/rdma-core/handles.hpp"
@@ -92,7 +92,7 @@ kp_opcode opcodeOf(ibv_wc_opcode opcode) {
     case IBV_WC_RDMA_READ: return KP_OP_READ;
     case IBV_WC_COMP_SWAP: return KP_OP_COMPARE_SWAP;
     case IBV_WC_FETCH_ADD: return KP_OP_FETCH_ADD;
-    case IBV_WC_BIND_MW: return KP_OP_BIND_WINDOW;
+    case IBV_WC_BIND_MW: return KP_OP_BIND_MW;
     case IBV_WC_LOCAL_INV: return KP_OP_LOCAL_INV;
     case IBV_WC_RECV: return KP_OP_RECV;
     case IBV_WC_RECV_RDMA_WITH_IMM: return KP_OP_RECV_WRITE_IMM;
@@ -153,7 +153,7 @@ ibv_recv_wr translate(const kp_recv_wr& wr) {
 
 }  // namespace
 
-// The library words this one differently from the kernel, and a report should not depend on its port.
+// The library words this one differently from the kernel, and a report should not depend on its backend.
 const char* kp_status_name(uint32_t status) {
   return status == KP_WC_WR_FLUSH_ERR ? "WR flushed" : ibv_wc_status_str(static_cast<ibv_wc_status>(status));
 }
@@ -163,7 +163,7 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   if (qp->initiator) return qp->initiator->post({wrs, count});  // all or none
   while (qp->taken < count) {
     const std::span rest(wrs + qp->taken, wrs + count);
-    if (rest[0].opcode != KP_OP_BIND_WINDOW) {
+    if (rest[0].opcode != KP_OP_BIND_MW) {
       if (const int result = postChain(*qp, rest)) return result;
     } else {
       if (const int result = bindWindow(*qp, rest[0])) return result;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The port's connection manager: rdma_cm's identifiers and events. */
+/* The backend's connection manager: rdma_cm's identifiers and events. */
 #ifndef KRPING_CM_H
 #define KRPING_CM_H
 
@@ -38,7 +38,7 @@ struct kp_conn_param {
 	uint8_t initiator_depth;
 	uint8_t retry_count;
 	uint8_t rnr_retry_count;
-	/* For a driver that waits inside kp_cm_connect(), if the port can end that wait. */
+	/* For a driver that waits inside kp_cm_connect(), if the backend can end that wait. */
 	int timeout_ms;
 	bool (*give_up)(void *context); /* atomic; asked now and then, from any thread */
 	void *context;
@@ -54,7 +54,7 @@ struct kp_cm_event {
 
 /*
  * May sleep, but must not destroy an identifier. The result matters only for a
- * connect request: true takes the child over, false lets the port destroy it.
+ * connect request: true takes the child over, false lets the backend destroy it.
  */
 typedef bool (*kp_cm_handler)(void *context, const struct kp_cm_event *event);
 

@@ -2,9 +2,9 @@
 /*
  * mlx5's dynamically connected transport, on a device with KP_CAP_DC.
  *
- * An initiator is a queue pair with kp_qp_attr.dc_initiator, which connects as
+ * An initiator is a QP with kp_qp_attr.dc_initiator, which connects as
  * any other does and can only WRITE and READ. Its server has a target and no
- * queue pair.
+ * QP.
  */
 #ifndef KRPING_DC_H
 #define KRPING_DC_H

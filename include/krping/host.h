@@ -2,7 +2,8 @@
 /*
  * What the engine needs of its host besides RDMA: time, threads, locks, a log.
  *
- * The port*.h headers are valid C and C++. One implementation of them is chosen
+ * These headers, less engine.h and options.h, are the interface of a backend. They
+ * are valid C and C++. One implementation of them is chosen
  * at link time. Functions that return int give 0 or a negative errno, and leave
  * their output alone on failure. Only those marked "atomic" may be called from
  * a completion callback or under a kp_lock.
@@ -22,10 +23,10 @@
 extern "C" {
 #endif
 
-/* What this port can express, whatever the device. */
+/* What this backend can express, whatever the device. */
 enum kp_feature {
 	KP_FEATURE_FAST_REG = 1 << 0, /* posted registrations and the DMA keys */
-	KP_FEATURE_WINDOWS = 1 << 1,
+	KP_FEATURE_MW = 1 << 1,
 	KP_FEATURE_NO_DRAIN = 1 << 2, /* kp_qp_destroy() takes every request from the device */
 	KP_FEATURE_DC = 1 << 3,
 };
@@ -45,7 +46,7 @@ enum kp_log_level {
 	KP_LOG_DEBUG /* kept in the log, but not worth a console */
 };
 
-/* Atomic. The port adds "krping: " and the newline. */
+/* Atomic. The backend adds "krping: " and the newline. */
 void kp_log(enum kp_log_level level, const char *line);
 bool kp_debug_enabled(void); /* atomic */
 
@@ -85,7 +86,7 @@ void kp_thread_detach(struct kp_thread *thread);
 int kp_thread_pin(uint32_t cpu); /* the calling thread */
 void kp_allow_preemption(void); /* gives way only if the scheduler asks */
 void kp_yield(void); /* lets whatever waits for this CPU run */
-bool kp_may_spin(void); /* nothing does, as far as the port can tell without a system call */
+bool kp_may_spin(void); /* nothing does, as far as the backend can tell without a system call */
 
 enum kp_family {
 	KP_FAMILY_NONE,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The port's devices, and the memory that they can reach. */
+/* The backend's devices, and the memory that they can reach. */
 #ifndef KRPING_MR_H
 #define KRPING_MR_H
 
@@ -9,7 +9,7 @@
 extern "C" {
 #endif
 
-/* An open device with a protection domain of its own. Its removal waits for the close. */
+/* An open device with a PD of its own. Its removal waits for the close. */
 struct kp_device;
 
 enum kp_capability {
@@ -17,8 +17,8 @@ enum kp_capability {
 	KP_CAP_FAST_REG = 1 << 1,
 	KP_CAP_READ_WITH_INV = 1 << 2,
 	KP_CAP_ATOMICS = 1 << 3,
-	KP_CAP_WINDOW_TYPE_1 = 1 << 4,
-	KP_CAP_WINDOW_TYPE_2 = 1 << 5,
+	KP_CAP_MW_TYPE_1 = 1 << 4,
+	KP_CAP_MW_TYPE_2 = 1 << 5,
 	KP_CAP_TIMESTAMPS = 1 << 6,
 	KP_CAP_DC = 1 << 7,
 	KP_CAP_SOFTWARE =
@@ -37,7 +37,7 @@ struct kp_device_info {
 	uint32_t max_srq_wr; /* 0 without shared receive queues */
 	uint32_t max_responder_resources;
 	uint32_t max_initiator_depth;
-	uint32_t max_region_pages;
+	uint32_t max_mr_pages;
 	uint32_t mtu; /* bytes */
 	uint32_t completion_vectors;
 	uint64_t max_contiguous; /* bytes in one contiguous buffer */
@@ -101,7 +101,7 @@ enum kp_access {
 	KP_ACCESS_REMOTE_WRITE = 1 << 1,
 	KP_ACCESS_REMOTE_READ = 1 << 2,
 	KP_ACCESS_REMOTE_ATOMIC = 1 << 3,
-	KP_ACCESS_WINDOW_BIND = 1 << 4,
+	KP_ACCESS_MW_BIND = 1 << 4,
 };
 
 /* Part of a buffer under an address of our choosing, which has the offset's place in its page. */
@@ -121,15 +121,15 @@ struct kp_mr;
 
 /*
  * With KP_FEATURE_FAST_REG: allocate once; then map, and post KP_OP_REG_MR. A mapping serves one
- * registration, and is made while no request uses the region. It chooses the region's address,
+ * registration, and is made while no request uses the MR. It chooses the MR's address,
  * which may be the kernel's own, and does not look at the extent's.
  */
 int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
 		   struct kp_mr **mr);
 int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent, uint64_t *iova);
 /*
- * Hands the driver a scatterlist as it is, even one that the region cannot hold: an entry for
- * each piece, which lies in one page or one contiguous buffer. The region starts `skip` bytes
+ * Hands the driver a scatterlist as it is, even one that the MR cannot hold: an entry for
+ * each piece, which lies in one page or one contiguous buffer. The MR starts `skip` bytes
  * into the first piece. Gives the entries and bytes that the driver took.
  */
 int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
@@ -138,19 +138,19 @@ int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t co
 void kp_mr_set_iova(struct kp_mr *mr, uint64_t iova);
 /* The keys' low byte, for the next registration. Atomic. */
 void kp_mr_set_tag(struct kp_mr *mr, uint8_t tag);
-/* Without it: one call, and the region is valid until it is destroyed. */
+/* Without it: one call, and the MR is valid until it is destroyed. */
 int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uint32_t access,
 		   struct kp_keys *keys, struct kp_mr **mr);
 void kp_mr_destroy(struct kp_mr *mr);
 
 /*
- * With KP_FEATURE_WINDOWS. KP_OP_BIND_WINDOW opens part of a region through a
+ * With KP_FEATURE_MW. KP_OP_BIND_MW opens part of an MR through a
  * window of type 1 or 2, under its last key with the low byte one higher.
  */
 struct kp_mw;
 
 int kp_mw_allocate(struct kp_device *device, uint8_t type, uint32_t *rkey, struct kp_mw **mw);
-/* Before the region and the queue pair that it is bound to. */
+/* Before the MR and the QP that it is bound to. */
 void kp_mw_destroy(struct kp_mw *mw);
 
 #ifdef __cplusplus

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The port's queues: work requests in, completions out. */
+/* The backend's queues: work requests in, completions out. */
 #ifndef KRPING_QP_H
 #define KRPING_QP_H
 
@@ -21,7 +21,7 @@ enum kp_opcode {
 	KP_OP_FETCH_ADD,
 	KP_OP_LOCAL_INV,
 	KP_OP_REG_MR,
-	KP_OP_BIND_WINDOW,
+	KP_OP_BIND_MW,
 	KP_OP_RECV,
 	KP_OP_RECV_WRITE_IMM, /* in completions only */
 	KP_OP_UNKNOWN, /* in completions only */
@@ -51,9 +51,9 @@ enum kp_status {
 	KP_WC_RNR_RETRY_EXC_ERR = 13,
 };
 
-/* Names a request in its completion. It is the port's to write, and outlives the request. */
+/* Names a request in its completion. It is the backend's to write, and outlives the request. */
 struct kp_cqe {
-	void *port_private;
+	void *backend_private;
 };
 
 /* Laid out as struct ib_sge and struct ibv_sge are. */
@@ -73,9 +73,9 @@ struct kp_send_wr {
 	struct kp_sge sge;
 	const struct kp_sge *sge_list; /* if set, it replaces sge */
 	uint32_t immediate; /* host order */
-	uint32_t access; /* KP_OP_REG_MR and KP_OP_BIND_WINDOW */
+	uint32_t access; /* KP_OP_REG_MR and KP_OP_BIND_MW */
 	struct kp_mr *mr; /* the same two */
-	struct kp_mw *mw; /* KP_OP_BIND_WINDOW: it opens sge.length bytes at remote_addr */
+	struct kp_mw *mw; /* KP_OP_BIND_MW: it opens sge.length bytes at remote_addr */
 	uint64_t compare_add;
 	uint64_t swap;
 };
@@ -89,7 +89,7 @@ struct kp_recv_wr {
 enum kp_wc_flag {
 	KP_WC_WITH_IMM = 1 << 0,
 	KP_WC_WITH_INVALIDATE = 1 << 1,
-	KP_WC_WRONG_QP = 1 << 2, /* the driver named another queue pair than the one it is for */
+	KP_WC_WRONG_QP = 1 << 2, /* the driver named another QP than the one it is for */
 	KP_WC_WRONG_FLAG = 1 << 3, /* the driver said KP_WC_WITH_INVALIDATE with another bit */
 };
 
@@ -102,7 +102,7 @@ struct kp_wc {
 	uint32_t immediate; /* host order; or the key that was invalidated */
 	uint8_t opcode; /* enum kp_opcode: KP_OP_WRITE, _SEND and _READ stand for their variants */
 	uint8_t flags; /* enum kp_wc_flag */
-	uint64_t timestamp; /* ticks of the device's clock, if the queue pair asked */
+	uint64_t timestamp; /* ticks of the device's clock, if the QP asked */
 };
 
 const char *kp_status_name(uint32_t status); /* atomic */
@@ -121,12 +121,12 @@ int kp_srq_create(struct kp_device *device, uint32_t depth, struct kp_srq **srq)
 void kp_srq_destroy(struct kp_srq *srq);
 int kp_srq_post(struct kp_srq *srq, const struct kp_recv_wr *wr); /* atomic */
 
-/* A reliable-connected queue pair, with one completion queue for both of its queues. */
+/* A reliable-connected QP, with one CQ for both of its queues. */
 struct kp_qp;
 
 struct kp_qp_attr {
 	uint32_t send_depth;
-	uint32_t recv_depth; /* with an SRQ it only sizes the completion queue */
+	uint32_t recv_depth; /* with an SRQ it only sizes the CQ */
 	uint32_t max_send_sge;
 	uint32_t max_recv_sge;
 	uint32_t max_inline;
@@ -151,7 +151,7 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 void kp_qp_destroy(struct kp_qp *qp);
 /* What was granted of max_inline, which may be nothing. */
 uint32_t kp_qp_inline_limit(const struct kp_qp *qp);
-/* As kp_device_events(), of this queue pair and its completion queue. Atomic. */
+/* As kp_device_events(), of this QP and its CQ. Atomic. */
 uint32_t kp_qp_events(const struct kp_qp *qp);
 int kp_qp_set_error(struct kp_qp *qp);
 int kp_qp_query_error(struct kp_qp *qp, bool *in_error);

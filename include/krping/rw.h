@@ -2,9 +2,9 @@
 /*
  * The kernel's rdma_rw API, with which storage targets move their data.
  *
- * A queue pair has kp_qp_attr.rw_contexts contexts, numbered from 0. Each takes
+ * A QP has kp_qp_attr.rw_contexts contexts, numbered from 0. Each takes
  * one transfer at a time: prepare, post, and finish once it has completed. The
- * queue pair's send_depth must cover the requests that they expand to, and
+ * QP's send_depth must cover the requests that they expand to, and
  * destroying it finishes whatever is left.
  */
 #ifndef KRPING_RW_H
@@ -16,8 +16,8 @@
 extern "C" {
 #endif
 
-/* The most pages that rdma_rw puts in one region. */
-#define KP_RW_REGION_PAGES 256U
+/* The most pages that rdma_rw puts in one MR. */
+#define KP_RW_MR_PAGES 256U
 
 struct kp_rw_transfer {
 	struct kp_extent

@@ -89,7 +89,7 @@ template <class... Args>
   return Failure(Error(Verdict::fail, EIO, format.text, arguments).showing(symptom));
 }
 
-// A skip. Only planning gives one, from what the device, the port or the peer says that it can do.
+// A skip. Only planning gives one, from what the device, the backend or the peer says that it can do.
 template <class... Args>
   requires(sizeof...(Args) <= Error::kMaxArguments)
 [[gnu::cold, gnu::noinline]] Failure unsupported(Format<sizeof...(Args)> format, Args... args) {
@@ -114,9 +114,9 @@ inline Failure showing(Symptom symptom, const Failure& failure) {
 const char* errnoName(int code);
 bool isShortage(int code);
 
-// The documented errno for a port call's result.
+// The documented errno for a backend call's result.
 int documentedErrno(int result);
-// Turns a port call's result into a failure that names the verb, under one of the documented errnos.
+// Turns a backend call's result into a failure that names the verb, under one of the documented errnos.
 Status checkCall(int result, const char* verb);
 
 }  // namespace krping

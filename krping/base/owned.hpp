@@ -63,7 +63,7 @@ struct Destroyer {
 template <class T, void (*destroy)(T*)>
 using Handle = std::unique_ptr<T, Destroyer<destroy>>;
 
-// Calls a port function whose last parameter receives a new handle.
+// Calls a backend function whose last parameter receives a new handle.
 template <class H, class Function, class... Args>
 int create(H& handle, Function function, Args... args) {
   typename H::pointer created = nullptr;
@@ -95,10 +95,10 @@ class List : Pinned {
   }
   Owned<T> pop() { return head_ != nullptr ? remove(*head_) : nullptr; }
   Owned<T> remove(T& element) {
-    T** link = &head_;
-    while (*link != &element) link = &(*link)->next;
-    *link = element.next;
-    if (*link == nullptr) tail_ = link;
+    T** pair = &head_;
+    while (*pair != &element) pair = &(*pair)->next;
+    *pair = element.next;
+    if (*pair == nullptr) tail_ = pair;
     --size_;
     return Owned<T>(&element);
   }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Locks, waiters and threads over the port's.
+// Locks, waiters and threads over the backend's.
 #pragma once
 
 #include <krping/host.h>
@@ -37,10 +37,10 @@ class [[nodiscard]] Guard : Pinned {
 
 // For a walk over busy connections. Without it, dropping each one's lock runs the pending work of them all.
 // Nothing sleeps or allocates while one of these lives.
-class [[nodiscard]] Undisturbed : Pinned {
+class [[nodiscard]] BhGuard : Pinned {
  public:
-  Undisturbed() { kp_defer_device_work(); }
-  ~Undisturbed() { kp_resume_device_work(); }
+  BhGuard() { kp_defer_device_work(); }
+  ~BhGuard() { kp_resume_device_work(); }
 };
 
 class Waiter {
@@ -68,11 +68,11 @@ inline Status pinThread(u32 cpu) {
 }
 
 // A figure that has one writer at a time and any number of readers. It costs what a plain integer costs.
-class Figure {
+class Counter {
  public:
-  constexpr Figure(u64 value = 0) : value_(value) {}
+  constexpr Counter(u64 value = 0) : value_(value) {}
   operator u64() const { return value_.load(std::memory_order_relaxed); }
-  Figure& operator=(u64 value) {
+  Counter& operator=(u64 value) {
     value_.store(value, std::memory_order_relaxed);
     return *this;
   }

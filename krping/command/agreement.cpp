@@ -8,7 +8,7 @@ namespace krping {
 namespace {
 
 constexpr u32 kOlderClientsSize = 128 * kKiB;
-// A mem_mode that is not sent. The test's own default would depend on the port at either end.
+// A mem_mode that is not sent. The test's own default would depend on the backend at either end.
 constexpr MemMode kUnsaidMemMode = MemMode::mr;
 
 // What is left out, a server of an earlier release need not know.

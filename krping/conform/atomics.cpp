@@ -11,8 +11,8 @@ struct Operands {
   u64 compareOrAdd;
 };
 
-Status apply(Fixture& test, const Slice& word, Operands operands) {
-  word.area->store(word.offset, operands.initial);
+Status apply(Fixture& test, const MrRange& word, Operands operands) {
+  word.shadow->store(word.offset, operands.initial);
   TRY(test.queueUse(word))->request.compare_add = operands.compareOrAdd;
   return test.requester.run();
 }
@@ -22,20 +22,20 @@ Status carries(Fixture& test) {
       {0, 1},       {0xff, 1}, {0xffff'ffff, 1},  {~u64{0}, 1},
       {5, ~u64{0}}, {7, 0},    {1, u64{1} << 32}, {0x0123'4567'89ab'cdef, 0x8000'0000'8000'0000},
   };
-  const Slice word = TRY(test.responder.registered(kWord));
+  const MrRange word = TRY(test.responder.registered(kWord));
   for (const Operands& operands : kSums) TRY(apply(test, word, operands));
   return {};
 }
 
 Status swapsWhenEqual(Fixture& test) {
-  const Slice word = TRY(test.responder.registered(kWord));
+  const MrRange word = TRY(test.responder.registered(kWord));
   for (const u64 value : {u64{0}, ~u64{0}, test.random().next()}) TRY(apply(test, word, {value, value}));
   TRY(test.queueUse(word))->request.swap = 0;
   return test.requester.run();
 }
 
 Status keepsWhenAnyBitDiffers(Fixture& test) {
-  const Slice word = TRY(test.responder.registered(kWord));
+  const MrRange word = TRY(test.responder.registered(kWord));
   for (u32 bit = 0; bit < 64; bit += 3) {
     const u64 value = test.random().next();
     TRY(apply(test, word, {value, value ^ u64{1} << bit}));
@@ -44,8 +44,8 @@ Status keepsWhenAnyBitDiffers(Fixture& test) {
 }
 
 Status findsItsWord(Fixture& test) {
-  const Slice memory = TRY(test.owner().registered(3 * page()));
-  const u32 secondPage = page() - Side::kMidPage;
+  const MrRange memory = TRY(test.owner().registered(3 * page()));
+  const u32 secondPage = page() - TestQp::kMidPage;
   for (const u32 at :
        {0U, kWord, secondPage - kWord, secondPage, secondPage + page() + 24, memory.length - kWord})
     TRY(test.expectAllowed(memory.part(at, kWord)));
@@ -54,15 +54,15 @@ Status findsItsWord(Fixture& test) {
 
 // More of them than may be outstanding. Each returns the sum of those before it.
 Status pipelined(Fixture& test) {
-  const Slice results = TRY(test.requester.registered(Fixture::kDepth * kWord));
-  const Slice word = TRY(test.responder.registered(kWord));
+  const MrRange results = TRY(test.requester.registered(Fixture::kDepth * kWord));
+  const MrRange word = TRY(test.responder.registered(kWord));
   for (u32 at = 0; at < results.length; at += kWord)
     TRY(test.requester.queue(test.opcode(), results.part(at, kWord), word));
   return test.requester.run();
 }
 
 Status misaligned(Fixture& test) {
-  const Slice memory = TRY(test.proven(64));
+  const MrRange memory = TRY(test.proven(64));
   TRY(test.queueUse(memory.part(4, kWord)))->flaw = Step::Flaw::local;
   return test.requester.runRefused();
 }

@@ -11,27 +11,27 @@ namespace {
 constexpr u16 kReceived = kSend | kImmediates | kSendWithInv;
 constexpr u16 kFetched = kRead | kAtomics | kReadWithInv;
 
-// A region that stayed valid could not be registered again.
+// An MR that stayed valid could not be registered again.
 Status closeKey(Fixture& test, u32 length) {
-  Side& owner = test.tries(kSendWithInv) ? test.responder : test.requester;
-  Slice closed = TRY(owner.registered(length));
+  TestQp& owner = test.tries(kSendWithInv) ? test.responder : test.requester;
+  MrRange closed = TRY(owner.registered(length));
   if (test.tries(kLocalInv)) {
     TRY(owner.queueInvalidation(closed.rkey));
   } else if (test.tries(kReadWithInv)) {
     TRY(owner.queue(KP_OP_READ_WITH_INV, closed, TRY(test.responder.registered(length))));
   } else {
-    const Slice message = TRY(test.requester.registered(length));
-    const Slice inbox = TRY(test.responder.registered(length));
-    TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, inbox))->request.rkey = closed.rkey;
+    const MrRange message = TRY(test.requester.registered(length));
+    const MrRange connectQueue = TRY(test.responder.registered(length));
+    TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, connectQueue))->request.rkey = closed.rkey;
   }
   TRY(test.requester.run());
-  return owner.registerMapped(closed, test.everyRight());
+  return owner.registerMapped(closed, test.allAccess());
 }
 
 Status perform(Fixture& test, u32 length) {
   if (!test.tries(kOfKeys)) return test.expectAllowed(TRY(test.responder.registered(length)));
   if (!test.tries(kRegMr)) return closeKey(test, length);
-  const Slice message = TRY(test.requester.registered(length));
+  const MrRange message = TRY(test.requester.registered(length));
   return test.requester.transfer(KP_OP_SEND, message, TRY(test.responder.registered(length)));
 }
 
@@ -40,8 +40,8 @@ Status works(Fixture& test) { return perform(test, kWord); }
 // Every connection ends so. One that flushes nothing at all may still hold memory, and fails when it is
 // closed.
 Status queuesDrain(Fixture& test) {
-  const Slice buffer = TRY(test.requester.registered(kWord));
-  const Ticket* early = TRY(test.requester.postReceive(buffer));
+  const MrRange buffer = TRY(test.requester.registered(kWord));
+  const TrackedWr* early = TRY(test.requester.postReceive(buffer));
   TRY(test.stop(test.requester));
   if (const Status came = test.await(*early); !came)
     return came.error().code() == ETIMEDOUT ? unsupported("nothing was flushed") : came;
@@ -49,7 +49,7 @@ Status queuesDrain(Fixture& test) {
   test.doing().append("posting in the error state");
   WorkRequest marker(KP_OP_WRITE);
   marker.flags = KP_SEND_SIGNALED;
-  const Ticket* sent = TRY(test.requester.end().track(marker));
+  const TrackedWr* sent = TRY(test.requester.end().track(marker));
   TRY(test.requester.end().post({&marker, 1}));
   TRY(test.await(*sent));
   return test.await(*TRY(test.requester.postReceive(buffer)));
@@ -57,7 +57,7 @@ Status queuesDrain(Fixture& test) {
 
 Status inlineWorks(Fixture& test) {
   TRY(test.needInline(kWord));
-  const Slice message = TRY(test.requester.registered(kWord));
+  const MrRange message = TRY(test.requester.registered(kWord));
   TRY(test.requester.queue(KP_OP_SEND, message, TRY(test.responder.registered(kWord))))->inlined();
   return test.requester.run();
 }
@@ -70,7 +70,7 @@ Status isReported(Fixture& test) {
   return {};
 }
 
-// A WRITE is confirmed by a READ, and either needs a region.
+// A WRITE is confirmed by a READ, and either needs an MR.
 constexpr Case kOperations[] = {
     {"drain", queuesDrain, 0, kKernelVerbs | kPlainest},
     {"", works, kSend, kPlainest},

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A region opens each of its bytes, and not one more. Most lie inside a page, so a lax driver does no harm.
+// An MR opens each of its bytes, and not one more. Most lie inside a page, so a lax driver does no harm.
 
 #include "krping/conform/fixture.hpp"
 
@@ -7,12 +7,12 @@ namespace krping::conform {
 namespace {
 
 // Starts one byte after an aligned word does, and ends one byte before another does.
-Result<Slice> narrowRegion(Fixture& test) {
-  return test.owner().registered(8 * kWord - 2, test.everyRight(), Side::kMidPage + 1);
+Result<MrRange> narrowMr(Fixture& test) {
+  return test.owner().registered(8 * kWord - 2, test.allAccess(), TestQp::kMidPage + 1);
 }
 
 Status bothEdgesAreInside(Fixture& test) {
-  const Slice memory = TRY(narrowRegion(test));
+  const MrRange memory = TRY(narrowMr(test));
   TRY(test.expectAllowed(memory.first(1)));
   TRY(test.expectAllowed(memory.last(1)));
   TRY(test.expectAllowed(memory));
@@ -20,68 +20,68 @@ Status bothEdgesAreInside(Fixture& test) {
 }
 
 Status oneByteBeforeTheStart(Fixture& test) {
-  return test.expectRefused(TRY(narrowRegion(test)).part(-1, kWord));
+  return test.expectRefused(TRY(narrowMr(test)).part(-1, kWord));
 }
 
 Status oneBytePastTheEnd(Fixture& test) {
-  const Slice memory = TRY(narrowRegion(test));
+  const MrRange memory = TRY(narrowMr(test));
   return test.expectRefused(memory.part(memory.length + 1 - kWord, kWord));
 }
 
 // Here the room that is left is negative.
 Status whollyPastTheEnd(Fixture& test) {
-  const Slice memory = TRY(narrowRegion(test));
+  const MrRange memory = TRY(narrowMr(test));
   return test.expectRefused(memory.part(memory.length + 1, kWord));
 }
 
 // And here the last place where it could start is.
-Status longerThanTheRegion(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+Status longerThanTheMr(Fixture& test) {
+  const MrRange memory = TRY(test.proven());
   return test.expectRefused(memory.first(memory.length + 1));
 }
 
 // Only an InfiniBand WRITE and a READ name their whole length at once. Others may fill what is inside.
 Status lastPacketOverruns(Fixture& test) {
-  const Slice memory = TRY(test.proven(3 * test.mtu()));
+  const MrRange memory = TRY(test.proven(3 * test.mtu()));
   TRY(test.expectRefused(memory.first(memory.length + 1)));
   if (test.tries(kSend | kSink) || (test.tries(kWrite) && test.device().iwarp()))
-    memory.area->acceptAsItIs(memory.offset, memory.length);
+    memory.shadow->acceptAsItIs(memory.offset, memory.length);
   return {};
 }
 
 // Same pages, same address, fewer bytes.
 Status oldLengthIsGone(Fixture& test) {
-  const Slice before = TRY(test.proven(8 * kWord));
+  const MrRange before = TRY(test.proven(8 * kWord));
   TRY(test.owner().invalidate(before));
-  Slice shorter = TRY(test.owner().map(*before.region, *before.area, before.offset, kWord));
-  TRY(test.owner().registerMapped(shorter, test.everyRight()));
+  MrRange shorter = TRY(test.owner().map(*before.mr, *before.shadow, before.offset, kWord));
+  TRY(test.owner().registerMapped(shorter, test.allAccess()));
   TRY(test.expectAllowed(shorter));
   return test.expectRefused(shorter.part(kWord, kWord));
 }
 
 Status oldStartIsGone(Fixture& test) {
-  const Slice before = TRY(test.proven(8 * kWord));
+  const MrRange before = TRY(test.proven(8 * kWord));
   TRY(test.owner().invalidate(before));
-  Slice later = TRY(test.owner().map(*before.region, *before.area, before.offset + kWord, kWord));
-  TRY(test.owner().registerMapped(later, test.everyRight()));
+  MrRange later = TRY(test.owner().map(*before.mr, *before.shadow, before.offset + kWord, kWord));
+  TRY(test.owner().registerMapped(later, test.allAccess()));
   return test.expectRefused(later.part(-std::int64_t{kWord}, kWord));
 }
 
-// The region still has room for the next page, and once had it.
+// The MR still has room for the next page, and once had it.
 Status oldPagesAreGone(Fixture& test) {
-  const Slice before = TRY(test.owner().registered(2 * page(), test.everyRight(), 0));
-  const Slice onePage = TRY(test.owner().reregister(before, before.first(page()), test.everyRight()));
+  const MrRange before = TRY(test.owner().registered(2 * page(), test.allAccess(), 0));
+  const MrRange onePage = TRY(test.owner().reregister(before, before.first(page()), test.allAccess()));
   return test.expectRefused(onePage.part(page(), 1));
 }
 
 Status allAddressBitsCount(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+  const MrRange memory = TRY(test.proven());
   return test.expectRefused(memory.namedAs(memory.address + (u64{1} << 32)));
 }
 
 // The end of this range is a small number.
 Status rangeDoesNotWrap(Fixture& test) {
-  const Slice memory = TRY(test.proven(2 * kWord));
+  const MrRange memory = TRY(test.proven(2 * kWord));
   return test.expectRefused(memory.namedAs(u64{0} - kWord));
 }
 
@@ -90,7 +90,7 @@ constexpr Case kCases[] = {
     {"before_start", oneByteBeforeTheStart, kByRkey | kByLkey},
     {"past_end", oneBytePastTheEnd, kByRkey | kByLkey | kWriteImm},
     {"beyond_end", whollyPastTheEnd, kWrite | kSource},
-    {"too_long", longerThanTheRegion, kWrite | kRead},
+    {"too_long", longerThanTheMr, kWrite | kRead},
     {"last_packet", lastPacketOverruns, kTransfers},
     {"shrunk", oldLengthIsGone, kWrite | kRead, kFastReg},
     {"moved", oldStartIsGone, kWrite, kFastReg},
@@ -101,6 +101,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kBounds{"bounds", kCases, kRegions};
+constinit const Family kBounds{"bounds", kCases, kMrs};
 
 }  // namespace krping::conform

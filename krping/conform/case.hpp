@@ -47,11 +47,11 @@ enum Need : u8 {
   // A driver that fails this case may corrupt the kernel, so one that has failed another is spared it.
   kCleanRecord = 1 << 4,
   // Without them, memory is reached through the DMA keys, which have neither bounds nor rights.
-  kRegions = 1 << 5,
+  kMrs = 1 << 5,
   // It runs before anything has shown that registration works, so it goes by the DMA lkey.
   kPlainest = 1 << 6,
   kLateFlush = 1 << 7,  // of what is posted in the error state
-  kFastReg = kKernelVerbs | kRegions,
+  kFastReg = kKernelVerbs | kMrs,
 };
 
 struct Case {

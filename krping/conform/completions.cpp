@@ -7,8 +7,8 @@ namespace krping::conform {
 namespace {
 
 Status queueRow(Fixture& test, u32 count, u32 signalEvery) {
-  const Slice near = TRY(test.requester.registered(count * kWord));
-  const Slice far = TRY(test.responder.registered(count * kWord));
+  const MrRange near = TRY(test.requester.registered(count * kWord));
+  const MrRange far = TRY(test.responder.registered(count * kWord));
   for (u32 index = 0; index < count; ++index) {
     Step* step = TRY(
         test.requester.queue(test.opcode(), near.part(index * kWord, kWord), far.part(index * kWord, kWord)));
@@ -23,9 +23,9 @@ Status onlySignalledComplete(Fixture& test) {
 }
 
 Status unsignalledKeyRequests(Fixture& test) {
-  Slice memory = TRY(test.responder.registered(kWord));
+  MrRange memory = TRY(test.responder.registered(kWord));
   TRY(test.responder.queueInvalidation(memory.rkey))->unsignalled();
-  TRY(test.responder.queueRegistration(memory, test.everyRight()))->unsignalled();
+  TRY(test.responder.queueRegistration(memory, test.allAccess()))->unsignalled();
   TRY(test.responder.run());
   return test.expectAllowed(memory);
 }
@@ -44,8 +44,8 @@ Status otherFlags(Fixture& test) {
 
 // The slot that held an immediate, a key or a long message must forget it.
 Status fieldsDoNotLinger(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(64));
-  const Slice far = TRY(test.responder.registered(64));
+  const MrRange near = TRY(test.requester.registered(64));
+  const MrRange far = TRY(test.responder.registered(64));
   for (u32 round = 0; round < 6; ++round) {
     for (u32 index = 0; index < Fixture::kDepth - 1; ++index) {
       constexpr std::array kOpcodes{KP_OP_SEND, KP_OP_SEND_WITH_IMM, KP_OP_WRITE_WITH_IMM, KP_OP_WRITE};
@@ -59,9 +59,9 @@ Status fieldsDoNotLinger(Fixture& test) {
 }
 
 Status signalAll(Fixture& test) {
-  QueueShape shape = test.usualShape();
-  shape.signalAll = true;
-  TRY(test.connect(shape));
+  QpAttr attr = test.usualShape();
+  attr.signalAll = true;
+  TRY(test.connect(attr));
   TRY(queueRow(test, 4, 5));
   TRY(test.requester.post());
   for (Step& step : test.requester.steps()) step.request.flags |= KP_SEND_SIGNALED;  // what is now expected
@@ -71,9 +71,9 @@ Status signalAll(Fixture& test) {
 // The depth is one short of a power of two once the drain's slot is counted, which leaves no slack.
 Status fullQueues(Fixture& test) {
   constexpr u32 kFull = 255;
-  QueueShape shape = test.usualShape();
-  shape.sendDepth = shape.recvDepth = kFull - Connection::kReservedSlots;
-  TRY(test.connect(shape));
+  QpAttr attr = test.usualShape();
+  attr.sendDepth = attr.recvDepth = kFull - Connection::kReservedSlots;
+  TRY(test.connect(attr));
   for (u32 round = 0; round < 2; ++round) {
     TRY(queueRow(test, kFull, 1));
     TRY(test.requester.run());
@@ -83,10 +83,10 @@ Status fullQueues(Fixture& test) {
 
 template <kp_cq_mode mode>
 Status reapedBy(Fixture& test) {
-  QueueShape shape = test.usualShape();
-  shape.cqMode = mode;
-  shape.vector = 1;
-  TRY(test.connect(shape));
+  QpAttr attr = test.usualShape();
+  attr.cqMode = mode;
+  attr.vector = 1;
+  TRY(test.connect(attr));
   for (const u32 count : {1U, Fixture::kDepth, 2U}) {
     TRY(queueRow(test, count, 1));
     TRY(test.requester.run());

@@ -11,15 +11,15 @@ constexpr u32 kLong = kMiB - 3;  // more packets than a sender may have unacknow
 
 // At changing alignments on both sides.
 Status shortLengths(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(page()));
-  const Slice far = TRY(test.responder.registered(page()));
+  const MrRange near = TRY(test.requester.registered(page()));
+  const MrRange far = TRY(test.responder.registered(page()));
   for (u32 length = 1; length <= kLongestShort; ++length)
     TRY(test.requester.queue(test.opcode(), near.part(length * 41, length), far.part(length * 43, length)));
   return test.requester.run();
 }
 
 Status mtuEdges(Fixture& test) {
-  const Slice memory = TRY(test.owner().registered(3 * test.mtu() + 4));
+  const MrRange memory = TRY(test.owner().registered(3 * test.mtu() + 4));
   for (u32 packets = 3; packets > 0; --packets)
     for (const int excess : {4, 1, 0, -1, -3})
       TRY(test.expectAllowed(memory.first(packets * test.mtu() + excess)));
@@ -28,21 +28,21 @@ Status mtuEdges(Fixture& test) {
 
 // Where a length that is kept in too few bits wraps.
 Status powersOfTwo(Fixture& test) {
-  const Slice memory = TRY(test.owner().registered(64 * kKiB + 1));
+  const MrRange memory = TRY(test.owner().registered(64 * kKiB + 1));
   for (u32 power = 64 * kKiB; power >= 32; power /= 2)
     for (const u32 length : {power + 1, power, power - 1}) TRY(test.expectAllowed(memory.first(length)));
   return {};
 }
 
 Status longMessage(Fixture& test) {
-  const u64 length = std::min<u64>(kLong, test.device().maxRegion() - 1);
-  return test.expectAllowed(TRY(test.owner().registered(length, test.everyRight(), 1)));
+  const u64 length = std::min<u64>(kLong, test.device().maxMrLength() - 1);
+  return test.expectAllowed(TRY(test.owner().registered(length, test.allAccess(), 1)));
 }
 
 // Between two others, so that it can neither inherit their length nor upset their sequence.
 Status emptyMessage(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(64 * kKiB));
-  const Slice far = TRY(test.responder.registered(near.length));
+  const MrRange near = TRY(test.requester.registered(64 * kKiB));
+  const MrRange far = TRY(test.responder.registered(near.length));
   for (const u32 before : {near.length - 50, 1U, near.length - 50}) {
     TRY(test.requester.queue(test.opcode(), near.first(before), far.first(before)));
     TRY(test.requester.queue(test.opcode(), near.first(0), far.first(0)));
@@ -53,20 +53,20 @@ Status emptyMessage(Fixture& test) {
 }
 
 Status emptyMessageNeedsNoKey(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+  const MrRange memory = TRY(test.proven());
   return test.expectAllowed(memory.first(0).withKeyBitsFlipped(0xff).namedAs(0));
 }
 
 Status shortMessageInLongReceive(Fixture& test) {
-  const Slice message = TRY(test.requester.registered(test.mtu() + 5));
-  const Slice buffer = TRY(test.responder.registered(3 * test.mtu()));
+  const MrRange message = TRY(test.requester.registered(test.mtu() + 5));
+  const MrRange buffer = TRY(test.responder.registered(3 * test.mtu()));
   for (const u32 length : {0U, 1U, 7U, test.mtu(), message.length})
     TRY(test.requester.transfer(test.opcode(), message.first(length), buffer));
   return {};
 }
 
 Status immediateValues(Fixture& test) {
-  const Slice memory = TRY(test.owner().registered(kWord));
+  const MrRange memory = TRY(test.owner().registered(kWord));
   for (const u32 value : {0x01020304U, 0U, ~0U, 0x80000000U, 1U}) {
     TRY(test.queueUse(memory))->request.immediate = value;
     TRY(test.requester.run());
@@ -75,8 +75,8 @@ Status immediateValues(Fixture& test) {
 }
 
 Status writeLeavesItsReceiveAlone(Fixture& test) {
-  const Slice target = TRY(test.responder.registered(100));
-  Ticket* unused = TRY(test.responder.postReceive(TRY(test.responder.registered(200))));
+  const MrRange target = TRY(test.responder.registered(100));
+  TrackedWr* unused = TRY(test.responder.postReceive(TRY(test.responder.registered(200))));
   Step* write = TRY(test.queueUse(target));
   write->received = unused;
   return test.requester.run();
@@ -84,8 +84,8 @@ Status writeLeavesItsReceiveAlone(Fixture& test) {
 
 Status bothWaysAtOnce(Fixture& test) {
   const u32 length = 5 * test.mtu() + 3;
-  const Slice here = TRY(test.requester.registered(2 * length));
-  const Slice there = TRY(test.responder.registered(2 * length));
+  const MrRange here = TRY(test.requester.registered(2 * length));
+  const MrRange there = TRY(test.responder.registered(2 * length));
   TRY(test.requester.queue(test.opcode(), here.first(length), there.first(length)));
   TRY(test.responder.queue(test.opcode(), there.last(length), here.last(length)));
   TRY(test.requester.post());
@@ -96,8 +96,8 @@ Status bothWaysAtOnce(Fixture& test) {
 // The device takes the bytes during the post, and does not look at the key.
 Status sendInline(Fixture& test, u32 least, u32 most) {
   const u32 count = most - least + 1;
-  const Slice near = TRY(test.requester.registered(count * most));
-  const Slice far = TRY(test.responder.registered(count * most));
+  const MrRange near = TRY(test.requester.registered(count * most));
+  const MrRange far = TRY(test.responder.registered(count * most));
   for (u32 index = 0; index < count; ++index) {
     const u32 at = index * most;
     TRY(test.requester.queue(test.opcode(), near.part(at, least + index), far.part(at, least + index)))
@@ -105,10 +105,10 @@ Status sendInline(Fixture& test, u32 least, u32 most) {
   }
   TRY(test.requester.post());
 
-  const Buffer& buffer = near.area->buffer();
+  const Buffer& buffer = near.shadow->buffer();
   std::ranges::fill(buffer.cpu(near.offset, near.length).bytes(), 0);
   for (const Step& step : test.requester.steps()) TRY(test.await(*step.sent));
-  std::ranges::copy(near.area->expected(near.offset, near.length),
+  std::ranges::copy(near.shadow->expected(near.offset, near.length),
                     buffer.cpu(near.offset, near.length).bytes().begin());
   return test.requester.finish();
 }
@@ -122,15 +122,15 @@ Status inlineLengths(Fixture& test) {
 
 Status longInline(Fixture& test) {
   TRY(test.needInline(Fixture::kInlineBytes));
-  QueueShape shape = test.usualShape();
-  shape.inlineBytes = 512;
-  TRY(test.connect(shape, test.usualShape()));
+  QpAttr attr = test.usualShape();
+  attr.inlineBytes = 512;
+  TRY(test.connect(attr, test.usualShape()));
   TRY(test.needInline(Fixture::kInlineBytes + 1));
   return sendInline(test, test.inlineBytes() - 4, test.inlineBytes());
 }
 
 Status byDmaKey(Fixture& test) {
-  const Slice memory = TRY(test.owner().byDmaKey(4 * page()));
+  const MrRange memory = TRY(test.owner().byDmaKey(4 * page()));
   TRY(test.expectAllowed(memory.part(5, 3 * page() + 2)));
   TRY(test.expectAllowed(memory.part(page() - 1, 2)));
   return test.expectAllowed(memory.last(1));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A failure is reported once, by its own status. It stops its queue pair, which then gives everything back.
+// A failure is reported once, by its own status. It stops its QP, which then gives everything back.
 
 #include "krping/conform/fixture.hpp"
 
@@ -8,28 +8,28 @@ namespace {
 
 constexpr u32 kFew = 5;
 
-using Tickets = std::array<const Ticket*, kFew>;
+using TrackedWrs = std::array<const TrackedWr*, kFew>;
 
-// An iWARP user learns of a failure from the connection manager, and stops the queue pair itself.
-Status stopIfIwarp(Fixture& test, const Side& side) {
+// An iWARP user learns of a failure from the connection manager, and stops the QP itself.
+Status stopIfIwarp(Fixture& test, const TestQp& side) {
   if (!test.device().iwarp()) return {};
   TRY(test.loopback().await("disconnect event", [&] { return side.end().connection().peerLeft(); }));
   return test.stop(side);
 }
 
-Result<Tickets> postReceives(Side& side) {
-  const Slice buffer = TRY(side.registered(kWord));
-  Tickets tickets{};
-  for (const Ticket*& ticket : tickets) ticket = TRY(side.postReceive(buffer));
-  return tickets;
+Result<TrackedWrs> postReceives(TestQp& side) {
+  const MrRange buffer = TRY(side.registered(kWord));
+  TrackedWrs trackedWrs{};
+  for (const TrackedWr*& tracked : trackedWrs) tracked = TRY(side.postReceive(buffer));
+  return trackedWrs;
 }
 
-Status expectFlushed(Fixture& test, std::span<const Ticket* const> tickets) {
-  const Ticket* last = nullptr;
-  for (const Ticket* ticket : tickets) {
-    TRY(test.awaitStatus(*ticket, KP_WC_WR_FLUSH_ERR));
-    if (last != nullptr) TRY(expectOrder(*last, *ticket));
-    last = ticket;
+Status expectFlushed(Fixture& test, std::span<const TrackedWr* const> trackedWrs) {
+  const TrackedWr* last = nullptr;
+  for (const TrackedWr* tracked : trackedWrs) {
+    TRY(test.awaitStatus(*tracked, KP_WC_WR_FLUSH_ERR));
+    if (last != nullptr) TRY(expectOrder(*last, *tracked));
+    last = tracked;
   }
   return {};
 }
@@ -47,7 +47,7 @@ Status expectFlushed(Fixture& test, const Step* first) {
   return {};
 }
 
-Status awaitErrorState(Fixture& test, const Side& side) {
+Status awaitErrorState(Fixture& test, const TestQp& side) {
   if (test.device().quirks().hidesErrorState) return {};
   test.doing().append("query_qp after a failure");
   int result = 0;
@@ -65,7 +65,7 @@ Status stateIsReported(Fixture& test) {
 }
 
 Status receivesAreFlushed(Fixture& test) {
-  const Tickets receives = TRY(postReceives(test.responder));
+  const TrackedWrs receives = TRY(postReceives(test.responder));
   TRY(test.stop(test.responder));
   TRY(expectFlushed(test, receives));
   return awaitErrorState(test, test.responder);
@@ -73,8 +73,8 @@ Status receivesAreFlushed(Fixture& test) {
 
 // They are stuck behind a SEND that has no receive.
 Status requestsAreFlushed(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(kWord));
-  const Slice far = TRY(test.responder.registered(kWord));
+  const MrRange near = TRY(test.requester.registered(kWord));
+  const MrRange far = TRY(test.responder.registered(kWord));
   const Step* first = &TRY(test.requester.queue(KP_OP_SEND, near, far))->withoutReceive();
   TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
   TRY(test.requester.queue(KP_OP_READ, near, far));
@@ -86,8 +86,8 @@ Status requestsAreFlushed(Fixture& test) {
 
 // What ib_drain_qp() relies on.
 Status latePostsAreFlushed(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(kWord));
-  const Slice far = TRY(test.responder.registered(kWord));
+  const MrRange near = TRY(test.requester.registered(kWord));
+  const MrRange far = TRY(test.responder.registered(kWord));
   TRY(test.stop(test.requester));
   for (u32 round = 0; round < 2; ++round) {
     const Step* first = &TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
@@ -101,10 +101,10 @@ Status latePostsAreFlushed(Fixture& test) {
 }
 
 Status flushedKeyRequestsDoNothing(Fixture& test) {
-  const Slice open = TRY(test.proven());
-  Slice closed = TRY(test.responder.map(*TRY(test.responder.region(1)), *open.area, 0, kWord));
+  const MrRange open = TRY(test.proven());
+  MrRange closed = TRY(test.responder.map(*TRY(test.responder.mr(1)), *open.shadow, 0, kWord));
   TRY(test.stop(test.responder));
-  const Step* first = TRY(test.responder.queueRegistration(closed, test.everyRight()));
+  const Step* first = TRY(test.responder.queueRegistration(closed, test.allAccess()));
   TRY(test.responder.queueInvalidation(open.rkey));
   TRY(test.responder.post());
   TRY(expectFlushed(test, first));
@@ -115,19 +115,19 @@ Status flushedKeyRequestsDoNothing(Fixture& test) {
 }
 
 Status disconnectReachesBothEnds(Fixture& test) {
-  const Tickets receives = TRY(postReceives(test.requester));
+  const TrackedWrs receives = TRY(postReceives(test.requester));
   test.expectErrors();
   test.doing().append("disconnecting");
-  TRY(checkCall(kp_cm_disconnect(test.link().requester.connection().cm()), "disconnect"));
+  TRY(checkCall(kp_cm_disconnect(test.pair().requester.connection().cm()), "disconnect"));
   TRY(expectFlushed(test, receives));
   return test.loopback().await("event at the peer",
-                               [&] { return test.link().responder.connection().peerLeft(); });
+                               [&] { return test.pair().responder.connection().peerLeft(); });
 }
 
 // In one chain: a WRITE that lands, an unsignalled request that is refused, and two that must do nothing.
 Status refusalStopsTheChain(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(4 * kWord));
-  const Slice far = TRY(test.responder.registered(4 * kWord));
+  const MrRange near = TRY(test.requester.registered(4 * kWord));
+  const MrRange far = TRY(test.responder.registered(4 * kWord));
   const Step* good = TRY(test.requester.queue(KP_OP_WRITE, near.first(kWord), far.first(kWord)));
   Step* bad = TRY(test.requester.queue(test.opcode(), near.part(kWord, kWord),
                                        far.part(kWord, kWord).withKeyBitsFlipped(1)));
@@ -146,16 +146,16 @@ Status refusalStopsTheChain(Fixture& test) {
 }
 
 Status localFaultStopsTheChain(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(kWord));
-  const Slice far = TRY(test.responder.registered(kWord));
-  const Tickets receives = TRY(postReceives(test.requester));
+  const MrRange near = TRY(test.requester.registered(kWord));
+  const MrRange far = TRY(test.responder.registered(kWord));
+  const TrackedWrs receives = TRY(postReceives(test.requester));
   Step& bad = TRY(test.requester.queue(KP_OP_WRITE, near.withKeyBitsFlipped(1), far))->unsignalled();
   bad.flaw = Step::Flaw::local;
   TRY(test.requester.queue(KP_OP_WRITE, near, far));
   test.expectErrors();
   TRY(test.requester.post());
 
-  // Then the queue pair lives on, and what was behind it was never posted.
+  // Then the QP lives on, and what was behind it was never posted.
   if (bad.refusedAtThePost) return test.requester.barrier();
 
   bad.describe(test.doing());
@@ -168,9 +168,9 @@ Status localFaultStopsTheChain(Fixture& test) {
 }
 
 Status refusalStopsBothEnds(Fixture& test) {
-  const Slice memory = TRY(test.proven());
-  const Tickets here = TRY(postReceives(test.requester));
-  const Tickets there = TRY(postReceives(test.responder));
+  const MrRange memory = TRY(test.proven());
+  const TrackedWrs here = TRY(postReceives(test.requester));
+  const TrackedWrs there = TRY(postReceives(test.responder));
   TRY(test.expectRefused(memory.withKeyBitsFlipped(1)));
   TRY(stopIfIwarp(test, test.requester));
   TRY(stopIfIwarp(test, test.responder));
@@ -183,8 +183,8 @@ Status refusalStopsBothEnds(Fixture& test) {
 }
 
 Status otherConnectionsGoOn(Fixture& test) {
-  const Slice memory = TRY(test.proven());
-  Link& bystander = test.link();
+  const MrRange memory = TRY(test.proven());
+  QpPair& bystander = test.pair();
   TRY(test.connect());
   TRY(test.expectRefused(memory.withKeyBitsFlipped(1)));
   test.switchTo(bystander);
@@ -198,15 +198,15 @@ Status badLkeyHasItsStatus(Fixture& test) {
   return expectStatus(step.received != nullptr ? *step.received : *step.sent, KP_WC_LOC_PROT_ERR);
 }
 
-// The region goes on behind the receive, so only the receive's own length can stop the last byte.
+// The MR goes on behind the receive, so only the receive's own length can stop the last byte.
 Result<const Step*> overflow(Fixture& test, u32 room) {
-  const Slice message = TRY(test.requester.registered(room + 1));
-  const Slice buffer = TRY(test.responder.registered(room + 1)).first(room);
+  const MrRange message = TRY(test.requester.registered(room + 1));
+  const MrRange buffer = TRY(test.responder.registered(room + 1)).first(room);
   const Step* send = TRY(test.requester.queue(KP_OP_SEND, message, buffer));
   TRY(test.requester.runRefused());
   TRY(test.await(*send->received));
   TRY(expectFailure(*send->received));
-  buffer.area->acceptAsItIs(buffer.offset, buffer.length);
+  buffer.shadow->acceptAsItIs(buffer.offset, buffer.length);
   return send;
 }
 
@@ -231,16 +231,16 @@ constexpr u32 kShallow = 6;
 constexpr u32 kOverfill = 100;
 
 Status fullReceiveQueueLosesNothing(Fixture& test) {
-  QueueShape shape = test.usualShape();
-  shape.recvDepth = kShallow;
-  shape.sendDepth = kOverfill;
-  TRY(test.connect(shape));
-  const Slice buffer = TRY(test.responder.registered(kWord));
-  Array<const Ticket*> accepted;
+  QpAttr attr = test.usualShape();
+  attr.recvDepth = kShallow;
+  attr.sendDepth = kOverfill;
+  TRY(test.connect(attr));
+  const MrRange buffer = TRY(test.responder.registered(kWord));
+  Array<const TrackedWr*> accepted;
   TRY(accepted.allocate(kOverfill));
   size_t count = 0;
   for (; count < kOverfill; ++count) {
-    const Result<Ticket*> receive = test.responder.postReceive(buffer);
+    const Result<TrackedWr*> receive = test.responder.postReceive(buffer);
     if (!receive && count >= kShallow && receive.error().symptom() == Symptom::postRefused) break;
     accepted[count] = TRY(receive);
   }
@@ -250,11 +250,11 @@ Status fullReceiveQueueLosesNothing(Fixture& test) {
 }
 
 Status fullSendQueueLosesNothing(Fixture& test) {
-  QueueShape shape = test.usualShape();
-  shape.sendDepth = kShallow;
-  shape.recvDepth = kOverfill;
-  TRY(test.connect(shape));
-  Array<const Ticket*> accepted;
+  QpAttr attr = test.usualShape();
+  attr.sendDepth = kShallow;
+  attr.recvDepth = kOverfill;
+  TRY(test.connect(attr));
+  Array<const TrackedWr*> accepted;
   TRY(accepted.allocate(kOverfill));
   size_t count = 0;
   for (; count < kOverfill; ++count) {
@@ -269,10 +269,10 @@ Status fullSendQueueLosesNothing(Fixture& test) {
   return expectFlushed(test, accepted.span().first(count));
 }
 
-// A queue pair may get more SGEs than it asked for, but not more than the device has.
+// A QP may get more SGEs than it asked for, but not more than the device has.
 Status tooManySgesAreRefused(Fixture& test) {
   const kp_device_info& info = test.device().info();
-  Array<Slice> list;
+  Array<MrRange> list;
   TRY(list.allocate((test.tries(kSend) ? info.max_recv_sge : info.max_send_sge) + 1));
   std::ranges::fill(list, TRY(test.proven()));
   const Step* step = TRY(test.queueUse(list.span()));

@@ -5,7 +5,7 @@ namespace krping::conform {
 namespace {
 
 constexpr u32 kUsualSges = 4;
-constexpr u32 kWritingRights = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_ATOMIC;
+constexpr u32 kWritingAccess = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_ATOMIC;
 
 constexpr UseTraits kUses[] = {
     {kWrite, "write", KP_OP_WRITE, KP_ACCESS_REMOTE_WRITE},
@@ -28,19 +28,19 @@ constexpr UseTraits kUses[] = {
 
 std::span<const UseTraits> allUses() { return kUses; }
 
-Fixture::Fixture(Run& run, Loopback& loopback, Link* link, const UseTraits* use, u64 seed)
+Fixture::Fixture(Run& run, Loopback& loopback, QpPair* pair, const UseTraits* use, u64 seed)
     : requester(*this, responder, "the requester's memory"),
       responder(*this, requester, "the responder's memory"),
       run_(run),
       loopback_(loopback),
-      link_(link),
+      pair_(pair),
       use_(use),
       random_(seed) {}
 
 Status Fixture::perform(const Case& testCase, u8 needs) {
   TRY(checkNeeds(needs));
-  if (link_ != nullptr)
-    switchTo(*link_);
+  if (pair_ != nullptr)
+    switchTo(*pair_);
   else
     TRY(open(usualShape(), usualShape()));
   const Status status = testCase.body(*this);
@@ -49,9 +49,9 @@ Status Fixture::perform(const Case& testCase, u8 needs) {
 }
 
 Status Fixture::checkNeeds(u8 needs) const {
-  if (((needs & kKernelVerbs) != 0 || tries(kOfKeys)) && !portHas(KP_FEATURE_FAST_REG))
+  if (((needs & kKernelVerbs) != 0 || tries(kOfKeys)) && !backendHas(KP_FEATURE_FAST_REG))
     return unsupported("it needs kernel verbs");
-  if ((needs & kRegions) != 0) TRY(device().require(KP_OP_REG_MR));
+  if ((needs & kMrs) != 0) TRY(device().require(KP_OP_REG_MR));
   if ((needs & kLateFlush) != 0 && device().quirks().flushesNoLatePosts)
     return unsupported("it needs the flush of a late post, which does not work on {} (basic.drain)",
                        device().name());
@@ -64,16 +64,17 @@ Status Fixture::checkNeeds(u8 needs) const {
 
 // A case that was skipped half-way may have transfers under way.
 Status Fixture::settle(bool finished) {
-  for (Area* area = newestArea_; area != nullptr && finished; area = area->older) TRY(area->check());
+  for (ShadowBuffer* shadow = newestShadow_; shadow != nullptr && finished; shadow = shadow->older)
+    TRY(shadow->check());
   TRY(loopback_.checkHealth());
-  for (const Side* side : {&requester, &responder})
+  for (const TestQp* side : {&requester, &responder})
     if (!spoiled_ && !TRY(side->idle())) spoiled_ = true;
   return {};
 }
 
 Status Fixture::checkChangedMemory() {
-  for (Area* area = newestArea_; area != nullptr; area = area->older)
-    if (area->awaitsCheck()) TRY(area->check());
+  for (ShadowBuffer* shadow = newestShadow_; shadow != nullptr; shadow = shadow->older)
+    if (shadow->awaitsCheck()) TRY(shadow->check());
   return {};
 }
 
@@ -99,7 +100,7 @@ TextWriter& Fixture::doing() {
   return doing_;
 }
 
-QueueShape Fixture::usualShape() const {
+QpAttr Fixture::usualShape() const {
   return {.sendDepth = kDepth + 1,  // and a barrier
           .recvDepth = kDepth,
           .sendSges = std::min(kUsualSges, device().info().max_send_sge),
@@ -109,69 +110,69 @@ QueueShape Fixture::usualShape() const {
           .cqMode = static_cast<kp_cq_mode>(run_.config().cq)};
 }
 
-Status Fixture::open(const QueueShape& requesterShape, const QueueShape& responderShape) {
+Status Fixture::open(const QpAttr& requesterAttr, const QpAttr& responderAttr) {
   doing().append("connecting");
-  Link* link = TRY(loopback_.connect(requesterShape, responderShape));
+  QpPair* pair = TRY(loopback_.connect(requesterAttr, responderAttr));
   doing().append("registering a new connection's first region");
-  TRY(Side::prepareBarrier(link->requester));
-  TRY(Side::prepareBarrier(link->responder));
-  switchTo(*link);
+  TRY(TestQp::prepareBarrier(pair->requester));
+  TRY(TestQp::prepareBarrier(pair->responder));
+  switchTo(*pair);
   return device().iwarp() ? requester.barrier() : Status();  // MPA wants the first word from the client
 }
 
-Status Fixture::connect(const QueueShape& requesterShape, const QueueShape& responderShape) {
+Status Fixture::connect(const QpAttr& requesterAttr, const QpAttr& responderAttr) {
   spoiled_ = true;
-  return open(requesterShape, responderShape);
+  return open(requesterAttr, responderAttr);
 }
 
-void Fixture::switchTo(Link& link) {
-  link_ = &link;
-  requester.attach(link.requester);
-  responder.attach(link.responder);
+void Fixture::switchTo(QpPair& pair) {
+  pair_ = &pair;
+  requester.attach(pair.requester);
+  responder.attach(pair.responder);
 }
 
 void Fixture::expectErrors() {
   spoiled_ = true;
-  link_->requester.connection().expectErrors();
-  link_->responder.connection().expectErrors();
+  pair_->requester.connection().expectErrors();
+  pair_->responder.connection().expectErrors();
 }
 
-Status Fixture::stop(const Side& side) {
+Status Fixture::stop(const TestQp& side) {
   expectErrors();
   doing().append("moving the queue pair to the error state");
   return checkCall(kp_qp_set_error(side.end().connection().qp()), "modify_qp");
 }
 
-u32 Fixture::everyRight() const {
+u32 Fixture::allAccess() const {
   return KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ |
          (device().can(KP_CAP_ATOMICS) ? KP_ACCESS_REMOTE_ATOMIC : 0);
 }
 
 // No remote right to write may be given without the local one.
-u32 Fixture::leastRights() const {
+u32 Fixture::leastAccess() const {
   if (tries(kSink)) return device().readSinkAccess();
-  return use_->right | ((use_->right & kWritingRights) != 0 ? KP_ACCESS_LOCAL_WRITE : 0);
+  return use_->right | ((use_->right & kWritingAccess) != 0 ? KP_ACCESS_LOCAL_WRITE : 0);
 }
 
-u32 Fixture::otherRights() const {
-  return everyRight() & ~(use_->right == KP_ACCESS_LOCAL_WRITE ? kWritingRights : use_->right);
+u32 Fixture::otherAccess() const {
+  return allAccess() & ~(use_->right == KP_ACCESS_LOCAL_WRITE ? kWritingAccess : use_->right);
 }
 
-Result<Step*> Fixture::queueUse(Slices memory) {
+Result<Step*> Fixture::queueUse(MrRanges memory) {
   const u32 length = memory.bytes();
   if (counterpart_.length < std::max(length, 1U))
-    counterpart_ = TRY(owner().peer().registered(std::max(length, page()), everyRight(), 0));
-  const Slice other = counterpart_.first(length);
+    counterpart_ = TRY(owner().peer().registered(std::max(length, page()), allAccess(), 0));
+  const MrRange other = counterpart_.first(length);
   return &owner() == &requester ? requester.queue(opcode(), memory, other)
                                 : requester.queue(opcode(), other, memory);
 }
 
-Status Fixture::expectAllowed(Slices memory) {
+Status Fixture::expectAllowed(MrRanges memory) {
   TRY(queueUse(memory));
   return requester.run();
 }
 
-Status Fixture::expectRefused(Slices memory) {
+Status Fixture::expectRefused(MrRanges memory) {
   Step* step = TRY(queueUse(memory));
   step->flaw = &owner() == &requester ? Step::Flaw::local
                : step->isSend()       ? Step::Flaw::receive
@@ -179,7 +180,7 @@ Status Fixture::expectRefused(Slices memory) {
   TRY(requester.runRefused());
   if (step->refusedAtThePost) return {};
   if (tries(kResult))
-    counterpart_.area->acceptAsItIs(counterpart_.offset, kWord);  // the atomic itself is sound
+    counterpart_.shadow->acceptAsItIs(counterpart_.offset, kWord);  // the atomic itself is sound
   if (step->received != nullptr) {
     TRY(await(*step->received));
     TRY(expectFailure(*step->received));
@@ -188,20 +189,20 @@ Status Fixture::expectRefused(Slices memory) {
   return expectStatus(*step->sent, step->isSend() ? KP_WC_REM_OP_ERR : KP_WC_REM_ACCESS_ERR);
 }
 
-Result<Slice> Fixture::proven(size_t length) {
-  const Slice memory = TRY(owner().registered(length));
+Result<MrRange> Fixture::proven(size_t length) {
+  const MrRange memory = TRY(owner().registered(length));
   TRY(expectAllowed(memory.last(kWord)));
   return memory;
 }
 
-Status Fixture::await(const Ticket& ticket) {
-  return loopback_.await(ticket.isReceive ? "receive completion" : "completion",
-                         [&] { return ticket.back(); });
+Status Fixture::await(const TrackedWr& tracked) {
+  return loopback_.await(tracked.isReceive ? "receive completion" : "completion",
+                         [&] { return tracked.back(); });
 }
 
-Status Fixture::awaitStatus(const Ticket& ticket, kp_status status) {
-  TRY(await(ticket));
-  return expectStatus(ticket, status);
+Status Fixture::awaitStatus(const TrackedWr& tracked, kp_status status) {
+  TRY(await(tracked));
+  return expectStatus(tracked, status);
 }
 
 }  // namespace krping::conform

@@ -24,21 +24,21 @@ class Fixture : Pinned {
   static constexpr u32 kDepth = 32;  // of each queue
   static constexpr u32 kInlineBytes = 64;
 
-  // `link` is one that an earlier case left, if any.
-  Fixture(Run& run, Loopback& loopback, Link* link, const UseTraits* use, u64 seed);
+  // `pair` is one that an earlier case left, if any.
+  Fixture(Run& run, Loopback& loopback, QpPair* pair, const UseTraits* use, u64 seed);
 
   // For the runner.
   Status perform(const Case& testCase, u8 needs);
   std::string_view lastDone() const { return doing_.view(); }
-  Link* reusableLink() const { return spoiled_ ? nullptr : link_; }
+  QpPair* reusablePair() const { return spoiled_ ? nullptr : pair_; }
 
   const Device& device() const { return loopback_.device(); }
   u32 mtu() const { return device().info().mtu; }
-  u32 everyRight() const;
+  u32 allAccess() const;
   Loopback& loopback() const { return loopback_; }
   Random& random() { return random_; }
   // What the connection was granted.
-  u32 inlineBytes() const { return link_->requester.connection().inlineBytes(); }
+  u32 inlineBytes() const { return pair_->requester.connection().inlineBytes(); }
   // These skip the case, as any unsupported() does.
   Status needInline(u32 bytes) const;
   Status needSendSges(u32 count) const;
@@ -46,54 +46,54 @@ class Fixture : Pinned {
   // Starts the words that go before the reason if the case fails now.
   TextWriter& doing();
 
-  // Another connection in the same protection domains, which the sides then use. The old one stays open.
-  QueueShape usualShape() const;
-  Status connect(const QueueShape& requesterShape, const QueueShape& responderShape);
-  Status connect(const QueueShape& shape) { return connect(shape, shape); }
+  // Another connection in the same PDs, which the sides then use. The old one stays open.
+  QpAttr usualShape() const;
+  Status connect(const QpAttr& requesterAttr, const QpAttr& responderAttr);
+  Status connect(const QpAttr& attr) { return connect(attr, attr); }
   Status connect() { return connect(usualShape()); }
-  Link& link() const { return *link_; }
-  void switchTo(Link& link);
+  QpPair& pair() const { return *pair_; }
+  void switchTo(QpPair& pair);
   void expectErrors();
-  // Moves its queue pair to the error state.
-  Status stop(const Side& side);
+  // Moves its QP to the error state.
+  Status stop(const TestQp& side);
 
   // The use that is being tried.
   kp_opcode opcode() const { return use_->opcode; }
   bool tries(u16 uses) const { return use_ != nullptr && (use_->use & uses) != 0; }
-  Side& owner() { return tries(kSource | kSink | kResult) ? requester : responder; }
-  u32 leastRights() const;
-  u32 otherRights() const;
+  TestQp& owner() { return tries(kSource | kSink | kResult) ? requester : responder; }
+  u32 leastAccess() const;
+  u32 otherAccess() const;
   // These use the owner's memory in that way, with sound memory at the other end.
-  Result<Step*> queueUse(Slices memory);
-  Status expectAllowed(Slices memory);
-  Status expectRefused(Slices memory);
+  Result<Step*> queueUse(MrRanges memory);
+  Status expectAllowed(MrRanges memory);
+  Status expectRefused(MrRanges memory);
 
   // New memory of the owner's, with every right, that the use has just been allowed on: it is in any cache.
-  Result<Slice> proven(size_t length = kWord);
+  Result<MrRange> proven(size_t length = kWord);
 
-  Status await(const Ticket& ticket);
-  Status awaitStatus(const Ticket& ticket, kp_status status);
+  Status await(const TrackedWr& tracked);
+  Status awaitStatus(const TrackedWr& tracked, kp_status status);
   // Gives a fault time to show. No verdict needs it to be enough.
   Status pause(u64 duration) { return run_.sleep(duration); }
 
-  void watch(Area& area) { area.older = std::exchange(newestArea_, &area); }
+  void watch(ShadowBuffer& shadow) { shadow.older = std::exchange(newestShadow_, &shadow); }
   Status checkChangedMemory();
 
-  Side requester;
-  Side responder;
+  TestQp requester;
+  TestQp responder;
 
  private:
   Status checkNeeds(u8 needs) const;
-  Status open(const QueueShape& requesterShape, const QueueShape& responderShape);
+  Status open(const QpAttr& requesterAttr, const QpAttr& responderAttr);
   Status settle(bool finished);
 
   Run& run_;
   Loopback& loopback_;
-  Link* link_;
+  QpPair* pair_;
   const UseTraits* use_;
   Random random_;
-  Area* newestArea_ = nullptr;
-  Slice counterpart_;
+  ShadowBuffer* newestShadow_ = nullptr;
+  MrRange counterpart_;
   bool spoiled_ = false;
   FixedText<112> doing_;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The three ways to close a region. Each closes the one that it names, and only under its current key.
+// The three ways to close an MR. Each closes the one that it names, and only under its current key.
 
 #include "krping/conform/fixture.hpp"
 
@@ -9,8 +9,8 @@ namespace {
 enum class Way : u8 { local, remote };
 
 // Queues the invalidation of one of the responder's keys, and gives the side that is to post it.
-Result<Side*> queueClosing(Fixture& test, Way way, u32 key) {
-  Side& side = way == Way::local ? test.responder : test.requester;
+Result<TestQp*> queueClosing(Fixture& test, Way way, u32 key) {
+  TestQp& side = way == Way::local ? test.responder : test.requester;
   TRY(way == Way::local ? side.queueInvalidation(key) : side.queue(KP_OP_SEND_WITH_INV, {}, {}))
       ->request.rkey = key;
   return &side;
@@ -18,52 +18,53 @@ Result<Side*> queueClosing(Fixture& test, Way way, u32 key) {
 
 // Whatever the sender hears, the message must not be delivered.
 Status expectCannotClose(Fixture& test, Way way, u32 key) {
-  Side* side = TRY(queueClosing(test, way, key));
+  TestQp* side = TRY(queueClosing(test, way, key));
   if (way == Way::local) return side->runRefused();
   test.expectErrors();
   TRY(side->post());
-  const Ticket& received = *(*side->steps().begin()).received;
+  const TrackedWr& received = *(*side->steps().begin()).received;
   TRY(test.await(received));
   return expectFailure(received);
 }
 
 template <Way way>
-Status sparesOtherRegions(Fixture& test) {
-  const Slice before = TRY(test.proven());
-  const Slice memory = TRY(test.responder.registered(*before.area, before.offset, kWord, test.everyRight()));
-  const Slice after = TRY(test.proven());
+Status sparesOtherMrs(Fixture& test) {
+  const MrRange before = TRY(test.proven());
+  const MrRange memory =
+      TRY(test.responder.registered(*before.shadow, before.offset, kWord, test.allAccess()));
+  const MrRange after = TRY(test.proven());
   TRY(TRY(queueClosing(test, way, memory.rkey))->run());
   TRY(test.expectAllowed(before));
   return test.expectAllowed(after);
 }
 
-// The key travels with the last packet. A region that stayed valid could not be registered again.
+// The key travels with the last packet. An MR that stayed valid could not be registered again.
 Status remoteAtAnyLength(Fixture& test) {
-  const Slice message = TRY(test.requester.registered(2 * test.mtu() + 1));
-  const Slice buffer = TRY(test.responder.registered(message.length));
-  Slice memory = TRY(test.responder.registered(kWord));
+  const MrRange message = TRY(test.requester.registered(2 * test.mtu() + 1));
+  const MrRange buffer = TRY(test.responder.registered(message.length));
+  MrRange memory = TRY(test.responder.registered(kWord));
   for (const u32 length : {0U, 1U, test.mtu(), test.mtu() + 1, message.length}) {
     Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message.first(length), buffer));
     send->request.rkey = memory.rkey;
     if (length == 1 && !test.device().quirks().losesSolicited) send->request.flags |= KP_SEND_SOLICITED;
     if (length == test.mtu()) send->unsignalled();
     TRY(test.requester.run());
-    TRY(test.responder.registerMapped(memory, test.everyRight()));
+    TRY(test.responder.registerMapped(memory, test.allAccess()));
   }
   return {};
 }
 
 Status plainSendClosesNothing(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+  const MrRange memory = TRY(test.proven());
   TRY(test.requester.queue(KP_OP_SEND, {}, {}))->request.rkey = memory.rkey;
   TRY(test.requester.run());
   return test.expectAllowed(memory);
 }
 
-// Whatever its rights, a region that stayed valid could not be registered again.
+// Whatever its rights, an MR that stayed valid could not be registered again.
 Status localWithAnyRights(Fixture& test) {
-  Slice memory = TRY(test.responder.registered(kWord));
-  for (const u32 rights : {0U, u32{KP_ACCESS_LOCAL_WRITE}, u32{KP_ACCESS_REMOTE_READ}, test.everyRight()}) {
+  MrRange memory = TRY(test.responder.registered(kWord));
+  for (const u32 rights : {0U, u32{KP_ACCESS_LOCAL_WRITE}, u32{KP_ACCESS_REMOTE_READ}, test.allAccess()}) {
     TRY(test.responder.invalidate(memory));
     TRY(test.responder.registerMapped(memory, rights));
   }
@@ -71,31 +72,31 @@ Status localWithAnyRights(Fixture& test) {
 }
 
 Status closingTwiceIsHarmless(Fixture& test) {
-  Slice memory = TRY(test.proven());
+  MrRange memory = TRY(test.proven());
   TRY(test.responder.invalidate(memory));
   TRY(test.responder.invalidate(memory));
-  TRY(test.responder.registerMapped(memory, test.everyRight()));
+  TRY(test.responder.registerMapped(memory, test.allAccess()));
   return test.expectAllowed(memory);
 }
 
 template <Way way>
 Status closes(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+  const MrRange memory = TRY(test.proven());
   TRY(way == Way::local ? test.owner().invalidate(memory) : TRY(queueClosing(test, way, memory.rkey))->run());
   return test.expectRefused(memory);
 }
 
 Status longSendCloses(Fixture& test) {
-  const Slice memory = TRY(test.proven());
-  const Slice message = TRY(test.requester.registered(2 * test.mtu() + 1));
-  const Slice buffer = TRY(test.responder.registered(message.length));
+  const MrRange memory = TRY(test.proven());
+  const MrRange message = TRY(test.requester.registered(2 * test.mtu() + 1));
+  const MrRange buffer = TRY(test.responder.registered(message.length));
   TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, buffer))->request.rkey = memory.rkey;
   TRY(test.requester.run());
   return test.expectRefused(memory);
 }
 
 Status unsignalledCloses(Fixture& test) {
-  const Slice memory = TRY(test.proven());
+  const MrRange memory = TRY(test.proven());
   TRY(test.owner().queueInvalidation(memory.rkey))->unsignalled();
   TRY(test.owner().run());
   return test.expectRefused(memory);
@@ -103,8 +104,8 @@ Status unsignalledCloses(Fixture& test) {
 
 // A key counts when it is used, not when it is posted.
 Status closesAPostedReceive(Fixture& test) {
-  const Slice buffer = TRY(test.proven());
-  Ticket* receive = TRY(test.responder.postReceive(buffer));
+  const MrRange buffer = TRY(test.proven());
+  TrackedWr* receive = TRY(test.responder.postReceive(buffer));
   TRY(test.responder.invalidate(buffer));
   TRY(test.queueUse(buffer))->received = receive;
   TRY(test.requester.runRefused());
@@ -113,8 +114,8 @@ Status closesAPostedReceive(Fixture& test) {
 }
 
 Status closesForEveryConnection(Fixture& test) {
-  const Slice memory = TRY(test.proven());
-  Link& first = test.link();
+  const MrRange memory = TRY(test.proven());
+  QpPair& first = test.pair();
   TRY(test.connect());
   TRY(test.responder.invalidate(memory));
   test.switchTo(first);
@@ -123,7 +124,7 @@ Status closesForEveryConnection(Fixture& test) {
 
 // The whole of the transfer gets through before the key dies.
 Status fencedWaitsForTransfer(Fixture& test) {
-  const Slice memory = TRY(test.requester.registered(96 * kKiB));
+  const MrRange memory = TRY(test.requester.registered(96 * kKiB));
   TRY(test.queueUse(memory));
   TRY(test.requester.queueInvalidation(memory.rkey))->fenced();
   TRY(test.requester.run());
@@ -131,8 +132,8 @@ Status fencedWaitsForTransfer(Fixture& test) {
 }
 
 Status readClosesItsSink(Fixture& test) {
-  const Slice sink = TRY(test.requester.registered(3 * test.mtu()));
-  const Slice source = TRY(test.responder.registered(sink.length));
+  const MrRange sink = TRY(test.requester.registered(3 * test.mtu()));
+  const MrRange source = TRY(test.responder.registered(sink.length));
   TRY(test.requester.transfer(KP_OP_READ_WITH_INV, sink, source));
   TRY(test.requester.transfer(KP_OP_READ, TRY(test.requester.registered(1)), source.first(1)));
   return test.expectRefused(sink.first(kWord));
@@ -140,8 +141,8 @@ Status readClosesItsSink(Fixture& test) {
 
 template <Way way>
 Status staleKeyClosesNothing(Fixture& test) {
-  const Slice stale = TRY(test.proven());
-  const Slice current = TRY(test.responder.reregister(stale, stale, test.everyRight()));
+  const MrRange stale = TRY(test.proven());
+  const MrRange current = TRY(test.responder.reregister(stale, stale, test.allAccess()));
   TRY(expectCannotClose(test, way, stale.rkey));
   TRY(test.connect());
   return test.expectAllowed(current);
@@ -149,8 +150,8 @@ Status staleKeyClosesNothing(Fixture& test) {
 
 template <Way way>
 Status unknownKeyIsRefused(Fixture& test) {
-  const Slice memory = TRY(test.responder.registered(kWord));
-  *memory.region = Region();
+  const MrRange memory = TRY(test.responder.registered(kWord));
+  *memory.mr = Mr();
   return expectCannotClose(test, way, memory.rkey);
 }
 
@@ -166,8 +167,8 @@ Status dmaKeyCannotBeClosed(Fixture& test) {
 }
 
 constexpr Case kCases[] = {
-    {"local_spares_others", sparesOtherRegions<Way::local>, kWrite, kFastReg},
-    {"remote_spares_others", sparesOtherRegions<Way::remote>, kWrite, kFastReg},
+    {"local_spares_others", sparesOtherMrs<Way::local>, kWrite, kFastReg},
+    {"remote_spares_others", sparesOtherMrs<Way::remote>, kWrite, kFastReg},
     {"remote_any_length", remoteAtAnyLength, 0, kFastReg},
     {"local_any_rights", localWithAnyRights, 0, kFastReg},
     {"not_by_plain_send", plainSendClosesNothing, kWrite, kFastReg},

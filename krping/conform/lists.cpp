@@ -14,21 +14,21 @@ u32 deviceLimit(const Fixture& test) {
   return test.tries(kSend) ? info.max_recv_sge : info.max_send_sge;
 }
 
-// Pieces of the given lengths, from two regions by turns. A scatter list runs backwards; for a gather
-// list that is a case of its own, because siw then sends pages that are not the region's.
-Result<Slices> listOf(Fixture& test, std::span<const u32> lengths) {
+// Pieces of the given lengths, from two MRs by turns. A scatter list runs backwards; for a gather
+// list that is a case of its own, because siw then sends pages that are not the MR's.
+Result<MrRanges> listOf(Fixture& test, std::span<const u32> lengths) {
   if (lengths.size() > deviceLimit(test)) return unsupported("the device takes too few SGEs");
   u32 end = 0;
   for (const u32 length : lengths) end += length + 3;
-  const std::array regions{TRY(test.owner().registered(end)), TRY(test.owner().registered(end))};
+  const std::array mrs{TRY(test.owner().registered(end)), TRY(test.owner().registered(end))};
 
-  auto* list = TRY(test.loopback().keep<Array<Slice>>());
+  auto* list = TRY(test.loopback().keep<Array<MrRange>>());
   TRY(list->allocate(lengths.size()));
   for (u32 index = 0, at = 0; index < lengths.size(); at += lengths[index++] + 3) {
     (*list)[index] =
-        regions[index % 2].part(test.tries(kSource) ? at : end - at - lengths[index], lengths[index]);
+        mrs[index % 2].part(test.tries(kSource) ? at : end - at - lengths[index], lengths[index]);
   }
-  return Slices(list->span());
+  return MrRanges(list->span());
 }
 
 Status transferList(Fixture& test, std::initializer_list<u32> lengths) {
@@ -48,15 +48,15 @@ Status piecesEndWithPackets(Fixture& test) {
 // there on, so each empty piece starts where the next does. Such a READ asks for more than its source has.
 bool meantTwoGiB(const Fixture& test, const Step& step) {
   if (test.device().iwarp() || step.refusedAtThePost) return step.refusedAtThePost;
-  if (step.isSend()) return step.received->completion.status == KP_WC_LOC_PROT_ERR;
-  const u32 status = step.sent->completion.status;
+  if (step.isSend()) return step.received->wc.status == KP_WC_LOC_PROT_ERR;
+  const u32 status = step.sent->wc.status;
   return status == KP_WC_LOC_LEN_ERR || status == KP_WC_REM_INV_REQ_ERR || status == KP_WC_REM_ACCESS_ERR;
 }
 
 // Not for a gather list: an empty SGE there crashes siw. Nor with a DMA key, which would let 2 GiB through.
 Status emptyPieces(Fixture& test) {
   if (deviceLimit(test) < 4) return unsupported("the device takes too few SGEs");
-  const Slice memory = TRY(test.owner().registered(9 + test.mtu()));
+  const MrRange memory = TRY(test.owner().registered(9 + test.mtu()));
   const std::array lists{
       std::array{memory.first(0), memory.first(9), memory.part(9, 0), memory.last(test.mtu())},
       std::array{memory.first(7), memory.part(7, 0), memory.part(7, 0), memory.part(7, 5)}};
@@ -76,11 +76,11 @@ Status longestList(Fixture& test) {
   const u32 count = std::min(deviceLimit(test), kMostSges);
   std::array<u32, kMostSges> lengths{};
   for (u32& length : lengths) length = static_cast<u32>(test.random().between(1, test.mtu() / 4));
-  const Slices list = TRY(listOf(test, std::span(lengths).first(count)));
+  const MrRanges list = TRY(listOf(test, std::span(lengths).first(count)));
 
-  QueueShape shape = test.usualShape();
-  (test.tries(kSend) ? shape.recvSges : shape.sendSges) = count;
-  TRY(test.connect(shape));
+  QpAttr attr = test.usualShape();
+  (test.tries(kSend) ? attr.recvSges : attr.sendSges) = count;
+  TRY(test.connect(attr));
   for (size_t length = count; length > 0; --length) TRY(test.expectAllowed(list.first(length)));
   return {};
 }
@@ -88,20 +88,20 @@ Status longestList(Fixture& test) {
 // The two lists are cut in different places, and the message ends inside the receive's third piece.
 Status gatherIntoScatter(Fixture& test) {
   TRY(test.needSendSges(3));
-  const Slices scatter = TRY(listOf(test, std::array{10U, test.mtu(), 500U, 20U}));
-  const Slice source = TRY(test.requester.registered(2 * test.mtu()));
+  const MrRanges scatter = TRY(listOf(test, std::array{10U, test.mtu(), 500U, 20U}));
+  const MrRange source = TRY(test.requester.registered(2 * test.mtu()));
   const std::array gather{source.first(1), source.part(77, 200), source.last(test.mtu() - 9)};
   return test.requester.transfer(test.opcode(), gather, scatter);
 }
 
-// The region leaves out the middle one of three neighbours, so that siw's wrong page is still ours.
+// The MR leaves out the middle one of three neighbours, so that siw's wrong page is still ours.
 Status gatherBackwards(Fixture& test) {
   TRY(test.needSendSges(2));
-  Area* area = TRY(test.requester.area(3 * page(), true));
-  Slice memory =
-      TRY(test.requester.map(*TRY(test.requester.region(2)), *area, {{0, page()}, {2 * page(), page()}}, 2));
+  ShadowBuffer* shadow = TRY(test.requester.shadow(3 * page(), true));
+  MrRange memory =
+      TRY(test.requester.map(*TRY(test.requester.mr(2)), *shadow, {{0, page()}, {2 * page(), page()}}, 2));
   TRY(test.requester.registerMapped(memory, 0));
-  Slice secondPage = memory.part(page(), 100);
+  MrRange secondPage = memory.part(page(), 100);
   secondPage.offset = 2 * page();
   return test.expectAllowed(std::array{secondPage, memory.first(100)});
 }
@@ -114,39 +114,39 @@ Status gatherInline(Fixture& test) {
 }
 
 // The first piece may have been filled by the time that the second is refused.
-Status refusedForSecondPiece(Fixture& test, const Slice& good, const Slice& bad) {
+Status refusedForSecondPiece(Fixture& test, const MrRange& good, const MrRange& bad) {
   if (deviceLimit(test) < 2) return unsupported("the device takes too few SGEs");
   TRY(test.expectRefused(std::array{good, bad}));
-  good.area->acceptAsItIs(good.offset, good.length);
+  good.shadow->acceptAsItIs(good.offset, good.length);
   return {};
 }
 
 Status everyKeyIsChecked(Fixture& test) {
-  const Slice memory = TRY(test.proven(64));
+  const MrRange memory = TRY(test.proven(64));
   return refusedForSecondPiece(test, memory.first(kWord), memory.last(kWord).withKeyBitsFlipped(1));
 }
 
 Status everyRangeIsChecked(Fixture& test) {
-  const Slice memory = TRY(test.proven(64));
+  const MrRange memory = TRY(test.proven(64));
   return refusedForSecondPiece(test, memory.first(kWord), memory.part(memory.length - kWord + 1, kWord));
 }
 
 Status everyRightIsChecked(Fixture& test) {
-  const Slice good = TRY(test.proven());
-  return refusedForSecondPiece(test, good, TRY(test.owner().registered(kWord, test.otherRights())));
+  const MrRange good = TRY(test.proven());
+  return refusedForSecondPiece(test, good, TRY(test.owner().registered(kWord, test.otherAccess())));
 }
 
 constexpr Case kCases[] = {
     {"uneven", unevenPieces, kByLkey},
     {"packet_edges", piecesEndWithPackets, kByLkey},
-    {"empty_pieces", emptyPieces, kSend | kSink, kRegions},
+    {"empty_pieces", emptyPieces, kSend | kSink, kMrs},
     {"gather_into_scatter", gatherIntoScatter, kSend},
     {"backwards", gatherBackwards, kSource, kFastReg},
     {"inline", gatherInline, kSource},
     {"longest", longestList, kByLkey},
     {"second_key", everyKeyIsChecked, kByLkey},
-    {"second_range", everyRangeIsChecked, kSend | kSource, kRegions},
-    {"second_right", everyRightIsChecked, kSend | kSink, kRegions},
+    {"second_range", everyRangeIsChecked, kSend | kSource, kMrs},
+    {"second_right", everyRightIsChecked, kSend | kSink, kMrs},
 };
 
 }  // namespace

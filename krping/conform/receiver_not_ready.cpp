@@ -15,9 +15,9 @@ Status runWithLateReceive(Fixture& test, Step& blocked) {
   TRY(test.pause(kWhile));
   blocked.describe(test.doing());
   if (blocked.sent->back())
-    return fail(symptomOfStatus(blocked.sent->completion.status),
+    return fail(symptomOfStatus(blocked.sent->wc.status),
                 "expected it to wait for a receive, found that it completed with '{}'",
-                kp_status_name(blocked.sent->completion.status));
+                kp_status_name(blocked.sent->wc.status));
   TRY(test.responder.postReceive(blocked));
   return test.requester.finish();
 }
@@ -25,10 +25,10 @@ Status runWithLateReceive(Fixture& test, Step& blocked) {
 // A WRITE's last packet is the one that waits, so it resumes in the middle.
 Status waitsForItsReceive(Fixture& test) {
   TRY(test.needSendSges(2));
-  const Slice near = TRY(test.requester.registered(3 * test.mtu()));
-  const Slice far = TRY(test.responder.registered(3 * test.mtu()));
+  const MrRange near = TRY(test.requester.registered(3 * test.mtu()));
+  const MrRange far = TRY(test.responder.registered(3 * test.mtu()));
   const std::array gather{near.last(test.mtu() + 5), near.first(test.mtu() + 9)};
-  Step* step = TRY(test.requester.queue(test.opcode(), gather, far.first(Slices(gather).bytes())));
+  Step* step = TRY(test.requester.queue(test.opcode(), gather, far.first(MrRanges(gather).bytes())));
   return runWithLateReceive(test, step->withoutReceive());
 }
 
@@ -41,8 +41,8 @@ Status inlineDataWaits(Fixture& test) {
 // What is ahead of the SEND and what is behind it each happen once.
 Status neighboursHappenOnce(Fixture& test) {
   const u32 length = test.tries(kAtomics) ? kWord : 2 * test.mtu() + 8;
-  const Slice near = TRY(test.requester.registered(2 * length));
-  const Slice far = TRY(test.responder.registered(2 * length));
+  const MrRange near = TRY(test.requester.registered(2 * length));
+  const MrRange far = TRY(test.responder.registered(2 * length));
   TRY(test.requester.queue(test.opcode(), near.first(length), far.first(length)));
   Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
   TRY(test.requester.queue(test.opcode(), near.last(length), far.last(length)));
@@ -51,25 +51,25 @@ Status neighboursHappenOnce(Fixture& test) {
 
 // As a storage host posts the registration for its next command.
 Status registrationHappensOnce(Fixture& test) {
-  Area* area = TRY(test.requester.area(page()));
-  Slice memory = TRY(test.requester.map(*TRY(test.requester.region(1)), *area, 0, kWord));
+  ShadowBuffer* shadow = TRY(test.requester.shadow(page()));
+  MrRange memory = TRY(test.requester.map(*TRY(test.requester.mr(1)), *shadow, 0, kWord));
   Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
-  TRY(test.requester.queueRegistration(memory, test.everyRight()));
+  TRY(test.requester.queueRegistration(memory, test.allAccess()));
   return runWithLateReceive(test, send->withoutReceive());
 }
 
 // A fence waits for the READs ahead of it, and not for one behind it that the first try has started.
 Status fenceLooksOnlyAhead(Fixture& test) {
-  const Slice near = TRY(test.requester.registered(kWord));
-  const Slice far = TRY(test.responder.registered(kWord));
+  const MrRange near = TRY(test.requester.registered(kWord));
+  const MrRange far = TRY(test.responder.registered(kWord));
   Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
   TRY(test.requester.queue(KP_OP_READ, near, far));
   return runWithLateReceive(test, send->fenced().withoutReceive());
 }
 
-// The region is closed while the WRITE's last packet waits. What came earlier may have landed.
+// The MR is closed while the WRITE's last packet waits. What came earlier may have landed.
 Status keyDiesMeanwhile(Fixture& test) {
-  const Slice target = TRY(test.proven(2 * test.mtu() + kWord));
+  const MrRange target = TRY(test.proven(2 * test.mtu() + kWord));
   Step& write = TRY(test.queueUse(target))->withoutReceive();
   test.expectErrors();
   TRY(test.requester.post());
@@ -78,15 +78,15 @@ Status keyDiesMeanwhile(Fixture& test) {
   TRY(test.responder.postReceive(write));
   write.describe(test.doing());
   TRY(test.awaitStatus(*write.sent, KP_WC_REM_ACCESS_ERR));
-  target.area->acceptAsItIs(target.offset, 2 * test.mtu());
+  target.shadow->acceptAsItIs(target.offset, 2 * test.mtu());
   return {};
 }
 
 template <u8 retries>
 Status givesUp(Fixture& test) {
-  QueueShape shape = test.usualShape();
-  shape.rnrRetries = retries;
-  TRY(test.connect(shape));
+  QpAttr attr = test.usualShape();
+  attr.rnrRetries = retries;
+  TRY(test.connect(attr));
   const Step& step = TRY(test.queueUse(TRY(test.responder.registered(kWord))))->withoutReceive();
   TRY(test.requester.runRefused());
   return expectStatus(*step.sent, KP_WC_RNR_RETRY_EXC_ERR);

@@ -9,21 +9,21 @@ namespace {
 constexpr u16 kNeedARight = kByRkey | kCompareSwap | kWriteImm | kSend | kSink | kResult;
 
 Status ownRightIsEnough(Fixture& test) {
-  return test.expectAllowed(TRY(test.owner().registered(kWord, test.leastRights())));
+  return test.expectAllowed(TRY(test.owner().registered(kWord, test.leastAccess())));
 }
 
 Status newRightsApply(Fixture& test) {
-  const Slice before = TRY(test.owner().registered(kWord, test.otherRights()));
-  return test.expectAllowed(TRY(test.owner().reregister(before, before, test.leastRights())));
+  const MrRange before = TRY(test.owner().registered(kWord, test.otherAccess()));
+  return test.expectAllowed(TRY(test.owner().reregister(before, before, test.leastAccess())));
 }
 
 Status otherRightsAreNot(Fixture& test) {
-  return test.expectRefused(TRY(test.owner().registered(kWord, test.otherRights())));
+  return test.expectRefused(TRY(test.owner().registered(kWord, test.otherAccess())));
 }
 
 // A message of several packets starts with another opcode.
 Status otherRightsAreNotForLongMessages(Fixture& test) {
-  return test.expectRefused(TRY(test.owner().registered(2 * test.mtu() + 1, test.otherRights())));
+  return test.expectRefused(TRY(test.owner().registered(2 * test.mtu() + 1, test.otherAccess())));
 }
 
 Status noRightsAtAll(Fixture& test) { return test.expectRefused(TRY(test.owner().registered(kWord, 0))); }
@@ -33,21 +33,22 @@ Status localRightOpensNothingRemotely(Fixture& test) {
 }
 
 Status oldRightsAreGone(Fixture& test) {
-  const Slice before = TRY(test.proven());
-  return test.expectRefused(TRY(test.owner().reregister(before, before, test.otherRights())));
+  const MrRange before = TRY(test.proven());
+  return test.expectRefused(TRY(test.owner().reregister(before, before, test.otherAccess())));
 }
 
 // A key that has just passed one check is not thereby good for another.
 Status checkedAtEachAccess(Fixture& test) {
-  const Slice memory = TRY(test.responder.registered(kWord, test.otherRights()));
-  const Slice near = TRY(test.requester.registered(kWord));
+  const MrRange memory = TRY(test.responder.registered(kWord, test.otherAccess()));
+  const MrRange near = TRY(test.requester.registered(kWord));
   TRY(test.requester.transfer(test.tries(kRead) ? KP_OP_WRITE : KP_OP_READ, near, memory));
   return test.expectRefused(memory);
 }
 
-Status rightsBelongToTheRegionNotThePage(Fixture& test) {
-  const Slice open = TRY(test.proven());
-  return test.expectRefused(TRY(test.owner().registered(*open.area, open.offset, kWord, test.otherRights())));
+Status rightsBelongToTheMrNotThePage(Fixture& test) {
+  const MrRange open = TRY(test.proven());
+  return test.expectRefused(
+      TRY(test.owner().registered(*open.shadow, open.offset, kWord, test.otherAccess())));
 }
 
 constexpr Case kCases[] = {
@@ -59,11 +60,11 @@ constexpr Case kCases[] = {
     {"local_only", localRightOpensNothingRemotely, kWrite | kRead},
     {"lost", oldRightsAreGone, kByRkey | kSend, kFastReg},
     {"each_access", checkedAtEachAccess, kWrite | kRead},
-    {"same_page", rightsBelongToTheRegionNotThePage, kWrite},
+    {"same_page", rightsBelongToTheMrNotThePage, kWrite},
 };
 
 }  // namespace
 
-constinit const Family kRights{"rights", kCases, kRegions};
+constinit const Family kRights{"rights", kCases, kMrs};
 
 }  // namespace krping::conform

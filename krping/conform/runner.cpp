@@ -46,7 +46,7 @@ class Runner : Pinned {
   Quirks quirks_;
   Scoresheet sheet_;
   Owned<Loopback> loopback_;
-  Link* link_ = nullptr;
+  QpPair* pair_ = nullptr;
   Fault fault_;
   FixedText<200> skipped_;  // why the last case was
   bool faulty_ = false;
@@ -64,7 +64,7 @@ Result<u32> Runner::countChosen() const {
 Status Runner::runAll() {
   const Config& config = run_.config();
   const u32 cases = TRY(countChosen());
-  TRY(checkPort(config));
+  TRY(checkBackend(config));
   TRY(openLoopback());
   // A failure costs the loopback, and the device's own with it.
   TRY(loopback_->device().loadExpectations(run_.usersRows(), expectations_));
@@ -89,7 +89,7 @@ Status Runner::openLoopback() {
 }
 
 Status Runner::dismantle() {
-  link_ = nullptr;
+  pair_ = nullptr;
   return loopback_ ? run_.dismantle(std::move(loopback_)) : Status();
 }
 
@@ -115,7 +115,7 @@ void Runner::assumeFor(const Entry& entry) {
   Quirks assumed = quirks_;
   if (entry.family.showsQuirks) assumed.distrustEveryField();
   assumed.learn(entry.name, false);
-  if ((entry.testCase.needs & kPlainest) != 0 && portHas(KP_FEATURE_FAST_REG))
+  if ((entry.testCase.needs & kPlainest) != 0 && backendHas(KP_FEATURE_FAST_REG))
     assumed.learn("basic.reg_mr", true);
   loopback_->assume(assumed);
 }
@@ -124,7 +124,7 @@ Status Runner::runCase(const Entry& entry) {
   if (!loopback_) TRY(openLoopback());
   assumeFor(entry);
   const Owned<Fixture> fixture =
-      TRY(make<Fixture>(run_, *loopback_, link_, entry.use, seedFor(run_.config().seed, entry.name)));
+      TRY(make<Fixture>(run_, *loopback_, pair_, entry.use, seedFor(run_.config().seed, entry.name)));
   const Status status = fixture->perform(entry.testCase, entry.testCase.needs | entry.family.needs);
   if (!status && loopback_->device().lost()) return loopback_->device().health();
   if (!status && endsTheRun(status.error())) return status;
@@ -165,11 +165,11 @@ Status Runner::recordFailure(const Entry& entry) {
 }
 
 Status Runner::cleanUpAfter(const Entry& entry, const Fixture& fixture, const Status& status) {
-  // Nothing of a failed case is trusted again, not even its protection domains.
+  // Nothing of a failed case is trusted again, not even its PDs.
   if (verdictOf(status) == Verdict::fail) return dismantle();
   // What a connection is made with depends on the basic operations.
-  link_ = &entry.family != &kBasic ? fixture.reusableLink() : nullptr;
-  if (link_ != nullptr || loopback_->reset(run_.config().timeout)) return {};
+  pair_ = &entry.family != &kBasic ? fixture.reusablePair() : nullptr;
+  if (pair_ != nullptr || loopback_->reset(run_.config().timeout)) return {};
   return dismantle();
 }
 

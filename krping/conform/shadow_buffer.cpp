@@ -5,7 +5,8 @@
 
 namespace krping::conform {
 
-Status Area::allocate(const Device& device, const char* owner, size_t length, bool contiguous, u64 seed) {
+Status ShadowBuffer::allocate(const Device& device, const char* owner, size_t length, bool contiguous,
+                              u64 seed) {
   const size_t whole = divideRoundingUp(length, kp_page_size()) * kp_page_size();
   owner_ = owner;
   random_ = Random(seed);
@@ -15,40 +16,40 @@ Status Area::allocate(const Device& device, const char* owner, size_t length, bo
   return {};
 }
 
-void Area::publish(size_t offset, size_t length) {
+void ShadowBuffer::publish(size_t offset, size_t length) {
   __builtin_memcpy(buffer_.cpu(offset, length).bytes().data(), expected(offset, length).data(), length);
 }
 
-void Area::scramble(size_t offset, size_t length) {
+void ShadowBuffer::scramble(size_t offset, size_t length) {
   Pattern(random_.next(), 0, 0).fill(expect(offset, length));
   publish(offset, length);
 }
 
-void Area::store(size_t offset, u64 word) {
+void ShadowBuffer::store(size_t offset, u64 word) {
   expectWord(offset, word);
   publish(offset, sizeof(word));
 }
 
-Bytes Area::expect(size_t offset, size_t length) {
+Bytes ShadowBuffer::expect(size_t offset, size_t length) {
   awaitsCheck_ = true;
   return expected_.span().subspan(offset, length);
 }
 
-u64 Area::expectedWord(size_t offset) const {
+u64 ShadowBuffer::expectedWord(size_t offset) const {
   u64 word = 0;
   __builtin_memcpy(&word, expected(offset, sizeof(word)).data(), sizeof(word));
   return word;
 }
 
-void Area::expectWord(size_t offset, u64 word) {
+void ShadowBuffer::expectWord(size_t offset, u64 word) {
   __builtin_memcpy(expect(offset, sizeof(word)).data(), &word, sizeof(word));
 }
 
-void Area::acceptAsItIs(size_t offset, size_t length) {
+void ShadowBuffer::acceptAsItIs(size_t offset, size_t length) {
   std::ranges::copy(buffer_.peek(offset, length), expect(offset, length).begin());
 }
 
-Status Area::check() {
+Status ShadowBuffer::check() {
   awaitsCheck_ = false;
   const ConstBytes found = buffer_.peek(0, expected_.size());
   if (__builtin_memcmp(found.data(), expected_.begin(), found.size()) == 0)
@@ -60,20 +61,20 @@ Status Area::check() {
               offset / kp_page_size(), offset % kp_page_size(), expected_[offset], found[offset]);
 }
 
-u32 Slices::bytes() const {
+u32 MrRanges::bytes() const {
   u32 total = 0;
-  for (const Slice& slice : *this) total += slice.length;
+  for (const MrRange& range : *this) total += range.length;
   return total;
 }
 
-void expectCopy(Slices from, Slices to) {
+void expectCopy(MrRanges from, MrRanges to) {
   auto target = to.begin();
   size_t filled = 0;
-  for (const Slice& source : from) {
-    ConstBytes rest = source.area->expected(source.offset, source.length);
+  for (const MrRange& source : from) {
+    ConstBytes rest = source.shadow->expected(source.offset, source.length);
     while (!rest.empty() && target != to.end()) {
       const size_t length = std::min(rest.size(), target->length - filled);
-      __builtin_memmove(target->area->expect(target->offset + filled, length).data(), rest.data(), length);
+      __builtin_memmove(target->shadow->expect(target->offset + filled, length).data(), rest.data(), length);
       rest = rest.subspan(length);
       filled += length;
       if (filled == target->length) {

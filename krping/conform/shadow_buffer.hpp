@@ -11,7 +11,7 @@
 
 namespace krping::conform {
 
-class Area : Pinned {
+class ShadowBuffer : Pinned {
  public:
   // Whole pages of random bytes. `owner` is a literal.
   Status allocate(const Device& device, const char* owner, size_t length, bool contiguous, u64 seed);
@@ -32,7 +32,7 @@ class Area : Pinned {
   Status check();
   bool awaitsCheck() const { return awaitsCheck_; }
 
-  Area* older = nullptr;
+  ShadowBuffer* older = nullptr;
 
  private:
   void publish(size_t offset, size_t length);
@@ -44,42 +44,41 @@ class Area : Pinned {
   bool awaitsCheck_ = false;
 };
 
-// Bytes of an area, and the address and keys by which a request names them. A copy keeps its keys when the
-// region moves on.
-struct Slice {
-  // It may reach outside this slice, but not outside the area.
-  Slice part(std::int64_t from, size_t bytes) const {
-    return {area, region, address + from, static_cast<u32>(offset + from), static_cast<u32>(bytes),
-            lkey, rkey};
+// Bytes of a shadow buffer, and the address and keys by which a request names them. A copy keeps its keys
+// when the MR moves on.
+struct MrRange {
+  // It may reach outside this range, but not outside the buffer.
+  MrRange part(std::int64_t from, size_t bytes) const {
+    return {shadow, mr, address + from, static_cast<u32>(offset + from), static_cast<u32>(bytes), lkey, rkey};
   }
-  Slice first(size_t bytes) const { return part(0, bytes); }
-  Slice last(size_t bytes) const {
+  MrRange first(size_t bytes) const { return part(0, bytes); }
+  MrRange last(size_t bytes) const {
     return part(std::int64_t{length} - static_cast<std::int64_t>(bytes), bytes);
   }
-  Slice withKeyBitsFlipped(u32 bits) const {
-    return {area, region, address, offset, length, lkey ^ bits, rkey ^ bits};
+  MrRange withKeyBitsFlipped(u32 bits) const {
+    return {shadow, mr, address, offset, length, lkey ^ bits, rkey ^ bits};
   }
-  Slice namedAs(u64 otherAddress) const { return {area, region, otherAddress, offset, length, lkey, rkey}; }
+  MrRange namedAs(u64 otherAddress) const { return {shadow, mr, otherAddress, offset, length, lkey, rkey}; }
 
-  Area* area = nullptr;
-  Region* region = nullptr;
+  ShadowBuffer* shadow = nullptr;
+  Mr* mr = nullptr;
   u64 address = 0;
-  u32 offset = 0;  // in the area
+  u32 offset = 0;  // in the buffer
   u32 length = 0;
   u32 lkey = 0;
   u32 rkey = 0;
 };
 
 // A scatter or gather list.
-struct Slices : std::span<const Slice> {
+struct MrRanges : std::span<const MrRange> {
   using span::span;
-  Slices(const Slice& one) : span(&one, 1) {}
-  Slices(span list) : span(list) {}
+  MrRanges(const MrRange& one) : span(&one, 1) {}
+  MrRanges(span list) : span(list) {}
 
   u32 bytes() const;
 };
 
 // Expects as many bytes as both lists have to be copied.
-void expectCopy(Slices from, Slices to);
+void expectCopy(MrRanges from, MrRanges to);
 
 }  // namespace krping::conform

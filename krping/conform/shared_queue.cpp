@@ -8,27 +8,28 @@ namespace {
 
 constexpr u32 kSharedDepth = 15;  // one short of a power of two, which leaves a ring no slack
 
-using Links = std::array<Link*, 2>;
+using QpPairs = std::array<QpPair*, 2>;
 
-Result<Links> connectBoth(Fixture& test) {
+Result<QpPairs> connectBoth(Fixture& test) {
   Srq* queue = TRY(test.loopback().keep<Srq>());
   TRY(queue->create(test.responder.end().device(), kSharedDepth));
-  QueueShape shared = test.usualShape();
+  QpAttr shared = test.usualShape();
   shared.srq = queue->get();
 
-  Links links{};
-  for (Link*& link : links) {
+  QpPairs pairs{};
+  for (QpPair*& pair : pairs) {
     TRY(test.connect(test.usualShape(), shared));
-    link = &test.link();
+    pair = &test.pair();
   }
-  return links;
+  return pairs;
 }
 
-Status deliver(Fixture& test, Link& link, Ticket& receive, const Slice& message, const Slice& buffer) {
-  test.switchTo(link);
+Status deliver(Fixture& test, QpPair& pair, TrackedWr& receive, const MrRange& message,
+               const MrRange& buffer) {
+  test.switchTo(pair);
   TRY(test.requester.queue(test.opcode(), message, buffer))->received = &receive;
   TRY(test.requester.run());
-  if (receive.where == &link.responder.connection()) return {};
+  if (receive.where == &pair.responder.connection()) return {};
   return fail(Symptom::order,
               "expected the receive to complete on the connection that the message came by, found another");
 }
@@ -36,16 +37,16 @@ Status deliver(Fixture& test, Link& link, Ticket& receive, const Slice& message,
 // The queue is filled and emptied several times, so its ring wraps.
 Status servesBothInOrder(Fixture& test) {
   const u32 slot = test.mtu() + 64;
-  const Slice message = TRY(test.requester.registered(slot));
-  const Slice buffers = TRY(test.responder.registered(kSharedDepth * slot));
-  const Links links = TRY(connectBoth(test));
+  const MrRange message = TRY(test.requester.registered(slot));
+  const MrRange buffers = TRY(test.responder.registered(kSharedDepth * slot));
+  const QpPairs pairs = TRY(connectBoth(test));
   for (u32 round = 0; round < 3; ++round) {
-    std::array<Ticket*, kSharedDepth> receives{};
+    std::array<TrackedWr*, kSharedDepth> receives{};
     for (u32 index = 0; index < kSharedDepth; ++index)
       receives[index] = TRY(test.responder.postReceive(buffers.part(index * slot, slot)));
     for (u32 index = 0; index < kSharedDepth; ++index) {
       const u64 length = index % 4 == 0 ? slot : test.random().below(slot);
-      TRY(deliver(test, *links[test.random().below(2)], *receives[index], message.first(length),
+      TRY(deliver(test, *pairs[test.random().below(2)], *receives[index], message.first(length),
                   buffers.part(index * slot, length)));
     }
   }
@@ -53,18 +54,18 @@ Status servesBothInOrder(Fixture& test) {
 }
 
 Status outlivesAConnection(Fixture& test) {
-  const Slice message = TRY(test.requester.registered(kWord));
-  const Slice buffer = TRY(test.responder.registered(kWord));
-  const Links links = TRY(connectBoth(test));
-  Ticket* receive = TRY(test.responder.postReceive(buffer));
+  const MrRange message = TRY(test.requester.registered(kWord));
+  const MrRange buffer = TRY(test.responder.registered(kWord));
+  const QpPairs pairs = TRY(connectBoth(test));
+  TrackedWr* receive = TRY(test.responder.postReceive(buffer));
 
   TRY(test.requester.queue(KP_OP_READ, message, buffer.withKeyBitsFlipped(1)));
   TRY(test.requester.runRefused());
-  return deliver(test, *links[0], *receive, message, buffer);
+  return deliver(test, *pairs[0], *receive, message, buffer);
 }
 
 Status emptyQueueMakesSenderWait(Fixture& test) {
-  const Slice buffer = TRY(test.proven());
+  const MrRange buffer = TRY(test.proven());
   TRY(connectBoth(test));
   Step& send = TRY(test.queueUse(buffer))->withoutReceive();
   TRY(test.requester.post());
@@ -74,7 +75,7 @@ Status emptyQueueMakesSenderWait(Fixture& test) {
 }
 
 Status checksKeys(Fixture& test) {
-  const Slice buffer = TRY(test.proven());
+  const MrRange buffer = TRY(test.proven());
   TRY(connectBoth(test));
   return test.expectRefused(buffer.withKeyBitsFlipped(1));
 }

@@ -16,7 +16,7 @@ class Step : Pinned {
 
   // `near` is the poster's memory. `far` is the peer's: what the rkey names, or the receive that a SEND lands
   // in. The bytes that should change are scrambled, so that a transfer which does nothing shows.
-  Status prepare(kp_opcode operation, Slices near, Slices far, u64 random);
+  Status prepare(kp_opcode operation, MrRanges near, MrRanges far, u64 random);
 
   Step& fenced();
   Step& unsignalled();
@@ -35,31 +35,31 @@ class Step : Pinned {
   void describe(TextWriter& out) const;
 
   void expectEffect() const;
-  // Once the ticket is back.
+  // Once the TrackedWr is back.
   Status checkSent(const Quirks& quirks) const;
   Status checkReceived(const Quirks& quirks) const;
 
   WorkRequest request;
   Flaw flaw = Flaw::none;
   bool refusedAtThePost = false;
-  Ticket* sent = nullptr;
-  Ticket* received = nullptr;
+  TrackedWr* sent = nullptr;
+  TrackedWr* received = nullptr;
   Step* next = nullptr;
 
  private:
-  Slices near() const { return near_.span(); }
-  Slices far() const { return far_.span(); }
+  MrRanges near() const { return near_.span(); }
+  MrRanges far() const { return far_.span(); }
 
-  Array<Slice> near_;
-  Array<Slice> far_;
+  Array<MrRange> near_;
+  Array<MrRange> far_;
   Array<kp_sge> sendList_;
   Array<kp_sge> receiveList_;
   bool wantsReceive_ = false;
 };
 
-// For a ticket that is back.
-Status expectStatus(const Ticket& ticket, kp_status status);
-Status expectFailure(const Ticket& ticket);
-Status expectOrder(const Ticket& earlier, const Ticket& later);
+// For a TrackedWr that is back.
+Status expectStatus(const TrackedWr& tracked, kp_status status);
+Status expectFailure(const TrackedWr& tracked);
+Status expectOrder(const TrackedWr& earlier, const TrackedWr& later);
 
 }  // namespace krping::conform

@@ -12,132 +12,133 @@ constexpr u64 kRefusalPatience = 2 * kSecond;
 constexpr u64 kBaseBits = 0x0000'3fff'fff0'0000;
 constexpr u64 kLeastBase = 0x0000'4000'0000'0000;
 
-Slice wholeOf(Region& region, Area& area, size_t offset, size_t length) {
-  return {&area,
-          &region,
-          region.advert().addr,
+MrRange wholeOf(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t length) {
+  return {&shadow,
+          &mr,
+          mr.advert().addr,
           static_cast<u32>(offset),
           static_cast<u32>(length),
-          region.local(0, 0).sge.lkey,
-          region.advert().rkey};
+          mr.local(0, 0).sge.lkey,
+          mr.advert().rkey};
 }
 
 // A barrier's memory, in the order of its allocation.
-const Memory& landingOf(const End& end) { return *end.connection().memory().begin(); }
-const Memory* offerOf(const End& end) { return landingOf(end).next; }
+const Memory& landingOf(const LoopbackQp& end) { return *end.connection().memory().begin(); }
+const Memory* peerBufferOf(const LoopbackQp& end) { return landingOf(end).next; }
 
 }  // namespace
 
-void Side::attach(End& end) {
+void TestQp::attach(LoopbackQp& end) {
   end_ = &end;
   completionsDue_ = end.connection().completions();
   steps_.clear();
 }
 
-Result<Area*> Side::area(size_t length, bool contiguous) {
-  Area* area = TRY(fixture_.loopback().keep<Area>());
-  TRY(area->allocate(end_->device(), memoryName_, length, contiguous, fixture_.random().next()));
-  fixture_.watch(*area);
-  return area;
+Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
+  ShadowBuffer* shadow = TRY(fixture_.loopback().keep<ShadowBuffer>());
+  TRY(shadow->allocate(end_->device(), memoryName_, length, contiguous, fixture_.random().next()));
+  fixture_.watch(*shadow);
+  return shadow;
 }
 
-Result<Slice> Side::registered(size_t length) { return registered(length, fixture_.everyRight()); }
+Result<MrRange> TestQp::registered(size_t length) { return registered(length, fixture_.allAccess()); }
 
-Result<Slice> Side::registered(size_t length, u32 access, size_t offset) {
-  if (!end_->device().hasRegions()) return keyless(length, offset);
-  return registered(*TRY(area(offset + length + kMargin)), offset, length, access);
+Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
+  if (!end_->device().hasMrs()) return keyless(length, offset);
+  return registered(*TRY(shadow(offset + length + kMargin)), offset, length, access);
 }
 
-Result<Slice> Side::registered(Area& area, size_t offset, size_t length, u32 access) {
-  if (!portHas(KP_FEATURE_FAST_REG)) {
-    Region* plain = TRY(fixture_.loopback().keep<Region>());
-    TRY(plain->registerNow(end_->device(), area.buffer(), offset, length, access));
-    return wholeOf(*plain, area, offset, length);
+Result<MrRange> TestQp::registered(ShadowBuffer& shadow, size_t offset, size_t length, u32 access) {
+  if (!backendHas(KP_FEATURE_FAST_REG)) {
+    Mr* plain = TRY(fixture_.loopback().keep<Mr>());
+    TRY(plain->registerNow(end_->device(), shadow.buffer(), offset, length, access));
+    return wholeOf(*plain, shadow, offset, length);
   }
-  Region* fast = TRY(region(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
-  Slice slice = TRY(map(*fast, area, offset, length));
-  TRY(registerMapped(slice, access));
-  return slice;
+  Mr* fast = TRY(mr(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
+  MrRange range = TRY(map(*fast, shadow, offset, length));
+  TRY(registerMapped(range, access));
+  return range;
 }
 
-Result<Slice> Side::byDmaKey(size_t length) {
-  Area* pages = TRY(area(length, true));
+Result<MrRange> TestQp::byDmaKey(size_t length) {
+  ShadowBuffer* pages = TRY(shadow(length, true));
   const u32 key = end_->device().info().local_dma_lkey;
-  return Slice{pages, nullptr, pages->buffer().dmaAddress(0), 0, static_cast<u32>(length), key, key};
+  return MrRange{pages, nullptr, pages->buffer().dmaAddress(0), 0, static_cast<u32>(length), key, key};
 }
 
-Result<Slice> Side::keyless(size_t length, size_t offset) {
-  Slice slice = TRY(byDmaKey(offset + length + kMargin)).part(static_cast<std::int64_t>(offset), length);
-  slice.rkey = end_->device().info().global_rkey;
-  if (end_->device().iwarp() && end_->device().hasGlobalRkey()) slice.lkey = slice.rkey;  // for a READ's sink
-  return slice;
+Result<MrRange> TestQp::keyless(size_t length, size_t offset) {
+  MrRange range = TRY(byDmaKey(offset + length + kMargin)).part(static_cast<std::int64_t>(offset), length);
+  range.rkey = end_->device().info().global_rkey;
+  if (end_->device().iwarp() && end_->device().hasGlobalRkey()) range.lkey = range.rkey;  // for a READ's sink
+  return range;
 }
 
-Result<Region*> Side::region(size_t pages) {
+Result<Mr*> TestQp::mr(size_t pages) {
   TRY(end_->device().require(KP_OP_REG_MR));
-  if (pages > end_->device().info().max_region_pages)
+  if (pages > end_->device().info().max_mr_pages)
     return unsupported("it needs more pages than max_fast_reg_page_list_len");
-  Region* region = TRY(fixture_.loopback().keep<Region>());
-  TRY(region->allocate(end_->device(), static_cast<u32>(pages)));
-  return region;
+  Mr* mr = TRY(fixture_.loopback().keep<Mr>());
+  TRY(mr->allocate(end_->device(), static_cast<u32>(pages)));
+  return mr;
 }
 
-u64 Side::freshBase() { return kLeastBase | (fixture_.random().next() & kBaseBits); }
+u64 TestQp::freshBase() { return kLeastBase | (fixture_.random().next() & kBaseBits); }
 
-Result<Slice> Side::map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base) {
+Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t length,
+                            std::optional<u64> base) {
   fixture_.doing().print("mapping {} bytes at offset {}", length, offset);
-  TRY(region.map(area.buffer(), offset, length, base));
-  return wholeOf(region, area, offset, length);
+  TRY(mr.map(shadow.buffer(), offset, length, base));
+  return wholeOf(mr, shadow, offset, length);
 }
 
-Result<Slice> Side::map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken,
-                        u32 skip) {
+Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, std::initializer_list<Piece> pieces, u32 taken,
+                            u32 skip) {
   Array<kp_extent> list;
   TRY(list.allocate(pieces.size()));
   std::ranges::transform(pieces, list.begin(),
-                         [&](Piece piece) { return area.buffer().extent(piece.offset, piece.length); });
+                         [&](Piece piece) { return shadow.buffer().extent(piece.offset, piece.length); });
   u32 length = 0;
   for (const Piece& piece : std::span(pieces).first(taken)) length += piece.length;
   length -= skip;
 
   fixture_.doing().print("mapping a scatterlist of {} entries", list.size());
-  const u32 entries = TRY(region.mapList(list.span(), skip));
-  const u32 bytes = region.advert().length;
+  const u32 entries = TRY(mr.mapList(list.span(), skip));
+  const u32 bytes = mr.advert().length;
   if (entries != taken || bytes != length)
     return fail(Symptom::mapping, "expected {} entries and {} bytes, found {} and {}", taken, length, entries,
                 bytes);
-  return wholeOf(region, area, pieces.begin()->offset + skip, length);
+  return wholeOf(mr, shadow, pieces.begin()->offset + skip, length);
 }
 
-Result<Step*> Side::queueRegistrationAsKeyed(Slice& slice, u32 access) {
-  TRY(slice.region->mapAgain());
-  slice = wholeOf(*slice.region, *slice.area, slice.offset, slice.length);
-  return queue(slice.region->registration(access));
+Result<Step*> TestQp::queueRegistrationAsKeyed(MrRange& range, u32 access) {
+  TRY(range.mr->mapAgain());
+  range = wholeOf(*range.mr, *range.shadow, range.offset, range.length);
+  return queue(range.mr->registration(access));
 }
 
-Result<Step*> Side::queueRegistration(Slice& slice, u32 access) {
-  slice.region->nextKey();
-  return queueRegistrationAsKeyed(slice, access);
+Result<Step*> TestQp::queueRegistration(MrRange& range, u32 access) {
+  range.mr->nextKey();
+  return queueRegistrationAsKeyed(range, access);
 }
 
-Status Side::registerMapped(Slice& slice, u32 access) {
-  TRY(queueRegistration(slice, access));
+Status TestQp::registerMapped(MrRange& range, u32 access) {
+  TRY(queueRegistration(range, access));
   return run();
 }
 
-Status Side::invalidate(const Slice& slice) {
-  TRY(queueInvalidation(slice.rkey));
+Status TestQp::invalidate(const MrRange& range) {
+  TRY(queueInvalidation(range.rkey));
   return run();
 }
 
-Result<Slice> Side::reregister(const Slice& slice, const Slice& place, u32 access) {
-  TRY(invalidate(slice));
-  Slice renewed = TRY(map(*slice.region, *place.area, place.offset, place.length));
+Result<MrRange> TestQp::reregister(const MrRange& range, const MrRange& place, u32 access) {
+  TRY(invalidate(range));
+  MrRange renewed = TRY(map(*range.mr, *place.shadow, place.offset, place.length));
   TRY(registerMapped(renewed, access));
   return renewed;
 }
 
-Result<Step*> Side::queue(kp_opcode opcode, Slices near, Slices far) {
+Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
   TRY(end_->device().require(opcode));
   Owned<Step> step = TRY(make<Step>());
   TRY(step->prepare(opcode, near, far, fixture_.random().next()));
@@ -147,7 +148,7 @@ Result<Step*> Side::queue(kp_opcode opcode, Slices near, Slices far) {
   return &steps_.push(std::move(step));
 }
 
-Result<Step*> Side::queue(const WorkRequest& request) {
+Result<Step*> TestQp::queue(const WorkRequest& request) {
   TRY(end_->device().require(static_cast<kp_opcode>(request.opcode)));
   Step& step = steps_.push(TRY(make<Step>()));
   step.request = request;
@@ -155,22 +156,22 @@ Result<Step*> Side::queue(const WorkRequest& request) {
   return &step;
 }
 
-Result<Ticket*> Side::postReceive(std::span<const kp_sge> sges) {
+Result<TrackedWr*> TestQp::postReceive(std::span<const kp_sge> sges) {
   ++completionsDue_;
   return end_->postReceive(sges);
 }
 
-Result<Ticket*> Side::postReceive(const Slice& buffer) {
+Result<TrackedWr*> TestQp::postReceive(const MrRange& buffer) {
   const kp_sge sge{buffer.address, buffer.length, buffer.lkey};
   return postReceive({&sge, 1});
 }
 
-Status Side::postReceive(Step& peersStep) {
+Status TestQp::postReceive(Step& peersStep) {
   peersStep.received = TRY(postReceive(peersStep.receiveList()));
   return {};
 }
 
-Status Side::post() {
+Status TestQp::post() {
   Array<WorkRequest> chain;
   TRY(chain.allocate(steps_.size()));
   size_t length = 0;
@@ -192,7 +193,7 @@ Status Side::post() {
   return isRefusedPost(posted) ? judgeRefusal(posted, first) : posted;
 }
 
-Status Side::judgeRefusal(const Status& refusal, Step* first) {
+Status TestQp::judgeRefusal(const Status& refusal, Step* first) {
   Step* refused = first;
   for (u32 taken = end_->connection().taken(); taken != 0; --taken) refused = refused->next;
   refused->describe(fixture_.doing());
@@ -201,7 +202,7 @@ Status Side::judgeRefusal(const Status& refusal, Step* first) {
   return {};
 }
 
-Status Side::prepareBarrier(End& end) {
+Status TestQp::prepareBarrier(LoopbackQp& end) {
   Connection& connection = end.connection();
   if (!end.device().offers(KP_OP_READ)) {
     TRY(connection.allocate(1, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
@@ -212,36 +213,36 @@ Status Side::prepareBarrier(End& end) {
   return end.endpoint().registerMemory(connection);
 }
 
-Result<Ticket*> Side::postBarrier() {
+Result<TrackedWr*> TestQp::postBarrier() {
   const Payload near = landingOf(*end_).local();
-  const Memory* source = offerOf(*peer_.end_);
+  const Memory* source = peerBufferOf(*peer_.end_);
   WorkRequest request =
       source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::send(near);
   request.flags = KP_SEND_SIGNALED;
-  Ticket* ticket = TRY(end_->track(request));
-  ticket->name = source != nullptr ? "the closing READ" : "the closing SEND";
+  TrackedWr* tracked = TRY(end_->track(request));
+  tracked->name = source != nullptr ? "the closing READ" : "the closing SEND";
   ++completionsDue_;
   if (source == nullptr) {
-    const kp_sge inbox = landingOf(*peer_.end_).local().sge;
-    barrierReceive_ = TRY(peer_.postReceive({&inbox, 1}));
+    const kp_sge connectQueue = landingOf(*peer_.end_).local().sge;
+    barrierReceive_ = TRY(peer_.postReceive({&connectQueue, 1}));
   }
   TRY(end_->post({&request, 1}));
-  return ticket;
+  return tracked;
 }
 
-Status Side::barrier() {
+Status TestQp::barrier() {
   TRY(fixture_.awaitStatus(*TRY(postBarrier()), KP_WC_SUCCESS));
-  const Ticket* received = std::exchange(barrierReceive_, nullptr);
+  const TrackedWr* received = std::exchange(barrierReceive_, nullptr);
   return received != nullptr ? fixture_.awaitStatus(*received, KP_WC_SUCCESS) : Status();
 }
 
-Status Side::finishStep(const Step& step) {
+Status TestQp::finishStep(const Step& step) {
   step.describe(fixture_.doing());
   if (step.signalled()) {
     TRY(fixture_.await(*step.sent));
     // A flush only says that something ahead of it has failed.
     for (const Step& earlier : steps_) {
-      if (&earlier == &step || step.sent->completion.status == KP_WC_SUCCESS) break;
+      if (&earlier == &step || step.sent->wc.status == KP_WC_SUCCESS) break;
       if (earlier.sent->back()) TRY(expectStatus(*earlier.sent, KP_WC_SUCCESS));
     }
     TRY(step.checkSent(end_->device().quirks()));
@@ -254,14 +255,14 @@ Status Side::finishStep(const Step& step) {
   return {};
 }
 
-Status Side::finish() {
+Status TestQp::finish() {
   // Whether a READ may be overtaken by other kinds is a case of its own.
-  const Ticket* lastRead = nullptr;
-  const Ticket* lastOther = nullptr;
-  const Ticket* lastReceive = nullptr;
-  const auto follow = [](const Ticket*& last, const Ticket* ticket) {
-    const Ticket* earlier = std::exchange(last, ticket);
-    return earlier != nullptr ? expectOrder(*earlier, *ticket) : Status();
+  const TrackedWr* lastRead = nullptr;
+  const TrackedWr* lastOther = nullptr;
+  const TrackedWr* lastReceive = nullptr;
+  const auto follow = [](const TrackedWr*& last, const TrackedWr* tracked) {
+    const TrackedWr* earlier = std::exchange(last, tracked);
+    return earlier != nullptr ? expectOrder(*earlier, *tracked) : Status();
   };
 
   bool unconfirmed = false;
@@ -277,7 +278,7 @@ Status Side::finish() {
     if (step.signalled() || !step.sent->back()) continue;
     step.describe(fixture_.doing());
     return fail(Symptom::extraCompletion, "expected no completion, found one with '{}'",
-                kp_status_name(step.sent->completion.status));
+                kp_status_name(step.sent->wc.status));
   }
   if (steps_.size() > 1) fixture_.doing().print("a chain of {} requests", steps_.size());
   steps_.clear();
@@ -285,32 +286,32 @@ Status Side::finish() {
   return peer_.steps_.empty() ? fixture_.checkChangedMemory() : Status();
 }
 
-Status Side::run() {
+Status TestQp::run() {
   TRY(post());
   return finish();
 }
 
-Status Side::transfer(kp_opcode opcode, Slices near, Slices far) {
+Status TestQp::transfer(kp_opcode opcode, MrRanges near, MrRanges far) {
   TRY(queue(opcode, near, far));
   return run();
 }
 
 // iWARP completes a WRITE or a SEND before the peer has seen it. Its refusal ends the connection.
-Status Side::awaitRefusal(const Step& step) {
+Status TestQp::awaitRefusal(const Step& step) {
   TRY(fixture_.await(*step.sent));
   const bool early = fixture_.device().iwarp() && (step.isWrite() || step.isSend());
-  if (!early || step.sent->completion.status != KP_WC_SUCCESS) return expectFailure(*step.sent);
+  if (!early || step.sent->wc.status != KP_WC_SUCCESS) return expectFailure(*step.sent);
 
   // The READ is the last resort: siw may complete one twice if it is posted while the connection ends.
   const auto ended = [&] { return end_->connection().peerLeft(); };
   if (end_->endpoint().linger(ended, kRefusalPatience)) return {};
-  const Result<Ticket*> read = postBarrier();
+  const Result<TrackedWr*> read = postBarrier();
   if (!read) return read.error().symptom() == Symptom::postRefused ? Status() : Failure(read.error());
   TRY(fixture_.await(**read));
-  return (*read)->completion.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
+  return (*read)->wc.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
 }
 
-Status Side::runRefused() {
+Status TestQp::runRefused() {
   fixture_.expectErrors();
   Step* last = nullptr;
   for (Step& step : steps_) last = &step;
@@ -319,7 +320,7 @@ Status Side::runRefused() {
   return last->refusedAtThePost ? Status() : awaitRefusal(*last);
 }
 
-Result<bool> Side::idle() const {
+Result<bool> TestQp::idle() const {
   const u64 completions = end_->connection().completions();
   if (completions > completionsDue_)
     return fail(Symptom::extraCompletion, "expected {} completions on the connection, found {}",

@@ -17,42 +17,44 @@ struct Piece {
   u32 length;
 };
 
-class Side : Pinned {
+class TestQp : Pinned {
  public:
   // Nowhere near a page's edge, and aligned for atomics.
   static constexpr u32 kMidPage = 1000;
 
-  Side(Fixture& fixture, Side& peer, const char* memoryName)
+  TestQp(Fixture& fixture, TestQp& peer, const char* memoryName)
       : fixture_(fixture), peer_(peer), memoryName_(memoryName) {}
 
-  void attach(End& end);
-  End& end() const { return *end_; }
-  Side& peer() const { return peer_; }
+  void attach(LoopbackQp& end);
+  LoopbackQp& end() const { return *end_; }
+  TestQp& peer() const { return peer_; }
 
-  // New pages in a valid region, with a margin behind it. Without `access` it has every right.
-  // On a device without regions, the DMA keys stand in.
-  Result<Slice> registered(size_t length);
-  Result<Slice> registered(size_t length, u32 access, size_t offset = kMidPage);
-  Result<Slice> registered(Area& area, size_t offset, size_t length, u32 access);
-  Result<Slice> byDmaKey(size_t length);
-  Result<Area*> area(size_t length, bool contiguous = false);
+  // New pages in a valid MR, with a margin behind it. Without `access` it has every right.
+  // On a device without MRs, the DMA keys stand in.
+  Result<MrRange> registered(size_t length);
+  Result<MrRange> registered(size_t length, u32 access, size_t offset = kMidPage);
+  Result<MrRange> registered(ShadowBuffer& shadow, size_t offset, size_t length, u32 access);
+  Result<MrRange> byDmaKey(size_t length);
+  Result<ShadowBuffer*> shadow(size_t length, bool contiguous = false);
 
-  // The steps of a fast registration. With `base`, the slice is for the peer alone: see Region::map().
+  // The steps of a fast registration. With `base`, the range is for the peer alone: see MR::map().
   u64 freshBase();
-  Result<Region*> region(size_t pages);
-  Result<Slice> map(Region& region, Area& area, size_t offset, size_t length, std::optional<u64> base = {});
+  Result<Mr*> mr(size_t pages);
+  Result<MrRange> map(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t length,
+                      std::optional<u64> base = {});
   // The pieces as a scatterlist, of which the driver must take `taken`. It starts `skip` bytes in.
-  Result<Slice> map(Region& region, Area& area, std::initializer_list<Piece> pieces, u32 taken, u32 skip = 0);
-  // With the key that the region has now.
-  Result<Step*> queueRegistrationAsKeyed(Slice& slice, u32 access);
-  // These two give the slice its region's next key.
-  Result<Step*> queueRegistration(Slice& slice, u32 access);
-  Status registerMapped(Slice& slice, u32 access);
-  Status invalidate(const Slice& slice);
-  // Invalidates, and registers the region again over `place`, under a new key.
-  Result<Slice> reregister(const Slice& slice, const Slice& place, u32 access);
+  Result<MrRange> map(Mr& mr, ShadowBuffer& shadow, std::initializer_list<Piece> pieces, u32 taken,
+                      u32 skip = 0);
+  // With the key that the MR has now.
+  Result<Step*> queueRegistrationAsKeyed(MrRange& range, u32 access);
+  // These two give the range its MR's next key.
+  Result<Step*> queueRegistration(MrRange& range, u32 access);
+  Status registerMapped(MrRange& range, u32 access);
+  Status invalidate(const MrRange& range);
+  // Invalidates, and registers the MR again over `place`, under a new key.
+  Result<MrRange> reregister(const MrRange& range, const MrRange& place, u32 access);
 
-  Result<Step*> queue(kp_opcode opcode, Slices near, Slices far);
+  Result<Step*> queue(kp_opcode opcode, MrRanges near, MrRanges far);
   Result<Step*> queue(const WorkRequest& request);
   Result<Step*> queueInvalidation(u32 key) { return queue(WorkRequest::invalidate(key)); }
   const List<Step>& steps() const { return steps_; }
@@ -64,30 +66,30 @@ class Side : Pinned {
   // Posts what is queued. The last step must fail, at one end or the other, and change no byte.
   // A request that changes a key may fail at the post.
   Status runRefused();
-  Status transfer(kp_opcode opcode, Slices near, Slices far);
+  Status transfer(kp_opcode opcode, MrRanges near, MrRanges far);
 
-  Result<Ticket*> postReceive(const Slice& buffer);
+  Result<TrackedWr*> postReceive(const MrRange& buffer);
   Status postReceive(Step& peersStep);
   // A READ of one byte, or failing that a SEND: once it is back, the peer has acted on all that went before.
-  static Status prepareBarrier(End& end);
+  static Status prepareBarrier(LoopbackQp& end);
   Status barrier();
 
   // Whether every completion that was due has come. An error if there were more.
   Result<bool> idle() const;
 
  private:
-  Result<Ticket*> postReceive(std::span<const kp_sge> sges);
-  Result<Slice> keyless(size_t length, size_t offset);
-  Result<Ticket*> postBarrier();
+  Result<TrackedWr*> postReceive(std::span<const kp_sge> sges);
+  Result<MrRange> keyless(size_t length, size_t offset);
+  Result<TrackedWr*> postBarrier();
   Status judgeRefusal(const Status& refusal, Step* first);
   Status finishStep(const Step& step);
   Status awaitRefusal(const Step& step);
 
   Fixture& fixture_;
-  Side& peer_;
+  TestQp& peer_;
   const char* memoryName_;
-  End* end_ = nullptr;
-  const Ticket* barrierReceive_ = nullptr;
+  LoopbackQp* end_ = nullptr;
+  const TrackedWr* barrierReceive_ = nullptr;
   u64 completionsDue_ = 0;
   List<Step> steps_;
 };

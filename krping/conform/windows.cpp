@@ -1,31 +1,31 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A memory window opens only its own bytes, with its own rights, under its current key.
+// An MW opens only its own bytes, with its own rights, under its current key.
 
 #include "krping/conform/fixture.hpp"
 
 namespace krping::conform {
 namespace {
 
-constexpr u32 kBindable = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_WINDOW_BIND;
-// Atomics through a window have cases of their own, so that a device without them fails no others.
+constexpr u32 kBindable = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_MW_BIND;
+// Atomics through an MW have cases of their own, so that a device without them fails no others.
 constexpr u32 kOpen = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ;
-constexpr u32 kLength = 8 * kWord;  // of a window; its region has as much again on each side
+constexpr u32 kLength = 8 * kWord;  // of an MW; its MR has as much again on each side
 
-// A window of the responder's, over a region that has no remote rights of its own.
+// An MW of the responder's, over an MR that has no remote rights of its own.
 class Pane {
  public:
   explicit Pane(Fixture& test) : test_(test) {}
 
-  Status allocate(u8 type, u32 regionAccess = kBindable) {
-    if (!portHas(KP_FEATURE_WINDOWS)) return unsupported("only user space can bind a memory window");
-    TRY(checkWindowSupport(test_.device(), type));
-    region = TRY(test_.responder.registered(3 * kLength, regionAccess));
+  Status allocate(u8 type, u32 mrAccess = kBindable) {
+    if (!backendHas(KP_FEATURE_MW)) return unsupported("only user space can bind a memory window");
+    TRY(checkMwSupport(test_.device(), type));
+    mr = TRY(test_.responder.registered(3 * kLength, mrAccess));
     test_.doing().print("allocating a window of type {}", type);
-    window_ = TRY(test_.responder.end().connection().allocateWindow(type));
+    mw_ = TRY(test_.responder.end().connection().allocateMw(type));
     return {};
   }
 
-  // Bound to the middle of its region and just used.
+  // Bound to the middle of its MR and just used.
   Status prove(u8 type) {
     TRY(allocate(type));
     TRY(bind(kLength, kOpen));
@@ -33,9 +33,9 @@ class Pane {
   }
 
   Status queueBinding(u32 offset, u32 access) {
-    TRY(test_.responder.queue(window_->binding(*region.region, offset, kLength, access)));
-    view = region.part(offset, kLength);
-    view.rkey = window_->advert().rkey;
+    TRY(test_.responder.queue(mw_->binding(*mr.mr, offset, kLength, access)));
+    view = mr.part(offset, kLength);
+    view.rkey = mw_->advert().rkey;
     return {};
   }
   Status bind(u32 offset, u32 access) {
@@ -47,42 +47,42 @@ class Pane {
     return test_.responder.runRefused();
   }
   Status revoke() {
-    TRY(test_.responder.queue(window_->revocation()));
+    TRY(test_.responder.queue(mw_->revocation()));
     return test_.responder.run();
   }
 
-  Slice region;
-  Slice view;  // through the last binding
+  MrRange mr;
+  MrRange view;  // through the last binding
 
  private:
   Fixture& test_;
-  Window* window_ = nullptr;
+  Mw* mw_ = nullptr;
 };
 
 Status canBeAllocated(Fixture& /*test*/, Pane& pane, u8 type) { return pane.allocate(type); }
 
 Status oneRightIsEnough(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.allocate(type));
-  TRY(pane.bind(kLength, test.leastRights() & ~KP_ACCESS_LOCAL_WRITE));
+  TRY(pane.bind(kLength, test.leastAccess() & ~KP_ACCESS_LOCAL_WRITE));
   TRY(test.expectAllowed(pane.view.first(kWord)));
   return test.expectAllowed(pane.view.last(kWord));
 }
 
-// Not even if the region has the right.
+// Not even if the MR has the right.
 Status otherRightsAreNotEnough(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.allocate(type, kBindable | test.everyRight()));
-  TRY(pane.bind(kLength, test.otherRights() & ~KP_ACCESS_LOCAL_WRITE));
+  TRY(pane.allocate(type, kBindable | test.allAccess()));
+  TRY(pane.bind(kLength, test.otherAccess() & ~KP_ACCESS_LOCAL_WRITE));
   return test.expectRefused(pane.view.first(kWord));
 }
 
-Status regionStaysClosed(Fixture& test, Pane& pane, u8 type) {
+Status mrStaysClosed(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
-  return test.expectRefused(pane.region.part(kLength, kLength));
+  return test.expectRefused(pane.mr.part(kLength, kLength));
 }
 
 Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
-  const Slice stale = pane.view;
+  const MrRange stale = pane.view;
   if (type == 2) TRY(pane.revoke());
   TRY(pane.bind(kLength, kOpen));
   TRY(test.expectAllowed(pane.view));
@@ -92,7 +92,7 @@ Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane, u8 type) {
 Status rebindingMovesIt(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
   if (type == 2) TRY(pane.revoke());
-  pane.region = TRY(test.responder.registered(3 * kLength, kBindable));
+  pane.mr = TRY(test.responder.registered(3 * kLength, kBindable));
   TRY(pane.bind(0, kOpen));
   return test.expectAllowed(pane.view);
 }
@@ -103,7 +103,7 @@ Status revokedKeyIsRefused(Fixture& test, Pane& pane, u8 type) {
   return test.expectRefused(pane.view);
 }
 
-// Both stay inside the region, so only the window's own bounds can refuse them.
+// Both stay inside the MR, so only the MW's own bounds can refuse them.
 Status byteBeforeIsRefused(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
   return test.expectRefused(pane.view.part(-1, kWord));
@@ -114,22 +114,22 @@ Status byteAfterIsRefused(Fixture& test, Pane& pane, u8 type) {
   return test.expectRefused(pane.view.part(kLength - kWord + 1, kWord));
 }
 
-Status cannotReachPastItsRegion(Fixture& /*test*/, Pane& pane, u8 type) {
+Status cannotReachPastItsMr(Fixture& /*test*/, Pane& pane, u8 type) {
   TRY(pane.allocate(type));
   return pane.expectBindingRefused(2 * kLength + 1);
 }
 
-Status regionMustAllowBinding(Fixture& /*test*/, Pane& pane, u8 type) {
+Status mrMustAllowBinding(Fixture& /*test*/, Pane& pane, u8 type) {
   TRY(pane.allocate(type, KP_ACCESS_LOCAL_WRITE));
   return pane.expectBindingRefused(0);
 }
 
-Status writingNeedsAWritableRegion(Fixture& /*test*/, Pane& pane, u8 type) {
-  TRY(pane.allocate(type, KP_ACCESS_WINDOW_BIND));
+Status writingNeedsAWritableMr(Fixture& /*test*/, Pane& pane, u8 type) {
+  TRY(pane.allocate(type, KP_ACCESS_MW_BIND));
   return pane.expectBindingRefused(0);
 }
 
-// Type 1 belongs to its protection domain, and type 2 to the queue pair that bound it.
+// Type 1 belongs to its PD, and type 2 to the QP that bound it.
 Status onAnotherConnection(Fixture& test, Pane& pane, u8 type) {
   TRY(pane.prove(type));
   TRY(test.connect());
@@ -137,8 +137,8 @@ Status onAnotherConnection(Fixture& test, Pane& pane, u8 type) {
 }
 
 Result<Step*> queueRevocationByPeer(Fixture& test, const Pane& pane) {
-  const Slice message = TRY(test.requester.registered(kWord));
-  const Slice receive = TRY(test.responder.registered(kWord));
+  const MrRange message = TRY(test.requester.registered(kWord));
+  const MrRange receive = TRY(test.responder.registered(kWord));
   Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, receive));
   send->request.rkey = pane.view.rkey;
   return send;
@@ -156,7 +156,7 @@ Status peersRevocationIsFlagged(Fixture& test, Pane& pane, u8 type) {
   const Step* send = TRY(queueRevocationByPeer(test, pane));
   TRY(test.requester.post());
   TRY(test.await(*send->received));
-  if ((send->received->completion.flags & KP_WC_WRONG_FLAG) != 0)
+  if ((send->received->wc.flags & KP_WC_WRONG_FLAG) != 0)
     return fail(Symptom::flags, "expected RECV to complete with IBV_WC_WITH_INV, found IBV_WC_IP_CSUM_OK");
   return test.requester.finish();
 }
@@ -178,15 +178,15 @@ constexpr std::array kEitherType{
     Case{"allocate", with<canBeAllocated, type>},
     Case{"one_right", with<oneRightIsEnough, type>, kByRkey},
     Case{"other_rights", with<otherRightsAreNotEnough, type>, kByRkey},
-    Case{"regions_key", with<regionStaysClosed, type>, kWrite},
+    Case{"regions_key", with<mrStaysClosed, type>, kWrite},
     Case{"stale", with<rebindingRetiresTheOldKey, type>, kWrite | kRead},
     Case{"moved", with<rebindingMovesIt, type>, kWrite},
     Case{"revoked", with<revokedKeyIsRefused, type>, kWrite | kRead},
     Case{"before", with<byteBeforeIsRefused, type>, kWrite},
     Case{"after", with<byteAfterIsRefused, type>, kWrite | kRead},
-    Case{"bind_past_region", with<cannotReachPastItsRegion, type>},
-    Case{"bind_without_right", with<regionMustAllowBinding, type>},
-    Case{"bind_read_only", with<writingNeedsAWritableRegion, type>},
+    Case{"bind_past_region", with<cannotReachPastItsMr, type>},
+    Case{"bind_without_right", with<mrMustAllowBinding, type>},
+    Case{"bind_read_only", with<writingNeedsAWritableMr, type>},
     Case{"other_connection", with<onAnotherConnection, type>, kWrite},
 };
 

@@ -7,20 +7,20 @@
 
 namespace krping {
 
-class Inbox : Pinned {
+class ConnectQueue : Pinned {
  public:
   Status init() { return lock_.init(KP_LOCK_LEAF); }
 
-  void put(Owned<Knock> knock) {
+  void put(Owned<ConnectRequest> request) {
     const Guard guard(lock_);
-    knocks_.push(std::move(knock));
+    requests_.push(std::move(request));
   }
-  Owned<Knock> take() {
+  Owned<ConnectRequest> take() {
     const Guard guard(lock_);
-    return knocks_.pop();
+    return requests_.pop();
   }
 
-  // Lets offer() take so many more of the client's connections.
+  // Lets admit() take so many more of the client's connections.
   void expect(u64 clientId, u32 connections) {
     const Guard guard(lock_);
     clientId_ = clientId;
@@ -30,22 +30,22 @@ class Inbox : Pinned {
     const Guard guard(lock_);
     ++room_;
   }
-  bool offer(u64 clientId, Owned<Knock>& knock) {
+  bool admit(u64 clientId, Owned<ConnectRequest>& request) {
     const Guard guard(lock_);
     if (room_ == 0 || clientId != clientId_) return false;
     --room_;
-    knocks_.push(std::move(knock));
+    requests_.push(std::move(request));
     return true;
   }
   // Refuses what is waiting, and whatever comes later.
   void close(const PrivateData& why = {}) {
     expect(0, 0);
-    while (const Owned<Knock> knock = take()) knock->refuse(why);
+    while (const Owned<ConnectRequest> request = take()) request->refuse(why);
   }
 
  private:
   Lock lock_;
-  List<Knock> knocks_;
+  List<ConnectRequest> requests_;
   u64 clientId_ = 0;
   u32 room_ = 0;
 };

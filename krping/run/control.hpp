@@ -45,8 +45,8 @@ class Control : Pinned {
   MessageType peerIntroduction() const {
     return role_ == Role::server ? MessageType::hello : MessageType::welcome;
   }
-  Status onMessage(ConstBytes bytes, const Completion& completion);
-  Status onSent(const Completion& completion);
+  Status onMessage(ConstBytes bytes, const Wc& wc);
+  Status onSent(const Wc& wc);
   Status beat(u64 now, u64 interval);
   bool inOrder(MessageType type) const;
 
@@ -55,10 +55,10 @@ class Control : Pinned {
   const Role role_;
   const u64 timeout_;
   Mailbox mailbox_;
-  Request sent_;
+  Cqe sent_;
   std::atomic<u32> unacknowledged_ = 0;
   std::atomic<u32> heard_ = 0;
-  Figure lastHeard_;
+  Counter lastHeard_;
   u64 lastSent_ = 0;
   Message outgoing_;
   std::array<u8, Message::kMaxSize> encoded_{};

@@ -38,7 +38,7 @@ Result<Run::Body> admit(Run& run, std::string_view command, std::string_view row
   const Config& config = run.config();
   TRY(checkCaller(config, caller));
   const Workload* workload = TRY(findWorkload(config));
-  if (config.memMode == MemMode::dma && portHas(KP_FEATURE_FAST_REG))
+  if (config.memMode == MemMode::dma && backendHas(KP_FEATURE_FAST_REG))
     log(KP_LOG_WARNING,
         "run {}: warning: mem_mode=dma lets the peer read and write all of this host's memory", run.id());
 

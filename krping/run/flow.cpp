@@ -59,7 +59,7 @@ void Flow::finish() {
 
 Status Flow::offload(size_t bytes) {
   if (bytes > kCallbackBytes) return offloadToThread();
-  TRY(crunch());
+  TRY(processData());
   return resume();
 }
 
@@ -87,9 +87,9 @@ bool Flow::service(u64 now, u64& wakeAt) {
 
 void Flow::runOffloaded() {
   offloaded_ = false;
-  const Status crunched = crunch();
+  const Status processed = processData();
   const Guard guard(connection_.lock());
-  connection_.record(crunched);
+  connection_.record(processed);
   if (connection_.working()) connection_.record(resume());
   progressAt_ = kp_now_ns();
 }

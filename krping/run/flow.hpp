@@ -20,7 +20,7 @@ struct FlowContext {
   Endpoint& endpoint;
   Connection& connection;
   Meter& meter;
-  Figure& quickest;  // about the least latency on any connection: the link's own, with no queue
+  Counter& quickest;  // about the least latency on any connection: the link's own, with no queue
   u32 index;
   u64 quota;  // this connection's part of `count`
   bool drives;
@@ -37,8 +37,8 @@ class Flow : Pinned {
   // On the run's thread, without the lock. The peer may send as soon as arm() has returned; an older one as
   // soon as the connection is up.
   virtual Status prepare() { return {}; }
-  virtual Offer offer() const { return {}; }
-  virtual Status arm(const Offer& /*peer*/) { return {}; }
+  virtual PeerBuffer peerBuffer() const { return {}; }
+  virtual Status arm(const PeerBuffer& /*peer*/) { return {}; }
   // A test that reads best as a script runs here, waits through the endpoint, and calls finish().
   virtual Status perform() { return {}; }
   // A script for when both sides have finished, so that an error which it provokes cuts nothing short.
@@ -84,12 +84,12 @@ class Flow : Pinned {
   bool exhausted(u64 now) const;
   void finish();
 
-  // Calls crunch() and then resume(): at once for little data, else from the thread. There crunch() has no
-  // lock, and may sleep.
+  // Calls processData() and then resume(): at once for little data, else from the thread. There processData()
+  // has no lock, and may sleep.
   Status offload(size_t bytes);
   // For work that may sleep, whatever its size.
   Status offloadToThread();
-  virtual Status crunch() { return {}; }
+  virtual Status processData() { return {}; }
   virtual Status resume() { return {}; }
 
   // With `spins_`, called over and over by the thread, without the lock. True if something happened.
@@ -109,7 +109,7 @@ class Flow : Pinned {
   const bool drives_;
   const bool olderPeer_;
   bool spins_ = false;
-  Figure served_;
+  Counter served_;
 
  private:
   void runOffloaded();
@@ -119,7 +119,7 @@ class Flow : Pinned {
   const Waiter* worker_;
   std::atomic<bool> finished_;
   std::atomic<bool> offloaded_ = false;
-  Figure resumeAt_ = kNever;
+  Counter resumeAt_ = kNever;
   u64 progress_ = 0;
   u64 progressAt_ = 0;
 };

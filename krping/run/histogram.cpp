@@ -10,7 +10,7 @@ LatencySummary Histogram::summarise(std::span<const Histogram> histograms) {
   LatencySummary summary{.min = ~u64{0}};
   u128 sum = 0;
   for (const Histogram& histogram : histograms) {
-    for (const Figure& bucket : histogram.buckets_) summary.samples += bucket;
+    for (const Counter& bucket : histogram.buckets_) summary.samples += bucket;
     summary.min = std::min<u64>(summary.min, histogram.min_);
     summary.max = std::max<u64>(summary.max, histogram.max_);
     sum += u128{histogram.sumHigh_} << 64 | histogram.sumLow_;
@@ -39,7 +39,7 @@ void Histogram::printBuckets(std::span<const Histogram> histograms, TextWriter& 
   for (u32 first = 0; first < kBuckets; first += kMerged) {
     u64 count = 0;
     for (const Histogram& histogram : histograms)
-      for (const Figure& bucket : std::span(histogram.buckets_).subspan(first, kMerged)) count += bucket;
+      for (const Counter& bucket : std::span(histogram.buckets_).subspan(first, kMerged)) count += bucket;
     if (count != 0) out.print("{}{}:{}", std::exchange(separator, ","), middleOf(first + kMerged - 1), count);
   }
   out.append("\n");

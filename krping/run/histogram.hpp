@@ -56,13 +56,13 @@ class Histogram {
  private:
   static constexpr size_t kRecent = 32;
 
-  Figure min_ = ~u64{0};
-  Figure max_;
-  Figure sumLow_;
-  Figure sumHigh_;
+  Counter min_ = ~u64{0};
+  Counter max_;
+  Counter sumLow_;
+  Counter sumHigh_;
   std::atomic<u64> added_ = 0;
-  std::array<Figure, kRecent> recent_;
-  std::array<Figure, kBuckets> buckets_;
+  std::array<Counter, kRecent> recent_;
+  std::array<Counter, kBuckets> buckets_;
 };
 
 }  // namespace krping

@@ -17,9 +17,9 @@ bool portWasTaken(const Status& status) {
 // 4.3 s. Loopback loses nothing, so only a busy host makes a driver resend, which rxe gets wrong at random.
 constexpr u8 kAckTimeout = 20;
 
-Status equip(Connection& connection, const QueueShape& shape) {
+Status equip(Connection& connection, const QpAttr& attr) {
   TRY(checkCall(kp_cm_set_ack_timeout(connection.cm(), kAckTimeout), "set_ack_timeout"));
-  return connection.createQueuePair(shape);
+  return connection.createQp(attr);
 }
 
 // A connection that only resolves, to find the device.
@@ -30,42 +30,42 @@ Status openDevice(Endpoint& endpoint, const Route& route) {
 
 }  // namespace
 
-Result<Ticket*> End::issue(const char* name) {
-  Ticket* ticket = TRY(loopback_.keep<Ticket>());
-  ticket->name = name;
-  ticket->callback = Callback::to<&End::onCompletion>(this);
-  ticket->mayFail = true;
-  return ticket;
+Result<TrackedWr*> LoopbackQp::issue(const char* name) {
+  TrackedWr* tracked = TRY(loopback_.keep<TrackedWr>());
+  tracked->name = name;
+  tracked->callback = Callback::to<&LoopbackQp::onCompletion>(this);
+  tracked->mayFail = true;
+  return tracked;
 }
 
-Result<Ticket*> End::track(WorkRequest& request) {
-  Ticket* ticket = TRY(issue(nameOf(static_cast<kp_opcode>(request.opcode))));
-  request.cqe = ticket;
-  return ticket;
+Result<TrackedWr*> LoopbackQp::track(WorkRequest& request) {
+  TrackedWr* tracked = TRY(issue(nameOf(static_cast<kp_opcode>(request.opcode))));
+  request.cqe = tracked;
+  return tracked;
 }
 
-Status End::post(std::span<WorkRequest> requests) {
+Status LoopbackQp::post(std::span<WorkRequest> requests) {
   const Guard guard(connection_->lock());
   return connection_->post(requests);
 }
 
-Result<Ticket*> End::postReceive(std::span<const kp_sge> sges) {
-  Ticket* ticket = TRY(issue("RECV"));
-  ticket->isReceive = true;
+Result<TrackedWr*> LoopbackQp::postReceive(std::span<const kp_sge> sges) {
+  TrackedWr* tracked = TRY(issue("RECV"));
+  tracked->isReceive = true;
   const Guard guard(connection_->lock());
-  TRY(connection_->post(kp_recv_wr{ticket, sges.data(), static_cast<u32>(sges.size())}));
-  return ticket;
+  TRY(connection_->post(kp_recv_wr{tracked, sges.data(), static_cast<u32>(sges.size())}));
+  return tracked;
 }
 
-Status End::onCompletion(const Completion& completion) {
-  auto& ticket = requestOf<Ticket>(completion);
-  if (!ticket.back()) {
-    ticket.completion = completion;
-    ticket.rank = completed_++;
-    ticket.where = connection_;
+Status LoopbackQp::onCompletion(const Wc& wc) {
+  auto& tracked = cqeOf<TrackedWr>(wc);
+  if (!tracked.back()) {
+    tracked.wc = wc;
+    tracked.rank = completed_++;
+    tracked.where = connection_;
   }
-  if (ticket.times++ != 0)
-    return fail(Symptom::extraCompletion, "expected one completion of {}, found two", ticket.name);
+  if (tracked.times++ != 0)
+    return fail(Symptom::extraCompletion, "expected one completion of {}, found two", tracked.name);
   loopback_.run_.waiter().wake();
   return {};
 }
@@ -78,7 +78,7 @@ Loopback::Loopback(Run& run)
       responder_(run, memoryPolicy(run.config()), timeout_) {}
 
 Status Loopback::open() {
-  TRY(inbox_.init());
+  TRY(connectQueue_.init());
   TRY(listen());
   route_.port = listener_.port();
   TRY(openDevice(requester_, route_));
@@ -88,55 +88,55 @@ Status Loopback::open() {
 Status Loopback::listen() {
   const u16 port = run_.config().given(Setting::port) ? route_.port : 0;
   for (u32 attempt = 1;; ++attempt) {
-    const Status status =
-        listener_.listen(route_.destination, port, Listener::Doorman::to<&Loopback::onKnock>(this));
+    const Status status = listener_.listen(route_.destination, port,
+                                           Listener::ConnectHandler::to<&Loopback::onConnectRequest>(this));
     if (port != 0 || attempt == kPortAttempts || !portWasTaken(status)) return status;
   }
 }
 
-void Loopback::onKnock(Owned<Knock>& knock, PrivateData& /*refusal*/) {
-  if (inbox_.offer(WireReader(knock->data.bytes()).take<u64>(), knock)) run_.waiter().wake();
+void Loopback::onConnectRequest(Owned<ConnectRequest>& request, PrivateData& /*refusal*/) {
+  if (connectQueue_.admit(WireReader(request->data.bytes()).take<u64>(), request)) run_.waiter().wake();
 }
 
-Status Loopback::call(End& end, const QueueShape& shape) {
-  std::array<u8, sizeof(password_)> greeting{};
-  WireWriter(greeting).put(password_);
+Status Loopback::call(LoopbackQp& end, const QpAttr& attr) {
+  std::array<u8, sizeof(password_)> connectData{};
+  WireWriter(connectData).put(password_);
   for (u32 attempt = 1;; ++attempt) {
     end.connection_ = TRY(requester_.resolve(route_));
-    TRY(equip(*end.connection_, shape));
-    const Status status = end.connection_->connect(greeting);
+    TRY(equip(*end.connection_, attr));
+    const Status status = end.connection_->connect(connectData);
     if (attempt == kPortAttempts || !portWasTaken(status)) return status;
     std::ignore = requester_.close(*std::exchange(end.connection_, nullptr), 0);  // nothing was posted
   }
 }
 
-Status Loopback::answer(End& end, const QueueShape& shape) {
-  Owned<Knock> knock;
-  const auto knocked = [&] { return (knock = inbox_.take()) != nullptr; };
-  const Status arrived = await("connect request", knocked);
+Status Loopback::answer(LoopbackQp& end, const QpAttr& attr) {
+  Owned<ConnectRequest> request;
+  const auto requested = [&] { return (request = connectQueue_.take()) != nullptr; };
+  const Status arrived = await("connect request", requested);
   // iWARP loses a request whose listener closes, and siw then takes 10 s to give it up. So it is refused.
-  if (!arrived && run_.stopRequested()) responder_.linger(knocked, kSecond);
+  if (!arrived && run_.stopRequested()) responder_.linger(requested, kSecond);
   TRY(arrived);
-  end.connection_ = TRY(responder_.adopt(*knock));
-  TRY(equip(*end.connection_, shape));
+  end.connection_ = TRY(responder_.adopt(*request));
+  TRY(equip(*end.connection_, attr));
   return end.connection_->accept({});
 }
 
-Result<Link*> Loopback::connect(const QueueShape& requester, const QueueShape& responder) {
-  Owned<Link> created(new (std::nothrow) Link{{*this, requester_}, {*this, responder_}});
+Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& responder) {
+  Owned<QpPair> created(new (std::nothrow) QpPair{{*this, requester_}, {*this, responder_}});
   if (!created) return outOfMemory();
-  Link& link = links_.push(std::move(created));
+  QpPair& pair = pairs_.push(std::move(created));
 
-  inbox_.expect(password_, 1);
-  TRY(call(link.requester, requester));
-  TRY(answer(link.responder, responder));
-  for (End* end : {&link.requester, &link.responder}) {
+  connectQueue_.expect(password_, 1);
+  TRY(call(pair.requester, requester));
+  TRY(answer(pair.responder, responder));
+  for (LoopbackQp* end : {&pair.requester, &pair.responder}) {
     Connection& connection = end->connection();
     TRY(await("answer to connecting", [&] { return connection.stage() == Connection::Stage::established; }));
     const Guard guard(connection.lock());
-    connection.onReceive(Callback::to<&End::onCompletion>(end));
+    connection.onReceive(Callback::to<&LoopbackQp::onCompletion>(end));
   }
-  return &link;
+  return &pair;
 }
 
 void Loopback::assume(const Quirks& quirks) {
@@ -170,11 +170,11 @@ Status Loopback::await(const char* what, Condition done) {
   return met ? Status() : health;
 }
 
-bool Loopback::disconnect(Link& link, u64 timeout) {
-  for (const End* end : {&link.responder, &link.requester}) end->connection().disconnect();
-  for (const End* end : {&link.responder, &link.requester})
+bool Loopback::disconnect(QpPair& pair, u64 timeout) {
+  for (const LoopbackQp* end : {&pair.responder, &pair.requester}) end->connection().disconnect();
+  for (const LoopbackQp* end : {&pair.responder, &pair.requester})
     if (!end->endpoint().close(end->connection(), timeout)) return false;
-  links_.remove(link);
+  pairs_.remove(pair);
   return true;
 }
 
@@ -185,12 +185,12 @@ bool Loopback::disconnectAll(u64 timeout) {
   for (Endpoint* endpoint : {&responder_, &requester_})
     while (!endpoint->connections().empty())
       if (!endpoint->close(*endpoint->connections().begin(), timeout)) return false;
-  links_.clear();
+  pairs_.clear();
   return true;
 }
 
 bool Loopback::reset(u64 timeout) {
-  if (!links_.empty()) inbox_.close();
+  if (!pairs_.empty()) connectQueue_.close();
   if (!disconnectAll(timeout)) return false;
   while (newest_ != nullptr) {
     delete std::exchange(newest_, newest_->older);

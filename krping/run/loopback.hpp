@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Both ends of a test on one host: two protection domains, and connections between them on demand.
+// Both ends of a test on one host: two PDs, and connections between them on demand.
 //
 //   Owned<Loopback> loopback = TRY(make<Loopback>(run));
 //   run.report().conclude(test(*loopback));  // open(), connect(), keep<T>(), post, await()
@@ -16,34 +16,34 @@ namespace krping {
 class Loopback;
 
 // One request, and what has come back for it. Its fields belong to the connection's lock until it has.
-struct Ticket : Request {
+struct TrackedWr : Cqe {
   bool back() const { return times.load(std::memory_order_acquire) != 0; }
 
   std::atomic<u32> times = 0;
-  Completion completion{};            // the first
+  Wc wc{};                            // the first
   u64 rank = 0;                       // how many completions its end had seen before that
   const Connection* where = nullptr;  // a shared receive may complete on any connection
 };
 
-// One side of a link. A request that is posted here fails no connection: its ticket records the status.
-class End : Pinned {
+// One side of a pair. A request that is posted here fails no connection: its TrackedWr records the status.
+class LoopbackQp : Pinned {
  public:
-  End(Loopback& loopback, Endpoint& endpoint) : loopback_(loopback), endpoint_(endpoint) {}
+  LoopbackQp(Loopback& loopback, Endpoint& endpoint) : loopback_(loopback), endpoint_(endpoint) {}
 
   const Device& device() const { return endpoint_.device(); }
   Endpoint& endpoint() const { return endpoint_; }
   Connection& connection() const { return *connection_; }
 
-  // Gives the request a ticket, and leaves its flags alone.
-  Result<Ticket*> track(WorkRequest& request);
+  // Gives the request a TrackedWr, and leaves its flags alone.
+  Result<TrackedWr*> track(WorkRequest& request);
   Status post(std::span<WorkRequest> requests);
-  Result<Ticket*> postReceive(std::span<const kp_sge> sges);
+  Result<TrackedWr*> postReceive(std::span<const kp_sge> sges);
 
  private:
   friend class Loopback;
 
-  Result<Ticket*> issue(const char* name);
-  Status onCompletion(const Completion& completion);
+  Result<TrackedWr*> issue(const char* name);
+  Status onCompletion(const Wc& wc);
 
   Loopback& loopback_;
   Endpoint& endpoint_;
@@ -51,13 +51,13 @@ class End : Pinned {
   u64 completed_ = 0;
 };
 
-struct Link {
-  End requester;  // it connected, so on iWARP it must send first
-  End responder;
-  Link* next = nullptr;
+struct QpPair {
+  LoopbackQp requester;  // it connected, so on iWARP it must send first
+  LoopbackQp responder;
+  QpPair* next = nullptr;
 };
 
-class Loopback final : public Rig {
+class Loopback final : public Resources {
  public:
   explicit Loopback(Run& run);
 
@@ -68,11 +68,11 @@ class Loopback final : public Rig {
   Endpoint& responder() { return responder_; }
 
   // A fresh pair of connections, which lives until reset().
-  Result<Link*> connect(const QueueShape& requester, const QueueShape& responder);
-  // Ends one link early. False as for reset().
-  [[nodiscard]] bool disconnect(Link& link, u64 timeout);
+  Result<QpPair*> connect(const QpAttr& requester, const QpAttr& responder);
+  // Ends one pair early. False as for reset().
+  [[nodiscard]] bool disconnect(QpPair& pair, u64 timeout);
   [[nodiscard]] bool disconnectAll(u64 timeout);
-  const List<Link>& links() const { return links_; }
+  const List<QpPair>& pairs() const { return pairs_; }
 
   // An object that lives until reset(). The newest is destroyed first.
   template <class T, class... Args>
@@ -92,13 +92,13 @@ class Loopback final : public Rig {
   void assume(const Quirks& quirks);
   void setTimeout(u64 timeout) { timeout_ = timeout; }
 
-  // Closes every link, then frees what was kept. False if the driver has not given back every request in
+  // Closes every pair, then frees what was kept. False if the driver has not given back every request in
   // time: only close() may follow that.
   [[nodiscard]] bool reset(u64 timeout);
   bool close(u64 timeout) override;
 
  private:
-  friend class End;
+  friend class LoopbackQp;
 
   struct Belonging : krping::Pinned {
     virtual ~Belonging() = default;
@@ -112,9 +112,9 @@ class Loopback final : public Rig {
   };
 
   Status listen();
-  void onKnock(Owned<Knock>& knock, PrivateData& refusal);
-  Status call(End& end, const QueueShape& shape);
-  Status answer(End& end, const QueueShape& shape);
+  void onConnectRequest(Owned<ConnectRequest>& request, PrivateData& refusal);
+  Status call(LoopbackQp& end, const QpAttr& attr);
+  Status answer(LoopbackQp& end, const QpAttr& attr);
 
   Run& run_;
   u64 timeout_;
@@ -125,8 +125,8 @@ class Loopback final : public Rig {
   // Destroyed from the bottom up.
   Endpoint requester_;
   Endpoint responder_;
-  List<Link> links_;
-  Inbox inbox_;
+  List<QpPair> pairs_;
+  ConnectQueue connectQueue_;
   Listener listener_;
 };
 

@@ -37,7 +37,7 @@ class Meter {
   bool warm() const { return completed_ >= warmup_; }
   u64 warmup() const { return warmup_; }
   u64 completed() const { return completed_; }
-  const Figure& progress() const { return completed_; }
+  const Counter& progress() const { return completed_; }
   u64 begin() const { return begin_; }
 
   void count(Traffic kind, u64 bytesEach, u64 messages = 1) {
@@ -75,17 +75,17 @@ class Meter {
   static Totals total(std::span<const Meter> meters);
 
  private:
-  Figure completed_;
-  Figure warmup_;
-  Figure payloadBytes_;
-  Figure begin_;
-  Figure end_;
-  Figure lastLatency_;
-  Figure timedPosts_;
-  Figure postTime_;
-  Figure reapTime_;
-  std::array<Figure, kTrafficKinds> bytes_;
-  std::array<Figure, kTrafficKinds> messages_;
+  Counter completed_;
+  Counter warmup_;
+  Counter payloadBytes_;
+  Counter begin_;
+  Counter end_;
+  Counter lastLatency_;
+  Counter timedPosts_;
+  Counter postTime_;
+  Counter reapTime_;
+  std::array<Counter, kTrafficKinds> bytes_;
+  std::array<Counter, kTrafficKinds> messages_;
   Histogram* histogram_ = nullptr;
   [[maybe_unused]] std::array<u8, 64> apart_{};  // from the next meter, which another CPU may write
 };

@@ -84,35 +84,35 @@ Status takeField(u16 tag, ConstBytes value, Message& message) {
 
 }  // namespace
 
-PrivateData encode(const Greeting& greeting) {
+PrivateData encode(const ConnectData& connectData) {
   PrivateData data;
   WireWriter out(data.storage);
   putPreamble(out);
-  out.put(static_cast<u8>(greeting.test));
-  out.put(greeting.index);
-  out.put(greeting.clientId);
-  out.put(greeting.offer.buffer.addr);
-  out.put(greeting.offer.buffer.rkey);
-  out.put(greeting.offer.buffer.length);
-  out.put(greeting.offer.slots);
-  if (greeting.offer.dcTarget != 0) {
-    out.put(greeting.offer.dcTarget);
-    out.put(greeting.offer.dcKey);
+  out.put(static_cast<u8>(connectData.test));
+  out.put(connectData.index);
+  out.put(connectData.clientId);
+  out.put(connectData.peerBuffer.buffer.addr);
+  out.put(connectData.peerBuffer.buffer.rkey);
+  out.put(connectData.peerBuffer.buffer.length);
+  out.put(connectData.peerBuffer.slots);
+  if (connectData.peerBuffer.dcTarget != 0) {
+    out.put(connectData.peerBuffer.dcTarget);
+    out.put(connectData.peerBuffer.dcKey);
   }
   data.length = static_cast<u8>(out.written().size());
   return data;
 }
 
-bool decode(const PrivateData& data, Greeting& greeting) {
+bool decode(const PrivateData& data, ConnectData& connectData) {
   WireReader in(data.bytes());
   if (!takePreamble(in)) return false;
-  greeting.test = static_cast<Test>(in.take<u8>());
-  greeting.index = in.take<u16>();
-  greeting.clientId = in.take<u64>();
-  greeting.offer = {{in.take<u64>(), in.take<u32>(), in.take<u32>()}, in.take<u32>()};
+  connectData.test = static_cast<Test>(in.take<u8>());
+  connectData.index = in.take<u16>();
+  connectData.clientId = in.take<u64>();
+  connectData.peerBuffer = {{in.take<u64>(), in.take<u32>(), in.take<u32>()}, in.take<u32>()};
   if (in.truncated()) return false;
-  greeting.offer.dcTarget = in.take<u32>();
-  greeting.offer.dcKey = in.take<u64>();
+  connectData.peerBuffer.dcTarget = in.take<u32>();
+  connectData.peerBuffer.dcKey = in.take<u64>();
   return true;
 }
 

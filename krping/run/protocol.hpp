@@ -11,7 +11,7 @@
 namespace krping {
 
 // What a connection's end puts at its peer's disposal.
-struct Offer {
+struct PeerBuffer {
   RemoteBuffer buffer;
   u32 slots = 0;     // how many transfers it has room for
   u32 dcTarget = 0;  // with transport=dc: its number, and the key that opens it
@@ -19,18 +19,18 @@ struct Offer {
 };
 
 // The private data of a request or an accept.
-struct Greeting {
+struct ConnectData {
   static constexpr u16 kControl = 0;  // data connections count from 1
 
   Test test = Test::ping;
   u16 index = kControl;
   u64 clientId = 0;
-  Offer offer;
+  PeerBuffer peerBuffer;
 };
 
-PrivateData encode(const Greeting& greeting);
+PrivateData encode(const ConnectData& connectData);
 // False if the data is not ours.
-bool decode(const PrivateData& data, Greeting& greeting);
+bool decode(const PrivateData& data, ConnectData& connectData);
 // Older peers send none, which arrives as zeros.
 bool isBlank(const PrivateData& data);
 

@@ -25,7 +25,7 @@ constexpr u64 kLongestSleep = 250 * kMillisecond;
 Run::Owner Run::create() {
   Run* run = new (std::nothrow) Run;
   if (run == nullptr) return nullptr;
-  if (!run->report_.init() || !run->inbox_.init() || !run->waiter_.init() || !run->ended_.init()) {
+  if (!run->report_.init() || !run->connectQueue_.init() || !run->waiter_.init() || !run->ended_.init()) {
     run->unreference();
     return nullptr;
   }
@@ -65,7 +65,7 @@ void Run::start(Body body) {
   const Status launched = launch(body);
   if (launched) return;
   // A persistent server's client is at the door already.
-  inbox_.close(encodeRefusal(launched.error()));
+  connectQueue_.close(encodeRefusal(launched.error()));
   end(launched);
 }
 
@@ -86,7 +86,7 @@ Status Run::launch(Body body) {
 void Run::main(void* context) {
   auto& run = *static_cast<Run*>(context);
   const Status status = run.execute();
-  run.inbox_.close(status ? PrivateData() : encodeRefusal(status.error()));
+  run.connectQueue_.close(status ? PrivateData() : encodeRefusal(status.error()));
   if (!run.undrained_.empty()) run.leftBehind_ = true;
   run.end(status);
   run.outwaitDriver();
@@ -172,12 +172,12 @@ Status Run::sleep(u64 duration) {
   return check(now);
 }
 
-Status Run::dismantle(Owned<Rig> rig) {
+Status Run::dismantle(Owned<Resources> resources) {
   const u64 patience = std::clamp(config_.timeout, kShortestDrain, kLongestDrain);
   const u64 deadline = kp_now_ns() + patience;
-  if (rig->close(patience)) return {};
+  if (resources->close(patience)) return {};
 
-  undrained_.push(std::move(rig));
+  undrained_.push(std::move(resources));
   log(KP_LOG_WARNING,
       "run {}: the driver has not flushed its queues: their memory is kept, and the module stays pinned",
       id_);
@@ -187,8 +187,8 @@ Status Run::dismantle(Owned<Rig> rig) {
 
 void Run::outwaitDriver() {
   if (undrained_.empty()) return;
-  while (Owned<Rig> rig = undrained_.pop())
-    while (!rig->close(0)) waiter_.wait(kLongestSleep);
+  while (Owned<Resources> resources = undrained_.pop())
+    while (!resources->close(0)) waiter_.wait(kLongestSleep);
   log(KP_LOG_INFO, "run {}: the driver has let go, and the memory that was kept is free", id_);
 }
 

@@ -13,13 +13,13 @@
 namespace krping {
 
 // Endpoints, together with every request and buffer that was posted through them.
-class Rig : Pinned {
+class Resources : Pinned {
  public:
-  virtual ~Rig() = default;
-  // As Endpoint::close(). Only after it has returned true may the rig be destroyed.
+  virtual ~Resources() = default;
+  // As Endpoint::close(). Only after it has returned true may the resources be destroyed.
   virtual bool close(u64 timeout) = 0;
 
-  Rig* next = nullptr;
+  Resources* next = nullptr;
 };
 
 class Run final : public Supervisor, Pinned {
@@ -48,7 +48,7 @@ class Run final : public Supervisor, Pinned {
   const Config& config() const { return config_; }
   Report& report() { return report_; }
   const Report& report() const { return report_; }
-  Inbox& inbox() { return inbox_; }
+  ConnectQueue& connectQueue() { return connectQueue_; }
   std::string_view usersRows() const override { return {rows_.begin(), rows_.size()}; }
   bool stopRequested() const override { return stopRequested_.load(std::memory_order_relaxed); }
   bool debugs() const { return config_.debug || kp_debug_enabled(); }
@@ -64,9 +64,10 @@ class Run final : public Supervisor, Pinned {
   void blame(const Error& error) override { report_.conclude(Failure(error)); }
   void enter(State state);
   Status sleep(u64 duration);
-  // Closes and frees the rig. If the driver holds on to its requests the result is ETIMEDOUT, or a stop that
-  // would not wait, and the thread stays behind for them. Record any Error that quotes the rig before this.
-  Status dismantle(Owned<Rig> rig);
+  // Closes and frees the resources. If the driver holds on to its requests the result is ETIMEDOUT, or a stop
+  // that would not wait, and the thread stays behind for them. Record any Error that quotes the resources
+  // before this.
+  Status dismantle(Owned<Resources> resources);
 
  private:
   friend class LiveRuns;
@@ -87,13 +88,13 @@ class Run final : public Supervisor, Pinned {
   Array<char> rows_;
   Config config_;
   Report report_;
-  Inbox inbox_;
+  ConnectQueue connectQueue_;
   Waiter waiter_;
   Waiter ended_;
   Body body_ = nullptr;
   Thread thread_;
-  List<Rig> undrained_;
-  Figure lastPulse_;
+  List<Resources> undrained_;
+  Counter lastPulse_;
   std::atomic<State> state_ = State::connecting;
   std::atomic<bool> stopRequested_ = false;
   std::atomic<bool> leftBehind_ = false;

@@ -20,9 +20,10 @@ Status Server::run(Run& run) {
 Server::~Server() { listener_.close(); }
 
 Status Server::listen() {
-  TRY(checkPort(config_));
+  TRY(checkBackend(config_));
   TRY(lock_.init(KP_LOCK_LISTENER));
-  TRY(listener_.listen(config_.addr, config_.port, Listener::Doorman::to<&Server::onKnock>(this),
+  TRY(listener_.listen(config_.addr, config_.port,
+                       Listener::ConnectHandler::to<&Server::onConnectRequest>(this),
                        config_.persistent ? kMaxClients : Listener::kOneClientsBacklog));
   if (config_.wait != 0) giveUpAt_ = kp_now_ns() + config_.wait;
   run_.enter(Run::State::listening);
@@ -30,7 +31,7 @@ Status Server::listen() {
   return {};
 }
 
-Result<Owned<Knock>> Server::awaitClient() {
+Result<Owned<ConnectRequest>> Server::awaitClient() {
   for (;;) {
     const u64 now = kp_now_ns();
     TRY(run_.check(now));
@@ -49,7 +50,7 @@ Result<Owned<Knock>> Server::awaitClient() {
 }
 
 Status Server::serveOne() {
-  run_.inbox().put(TRY(awaitClient()));
+  run_.connectQueue().put(TRY(awaitClient()));
   run_.enter(Run::State::connecting);
   run_.debug("run {}: a client has come");
   return Session::run(run_);
@@ -61,8 +62,8 @@ Status Server::serveMany() {
   run_.report().note("clients", served_);
   run_.report().note("clients_failed", failed_);
 
-  Result<Owned<Knock>> knock;
-  while ((knock = awaitClient())) startClient(std::move(*knock));
+  Result<Owned<ConnectRequest>> request;
+  while ((request = awaitClient())) startClient(std::move(*request));
 
   listener_.close();
   for (const Client& client : clients_) client.run->stop();
@@ -71,19 +72,19 @@ Status Server::serveMany() {
     run_.pulse(kp_now_ns());
     reapClients();
   }
-  return Failure(knock.error());
+  return Failure(request.error());
 }
 
-void Server::startClient(Owned<Knock> knock) {
+void Server::startClient(Owned<ConnectRequest> request) {
   Owned<Client> client(new (std::nothrow) Client{Run::create()});
   if (!client || !client->run || !client->run->expect(run_.usersRows())) {
-    knock->refuse(encodeRefusal(outOfMemory().error()));
+    request->refuse(encodeRefusal(outOfMemory().error()));
     return dismissClient(false);
   }
 
   Run& run = *client->run;
   run.inherit(config_);
-  run.inbox().put(std::move(knock));
+  run.connectQueue().put(std::move(request));
   {
     const Guard guard(lock_);
     clients_.push(std::move(client));
@@ -113,21 +114,21 @@ void Server::dismissClient(bool passed) {
   --admitted_;
 }
 
-void Server::onKnock(Owned<Knock>& knock, PrivateData& refusal) {
-  if (const Status admitted = admit(knock); !admitted) refusal = encodeRefusal(admitted.error());
+void Server::onConnectRequest(Owned<ConnectRequest>& request, PrivateData& refusal) {
+  if (const Status admitted = admit(request); !admitted) refusal = encodeRefusal(admitted.error());
 }
 
-Status Server::admit(Owned<Knock>& knock) {
-  Greeting greeting;
-  if (!decode(knock->data, greeting) && !isBlank(knock->data))
+Status Server::admit(Owned<ConnectRequest>& request) {
+  ConnectData connectData;
+  if (!decode(request->data, connectData) && !isBlank(request->data))
     return fail(EPROTO, "the request's private data is neither krping's nor rping's");
-  TRY(knock->charge.add(kBytesPerIdentifier, "a connection"));
+  TRY(request->charge.add(kBytesPerIdentifier, "a connection"));
 
   const Guard guard(lock_);
-  if (greeting.index != Greeting::kControl) {
+  if (connectData.index != ConnectData::kControl) {
     const auto deliver = [&](Run& run) {
-      if (run.inbox().offer(greeting.clientId, knock)) run.waiter().wake();
-      return knock == nullptr;
+      if (run.connectQueue().admit(connectData.clientId, request)) run.waiter().wake();
+      return request == nullptr;
     };
     if (deliver(run_)) return {};
     for (const Client& client : clients_)
@@ -139,7 +140,7 @@ Status Server::admit(Owned<Knock>& knock) {
     return fail(ECONNREFUSED, "it is busy with another client; a persistent server takes many");
   if (admitted_ == kMaxClients) return fail(ECONNREFUSED, "it has its limit of {} clients", kMaxClients);
   ++admitted_;
-  waiting_.push(std::move(knock));
+  waiting_.push(std::move(request));
   run_.waiter().wake();
   return {};
 }

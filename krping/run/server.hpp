@@ -24,14 +24,14 @@ class Server : Pinned {
   };
 
   Status listen();
-  Result<Owned<Knock>> awaitClient();
+  Result<Owned<ConnectRequest>> awaitClient();
   Status serveOne();
   Status serveMany();
-  void startClient(Owned<Knock> knock);
+  void startClient(Owned<ConnectRequest> request);
   void reapClients();
   void dismissClient(bool passed);
-  void onKnock(Owned<Knock>& knock, PrivateData& refusal);
-  Status admit(Owned<Knock>& knock);
+  void onConnectRequest(Owned<ConnectRequest>& request, PrivateData& refusal);
+  Status admit(Owned<ConnectRequest>& request);
 
   Run& run_;
   const Config& config_;
@@ -39,9 +39,9 @@ class Server : Pinned {
   u64 served_ = 0;
   u64 failed_ = 0;
 
-  Lock lock_;  // against onKnock(), for the rest; only the run's thread changes clients_
+  Lock lock_;  // against onConnectRequest(), for the rest; only the run's thread changes clients_
   u32 admitted_ = 0;
-  List<Knock> waiting_;
+  List<ConnectRequest> waiting_;
   List<Client> clients_;
   Listener listener_;
 };

@@ -23,7 +23,7 @@ Status Session::run(Run& run) {
   Owned<Session> session = TRY(make<Session>(run));
   const Status outcome = session->conclude(session->conduct());
   run.report().conclude(outcome, session->endpoint_.events());
-  run.inbox().close();
+  run.connectQueue().close();
   run.debug("run {}: closing");
   return run.dismantle(std::move(session));
 }
@@ -38,7 +38,7 @@ Status Session::conduct() {
   TRY(isClient() ? dial() : answer());
   run_.debug("run {}: connected to {}", olderPeer_ ? "an older peer" : "krping");
   TRY(arm());
-  TRY(crew_.hire(watch_, run_.id(), config_, flows_.span(), endpoint_.tick()));
+  TRY(workers_.spawn(watch_, run_.id(), config_, flows_.span(), endpoint_.tick()));
   if (control_) TRY(exchangeReady());
   if (isClient() || config_.duplex) TRY(chargePackets());
   started_ = true;
@@ -52,19 +52,19 @@ Status Session::Watch::check(u64 now) {
 }
 
 Status Session::plan() {
-  TRY(checkPort(config_));
+  TRY(checkBackend(config_));
   workload_ = TRY(findWorkload(config_));
   if (workload_->plan == nullptr)
     return fail(EPROTO, "{} is not a test that a server takes part in", nameOf(config_.test));
   if (endpoint_.device().quirks().ignoresTos) ignore(optionFor(Setting::tos), config_);
   TRY(chooseKeys(config_, endpoint_.device()));
-  shape_ = TRY(workload_->plan(config_, endpoint_.device()));
+  attr_ = TRY(workload_->plan(config_, endpoint_.device()));
   return {};
 }
 
 Status Session::begin() {
   TRY(flows_.allocate(workload_->singleFlow ? 1 : config_.qps));
-  if (config_.srq && control_) shape_.srq = TRY(endpoint_.createSrq(shape_.recvDepth * config_.qps));
+  if (config_.srq && control_) attr_.srq = TRY(endpoint_.createSrq(attr_.recvDepth * config_.qps));
   const Metering metering{.meters = static_cast<u32>(flows_.size()),
                           .latencies = isClient() || config_.duplex,
                           .completionsPerIteration = workload_->countsRounds && isClient() ? config_.qps : 1};
@@ -83,9 +83,9 @@ Status Session::openControl(Connection& connection) {
 }
 
 Status Session::createDataQueues(Connection& connection, u32 index) {
-  QueueShape shape = shape_;
-  shape.vector = config_.cpu + index;
-  return connection.createQueuePair(shape);
+  QpAttr attr = attr_;
+  attr.vector = config_.cpu + index;
+  return connection.createQp(attr);
 }
 
 Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
@@ -101,8 +101,8 @@ Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
   return flows_[index].get();
 }
 
-PrivateData Session::greeting(u16 index, const Offer& offer) const {
-  return encode(Greeting{config_.test, index, clientId_, offer});
+PrivateData Session::connectData(u16 index, const PeerBuffer& peerBuffer) const {
+  return encode(ConnectData{config_.test, index, clientId_, peerBuffer});
 }
 
 Status Session::arm() {
@@ -112,14 +112,14 @@ Status Session::arm() {
   }
   for (u32 index = 0; index < flows_.size(); ++index) {
     Connection& connection = flows_[index]->connection();
-    Greeting peer;
+    ConnectData peer;
     if (!olderPeer_ && !decode(connection.peerData(), peer))
       return fail(EPROTO, "the {} greeted connection {} with data that is not ours", peerName(), index);
     {
       const Guard guard(connection.lock());
       run_.report().meter(index).start(kp_now_ns());
     }
-    TRY(flows_[index]->arm(peer.offer));
+    TRY(flows_[index]->arm(peer.peerBuffer));
     // An iWARP server may not send before it has received something.
     if (isClient() && config_.duplex && endpoint_.device().iwarp())
       TRY(endpoint_.execute(connection, WorkRequest(KP_OP_WRITE)));
@@ -145,11 +145,11 @@ Status Session::chargePackets() {
 
 Status Session::work() {
   for (const Owned<Flow>& flow : flows_) TRY(flow->perform());
-  crew_.start(control_ ? &control_->connection() : nullptr);
+  workers_.start(control_ ? &control_->connection() : nullptr);
   // An older client ends its test by leaving.
   if (!control_) {
     TRY(serveUntil([&] { return isClient() && allFinished(); }));
-    crew_.halt();
+    workers_.halt();
     return finale();
   }
 
@@ -158,7 +158,7 @@ Status Session::work() {
   TRY(control_->sendDone(run_.report().totals()));
   TRY(serveUntil(peerIsDone, config_.duplex ? nullptr : "word that the peer is done"));
   TRY(settle());
-  crew_.halt();
+  workers_.halt();
   TRY(checkFinishedWork());
   TRY(endpoint_.checkQuiet());
   return finale();
@@ -182,14 +182,14 @@ Status Session::serveUntil(Condition done, const char* what, u64 nap) {
   const u64 deadline = what != nullptr ? kp_now_ns() + config_.timeout : kNever;
   for (;;) {
     const u64 now = kp_now_ns();
-    crew_.work(now);
+    workers_.work(now);
     const Status healthy = endpoint_.health();
     if (!healthy && !healthy.error().isSecondary()) return healthy;
     if (done()) return {};
     TRY(watch_.check(now));
     TRY(healthy);
     if (now >= deadline) return fail(ETIMEDOUT, "no {} within {t}", what, config_.timeout);
-    crew_.rest(now, std::min(deadline, now + std::min(nap, endpoint_.tick())));
+    workers_.rest(now, std::min(deadline, now + std::min(nap, endpoint_.tick())));
   }
 }
 

@@ -9,9 +9,9 @@
 
 namespace krping {
 
-class Session final : public Rig {
+class Session final : public Resources {
  public:
-  // A run's body. A server's first knock is in the run's inbox.
+  // A run's body. A server's first connect request is in the run's connect queue.
   static Status run(Run& run);
 
   explicit Session(Run& run);
@@ -40,7 +40,7 @@ class Session final : public Rig {
   // session_client.cpp
   Status dial();
   Result<Connection*> reachServer();
-  Status knock(Connection& first);
+  Status request(Connection& first);
   Status dialFlows();
 
   // session_server.cpp
@@ -56,7 +56,7 @@ class Session final : public Rig {
   Status openControl(Connection& connection);
   Status createDataQueues(Connection& connection, u32 index);
   Result<Flow*> addFlow(Connection& connection, u32 index);
-  PrivateData greeting(u16 index, const Offer& offer = {}) const;
+  PrivateData connectData(u16 index, const PeerBuffer& peerBuffer = {}) const;
   Status arm();
   Status exchangeReady();
   Status chargePackets();
@@ -82,18 +82,18 @@ class Session final : public Rig {
   Run& run_;
   Config config_;
   const Workload* workload_ = nullptr;
-  QueueShape shape_;
+  QpAttr attr_;
   u64 clientId_ = 0;
   bool olderPeer_ = false;
   bool armed_ = false;
   bool started_ = false;  // both ends have done their planning
-  Figure quickest_ = kNever;
+  Counter quickest_ = kNever;
   Charge packets_;
   Watch watch_{*this};
   Endpoint endpoint_;
   Owned<Control> control_;
   Array<Owned<Flow>> flows_;
-  Crew crew_;
+  WorkerPool workers_;
 };
 
 }  // namespace krping

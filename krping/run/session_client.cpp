@@ -18,11 +18,11 @@ bool serverMayYetCome(const Error& error) {
 }  // namespace
 
 Status Session::dial() {
-  TRY(checkPort(config_));
+  TRY(checkBackend(config_));
   clientId_ = kp_random();
   Connection& first = *TRY(reachServer());
 
-  Greeting server;
+  ConnectData server;
   olderPeer_ = !decode(first.peerData(), server);
   if (olderPeer_) {
     if (!workload_->suitsOlderServers || config_.qps > 1)
@@ -48,7 +48,7 @@ Result<Connection*> Session::reachServer() {
   const u64 giveUpAt = kp_now_ns() + config_.wait;
   for (;;) {
     const Result<Connection*> resolved = endpoint_.resolve(routeTo(config_));
-    const Status reached = resolved ? knock(**resolved) : Failure(resolved.error());
+    const Status reached = resolved ? request(**resolved) : Failure(resolved.error());
     if (reached) return resolved;
     if (resolved && (*resolved)->rejected()) TRY(decodeRefusal((*resolved)->peerData()));
     const bool undecided = isStop(reached) || serverMayYetCome(reached.error());
@@ -62,13 +62,13 @@ Result<Connection*> Session::reachServer() {
 }
 
 // The first connection is the control connection, unless the server turns out to be an older one.
-Status Session::knock(Connection& first) {
+Status Session::request(Connection& first) {
   TRY(plan());
-  QueueShape shape = workload_->suitsOlderServers ? shape_ : QueueShape();
-  shape.sendDepth = std::max(shape.sendDepth, Control::kSlots);
-  shape.recvDepth = std::max(shape.recvDepth, Control::kSlots);
-  TRY(first.createQueuePair(shape));
-  TRY(first.connect(greeting(Greeting::kControl).bytes()));
+  QpAttr attr = workload_->suitsOlderServers ? attr_ : QpAttr();
+  attr.sendDepth = std::max(attr.sendDepth, Control::kSlots);
+  attr.recvDepth = std::max(attr.recvDepth, Control::kSlots);
+  TRY(first.createQp(attr));
+  TRY(first.connect(connectData(ConnectData::kControl).bytes()));
   return endpoint_.awaitEstablished(first);
 }
 
@@ -79,7 +79,7 @@ Status Session::dialFlows() {
     Connection& connection = *TRY(endpoint_.resolve(routeTo(config_)));
     TRY(createDataQueues(connection, index));
     const Flow* flow = TRY(addFlow(connection, index));
-    TRY(connection.connect(greeting(static_cast<u16>(index + 1), flow->offer()).bytes()));
+    TRY(connection.connect(connectData(static_cast<u16>(index + 1), flow->peerBuffer()).bytes()));
   }
   return {};
 }

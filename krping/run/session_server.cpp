@@ -6,8 +6,8 @@
 namespace krping {
 
 Status Session::answer() {
-  const Owned<Knock> first = run_.inbox().take();
-  Greeting client;
+  const Owned<ConnectRequest> first = run_.connectQueue().take();
+  ConnectData client;
   olderPeer_ = !decode(first->data, client);
   clientId_ = client.clientId;
   config_.test = client.test;
@@ -19,7 +19,7 @@ Status Session::answer() {
   if (olderPeer_) return {};
 
   TRY(begin());
-  run_.inbox().expect(clientId_, static_cast<u32>(flows_.size()));
+  run_.connectQueue().expect(clientId_, static_cast<u32>(flows_.size()));
   TRY(control_->sendWelcome(config_));
   for (u32 answeredFlows = 0; answeredFlows < flows_.size(); ++answeredFlows) TRY(answerFlow());
   return {};
@@ -28,7 +28,7 @@ Status Session::answer() {
 Status Session::answerOlderClient(Connection& connection) {
   TRY(agreeWithOlderClient(run_.config(), config_));
   if (!config_.given(Setting::size))
-    config_.size = static_cast<u32>(std::min<u64>(config_.size, endpoint_.device().maxRegion()));
+    config_.size = static_cast<u32>(std::min<u64>(config_.size, endpoint_.device().maxMrLength()));
   TRY(plan());
   TRY(begin());
   TRY(createDataQueues(connection, 0));
@@ -37,9 +37,9 @@ Status Session::answerOlderClient(Connection& connection) {
 }
 
 Status Session::answerHello(Connection& connection) {
-  TRY(connection.createQueuePair({.sendDepth = Control::kSlots, .recvDepth = Control::kSlots}));
+  TRY(connection.createQp({.sendDepth = Control::kSlots, .recvDepth = Control::kSlots}));
   TRY(openControl(connection));
-  TRY(connection.accept(greeting(Greeting::kControl).bytes()));
+  TRY(connection.accept(connectData(ConnectData::kControl).bytes()));
   TRY(endpoint_.awaitEstablished(connection));
   TRY(endpoint_.await("word from the client", [&] { return control_->introduced(); }));
   endpoint_.tickWithin(control_->heartbeatInterval());
@@ -54,23 +54,23 @@ Status Session::answerHello(Connection& connection) {
 }
 
 Status Session::answerFlow() {
-  Owned<Knock> knock;
+  Owned<ConnectRequest> request;
   TRY(endpoint_.await("connection from the client", [&] {
-    knock = run_.inbox().take();
-    return knock != nullptr;
+    request = run_.connectQueue().take();
+    return request != nullptr;
   }));
 
-  Greeting client;
-  decode(knock->data, client);
+  ConnectData client;
+  decode(request->data, client);
   const u32 index = client.index - 1U;
   if (index >= flows_.size() || flows_[index])
     return fail(EPROTO, "the client opened connection {} of {} twice, or has none such", client.index,
                 flows_.size());
 
-  Connection& connection = *TRY(endpoint_.adopt(*knock));
+  Connection& connection = *TRY(endpoint_.adopt(*request));
   TRY(createDataQueues(connection, index));
   const Flow* flow = TRY(addFlow(connection, index));
-  return connection.accept(greeting(client.index, flow->offer()).bytes());
+  return connection.accept(connectData(client.index, flow->peerBuffer()).bytes());
 }
 
 }  // namespace krping

@@ -19,7 +19,7 @@ u64 farewellOf(const Config& config) { return std::min(2 * kSecond, config.timeo
 
 Status Session::conclude(Status own) {
   if (!own && control_) haltCallbacks(own.error());
-  crew_.halt();
+  workers_.halt();
   if (!isCause(own)) {
     if (const Status health = endpoint_.health(); isCause(health))
       own = health;
@@ -48,7 +48,7 @@ Status Session::conclude(Status own) {
 
 // They would go on with the test, past the figures that the verdict carries.
 void Session::haltCallbacks(const Error& reason) {
-  const Undisturbed undisturbed;
+  const BhGuard noBottomHalves;
   for (const Owned<Flow>& flow : flows_) {
     if (!flow) continue;
     const Guard guard(flow->connection().lock());

@@ -14,14 +14,14 @@ bool turnIsOver(u64 began) { return kp_now_ns() - began >= kLongestTurn; }
 
 }  // namespace
 
-Status Crew::hire(Supervisor& supervisor, u64 runId, const Config& config, std::span<Owned<Flow>> flows,
-                  u64 tick) {
+Status WorkerPool::spawn(Supervisor& supervisor, u64 runId, const Config& config,
+                         std::span<Owned<Flow>> flows, u64 tick) {
   tick_ = tick;
   TRY(workers_.allocate(std::min<size_t>(config.threads, flows.size())));
   const size_t flowCount = flows.size();
   for (u32 index = 0; index < workers_.size(); ++index) {
     Worker& worker = workers_[index];
-    worker.crew = this;
+    worker.pool = this;
     worker.flows = flows.first(share(flowCount, workers_.size(), index));
     flows = flows.subspan(worker.flows.size());
     for (const Owned<Flow>& flow : worker.flows) worker.polling |= flow->needsPolling();
@@ -44,36 +44,36 @@ Status Crew::hire(Supervisor& supervisor, u64 runId, const Config& config, std::
   return {};
 }
 
-void Crew::start(Connection* alsoPolled) {
+void WorkerPool::start(Connection* alsoPolled) {
   workers_[0].alsoPolled = alsoPolled;
   began_ = kp_now_ns();
   started_ = true;
   wakeAll();
 }
 
-void Crew::halt() {
+void WorkerPool::halt() {
   halting_ = true;
   wakeAll();
   for (Worker& worker : workers_) worker.thread.reset();
 }
 
-void Crew::wakeAll() {
+void WorkerPool::wakeAll() {
   for (const Worker& worker : workers_)
     if (worker.thread) worker.ownWaiter.wake();
 }
 
-void Crew::Worker::main(void* context) {
+void WorkerPool::Worker::main(void* context) {
   auto& worker = *static_cast<Worker*>(context);
   worker.pin();
-  while (!worker.crew->started_ && !worker.crew->halting_) worker.ownWaiter.wait(kSecond);
-  while (!worker.crew->halting_.load(std::memory_order_relaxed)) {
+  while (!worker.pool->started_ && !worker.pool->halting_) worker.ownWaiter.wait(kSecond);
+  while (!worker.pool->halting_.load(std::memory_order_relaxed)) {
     const u64 now = kp_now_ns();
     worker.work(now);
-    worker.rest(now, now + worker.crew->tick_);
+    worker.rest(now, now + worker.pool->tick_);
   }
 }
 
-void Crew::Worker::pin() const {
+void WorkerPool::Worker::pin() const {
   if (!cpu) return;
   const Status pinned = pinThread(*cpu);
   Connection& first = flows[0]->connection();
@@ -81,7 +81,7 @@ void Crew::Worker::pin() const {
   first.record(pinned);
 }
 
-void Crew::Worker::work(u64 now) {
+void WorkerPool::Worker::work(u64 now) {
   wakeAt = kNever;
   busy = alsoPolled != nullptr && alsoPolled->poll();
   if (!startFlows(now) || !serveFlows(now))
@@ -90,16 +90,16 @@ void Crew::Worker::work(u64 now) {
     spin();
 }
 
-bool Crew::Worker::startFlows(u64 now) {
+bool WorkerPool::Worker::startFlows(u64 now) {
   if (started == flows.size()) return true;
-  const Undisturbed undisturbed;
+  const BhGuard noBottomHalves;
   do {
-    flows[started++]->start(*waiter, crew->began_);
+    flows[started++]->start(*waiter, pool->began_);
   } while (started < flows.size() && !turnIsOver(now));
   return started == flows.size();
 }
 
-bool Crew::Worker::serveFlows(u64 now) {
+bool WorkerPool::Worker::serveFlows(u64 now) {
   for (size_t left = flows.size(); left != 0; --left) {
     if (!nextFlow().service(now, wakeAt)) continue;
     busy = true;
@@ -109,7 +109,7 @@ bool Crew::Worker::serveFlows(u64 now) {
 }
 
 // Whatever a spinning thread does between two looks ends up in the latency that it measures.
-void Crew::Worker::spin() {
+void WorkerPool::Worker::spin() {
   for (size_t looks = 0; looks < kLooksPerTurn && kp_may_spin(); ++looks) {
     if (!nextFlow().look()) continue;
     busy = true;
@@ -117,13 +117,13 @@ void Crew::Worker::spin() {
   }
 }
 
-Flow& Crew::Worker::nextFlow() {
+Flow& WorkerPool::Worker::nextFlow() {
   Flow& flow = *flows[cursor];
   if (++cursor == flows.size()) cursor = 0;
   return flow;
 }
 
-void Crew::Worker::rest(u64 now, u64 until) {
+void WorkerPool::Worker::rest(u64 now, u64 until) {
   idler.rest(*waiter, polling, busy, now, std::min(until, wakeAt));
 }
 

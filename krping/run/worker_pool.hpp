@@ -7,13 +7,13 @@
 
 namespace krping {
 
-class Crew : Pinned {
+class WorkerPool : Pinned {
  public:
-  ~Crew() { halt(); }
+  ~WorkerPool() { halt(); }
 
   // Starts the threads, which takes long on a host that the traffic keeps busy. So they wait for start().
-  Status hire(Supervisor& supervisor, u64 runId, const Config& config, std::span<Owned<Flow>> flows,
-              u64 tick);
+  Status spawn(Supervisor& supervisor, u64 runId, const Config& config, std::span<Owned<Flow>> flows,
+               u64 tick);
   // `alsoPolled`, if any, is a connection that the run's thread must look after besides its flows.
   void start(Connection* alsoPolled);
   // For the run's thread: does a short turn of the work that there is, without waiting.
@@ -35,7 +35,7 @@ class Crew : Pinned {
     void spin();
     Flow& nextFlow();
 
-    Crew* crew = nullptr;
+    WorkerPool* pool = nullptr;
     std::span<Owned<Flow>> flows;
     size_t started = 0;
     size_t cursor = 0;

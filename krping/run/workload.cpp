@@ -5,18 +5,18 @@
 
 namespace krping {
 
-Status checkPort(const Config& config) {
+Status checkBackend(const Config& config) {
   const bool kernelMode = config.memMode == MemMode::reg || config.memMode == MemMode::dma;
-  if (kernelMode && !portHas(KP_FEATURE_FAST_REG))
+  if (kernelMode && !backendHas(KP_FEATURE_FAST_REG))
     return unsupported("mem_mode={} needs kernel verbs: use the module, or mem_mode=mr or mw",
                        nameOf(config.memMode));
-  if (config.localDmaLkey && !portHas(KP_FEATURE_FAST_REG))
+  if (config.localDmaLkey && !backendHas(KP_FEATURE_FAST_REG))
     return unsupported("local_dma_lkey needs kernel verbs: use the module");
-  if (config.memMode == MemMode::mw && config.role != Role::server && !portHas(KP_FEATURE_WINDOWS))
+  if (config.memMode == MemMode::mw && config.role != Role::server && !backendHas(KP_FEATURE_MW))
     return unsupported("only user space can bind a memory window: run the client with krping --user");
   if (config.memMode == MemMode::mw && config.test != Test::ping)
     return unsupported("only ping binds memory windows: run {} with mem_mode=mr", nameOf(config.test));
-  if (config.transport == Transport::dc && !portHas(KP_FEATURE_DC))
+  if (config.transport == Transport::dc && !backendHas(KP_FEATURE_DC))
     return unsupported("transport=dc needs krping --user on an mlx5 adapter");
 
   if (config.given(Setting::cpu) && u64{config.cpu} + config.threads > kp_cpu_count())
@@ -48,12 +48,12 @@ Status chooseKeys(Config& config, const Device& device) {
   return {};
 }
 
-QueueShape basicShape(const Config& config, u32 inlineUpTo) {
-  QueueShape shape;
-  shape.cqMode = static_cast<kp_cq_mode>(config.cq);
-  shape.inlineRequired = config.given(Setting::inlineBytes);
-  shape.inlineBytes = shape.inlineRequired ? config.inlineBytes : inlineUpTo;
-  return shape;
+QpAttr basicQpAttr(const Config& config, u32 inlineUpTo) {
+  QpAttr attr;
+  attr.cqMode = static_cast<kp_cq_mode>(config.cq);
+  attr.inlineRequired = config.given(Setting::inlineBytes);
+  attr.inlineBytes = attr.inlineRequired ? config.inlineBytes : inlineUpTo;
+  return attr;
 }
 
 MemoryPolicy memoryPolicy(const Config& config) {

@@ -8,7 +8,7 @@ namespace krping {
 
 struct Workload {
   // Refuses what the device cannot do, and fills in the settings that come from its limits.
-  Result<QueueShape> (*plan)(Config& config, const Device& device) = nullptr;
+  Result<QpAttr> (*plan)(Config& config, const Device& device) = nullptr;
   Result<Owned<Flow>> (*createFlow)(const FlowContext& context) = nullptr;
   // In place of those two: the test makes its own connections.
   Run::Body standalone = nullptr;
@@ -28,15 +28,15 @@ Result<Owned<Flow>> makeFlow(const FlowContext& context, Args... args) {
   return Owned<Flow>(TRY(make<T>(context, args...)));
 }
 
-// What any test asks of its port and its host.
-Status checkPort(const Config& config);
+// What any test asks of its backend and its host.
+Status checkBackend(const Config& config);
 // Refuses a glob that matches none of the names, which is taken for a typing error. `example` is a literal.
 using NameLister = void (*)(FunctionRef<void(std::string_view name)> visit);
 Status checkGlobs(const Selection& selection, NameLister forEachName, const char* example);
 // A test that registers for each transfer only by default does not, on a device that cannot.
 Status chooseKeys(Config& config, const Device& device);
-// The parts of a queue pair that options set directly. `inlineUpTo` is the default for `inline`.
-QueueShape basicShape(const Config& config, u32 inlineUpTo);
+// The parts of a QP that options set directly. `inlineUpTo` is the default for `inline`.
+QpAttr basicQpAttr(const Config& config, u32 inlineUpTo);
 MemoryPolicy memoryPolicy(const Config& config);
 Route routeTo(const Config& config);
 

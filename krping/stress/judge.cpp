@@ -4,44 +4,43 @@
 namespace krping::stress {
 namespace {
 
-bool succeeded(const Ticket& ticket) { return ticket.back() && ticket.completion.status == KP_WC_SUCCESS; }
-bool failed(const Ticket& ticket) { return ticket.back() && ticket.completion.status != KP_WC_SUCCESS; }
+bool succeeded(const TrackedWr& tracked) { return tracked.back() && tracked.wc.status == KP_WC_SUCCESS; }
+bool failed(const TrackedWr& tracked) { return tracked.back() && tracked.wc.status != KP_WC_SUCCESS; }
 
 // "the {} step {}"
 const char* relation(const Step& step) { return step.isBarrier ? "behind" : "of"; }
 
 class FieldCheck {
  public:
-  FieldCheck(const Step& step, const Ticket& ticket, const Quirks& quirks)
-      : step_(step), ticket_(ticket), quirks_(quirks) {}
+  FieldCheck(const Step& step, const TrackedWr& tracked, const Quirks& quirks)
+      : step_(step), tracked_(tracked), quirks_(quirks) {}
 
   Status expect(Symptom field, const char* name, u64 expected, u64 found) const {
     if (found == expected || quirks_.misreports(field, step_.opcode())) return {};
-    return fail(field, "the {} {} step {} completed with {} {x}, not {x}", ticket_.name, relation(step_),
+    return fail(field, "the {} {} step {} completed with {} {x}, not {x}", tracked_.name, relation(step_),
                 step_.number, name, found, expected);
   }
 
   Status expectOpcode(kp_opcode expected) const {
-    const auto found = static_cast<kp_opcode>(ticket_.completion.opcode);
+    const auto found = static_cast<kp_opcode>(tracked_.wc.opcode);
     if (found == expected || quirks_.misreports(Symptom::opcode, step_.opcode())) return {};
-    return fail(Symptom::opcode, "the {} {} step {} completed as {}, not as {}", ticket_.name,
+    return fail(Symptom::opcode, "the {} {} step {} completed as {}, not as {}", tracked_.name,
                 relation(step_), step_.number, krping::nameOf(found), krping::nameOf(expected));
   }
 
  private:
   const Step& step_;
-  const Ticket& ticket_;
+  const TrackedWr& tracked_;
   const Quirks& quirks_;
 };
 
 Status judgeSent(const Step& step, const Quirks& quirks) {
-  const Ticket& ticket = step.sent;
+  const TrackedWr& tracked = step.sent;
   if (!step.has(KP_SEND_SIGNALED))
-    return fail(Symptom::extraCompletion, "the unsignalled {} of step {} gave a completion", ticket.name,
+    return fail(Symptom::extraCompletion, "the unsignalled {} of step {} gave a completion", tracked.name,
                 step.number);
-  const FieldCheck check(step, ticket, quirks);
-  if (step.reads())
-    TRY(check.expect(Symptom::byteLen, "byte_len", step.length, ticket.completion.byte_length));
+  const FieldCheck check(step, tracked, quirks);
+  if (step.reads()) TRY(check.expect(Symptom::byteLen, "byte_len", step.length, tracked.wc.byte_length));
   return check.expectOpcode(step.writes()  ? KP_OP_WRITE
                             : step.sends() ? KP_OP_SEND
                             : step.reads() ? KP_OP_READ
@@ -49,28 +48,26 @@ Status judgeSent(const Step& step, const Quirks& quirks) {
 }
 
 Status judgeReceived(const Step& step, const Quirks& quirks) {
-  const Completion& completion = step.received.completion;
+  const Wc& wc = step.received.wc;
   const bool invalidates = step.opcode() == KP_OP_SEND_WITH_INV;
   const FieldCheck check(step, step.received, quirks);
   TRY(check.expectOpcode(step.writes() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
-  TRY(check.expect(Symptom::byteLen, "byte_len", step.length, completion.byte_length));
-  TRY(check.expect(Symptom::flags, "IB_WC_WITH_IMM", step.hasImmediate(),
-                   (completion.flags & KP_WC_WITH_IMM) != 0));
+  TRY(check.expect(Symptom::byteLen, "byte_len", step.length, wc.byte_length));
+  TRY(check.expect(Symptom::flags, "IB_WC_WITH_IMM", step.hasImmediate(), (wc.flags & KP_WC_WITH_IMM) != 0));
   TRY(check.expect(Symptom::flags, "IB_WC_WITH_INVALIDATE", invalidates,
-                   (completion.flags & KP_WC_WITH_INVALIDATE) != 0));
-  if (invalidates)
-    return check.expect(Symptom::flags, "invalidate_rkey", step.request.rkey, completion.immediate);
+                   (wc.flags & KP_WC_WITH_INVALIDATE) != 0));
+  if (invalidates) return check.expect(Symptom::flags, "invalidate_rkey", step.request.rkey, wc.immediate);
   if (step.hasImmediate())
-    return check.expect(Symptom::flags, "imm_data", step.request.immediate, completion.immediate);
+    return check.expect(Symptom::flags, "imm_data", step.request.immediate, wc.immediate);
   return {};
 }
 
 Status judgeOrder(const Step& earlier, const Step& later, const Quirks& quirks) {
   const bool excused =
       quirks.overtakesReads && earlier.reads() && !later.reads() && !later.has(KP_SEND_FENCE);
-  for (const auto ticket : {&Step::sent, &Step::received}) {
-    const Ticket& first = earlier.*ticket;
-    const Ticket& second = later.*ticket;
+  for (const auto tracked : {&Step::sent, &Step::received}) {
+    const TrackedWr& first = earlier.*tracked;
+    const TrackedWr& second = later.*tracked;
     if (first.back() && second.back() && second.rank < first.rank && !excused)
       return fail(Symptom::order, "the {} {} step {} completed before the {} of step {}", second.name,
                   relation(later), later.number, first.name, earlier.number);
@@ -78,8 +75,8 @@ Status judgeOrder(const Step& earlier, const Step& later, const Quirks& quirks) 
   return {};
 }
 
-Status missing(const Step& step, const Ticket& ticket, u64 timeout) {
-  return fail(ETIMEDOUT, "the {} {} step {} did not complete within {t}", ticket.name, relation(step),
+Status missing(const Step& step, const TrackedWr& tracked, u64 timeout) {
+  return fail(ETIMEDOUT, "the {} {} step {} did not complete within {t}", tracked.name, relation(step),
               step.number, timeout);
 }
 
@@ -96,12 +93,12 @@ Status judgeFailures(const Batch& batch, const Step*& culprit) {
   for (const bool flushes : {false, true})
     for (size_t index = 0; index < batch.size(); ++index) {
       const Step& step = batch[index];
-      for (const Ticket* ticket : {&step.sent, &step.received}) {
-        if (!failed(*ticket)) continue;
-        const u32 status = ticket->completion.status;
+      for (const TrackedWr* tracked : {&step.sent, &step.received}) {
+        if (!failed(*tracked)) continue;
+        const u32 status = tracked->wc.status;
         if (!flushes && status == KP_WC_WR_FLUSH_ERR) continue;
         culprit = &step;
-        return fail(symptomOfStatus(status), "the {} {} step {} completed with status {} ({})", ticket->name,
+        return fail(symptomOfStatus(status), "the {} {} step {} completed with status {} ({})", tracked->name,
                     relation(step), step.number, kp_status_name(status), status);
       }
     }
@@ -148,16 +145,16 @@ Status judgeRefusal(const Batch& batch, const Device& device) {
   if (device.iwarp() || !failed(step.sent)) return {};
 
   const u32 expected = step.flaw == Flaw::misaligned ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_ACCESS_ERR;
-  const u32 found = step.sent.completion.status;
+  const u32 found = step.sent.wc.status;
   if (step.flawed == Place::remote && found != expected)
     return fail(symptomOfStatus(found), "the {} of step {}, with {}, completed with status {}, not {}",
                 step.sent.name, step.number, nameOf(step.flaw), kp_status_name(found),
                 kp_status_name(expected));
-  const Ticket& behind = batch[1].sent;
-  if (behind.back() && behind.completion.status != KP_WC_WR_FLUSH_ERR)
-    return fail(symptomOfStatus(behind.completion.status),
+  const TrackedWr& behind = batch[1].sent;
+  if (behind.back() && behind.wc.status != KP_WC_WR_FLUSH_ERR)
+    return fail(symptomOfStatus(behind.wc.status),
                 "the SEND behind refused step {} was not flushed: its status is {}", step.number,
-                kp_status_name(behind.completion.status));
+                kp_status_name(behind.wc.status));
   return {};
 }
 

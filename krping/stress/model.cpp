@@ -22,53 +22,55 @@ constexpr std::array kFlawNames{"",
                                 "a key with another index",
                                 "a key that it may not invalidate",
                                 "the local DMA lkey"};
-constexpr u32 kSpansShown = 3;
-constexpr u32 kEveryRight =
+constexpr u32 kRangesShown = 3;
+constexpr u32 kAllAccess =
     KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_ATOMIC;
 
-void describeSpan(const Span& span, TextWriter& out) {
-  out.print("{}{}+{}:{}", sideName(span.area->side), span.area->index, span.offset, span.length);
+void describeRange(const MrRange& span, TextWriter& out) {
+  out.print("{}{}+{}:{}", sideName(span.shadow->side), span.shadow->index, span.offset, span.length);
 }
 
 }  // namespace
 
 const char* nameOf(Flaw flaw) { return kFlawNames[static_cast<size_t>(flaw)]; }
 
-Status Area::allocate(const Device& device, u32 size, u64 seed) {
-  if (device.hasRegions()) {
+Status ShadowBuffer::allocate(const Device& device, u32 size, u64 seed) {
+  if (device.hasMrs()) {
     TRY(memory.allocate(device, {}, size, KP_ACCESS_LOCAL_WRITE, Memory::Keying::managed));
   } else {
     // The DMA keys open all of it for good.
-    access = device.hasGlobalRkey() ? kEveryRight : u32{KP_ACCESS_LOCAL_WRITE};
+    access = device.hasGlobalRkey() ? kAllAccess : u32{KP_ACCESS_LOCAL_WRITE};
     TRY(memory.allocate(device, {.globalRkey = device.hasGlobalRkey()}, size, access,
                         Memory::Keying::lasting));
     length = size;
     iova = memory.advert().addr;
     valid = true;
   }
-  TRY(shadow.allocate(size));
+  TRY(expected.allocate(size));
   refresh(0, size, seed);
   return {};
 }
 
-Status Area::map(std::optional<u64> base) {
-  TRY(memory.region().map(memory, offset, length, base));
+Status ShadowBuffer::map(std::optional<u64> base) {
+  TRY(memory.mr().map(memory, offset, length, base));
   iova = memory.advert().addr;
   moved = base.has_value();
   return {};
 }
 
-void Area::refresh(u32 at, u32 size, u64 seed) {
-  const Bytes expected = shadow.span().subspan(at, size);
+void ShadowBuffer::refresh(u32 at, u32 size, u64 seed) {
+  const Bytes expected = this->expected.span().subspan(at, size);
   Pattern(seed, side, index).fill(expected);
   std::ranges::copy(expected, memory.cpu(at, size).bytes().begin());
 }
 
-void Area::believe(u32 at, u32 size) { std::ranges::copy(memory.cpu(at, size).bytes(), shadow.begin() + at); }
+void ShadowBuffer::believe(u32 at, u32 size) {
+  std::ranges::copy(memory.cpu(at, size).bytes(), expected.begin() + at);
+}
 
-Status Area::check(u32 at, u32 size, u64 step) const {
+Status ShadowBuffer::check(u32 at, u32 size, u64 step) const {
   const CpuAccess cpu = memory.cpu(at, size);
-  const ConstBytes expected = shadow.span().subspan(at, size);
+  const ConstBytes expected = this->expected.span().subspan(at, size);
   if (__builtin_memcmp(expected.data(), cpu.bytes().data(), size) == 0) return {};
 
   const size_t wrong = std::ranges::mismatch(expected, cpu.bytes()).in1 - expected.begin();
@@ -79,7 +81,7 @@ Status Area::check(u32 at, u32 size, u64 step) const {
               sideName(side), index, at + wrong, expected[wrong], cpu.bytes()[wrong]);
 }
 
-Status Area::checkAll(u64 step) const {
+Status ShadowBuffer::checkAll(u64 step) const {
   TRY(check(0, size(), step));
   return memory.checkGuards("a buffer");
 }
@@ -102,19 +104,19 @@ void Step::describe(TextWriter& out) const {
   out.print("qp{}{} {}", queue / 2, sideName(sideOf(queue)), krping::nameOf(opcode()));
   if (opcode() == KP_OP_REG_MR) {
     out.append(" ");
-    describeSpan(registered, out);
+    describeRange(registered, out);
     out.print(" access {x}", request.access);
   } else if (opcode() != KP_OP_LOCAL_INV) {
     out.print(" {} bytes", length);
   }
   for (size_t place = 0; place < pieces.size(); ++place) {
-    const std::span<const Span> spans = pieces[place].all();
+    const std::span<const MrRange> spans = pieces[place].all();
     if (!spans.empty()) out.print(" {}", kPlaceNames[place]);
-    for (const Span& span : spans.first(std::min<size_t>(spans.size(), kSpansShown))) {
+    for (const MrRange& span : spans.first(std::min<size_t>(spans.size(), kRangesShown))) {
       out.append(" ");
-      describeSpan(span, out);
+      describeRange(span, out);
     }
-    if (spans.size() > kSpansShown) out.print(" and {} more", spans.size() - kSpansShown);
+    if (spans.size() > kRangesShown) out.print(" and {} more", spans.size() - kRangesShown);
   }
   if (subject != nullptr && opcode() != KP_OP_REG_MR)
     out.print(" invalidates {}{}", sideName(subject->side), subject->index);
@@ -125,8 +127,8 @@ void Step::describe(TextWriter& out) const {
   if (flaw != Flaw::none) out.print(" with {}", nameOf(flaw));
   if (flaw != Flaw::none && flaw <= Flaw::pastEnd)
     out.print(" ({})", kPlaceNames[static_cast<size_t>(flawed)]);
-  if (sent.back()) out.print(": {}", kp_status_name(sent.completion.status));
-  if (received.back()) out.print(", received: {}", kp_status_name(received.completion.status));
+  if (sent.back()) out.print(": {}", kp_status_name(sent.wc.status));
+  if (received.back()) out.print(", received: {}", kp_status_name(received.wc.status));
 }
 
 }  // namespace krping::stress

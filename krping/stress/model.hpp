@@ -8,17 +8,17 @@
 
 namespace krping::stress {
 
-// A send queue: its link's number times two, plus its side.
+// A send queue: its pair's number times two, plus its side.
 using Queue = u32;
 inline constexpr Queue kNoQueue = ~0U;
 constexpr u32 sideOf(Queue queue) { return queue % 2; }
 constexpr Queue peerOf(Queue queue) { return queue ^ 1; }
 constexpr const char* sideName(u32 side) { return side == 0 ? "a" : "b"; }
 
-// A buffer, what it must hold, and its region.
-struct Area : Pinned {
+// A buffer, what it must hold, and its MR.
+struct ShadowBuffer : Pinned {
   Status allocate(const Device& device, u32 size, u64 seed);
-  // Maps the part that `offset` and `length` name. With `base` its lkey is not to be used: see Region::map().
+  // Maps the part that `offset` and `length` name. With `base` its lkey is not to be used: see MR::map().
   Status map(std::optional<u64> base);
   // Writes the same fresh data to the buffer and its shadow.
   void refresh(u32 at, u32 size, u64 seed);
@@ -28,13 +28,13 @@ struct Area : Pinned {
   Status check(u32 at, u32 size, u64 step) const;
   Status checkAll(u64 step) const;
 
-  u32 size() const { return static_cast<u32>(shadow.size()); }
+  u32 size() const { return static_cast<u32>(expected.size()); }
   bool allows(u32 rights) const { return (access & rights) == rights; }
 
   u32 side = 0;
   u32 index = 0;
   Memory memory;
-  Array<u8> shadow;
+  Array<u8> expected;
 
   // The part that was last registered; none at first.
   u32 offset = 0;
@@ -47,19 +47,19 @@ struct Area : Pinned {
   bool unregistered = false;  // mapped, but never yet valid
   bool moved = false;         // to an address of ours
 
-  // In this batch. Only the queue that has changed a region knows when the change takes effect.
+  // In this batch. Only the queue that has changed an MR knows when the change takes effect.
   Queue changedBy = kNoQueue;
   bool registering = false;
   bool sealed = false;  // not even that queue knows
 };
 
-struct Span {
-  bool overlaps(const Span& other) const {
-    return area == other.area && offset < other.offset + other.length && other.offset < offset + length;
+struct MrRange {
+  bool overlaps(const MrRange& other) const {
+    return shadow == other.shadow && offset < other.offset + other.length && other.offset < offset + length;
   }
-  Bytes shadow() const { return area->shadow.span().subspan(offset, length); }
+  Bytes expected() const { return shadow->expected.span().subspan(offset, length); }
 
-  Area* area = nullptr;
+  ShadowBuffer* shadow = nullptr;
   u32 offset = 0;  // in the buffer
   u32 length = 0;
 };
@@ -68,10 +68,10 @@ struct Span {
 struct Pieces {
   static constexpr u32 kMost = 32;
 
-  std::span<const Span> all() const { return std::span(spans).first(count); }
+  std::span<const MrRange> all() const { return std::span(spans).first(count); }
 
   u32 count = 0;
-  std::array<Span, kMost> spans;
+  std::array<MrRange, kMost> spans;
   std::array<kp_sge, kMost> sges;
 };
 
@@ -122,8 +122,8 @@ struct Step : Pinned {
   WorkRequest request;
   u32 length = 0;
   std::array<Pieces, 3> pieces;
-  Area* subject = nullptr;  // whose key it changes
-  Span registered;
+  ShadowBuffer* subject = nullptr;  // whose key it changes
+  MrRange registered;
   Flaw flaw = Flaw::none;
   Place flawed = Place::local;
   bool isBarrier = false;  // it only shows that its queue has done all that came before
@@ -131,8 +131,8 @@ struct Step : Pinned {
   bool lateReceive = false;
   bool posted = true;  // user space registers with a call instead
 
-  Ticket sent;
-  Ticket received;
+  TrackedWr sent;
+  TrackedWr received;
 };
 
 // The steps that are in flight together, and a few from before them.

@@ -8,8 +8,8 @@
 namespace krping::stress {
 namespace {
 
-// The first area of each side is this large, if the device allows, for the sake of long page lists.
-constexpr u32 kLargeArea = 2 * kMiB;
+// The first buffer of each side is this large, if the device allows, for the sake of long page lists.
+constexpr u32 kLargeShadow = 2 * kMiB;
 constexpr u32 kAttempts = 32;
 constexpr u32 kBatchesPerRefusal = 3;
 // The connection manager's RNR timer is 655 ms.
@@ -34,7 +34,7 @@ Planner::Planner(const Config& config, Loopback& loopback)
       loopback_(loopback),
       device_(loopback.device()),
       quirks_(device_.quirks()),
-      postsRegistrations_(portHas(KP_FEATURE_FAST_REG) && device_.hasRegions()),
+      postsRegistrations_(backendHas(KP_FEATURE_FAST_REG) && device_.hasMrs()),
       longestBatch_(std::min(config.txdepth, Batch::kMostSteps)),
       random_(config.seed) {
   card_ = static_cast<u32>(random_.below(0x10000));
@@ -46,21 +46,21 @@ const Device& Planner::deviceOf(u32 side) const {
 
 Status Planner::allocate() {
   TRY(repertoire_.choose(config_, device_));
-  if (config_.given(Setting::size)) TRY(checkRegionLimit(device_, config_.size));
+  if (config_.given(Setting::size)) TRY(checkMrLimit(device_, config_.size));
   TRY(touches_.allocate(size_t{Batch::kMostSteps} * (2 * Pieces::kMost + 1)));
-  for (u32 index = 0; index < areas_.size(); ++index) {
-    Area& area = areas_[index];
-    area.side = index / kAreasEachSide;
-    area.index = index % kAreasEachSide;
-    const u32 large = device_.hasRegions() ? std::max(config_.size, kLargeArea) : config_.size;
-    const u64 wanted = (area.index == 0 ? large : std::min(config_.size, kUsualSize)) + 2 * kp_page_size();
-    TRY(area.allocate(deviceOf(area.side), static_cast<u32>(std::min(wanted, device_.maxRegion())),
-                      random_.next()));
+  for (u32 index = 0; index < shadows_.size(); ++index) {
+    ShadowBuffer& shadow = shadows_[index];
+    shadow.side = index / kShadowsEachSide;
+    shadow.index = index % kShadowsEachSide;
+    const u32 large = device_.hasMrs() ? std::max(config_.size, kLargeShadow) : config_.size;
+    const u64 wanted = (shadow.index == 0 ? large : std::min(config_.size, kUsualSize)) + 2 * kp_page_size();
+    TRY(shadow.allocate(deviceOf(shadow.side), static_cast<u32>(std::min(wanted, device_.maxMrLength())),
+                        random_.next()));
   }
   return {};
 }
 
-QueueShape Planner::shape() const {
+QpAttr Planner::attr() const {
   return {.sendDepth = longestBatch_ + 1,
           .recvDepth = longestBatch_ + 1,
           .sendSges = std::min(device_.info().max_send_sge, Pieces::kMost),
@@ -72,9 +72,9 @@ QueueShape Planner::shape() const {
 
 Status Planner::plan(Batch& batch, u64 most) {
   batch.begin();
-  for (Area& area : areas_) {
-    area.changedBy = kNoQueue;
-    area.registering = area.sealed = false;
+  for (ShadowBuffer& shadow : shadows_) {
+    shadow.changedBy = kNoQueue;
+    shadow.registering = shadow.sealed = false;
   }
 
   const auto anyQueue = [&] { return between(0, 2 * config_.qps - 1); };
@@ -99,7 +99,7 @@ Status Planner::plan(Batch& batch, u64 most) {
                : oneIn(3) || !repertoire_.has(KP_OP_WRITE_WITH_IMM) ? KP_OP_SEND
                                                                     : KP_OP_WRITE_WITH_IMM);
     if (!TRY(planStep(step))) {
-      if (++misses % kAttempts == 0 && batch.size() == 0) TRY(retireOneRegion());
+      if (++misses % kAttempts == 0 && batch.size() == 0) TRY(retireOneMr());
       continue;
     }
     step.lateReceive = late;
@@ -127,9 +127,9 @@ void Planner::addBarrier(Batch& batch, Queue queue) const {
   batch.add();
 }
 
-// Without an operation that invalidates, the regions would keep their first rights for ever.
-Status Planner::retireOneRegion() {
-  return postsRegistrations_ ? renew(areas_[random_.below(areas_.size())]) : Status();
+// Without an operation that invalidates, the MRs would keep their first rights for ever.
+Status Planner::retireOneMr() {
+  return postsRegistrations_ ? renew(shadows_[random_.below(shadows_.size())]) : Status();
 }
 
 kp_opcode Planner::pickOpcode() {
@@ -152,67 +152,68 @@ Result<bool> Planner::planStep(Step& step) {
   }
 }
 
-Area* Planner::pickArea(u32 side, Filter suits) {
-  Area* picked = nullptr;
+ShadowBuffer* Planner::pickShadow(u32 side, Filter suits) {
+  ShadowBuffer* picked = nullptr;
   u32 candidates = 0;
-  for (Area& area : std::span(areas_).subspan(size_t{side} * kAreasEachSide, kAreasEachSide))
-    if (suits(area) && oneIn(++candidates)) picked = &area;
+  for (ShadowBuffer& shadow : std::span(shadows_).subspan(size_t{side} * kShadowsEachSide, kShadowsEachSide))
+    if (suits(shadow) && oneIn(++candidates)) picked = &shadow;
   return picked;
 }
 
 Result<bool> Planner::planRegistration(Step& step) {
-  Area* area = pickArea(sideOf(step.queue), [&](const Area& candidate) {
+  ShadowBuffer* shadow = pickShadow(sideOf(step.queue), [&](const ShadowBuffer& candidate) {
     if (!postsRegistrations_) return !touched(candidate) && (!candidate.valid || oneIn(16));
     // Its one mapping is made before the batch is posted.
     return !candidate.valid && !candidate.sealed && !candidate.registering &&
            (candidate.changedBy == kNoQueue ||
             (candidate.changedBy == step.queue && !quirks_.changesKeysAtThePost));
   });
-  if (area == nullptr) return false;
+  if (shadow == nullptr) return false;
 
-  Region& region = area->memory.region();
+  Mr& mr = shadow->memory.mr();
   // What the batch still does under the old key needs the old pages.
-  const bool remaps = area->changedBy == kNoQueue;
-  if (remaps) pickExtent(*area);
-  area->access = pickAccess();
-  area->valid = true;
-  area->unregistered = false;
+  const bool remaps = shadow->changedBy == kNoQueue;
+  if (remaps) pickExtent(*shadow);
+  shadow->access = pickAccess();
+  shadow->valid = true;
+  shadow->unregistered = false;
   if (postsRegistrations_) {
-    TRY(remaps ? area->map(pickBase(*area)) : region.mapAgain());
-    area->registering = true;
-    pickKey(*area);
-    area->changedBy = step.queue;
+    TRY(remaps ? shadow->map(pickBase(*shadow)) : mr.mapAgain());
+    shadow->registering = true;
+    pickKey(*shadow);
+    shadow->changedBy = step.queue;
   } else {
-    TRY(region.registerNow(deviceOf(area->side), area->memory, area->offset, area->length, area->access));
-    area->iova = region.advert().addr;
+    TRY(mr.registerNow(deviceOf(shadow->side), shadow->memory, shadow->offset, shadow->length,
+                       shadow->access));
+    shadow->iova = mr.advert().addr;
     step.posted = false;
   }
   const u8 flags = step.request.flags;
-  step.request = region.registration(area->access);
+  step.request = mr.registration(shadow->access);
   step.request.flags = step.posted ? flags : 0;
-  step.subject = area;
-  step.registered = {area, area->offset, area->length};
+  step.subject = shadow;
+  step.registered = {shadow, shadow->offset, shadow->length};
   return true;
 }
 
-void Planner::pickExtent(Area& area) {
-  const u32 size = area.size();
+void Planner::pickExtent(ShadowBuffer& shadow) {
+  const u32 size = shadow.size();
   const auto page = static_cast<u32>(kp_page_size());
   const auto margin = [&] { return oneIn(3) ? 0 : between(0, std::min(page, (size - 1) / 2)); };
   if (oneIn(4)) {
-    area.length = between(1, std::min(size, oneIn(4) ? 32 : oneIn(2) ? page : size));
-    area.offset = between(0, size - area.length);
+    shadow.length = between(1, std::min(size, oneIn(4) ? 32 : oneIn(2) ? page : size));
+    shadow.offset = between(0, size - shadow.length);
   } else {
-    area.offset = margin();
-    area.length = size - area.offset - margin();
+    shadow.offset = margin();
+    shadow.length = size - shadow.offset - margin();
   }
 }
 
-// Any address; often one that takes the region across a multiple of 4 GiB.
-std::optional<u64> Planner::pickBase(const Area& area) {
-  if ((area.access & ~KP_ACCESS_LOCAL_WRITE) == 0 || !oneIn(3)) return {};
+// Any address; often one that takes the MR across a multiple of 4 GiB.
+std::optional<u64> Planner::pickBase(const ShadowBuffer& shadow) {
+  if ((shadow.access & ~KP_ACCESS_LOCAL_WRITE) == 0 || !oneIn(3)) return {};
   const u64 boundary = u64{between(1, 0x7fff)} << 32;
-  const u64 below = random_.below(oneIn(2) ? area.length : u64{1} << 32);
+  const u64 below = random_.below(oneIn(2) ? shadow.length : u64{1} << 32);
   return (boundary - below) & ~u64{kp_page_size() - 1};
 }
 
@@ -228,41 +229,42 @@ u32 Planner::pickAccess() {
 
 // The driver chose the first key, so the tags are ours from then on: mostly the next, and often near the
 // wrap.
-void Planner::pickKey(Area& area) {
+void Planner::pickKey(ShadowBuffer& shadow) {
   const u8 wanted = static_cast<u8>(oneIn(8)   ? between(0xfe, 0x100)
                                     : oneIn(3) ? between(0, 0xff)
-                                               : area.tag + 1U);
-  area.formerTag = area.tag;
-  area.tag = wanted != area.tag ? wanted : static_cast<u8>(wanted + 1);
-  Region& region = area.memory.region();
-  while (static_cast<u8>(region.advert().rkey) != area.tag) region.nextKey();
+                                               : shadow.tag + 1U);
+  shadow.formerTag = shadow.tag;
+  shadow.tag = wanted != shadow.tag ? wanted : static_cast<u8>(wanted + 1);
+  Mr& mr = shadow.memory.mr();
+  while (static_cast<u8>(mr.advert().rkey) != shadow.tag) mr.nextKey();
 }
 
 bool Planner::planInvalidation(Step& step) {
-  Area* area = pickArea(sideOf(step.queue),
-                        [&](const Area& candidate) { return mayInvalidate(candidate, step, Place::local); });
-  if (area == nullptr) return false;
-  if (touched(*area)) step.request.fenced();
-  step.request.rkey = area->memory.advert().rkey;
-  step.subject = area;
-  area->valid = false;
-  area->changedBy = step.queue;
+  ShadowBuffer* shadow = pickShadow(sideOf(step.queue), [&](const ShadowBuffer& candidate) {
+    return mayInvalidate(candidate, step, Place::local);
+  });
+  if (shadow == nullptr) return false;
+  if (touched(*shadow)) step.request.fenced();
+  step.request.rkey = shadow->memory.advert().rkey;
+  step.subject = shadow;
+  shadow->valid = false;
+  shadow->changedBy = step.queue;
   return true;
 }
 
 // A key may go behind its own queue's READs into it, or behind that queue's accesses to it as the peer's.
-bool Planner::mayInvalidate(const Area& area, const Step& step, Place place) const {
-  const bool ownChange = place == Place::local && area.changedBy == step.queue;
-  if (!area.valid || (area.changedBy != kNoQueue && !ownChange)) return false;
+bool Planner::mayInvalidate(const ShadowBuffer& shadow, const Step& step, Place place) const {
+  const bool ownChange = place == Place::local && shadow.changedBy == step.queue;
+  if (!shadow.valid || (shadow.changedBy != kNoQueue && !ownChange)) return false;
   return std::ranges::all_of(touches(), [&](const Touch& touch) {
-    if (touch.span.area != &area || !touch.keyed) return true;
+    if (touch.span.shadow != &shadow || !touch.keyed) return true;
     return touch.step->queue == step.queue && touch.place == place &&
            (place == Place::remote || touch.changes);
   });
 }
 
-bool Planner::touched(const Area& area) const {
-  return std::ranges::any_of(touches(), [&](const Touch& touch) { return touch.span.area == &area; });
+bool Planner::touched(const ShadowBuffer& shadow) const {
+  return std::ranges::any_of(touches(), [&](const Touch& touch) { return touch.span.shadow == &shadow; });
 }
 
 // First the steps' own bytes, the latest step's first, so that the blame falls on the right one.
@@ -271,15 +273,15 @@ Status Planner::checkTouched(const Step*& culprit) const {
     for (const Touch& touch : touches() | std::views::reverse) {
       if (!touch.changes) continue;
       culprit = touch.step;
-      const Span& span = touch.span;
-      const Area& area = *span.area;
+      const MrRange& span = touch.span;
+      const ShadowBuffer& shadow = *span.shadow;
       const u32 end = span.offset + span.length;
       const u32 before = std::min(span.offset, margin);
-      const u32 after = std::min(area.size() - end, margin);
-      TRY(margin == 0 ? area.check(span.offset, span.length, steps_)
-                      : area.check(span.offset - before, before, steps_));
-      TRY(area.check(end, after, steps_));
-      if (before < margin || after < margin) TRY(area.memory.checkGuards("a buffer"));
+      const u32 after = std::min(shadow.size() - end, margin);
+      TRY(margin == 0 ? shadow.check(span.offset, span.length, steps_)
+                      : shadow.check(span.offset - before, before, steps_));
+      TRY(shadow.check(end, after, steps_));
+      if (before < margin || after < margin) TRY(shadow.memory.checkGuards("a buffer"));
     }
   }
   culprit = nullptr;
@@ -288,15 +290,15 @@ Status Planner::checkTouched(const Step*& culprit) const {
 
 Status Planner::startAfresh() {
   touchCount_ = 0;
-  for (Area& area : areas_) {
-    area.believe(0, area.size());
-    if (postsRegistrations_) TRY(renew(area));
+  for (ShadowBuffer& shadow : shadows_) {
+    shadow.believe(0, shadow.size());
+    if (postsRegistrations_) TRY(renew(shadow));
   }
   return {};
 }
 
 Status Planner::checkAll() const {
-  for (const Area& area : areas_) TRY(area.checkAll(steps_));
+  for (const ShadowBuffer& shadow : shadows_) TRY(shadow.checkAll(steps_));
   return {};
 }
 

@@ -11,14 +11,14 @@ namespace krping::stress {
 
 class Planner : Pinned {
  public:
-  static constexpr u32 kAreasEachSide = 6;
+  static constexpr u32 kShadowsEachSide = 6;
   static constexpr u32 kMostInline = 512;
   // Most transfers are no longer than this, whatever `size` is.
   static constexpr u32 kUsualSize = 20 * kKiB;
 
   Planner(const Config& config, Loopback& loopback);
   Status allocate();
-  QueueShape shape() const;
+  QpAttr attr() const;
   void allowInline(u32 bytes) { inlineBytes_ = bytes; }
 
   // Up to `most` steps, or one that must be refused. Each queue's last request is signalled.
@@ -36,28 +36,28 @@ class Planner : Pinned {
 
  private:
   struct Touch {
-    Span span;
+    MrRange span;
     const Step* step = nullptr;
     Place place = Place::local;
     bool changes = false;  // the bytes
-    bool keyed = false;    // through the area's region
+    bool keyed = false;    // through the buffer's MR
     bool alone = false;    // no earlier touch overlaps it
   };
-  using Filter = FunctionRef<bool(const Area&)>;
+  using Filter = FunctionRef<bool(const ShadowBuffer&)>;
 
   // planner.cpp
   Result<bool> planStep(Step& step);
   kp_opcode pickOpcode();
-  Status retireOneRegion();
+  Status retireOneMr();
   Result<bool> planRegistration(Step& step);
-  void pickExtent(Area& area);
-  std::optional<u64> pickBase(const Area& area);
+  void pickExtent(ShadowBuffer& shadow);
+  std::optional<u64> pickBase(const ShadowBuffer& shadow);
   u32 pickAccess();
-  void pickKey(Area& area);
+  void pickKey(ShadowBuffer& shadow);
   bool planInvalidation(Step& step);
-  bool mayInvalidate(const Area& area, const Step& step, Place place) const;
-  bool touched(const Area& area) const;
-  Area* pickArea(u32 side, Filter suits);
+  bool mayInvalidate(const ShadowBuffer& shadow, const Step& step, Place place) const;
+  bool touched(const ShadowBuffer& shadow) const;
+  ShadowBuffer* pickShadow(u32 side, Filter suits);
   const Device& deviceOf(u32 side) const;
   bool oneIn(u32 chances) { return random_.below(chances) == 0; }
   u32 between(u32 least, u32 most) { return static_cast<u32>(random_.between(least, most)); }
@@ -70,26 +70,26 @@ class Planner : Pinned {
   u32 pickLength(const Step& step);
   u32 pickCount(const Step& step, Place place, u32 length);
   bool addPiece(Step& step, Place place, u32 length, bool plain);
-  bool pickOffset(const Step& step, Place place, Span& span);
-  bool goesBackwards(const Step& step, const Span& span) const;
-  bool claim(Step& step, Place place, const Span& span, bool keyed);
-  u32 rightsFor(const Step& step, Place place) const;
+  bool pickOffset(const Step& step, Place place, MrRange& span);
+  bool goesBackwards(const Step& step, const MrRange& span) const;
+  bool claim(Step& step, Place place, const MrRange& span, bool keyed);
+  u32 accessFor(const Step& step, Place place) const;
   bool pickSubject(Step& step);
   void pickOperands(Step& step);
   static void apply(const Step& step);
   static void aim(Step& step);
-  static kp_sge entryFor(Area& area, Place place, u64 offset, u32 length);
+  static kp_sge entryFor(ShadowBuffer& shadow, Place place, u64 offset, u32 length);
 
   // refusals.cpp
   Result<bool> planRefusal(Step& step, Queue queue);
-  Status renew(Area& area);
+  Status renew(ShadowBuffer& shadow);
   Status mapForRegistration(Step& step);
   bool planFlaw(Step& step);
   bool layOutFlawed(Step& step);
   bool planBadAccess(Step& step);
-  Area* pickVictim(const Step& step, u32 length);
+  ShadowBuffer* pickVictim(const Step& step, u32 length);
   bool planBadKeyChange(Step& step);
-  u32 staleKey(const Area& area, u32 key);
+  u32 staleKey(const ShadowBuffer& shadow, u32 key);
 
   const Config& config_;
   Loopback& loopback_;
@@ -103,7 +103,7 @@ class Planner : Pinned {
   u32 cardMisses_ = 0;
   Random random_;
   u64 steps_ = 0;
-  std::array<Area, size_t{2} * kAreasEachSide> areas_;
+  std::array<ShadowBuffer, size_t{2} * kShadowsEachSide> shadows_;
   Array<Touch> touches_;
   size_t touchCount_ = 0;
 };

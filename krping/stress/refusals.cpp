@@ -7,7 +7,7 @@ namespace krping::stress {
 namespace {
 
 constexpr u32 kAttempts = 8;
-// A refusal that the regions do not allow for waits so many turns.
+// A refusal that the MRs do not allow for waits so many turns.
 constexpr u32 kPatience = 3;
 // One packet at any MTU, so that nothing moves before the flaw is met.
 constexpr u32 kOnePacket = 256;
@@ -24,7 +24,8 @@ Result<bool> Planner::planRefusal(Step& step, Queue queue) {
   const kp_opcode opcode = swaps ? KP_OP_COMPARE_SWAP : card.opcode;
   if (card.flaw == Flaw::unregisteredKey && postsRegistrations_) {
     const u32 side = sideOf(card.place == Place::local ? queue : peerOf(queue));
-    if (Area* area = pickArea(side, [](const Area& any) { return any.index != 0; })) TRY(renew(*area));
+    if (ShadowBuffer* shadow = pickShadow(side, [](const ShadowBuffer& any) { return any.index != 0; }))
+      TRY(renew(*shadow));
   }
 
   bool planned = false;
@@ -45,34 +46,34 @@ Result<bool> Planner::planRefusal(Step& step, Queue queue) {
 }
 
 Status Planner::mapForRegistration(Step& step) {
-  Area& area = *step.subject;
-  TRY(area.memory.region().mapAgain());
-  if (oneIn(2)) pickKey(area);
-  step.request = area.memory.region().registration(area.access);
-  step.registered = {&area, area.offset, area.length};
+  ShadowBuffer& shadow = *step.subject;
+  TRY(shadow.memory.mr().mapAgain());
+  if (oneIn(2)) pickKey(shadow);
+  step.request = shadow.memory.mr().registration(shadow.access);
+  step.registered = {&shadow, shadow.offset, shadow.length};
   // Far from any index that is in use.
   if (step.flaw == Flaw::registeredElsewhere) step.request.rkey ^= 1U << 20;
   return {};
 }
 
-// A new region, mapped but never registered.
-Status Planner::renew(Area& area) {
-  area.valid = false;
-  area.unregistered = true;
-  area.offset = 0;
-  area.length = area.size();
-  TRY(area.memory.region().allocate(deviceOf(area.side), area.memory.pages()));
-  return area.map(pickBase(area));
+// A new MR, mapped but never registered.
+Status Planner::renew(ShadowBuffer& shadow) {
+  shadow.valid = false;
+  shadow.unregistered = true;
+  shadow.offset = 0;
+  shadow.length = shadow.size();
+  TRY(shadow.memory.mr().allocate(deviceOf(shadow.side), shadow.memory.pages()));
+  return shadow.map(pickBase(shadow));
 }
 
 bool Planner::planFlaw(Step& step) {
   switch (step.flaw) {
     case Flaw::misaligned: {
       if (!layOutFlawed(step)) return false;
-      const Span& span = step.at(Place::remote).spans[0];
+      const MrRange& span = step.at(Place::remote).spans[0];
       const u32 shift = 1U << random_.below(3);
       step.request.remote_addr += shift;
-      return span.offset + span.length + shift <= span.area->offset + span.area->length;
+      return span.offset + span.length + shift <= span.shadow->offset + span.shadow->length;
     }
     case Flaw::shortReceive: {
       if (!layOutFlawed(step) || step.at(Place::receive).sges[0].length == 1) return false;
@@ -96,7 +97,7 @@ bool Planner::layOutFlawed(Step& step) {
   step.length = std::clamp(pickLength(step), 1U, checkedAtOnce ? config_.size + kOnePacket : kOnePacket);
   if (!layOut(step, true)) return false;
   for (const Touch& touch : touches())
-    if (!touch.changes) touch.span.area->refresh(touch.span.offset, touch.span.length, random_.next());
+    if (!touch.changes) touch.span.shadow->refresh(touch.span.offset, touch.span.length, random_.next());
   pickOperands(step);
   aim(step);
   return true;
@@ -110,23 +111,23 @@ bool Planner::planBadAccess(Step& step) {
   kp_sge& entry = pieces.sges[pieces.count - 1];
   const u32 length = entry.length;
 
-  Span span{pickVictim(step, length), 0, length};
-  if (span.area == nullptr) return false;
-  Area& area = *span.area;
-  span.length = std::min(length, area.length);
+  MrRange span{pickVictim(step, length), 0, length};
+  if (span.shadow == nullptr) return false;
+  ShadowBuffer& shadow = *span.shadow;
+  span.length = std::min(length, shadow.length);
   if (!pickOffset(step, place, span)) return false;
   if (quirks_.gathersOnlyForwards && pieces.count > 1 && place == Place::local) return false;
 
-  const std::int64_t start = area.offset;
-  const std::int64_t end = start + area.length;
+  const std::int64_t start = shadow.offset;
+  const std::int64_t end = start + shadow.length;
   const std::int64_t excess = oneIn(4) ? between(1, length) : 1;
   std::int64_t offset = span.offset;
   if (step.flaw == Flaw::beforeStart) offset = step.atomic() ? (start - 1) & ~7 : start - excess;
   if (step.flaw == Flaw::pastEnd) offset = step.atomic() ? end & ~7 : std::max(end - length + excess, start);
-  entry = entryFor(area, place, offset, length);
-  if (step.flaw == Flaw::staleKey) entry.lkey = staleKey(area, entry.lkey);
+  entry = entryFor(shadow, place, offset, length);
+  if (step.flaw == Flaw::staleKey) entry.lkey = staleKey(shadow, entry.lkey);
 
-  // The model keeps the part that lies in the region.
+  // The model keeps the part that lies in the MR.
   span.offset = static_cast<u32>(std::clamp(offset, start, end));
   span.length = static_cast<u32>(std::clamp(offset + length, start, end)) - span.offset;
   pieces.spans[pieces.count - 1] = span;
@@ -135,16 +136,16 @@ bool Planner::planBadAccess(Step& step) {
   return true;
 }
 
-Area* Planner::pickVictim(const Step& step, u32 length) {
-  const u32 rights = rightsFor(step, step.flawed);
+ShadowBuffer* Planner::pickVictim(const Step& step, u32 length) {
+  const u32 rights = accessFor(step, step.flawed);
   const bool ours = (step.flawed == Place::local) != (step.flaw == Flaw::foreignKey);
-  return pickArea(sideOf(ours ? step.queue : peerOf(step.queue)), [&](const Area& area) {
-    if (area.moved && step.flawed != Place::remote) return false;
-    if (area.length == 0 || (area.length < length && step.flaw != Flaw::pastEnd)) return false;
-    if (area.unregistered || step.flaw == Flaw::unregisteredKey)
-      return area.unregistered && step.flaw == Flaw::unregisteredKey;
-    if (area.valid == (step.flaw == Flaw::deadKey)) return false;
-    return step.flaw == Flaw::noRight ? rights != 0 && (area.access & rights) == 0 : area.allows(rights);
+  return pickShadow(sideOf(ours ? step.queue : peerOf(step.queue)), [&](const ShadowBuffer& shadow) {
+    if (shadow.moved && step.flawed != Place::remote) return false;
+    if (shadow.length == 0 || (shadow.length < length && step.flaw != Flaw::pastEnd)) return false;
+    if (shadow.unregistered || step.flaw == Flaw::unregisteredKey)
+      return shadow.unregistered && step.flaw == Flaw::unregisteredKey;
+    if (shadow.valid == (step.flaw == Flaw::deadKey)) return false;
+    return step.flaw == Flaw::noRight ? rights != 0 && (shadow.access & rights) == 0 : shadow.allows(rights);
   });
 }
 
@@ -152,20 +153,21 @@ bool Planner::planBadKeyChange(Step& step) {
   const bool abroad = step.flaw == Flaw::registeredAbroad;
   const bool needsValid = !abroad && step.flaw != Flaw::registeredElsewhere;
   if (step.sends() && !layOutFlawed(step)) return false;
-  step.subject =
-      pickArea(sideOf(step.sends() || abroad ? peerOf(step.queue) : step.queue), [&](const Area& area) {
-        return area.length != 0 && area.valid == needsValid && (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0;
-      });
+  step.subject = pickShadow(sideOf(step.sends() || abroad ? peerOf(step.queue) : step.queue),
+                            [&](const ShadowBuffer& shadow) {
+                              return shadow.length != 0 && shadow.valid == needsValid &&
+                                     (shadow.access & ~KP_ACCESS_LOCAL_WRITE) != 0;
+                            });
   if (step.subject == nullptr) return false;
 
-  const Area& area = *step.subject;
-  if (step.flaw == Flaw::dmaKeyInvalidation) step.request.rkey = area.memory.byDmaKey(0, 0).sge.lkey;
-  if (step.flaw == Flaw::staleInvalidation) step.request.rkey = staleKey(area, area.memory.advert().rkey);
+  const ShadowBuffer& shadow = *step.subject;
+  if (step.flaw == Flaw::dmaKeyInvalidation) step.request.rkey = shadow.memory.byDmaKey(0, 0).sge.lkey;
+  if (step.flaw == Flaw::staleInvalidation) step.request.rkey = staleKey(shadow, shadow.memory.advert().rkey);
   return true;
 }
 
-u32 Planner::staleKey(const Area& area, u32 key) {
-  if (postsRegistrations_ && oneIn(2)) return (key & ~0xffU) | area.formerTag;
+u32 Planner::staleKey(const ShadowBuffer& shadow, u32 key) {
+  if (postsRegistrations_ && oneIn(2)) return (key & ~0xffU) | shadow.formerTag;
   return key ^ 1U << random_.below(8);
 }
 
@@ -174,16 +176,16 @@ Status Planner::recover(const Step& step) {
   const bool metLate = outOfBounds(step.flaw)
                            ? step.flawed != Place::remote || device_.iwarp()
                            : step.flaw == Flaw::shortReceive || step.flaw >= Flaw::staleInvalidation;
-  const std::span<const Span> sinks = step.at(step.sink()).all();
+  const std::span<const MrRange> sinks = step.at(step.sink()).all();
   const bool manyPieces = step.at(step.flawed).count > 1;
   const size_t reached = metLate ? sinks.size() : !manyPieces ? 0 : 1;
-  for (const Span& span : sinks.first(reached)) span.area->believe(span.offset, span.length);
+  for (const MrRange& span : sinks.first(reached)) span.shadow->believe(span.offset, span.length);
   // The peer has acted before the result finds no place.
   if (step.atomic() && step.flawed == Place::local) {
-    const Span& target = step.at(Place::remote).spans[0];
-    target.area->believe(target.offset, target.length);
+    const MrRange& target = step.at(Place::remote).spans[0];
+    target.shadow->believe(target.offset, target.length);
   }
-  // The verbs leave the region's state open, so it makes way for a new one.
+  // The verbs leave the MR's state open, so it makes way for a new one.
   return step.subject != nullptr ? renew(*step.subject) : Status();
 }
 

@@ -82,7 +82,7 @@ Status checkOps(std::string_view list) {
 bool canHave(Flaw flaw, const Device& device) {
   if (flaw == Flaw::misaligned || flaw == Flaw::shortReceive) return true;
   if (flaw == Flaw::dmaKeyInvalidation && device.hasGlobalRkey()) return false;
-  return device.hasRegions() && (flaw <= Flaw::pastEnd || portHas(KP_FEATURE_FAST_REG));
+  return device.hasMrs() && (flaw <= Flaw::pastEnd || backendHas(KP_FEATURE_FAST_REG));
 }
 
 }  // namespace
@@ -116,7 +116,7 @@ Status Repertoire::choose(const Config& config, const Device& device) {
     const bool closesKey =
         opcode == KP_OP_SEND_WITH_INV || opcode == KP_OP_READ_WITH_INV || opcode == KP_OP_LOCAL_INV;
     postable_[opcode] = (ops.empty() || matchesAny(ops, kOperationNames[opcode])) &&
-                        device.offers(card.opcode) && (!closesKey || portHas(KP_FEATURE_FAST_REG));
+                        device.offers(card.opcode) && (!closesKey || backendHas(KP_FEATURE_FAST_REG));
     operations_[opcode] = wanted(card);
   }
   for (u32 turn = 0; turn < kDeckSize; ++turn)
@@ -125,8 +125,8 @@ Status Repertoire::choose(const Config& config, const Device& device) {
   if (std::ranges::count(operations_, true) == 0 && std::ranges::count(cards_, true) == 0)
     return unsupported("{} can take none of the steps that ops, only and skip leave", device.name());
   // A refusal cannot always be planned, so some valid step has to fill the gaps.
-  operations_[device.hasRegions() ? KP_OP_REG_MR : KP_OP_SEND] |=
-      device.hasRegions() || std::ranges::count(operations_, true) == 0;
+  operations_[device.hasMrs() ? KP_OP_REG_MR : KP_OP_SEND] |=
+      device.hasMrs() || std::ranges::count(operations_, true) == 0;
   return {};
 }
 

@@ -32,7 +32,7 @@ class Repertoire {
   // What the device can do, the command asks for, and the expectations do not warn of.
   Status choose(const Config& config, const Device& device);
 
-  // Regions are registered whatever it says.
+  // MRs are registered whatever it says.
   bool has(kp_opcode opcode) const { return operations_[opcode]; }
   bool deals(u32 turn) const { return cards_[turn % kDeckSize]; }
   // Whether `ops` and the device allow it, if only as part of a refusal.

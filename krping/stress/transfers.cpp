@@ -19,11 +19,11 @@ u64 load(ConstBytes bytes) {
 void store(Bytes bytes, u64 value) { __builtin_memcpy(bytes.data(), &value, sizeof value); }
 
 void copy(const Pieces& from, const Pieces& to) {
-  const Span* next = to.spans.data();
+  const MrRange* next = to.spans.data();
   Bytes room;
-  for (const Span& span : from.all()) {
-    for (ConstBytes data = span.shadow(); !data.empty();) {
-      while (room.empty()) room = (next++)->shadow();
+  for (const MrRange& span : from.all()) {
+    for (ConstBytes data = span.expected(); !data.empty();) {
+      while (room.empty()) room = (next++)->expected();
       const size_t part = std::min(data.size(), room.size());
       std::ranges::copy(data.first(part), room.begin());
       data = data.subspan(part);
@@ -50,7 +50,7 @@ bool Planner::planTransfer(Step& step) {
   // Fresh data, so that a sink never holds it already. The CPU writes it before any step of the batch runs.
   for (const Touch& touch : touches().subspan(before))
     if (touch.alone && !touch.changes)
-      touch.span.area->refresh(touch.span.offset, touch.span.length, random_.next());
+      touch.span.shadow->refresh(touch.span.offset, touch.span.length, random_.next());
   pickOperands(step);
   aim(step);
   // InfiniBand looks at neither the key nor the address of an empty transfer.
@@ -85,14 +85,14 @@ u32 Planner::pickLength(const Step& step) {
 
 u32 Planner::pickCount(const Step& step, Place place, u32 length) {
   if (place == Place::remote) return 1;
-  u32 most = place == Place::receive ? shape().recvSges : shape().sendSges;
+  u32 most = place == Place::receive ? attr().recvSges : attr().sendSges;
   if (step.reads()) most = device_.iwarp() ? 1 : std::min(most, device_.info().max_read_sge);
   if (step.atomic() || oneIn(2)) most = 1;
   if (!oneIn(4)) most = std::min(most, 4U);
   return std::min(between(1, std::max(most, 1U)), length);
 }
 
-// `plain` has no slack, and only regions' keys. Its flawed place may have a second piece.
+// `plain` has no slack, and only MRs' keys. Its flawed place may have a second piece.
 bool Planner::layOut(Step& step, bool plain) {
   for (const Place place : {step.source(), step.sink()}) {
     u32 length = step.length;
@@ -109,7 +109,7 @@ bool Planner::layOut(Step& step, bool plain) {
   return true;
 }
 
-u32 Planner::rightsFor(const Step& step, Place place) const {
+u32 Planner::accessFor(const Step& step, Place place) const {
   switch (place) {
     case Place::local: return step.fetches() ? device_.readSinkAccess() : 0;
     case Place::receive: return KP_ACCESS_LOCAL_WRITE;
@@ -121,27 +121,27 @@ u32 Planner::rightsFor(const Step& step, Place place) const {
 }
 
 bool Planner::addPiece(Step& step, Place place, u32 length, bool plain) {
-  const auto usable = [&](const Area& area) {
+  const auto usable = [&](const ShadowBuffer& shadow) {
     const bool settled =
-        area.changedBy == kNoQueue || (place == Place::local && area.changedBy == step.queue);
-    return area.valid && settled && (!area.moved || place == Place::remote) &&
-           area.allows(rightsFor(step, place)) && area.length >= length;
+        shadow.changedBy == kNoQueue || (place == Place::local && shadow.changedBy == step.queue);
+    return shadow.valid && settled && (!shadow.moved || place == Place::remote) &&
+           shadow.allows(accessFor(step, place)) && shadow.length >= length;
   };
   const u32 side = sideOf(place == Place::local ? step.queue : peerOf(step.queue));
   for (u32 placing = 0; placing < kPlacings; ++placing) {
-    Span span{pickArea(side, usable), 0, length};
-    if (span.area == nullptr) return false;
+    MrRange span{pickShadow(side, usable), 0, length};
+    if (span.shadow == nullptr) return false;
     if (!pickOffset(step, place, span)) continue;
 
-    Area& area = *span.area;
-    kp_sge entry = entryFor(area, place, span.offset, length);
+    ShadowBuffer& shadow = *span.shadow;
+    kp_sge entry = entryFor(shadow, place, span.offset, length);
     const bool isInline = place == Place::local && step.has(KP_SEND_INLINE);
     const bool inOnePage = entry.addr % kp_page_size() + length <= kp_page_size();
-    const bool needsRegion =
+    const bool needsMr =
         place == Place::remote || (step.fetches() && device_.iwarp()) || step.opcode() == KP_OP_READ_WITH_INV;
-    const bool byDmaKey = postsRegistrations_ && !plain && !needsRegion && inOnePage && oneIn(6);
-    if (byDmaKey) entry = area.memory.byDmaKey(span.offset, length).sge;
-    if (isInline) entry = {area.memory.cpuAddress(span.offset), length, 0};
+    const bool byDmaKey = postsRegistrations_ && !plain && !needsMr && inOnePage && oneIn(6);
+    if (byDmaKey) entry = shadow.memory.byDmaKey(span.offset, length).sge;
+    if (isInline) entry = {shadow.memory.cpuAddress(span.offset), length, 0};
     const bool keyed = !byDmaKey && !isInline;
     if (quirks_.gathersOnlyForwards && keyed && place == Place::local && goesBackwards(step, span)) continue;
     if (!claim(step, place, span, keyed)) continue;
@@ -154,10 +154,10 @@ bool Planner::addPiece(Step& step, Place place, u32 length, bool plain) {
   return false;
 }
 
-// Anywhere in the region, but often at one of its edges, at a page's, or where the last step has been.
-bool Planner::pickOffset(const Step& step, Place place, Span& span) {
-  const u32 first = span.area->offset;
-  const u32 last = first + span.area->length - span.length;
+// Anywhere in the MR, but often at one of its edges, at a page's, or where the last step has been.
+bool Planner::pickOffset(const Step& step, Place place, MrRange& span) {
+  const u32 first = span.shadow->offset;
+  const u32 last = first + span.shadow->length - span.length;
   const auto page = static_cast<u32>(kp_page_size());
   u32 offset = between(first, last);
   switch (random_.below(8)) {
@@ -168,7 +168,7 @@ bool Planner::pickOffset(const Step& step, Place place, Span& span) {
     case 4:
     case 5:
       for (const Touch& touch : touches())
-        if (touch.span.area == span.area && touch.step != &step) offset = touch.span.offset;
+        if (touch.span.shadow == span.shadow && touch.step != &step) offset = touch.span.offset;
       break;
     default: break;
   }
@@ -177,27 +177,27 @@ bool Planner::pickOffset(const Step& step, Place place, Span& span) {
   return span.offset >= first;
 }
 
-kp_sge Planner::entryFor(Area& area, Place place, u64 offset, u32 length) {
-  kp_sge entry{area.iova + offset - area.offset, length, area.memory.local(0, 0).sge.lkey};
-  if (place == Place::remote) entry.lkey = area.memory.advert().rkey;
+kp_sge Planner::entryFor(ShadowBuffer& shadow, Place place, u64 offset, u32 length) {
+  kp_sge entry{shadow.iova + offset - shadow.offset, length, shadow.memory.local(0, 0).sge.lkey};
+  if (place == Place::remote) entry.lkey = shadow.memory.advert().rkey;
   return entry;
 }
 
-// Whether the span starts earlier in its region's page list than one of the step's SGEs has ended in its own.
-bool Planner::goesBackwards(const Step& step, const Span& span) const {
-  const auto pageOf = [](const Area& area, u32 offset) {
-    return (area.iova % kp_page_size() + offset - area.offset) / kp_page_size();
+// Whether the span starts earlier in its MR's page list than one of the step's SGEs has ended in its own.
+bool Planner::goesBackwards(const Step& step, const MrRange& span) const {
+  const auto pageOf = [](const ShadowBuffer& shadow, u32 offset) {
+    return (shadow.iova % kp_page_size() + offset - shadow.offset) / kp_page_size();
   };
   return std::ranges::any_of(touches(), [&](const Touch& touch) {
     return touch.step == &step && touch.keyed && touch.place == Place::local &&
-           pageOf(*touch.span.area, touch.span.offset + touch.span.length - 1) >
-               pageOf(*span.area, span.offset);
+           pageOf(*touch.span.shadow, touch.span.offset + touch.span.length - 1) >
+               pageOf(*span.shadow, span.offset);
   });
 }
 
 // Two steps may meet in memory only on one queue: behind a READ or an atomic with a fence, or where one of
 // those follows a WRITE.
-bool Planner::claim(Step& step, Place place, const Span& span, bool keyed) {
+bool Planner::claim(Step& step, Place place, const MrRange& span, bool keyed) {
   Touch added{span, &step, place, place == step.sink() || step.atomic(), keyed, true};
   bool needsFence = false;
   for (const Touch& touch : touches()) {
@@ -218,11 +218,11 @@ bool Planner::claim(Step& step, Place place, const Span& span, bool keyed) {
 
 bool Planner::pickSubject(Step& step) {
   if (step.opcode() == KP_OP_READ_WITH_INV) {
-    Area* sink = step.at(Place::local).spans[0].area;
+    ShadowBuffer* sink = step.at(Place::local).spans[0].shadow;
     if (mayInvalidate(*sink, step, Place::local)) step.subject = sink;
   } else if (step.opcode() == KP_OP_SEND_WITH_INV) {
-    step.subject = pickArea(sideOf(peerOf(step.queue)), [&](const Area& area) {
-      return (area.access & ~KP_ACCESS_LOCAL_WRITE) != 0 && mayInvalidate(area, step, Place::remote);
+    step.subject = pickShadow(sideOf(peerOf(step.queue)), [&](const ShadowBuffer& shadow) {
+      return (shadow.access & ~KP_ACCESS_LOCAL_WRITE) != 0 && mayInvalidate(shadow, step, Place::remote);
     });
   } else {
     return true;
@@ -243,7 +243,7 @@ void Planner::pickOperands(Step& step) {
   step.request.compare_add = random_.next();
   if (step.opcode() == KP_OP_FETCH_ADD) return;
   // Equal, or off by one bit.
-  step.request.compare_add = load(step.at(Place::remote).spans[0].shadow());
+  step.request.compare_add = load(step.at(Place::remote).spans[0].expected());
   if (oneIn(2)) step.request.compare_add ^= u64{1} << random_.below(64);
   step.request.swap = random_.next();
 }
@@ -261,7 +261,7 @@ void Planner::aim(Step& step) {
 void Planner::apply(const Step& step) {
   copy(step.at(step.source()), step.at(step.sink()));
   if (!step.atomic()) return;
-  const Bytes target = step.at(Place::remote).spans[0].shadow();
+  const Bytes target = step.at(Place::remote).spans[0].expected();
   const u64 value = load(target);
   if (step.opcode() == KP_OP_FETCH_ADD)
     store(target, value + step.request.compare_add);

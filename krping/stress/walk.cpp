@@ -37,7 +37,7 @@ class Walk : Pinned {
     TRY(run_.report().reserveAppendix(kHistorySize));
     TRY(planner_.allocate());
     TRY(batch_.allocate());
-    TRY(links_.allocate(config_.qps));
+    TRY(pairs_.allocate(config_.qps));
     run_.report().note("qps", config_.qps);
     run_.report().note("refusals", refusals_);
     run_.report().note("expected_failures", 0);
@@ -91,8 +91,8 @@ class Walk : Pinned {
   Meter& meter() const { return run_.report().meter(0); }
 
   Connection& connectionOf(Queue queue) const {
-    const Link& link = *links_[queue / 2];
-    return (sideOf(queue) == 0 ? link.requester : link.responder).connection();
+    const QpPair& pair = *pairs_[queue / 2];
+    return (sideOf(queue) == 0 ? pair.requester : pair.responder).connection();
   }
 
   bool over() const {
@@ -108,14 +108,14 @@ class Walk : Pinned {
 
   // Asking is the only way to learn it.
   Status findInlineLimit() {
-    Link& link = *TRY(loopback_.connect(planner_.shape(), planner_.shape()));
-    planner_.allowInline(link.requester.connection().inlineBytes());
-    std::ignore = loopback_.disconnect(link, config_.timeout);  // nothing was posted
+    QpPair& pair = *TRY(loopback_.connect(planner_.attr(), planner_.attr()));
+    planner_.allowInline(pair.requester.connection().inlineBytes());
+    std::ignore = loopback_.disconnect(pair, config_.timeout);  // nothing was posted
     return {};
   }
 
   Status connectAll() {
-    for (u32 link = 0; link < config_.qps; ++link) TRY(connect(link));
+    for (u32 pair = 0; pair < config_.qps; ++pair) TRY(connect(pair));
     return {};
   }
 
@@ -131,7 +131,7 @@ class Walk : Pinned {
     return loopback_.checkHealth();
   }
 
-  // Nothing is certain after a failure, so the walk goes on with new connections and new regions.
+  // Nothing is certain after a failure, so the walk goes on with new connections and new MRs.
   Status goOnIfExcused(const Error& error) {
     if (!device().health() || !excuses_.cover(culprit_, error)) return Failure(error);
     culprit_ = nullptr;
@@ -146,17 +146,17 @@ class Walk : Pinned {
                 step);
   }
 
-  Status connect(u32 link) {
-    const QueueShape shape = planner_.shape();
-    links_[link] = TRY(loopback_.connect(shape, shape));
-    for (const Queue queue : {2 * link, 2 * link + 1}) {
+  Status connect(u32 pair) {
+    const QpAttr attr = planner_.attr();
+    pairs_[pair] = TRY(loopback_.connect(attr, attr));
+    for (const Queue queue : {2 * pair, 2 * pair + 1}) {
       const Guard guard(connectionOf(queue).lock());
       connectionOf(queue).onReceive(Callback::to<&Walk::onCompletion>(this));
     }
     if (!device().iwarp()) return {};
     // The side that connected must send first.
     batch_.begin();
-    planner_.addBarrier(batch_, 2 * link);
+    planner_.addBarrier(batch_, 2 * pair);
     return performValid();
   }
 
@@ -211,20 +211,19 @@ class Walk : Pinned {
     TRY(theirs.health());
 
     // Only now has the device certainly let go of the memory.
-    const u32 link = step.queue / 2;
-    if (!loopback_.disconnect(*links_[link], config_.timeout)) return unflushed(step.number);
+    const u32 pair = step.queue / 2;
+    if (!loopback_.disconnect(*pairs_[pair], config_.timeout)) return unflushed(step.number);
     TRY(planner_.recover(step));
     TRY(planner_.checkTouched(culprit_));
     run_.report().note("refusals", ++refusals_);
-    return connect(link);
+    return connect(pair);
   }
 
   Status awaitRefusal(const Step& step, const Connection& ours) {
     TRY(loopback_.await("outcome of a step that must be refused", [&] {
       return wasAccepted(batch_, device()) || wasRefused(step) || (device().iwarp() && ours.peerLeft());
     }));
-    const bool mustFlush =
-        !device().iwarp() && step.sent.back() && step.sent.completion.status != KP_WC_SUCCESS;
+    const bool mustFlush = !device().iwarp() && step.sent.back() && step.sent.wc.status != KP_WC_SUCCESS;
     if (mustFlush) TRY(loopback_.await("flush behind a refused step", [&] { return batch_[1].sent.back(); }));
     if (mustFlush && step.writes() && step.flawed == Place::remote)
       TRY(loopback_.await("flush at the responder of a refused step",
@@ -283,19 +282,19 @@ class Walk : Pinned {
     return {};
   }
 
-  void issue(Ticket& ticket, const char* name) {
-    ticket.name = name;
-    ticket.callback = Callback::to<&Walk::onCompletion>(this);
-    ticket.mayFail = true;
+  void issue(TrackedWr& tracked, const char* name) {
+    tracked.name = name;
+    tracked.callback = Callback::to<&Walk::onCompletion>(this);
+    tracked.mayFail = true;
   }
 
-  Status onCompletion(const Completion& completion) {
-    auto& ticket = requestOf<Ticket>(completion);
-    if (ticket.back()) return fail(Symptom::extraCompletion, "one {} gave two completions", ticket.name);
-    ticket.completion = completion;
-    ticket.rank = ranks_++;
-    ticket.times = 1;
-    if (completion.status != KP_WC_SUCCESS) troubled_ = true;
+  Status onCompletion(const Wc& wc) {
+    auto& tracked = cqeOf<TrackedWr>(wc);
+    if (tracked.back()) return fail(Symptom::extraCompletion, "one {} gave two completions", tracked.name);
+    tracked.wc = wc;
+    tracked.rank = ranks_++;
+    tracked.times = 1;
+    if (wc.status != KP_WC_SUCCESS) troubled_ = true;
     if (--due_ <= 0 || troubled_) run_.waiter().wake();
     return {};
   }
@@ -320,7 +319,7 @@ class Walk : Pinned {
   Batch batch_;
   const Step* culprit_ = nullptr;  // of the failure that is on its way up
   bool refusedReceive_ = false;
-  Array<Link*> links_;
+  Array<QpPair*> pairs_;
   Chain<Batch::kMostSteps + 1> chain_;
   std::atomic<int> due_ = 0;
   std::atomic<bool> troubled_ = false;
@@ -333,7 +332,7 @@ class Walk : Pinned {
 Status takeWalk(Run& run, Loopback& loopback) {
   const Config& config = run.config();
   TRY(checkChoice(config));
-  TRY(checkPort(config));
+  TRY(checkBackend(config));
   TRY(loopback.open());
   Walk& walk = *TRY(loopback.keep<Walk>(run, loopback));
   TRY(walk.prepare());

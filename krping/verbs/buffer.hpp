@@ -33,7 +33,7 @@ class Buffer : Pinned {
   static Status checkContiguous(const Device& device, size_t length);
 
   size_t length() const { return length_; }
-  // How many pages a region needs for the whole of the data.
+  // How many pages an MR needs for the whole of the data.
   u32 pages() const;
 
   CpuAccess cpu(size_t offset, size_t length) const { return {buffer_.get(), lead_ + offset, length}; }

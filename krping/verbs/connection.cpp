@@ -27,13 +27,13 @@ Status Connection::post(std::span<WorkRequest> requests) {
 Status Connection::post(const kp_recv_wr& request) {
   used_ = true;
   const int result =
-      shape_.srq != nullptr ? kp_srq_post(shape_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
+      attr_.srq != nullptr ? kp_srq_post(attr_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
   if (result != 0) return postRefused(result, "post_recv", "RECV");
   return {};
 }
 
 Payload Connection::payload(const Memory& memory, size_t offset, size_t length) const {
-  if (length == 0 || length > shape_.inlineBytes) return memory.local(offset, length);
+  if (length == 0 || length > attr_.inlineBytes) return memory.local(offset, length);
   return {{memory.cpuAddress(offset), static_cast<u32>(length), 0}, true};
 }
 
@@ -59,56 +59,54 @@ Status Connection::checkQuiet() const {
   return errors != 0 && !expectsErrors_ ? secondary(eventRaised(errors)) : Status();
 }
 
-void Connection::onCompletion(void* context, const kp_wc* completion) {
+void Connection::onCompletion(void* context, const kp_wc* wc) {
   auto& connection = *static_cast<Connection*>(context);
   const Guard guard(connection.lock_);
   connection.completions_ += 1;
-  const Status status = connection.handle(*completion);
+  const Status status = connection.handle(*wc);
   if (!status) connection.record(status);
 }
 
-Status Connection::handle(const Completion& completion) {
-  const auto& request = requestOf<Request>(completion);
+Status Connection::handle(const Wc& wc) {
+  const auto& request = cqeOf<Cqe>(wc);
   if (closing_) [[unlikely]] {
     if (&request == &sendMarker_ || &request == &recvMarker_) {
-      requestOf<Marker>(completion).back = true;
+      cqeOf<Marker>(wc).back = true;
       wake();
     }
     return {};
   }
-  if (completion.status != KP_WC_SUCCESS && !request.mayFail) [[unlikely]]
-    return judgeFailure(request, completion);
+  if (wc.status != KP_WC_SUCCESS && !request.mayFail) [[unlikely]]
+    return judgeFailure(request, wc);
   if (failure_) [[unlikely]]
     return {};
-  if ((completion.flags & KP_WC_WRONG_QP) != 0) [[unlikely]]
+  if ((wc.flags & KP_WC_WRONG_QP) != 0) [[unlikely]]
     return fail(EIO, "the completion of {} names the wrong queue pair", request.name);
 
   const Callback& callback = request.isReceive ? receiver_ : request.callback;
   if (callback) [[likely]]
-    return callback(completion);
+    return callback(wc);
   if (request.isReceive) return fail(EPROTO, "the peer sent a message that this test has no place for");
-  if (shape_.signalAll) return {};
+  if (attr_.signalAll) return {};
   return fail(Symptom::extraCompletion, "an unsignalled {} gave a completion", request.name);
 }
 
-Status Connection::judgeFailure(const Request& request, const Completion& completion) const {
+Status Connection::judgeFailure(const Cqe& request, const Wc& wc) const {
   if (expectsErrors_ && !request.callback) return {};
-  if (request.isReceive && completion.status == KP_WC_LOC_LEN_ERR)
+  if (request.isReceive && wc.status == KP_WC_LOC_LEN_ERR)
     return fail(EPROTO, "the peer sent a message that is too long for its receive");
 
-  const bool unanswered = completion.status == KP_WC_RETRY_EXC_ERR;
+  const bool unanswered = wc.status == KP_WC_RETRY_EXC_ERR;
   const int code = unanswered ? ETIMEDOUT : EIO;
-  const char* status = kp_status_name(completion.status);
+  const char* status = kp_status_name(wc.status);
   const Failure described =
-      iteration_ != nullptr
-          ? fail(code, "{} completed with status {} ({}, vendor code {x}) in iteration {}", request.name,
-                 status, completion.status, completion.vendor_error, u64{*iteration_})
-          : fail(code, "{} completed with status {} ({}, vendor code {x})", request.name, status,
-                 completion.status, completion.vendor_error);
-  const Failure failure = showing(symptomOfStatus(completion.status), described);
-  const bool maybeReset =
-      completion.status == KP_WC_LOC_QP_OP_ERR && device().quirks().takesResetForLocalError;
-  return unanswered || maybeReset || completion.status == KP_WC_WR_FLUSH_ERR ? secondary(failure) : failure;
+      iteration_ != nullptr ? fail(code, "{} completed with status {} ({}, vendor code {x}) in iteration {}",
+                                   request.name, status, wc.status, wc.vendor_error, u64{*iteration_})
+                            : fail(code, "{} completed with status {} ({}, vendor code {x})", request.name,
+                                   status, wc.status, wc.vendor_error);
+  const Failure failure = showing(symptomOfStatus(wc.status), described);
+  const bool maybeReset = wc.status == KP_WC_LOC_QP_OP_ERR && device().quirks().takesResetForLocalError;
+  return unanswered || maybeReset || wc.status == KP_WC_WR_FLUSH_ERR ? secondary(failure) : failure;
 }
 
 void Connection::disconnect() {
@@ -123,7 +121,7 @@ void Connection::disconnect() {
 
 // ib_drain_qp() would wait for ever on a driver that does not flush.
 bool Connection::drained() {
-  if (!qp_ || !used_ || portHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
+  if (!qp_ || !used_ || backendHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
   poll();
 
   const Guard guard(lock_);
@@ -131,8 +129,8 @@ bool Connection::drained() {
     WorkRequest marker(KP_OP_WRITE);
     sendMarker_.posted = kp_qp_post_send(qp_.get(), &marker.signalled(sendMarker_), 1) == 0;
   }
-  // Nothing flushes a shared queue. Its buffers stay until every completion queue is gone.
-  if (shape_.srq != nullptr) return sendMarker_.back;
+  // Nothing flushes a shared queue. Its buffers stay until every CQ is gone.
+  if (attr_.srq != nullptr) return sendMarker_.back;
   if (!recvMarker_.posted) {
     const kp_recv_wr marker{.cqe = &recvMarker_};
     recvMarker_.posted = kp_qp_post_recv(qp_.get(), &marker) == 0;
@@ -142,7 +140,7 @@ bool Connection::drained() {
 
 void Connection::destroyQueues() {
   cm_.reset();
-  windows_.clear();
+  mws_.clear();
   qp_.reset();
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One connection: its identifier, its queue pair, its memory, and the lock under which its callbacks run.
+// One connection: its identifier, its QP, its memory, and the lock under which its callbacks run.
 //
 // Nothing here waits: the Endpoint that owns the connection does. The first failure is kept, wakes the
 // connection's thread, and ends all callbacks.
@@ -17,7 +17,7 @@
 
 namespace krping {
 
-struct QueueShape {
+struct QpAttr {
   u32 sendDepth = 1;
   u32 recvDepth = 1;
   u32 sendSges = 1;
@@ -28,7 +28,7 @@ struct QueueShape {
   bool signalAll = false;
   bool timestamps = false;
   bool checksBuffers = false;
-  bool dc = false;  // the active side gets a DC initiator, and the passive side no queue pair
+  bool dc = false;  // the active side gets a DC initiator, and the passive side no QP
   u8 rnrRetries = 7;
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
   u32 vector = 0;
@@ -38,7 +38,7 @@ struct QueueShape {
 };
 
 // What the connections of an endpoint have in common.
-struct Domain {
+struct Pd {
   // Nobody will wait long any more.
   bool ending() const { return supervisor.stopRequested() || device.lost(); }
 
@@ -56,21 +56,21 @@ class Connection : Pinned {
   // Each queue has room for the drain's marker too.
   static constexpr u32 kReservedSlots = 1;
 
-  explicit Connection(Domain& domain);
+  explicit Connection(Pd& domain);
   Status init();
 
   // Setting up, from a thread.
   Status createIdentifier();
-  void adopt(Knock& knock);
-  Status createQueuePair(const QueueShape& shape);
+  void adopt(ConnectRequest& request);
+  Status createQp(const QpAttr& attr);
   Status connect(ConstBytes privateData);
   Status accept(ConstBytes privateData);
   void refuse(const PrivateData& why);
   Result<Memory*> allocate(size_t length, u32 access, Memory::Keying keying = Memory::Keying::lasting);
-  Result<Window*> allocateWindow(u8 type);
-  // In place of a queue pair, before accept(). The memory's addresses are the CPU's.
+  Result<Mw*> allocateMw(u8 type);
+  // In place of a QP, before accept(). The memory's addresses are the CPU's.
   Result<kp_dc_address> openDcTarget(const Buffer& buffer, u32 access);
-  // All that was allocated, which lives until the queue pair is gone.
+  // All that was allocated, which lives until the QP is gone.
   const List<Memory>& memory() const { return memory_; }
 
   Stage stage() const { return stage_; }
@@ -81,10 +81,10 @@ class Connection : Pinned {
   const Device& device() const { return domain_.device; }
   kp_cm* cm() const { return cm_.get(); }
   kp_qp* qp() const { return qp_.get(); }
-  u32 inlineBytes() const { return shape_.inlineBytes; }
-  bool sharesReceives() const { return shape_.srq != nullptr; }
-  bool stamped() const { return shape_.timestamps; }
-  bool polled() const { return qp_ && shape_.cqMode == KP_CQ_DIRECT; }
+  u32 inlineBytes() const { return attr_.inlineBytes; }
+  bool sharesReceives() const { return attr_.srq != nullptr; }
+  bool stamped() const { return attr_.timestamps; }
+  bool polled() const { return qp_ && attr_.cqMode == KP_CQ_DIRECT; }
 
   // These need the lock, which a callback already has.
   const Lock& lock() const { return lock_; }
@@ -104,7 +104,7 @@ class Connection : Pinned {
   // From now on a disconnect, or a failure of a request without a callback, is no failure.
   void expectErrors() { expectsErrors_ = true; }
   // Where a failed completion finds the iteration to name.
-  void countsIn(const Figure& iteration) { iteration_ = &iteration; }
+  void countsIn(const Counter& iteration) { iteration_ = &iteration; }
   bool peerLeft() const { return peerLeft_; }
   u64 completions() const { return completions_; }
   Status health() const;
@@ -121,30 +121,30 @@ class Connection : Pinned {
   Connection* next = nullptr;
 
  private:
-  struct Marker : Request {
+  struct Marker : Cqe {
     bool posted = false;
     bool back = false;
   };
 
   static bool onEvent(void* context, const kp_cm_event* event);
-  static void onCompletion(void* context, const kp_wc* completion);
+  static void onCompletion(void* context, const kp_wc* wc);
   void wake() const { waiter_.wake(); }
   Status handle(const kp_cm_event& event);
-  Status handle(const Completion& completion);
+  Status handle(const Wc& wc);
   Status chainRefused(int result, const WorkRequest* chain) const;
-  Status judgeFailure(const Request& request, const Completion& completion) const;
-  Status checkLimits(const QueueShape& shape) const;
-  int tryQueuePair();
+  Status judgeFailure(const Cqe& request, const Wc& wc) const;
+  Status checkLimits(const QpAttr& attr) const;
+  int tryQp();
   kp_conn_param parameters(ConstBytes privateData, u32 responderResources, u32 initiatorDepth) const;
 
-  Domain& domain_;
+  Pd& domain_;
   const Waiter& waiter_;
   Lock lock_;
-  QueueShape shape_;
+  QpAttr attr_;
   Callback receiver_;
   std::optional<Error> failure_;
-  Figure completions_;
-  const Figure* iteration_ = nullptr;
+  Counter completions_;
+  const Counter* iteration_ = nullptr;
   std::atomic<Stage> stage_ = Stage::created;
   std::atomic<bool> peerLeft_ = false;
   std::atomic<bool> rejected_ = false;
@@ -157,7 +157,7 @@ class Connection : Pinned {
   u8 offeredResponderResources_ = 0;
   u8 offeredInitiatorDepth_ = 0;
   PrivateData peerData_;
-  std::array<Request, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
+  std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
   Marker sendMarker_{};
   Marker recvMarker_{};
 
@@ -166,7 +166,7 @@ class Connection : Pinned {
   List<Memory> memory_;
   Handle<kp_dc_target, kp_dc_target_close> dcTarget_;
   Handle<kp_qp, kp_qp_destroy> qp_;
-  List<Window> windows_;
+  List<Mw> mws_;
   Cm cm_;
 };
 

@@ -27,7 +27,7 @@ Status checkDcCall(int result, const char* verb, const Device& device) {
 
 }  // namespace
 
-Connection::Connection(Domain& domain) : domain_(domain), waiter_(domain.supervisor.waiter()) {
+Connection::Connection(Pd& domain) : domain_(domain), waiter_(domain.supervisor.waiter()) {
   for (size_t opcode = 0; opcode < unsignalled_.size(); ++opcode)
     unsignalled_[opcode].name = nameOf(static_cast<kp_opcode>(opcode));
 }
@@ -41,19 +41,19 @@ Status Connection::createIdentifier() {
   return checkCall(create(cm_, kp_cm_create, onEvent, this), "create_id");
 }
 
-void Connection::adopt(Knock& knock) {
+void Connection::adopt(ConnectRequest& request) {
   passive_ = true;
-  peerData_ = knock.data;
-  offeredResponderResources_ = knock.responderResources;
-  offeredInitiatorDepth_ = knock.initiatorDepth;
-  cm_ = std::move(knock.cm);
+  peerData_ = request.data;
+  offeredResponderResources_ = request.responderResources;
+  offeredInitiatorDepth_ = request.initiatorDepth;
+  cm_ = std::move(request.cm);
   kp_cm_set_handler(cm_.get(), onEvent, this);
 }
 
-Status Connection::checkLimits(const QueueShape& shape) const {
+Status Connection::checkLimits(const QpAttr& attr) const {
   const kp_device_info& info = device().info();
-  const u32 deepest = std::max(shape.sendDepth, shape.recvDepth) + kReservedSlots;
-  const u32 entries = shape.sendDepth + shape.recvDepth + 2 * kReservedSlots;
+  const u32 deepest = std::max(attr.sendDepth, attr.recvDepth) + kReservedSlots;
+  const u32 entries = attr.sendDepth + attr.recvDepth + 2 * kReservedSlots;
   if (deepest > info.max_qp_wr)
     return unsupported("txdepth needs a queue of {} requests, over {}'s max_qp_wr of {}", deepest,
                        device().name(), info.max_qp_wr);
@@ -63,51 +63,51 @@ Status Connection::checkLimits(const QueueShape& shape) const {
   return {};
 }
 
-int Connection::tryQueuePair() {
+int Connection::tryQp() {
   const kp_qp_attr attributes{
-      .send_depth = shape_.sendDepth + kReservedSlots,
-      .recv_depth = shape_.recvDepth + kReservedSlots,
-      .max_send_sge = shape_.sendSges,
-      .max_recv_sge = shape_.recvSges,
-      .max_inline = shape_.inlineBytes,
-      .completion_vector = shape_.vector % std::max(device().info().completion_vectors, 1U),
-      .cq_mode = shape_.cqMode,
-      .signal_all = shape_.signalAll,
-      .timestamps = shape_.timestamps,
-      .checks_buffers = shape_.checksBuffers,
-      .dc_initiator = shape_.dc,
-      .srq = shape_.srq,
-      .rw_contexts = shape_.rwContexts,
-      .rw_pages = shape_.rwPages,
+      .send_depth = attr_.sendDepth + kReservedSlots,
+      .recv_depth = attr_.recvDepth + kReservedSlots,
+      .max_send_sge = attr_.sendSges,
+      .max_recv_sge = attr_.recvSges,
+      .max_inline = attr_.inlineBytes,
+      .completion_vector = attr_.vector % std::max(device().info().completion_vectors, 1U),
+      .cq_mode = attr_.cqMode,
+      .signal_all = attr_.signalAll,
+      .timestamps = attr_.timestamps,
+      .checks_buffers = attr_.checksBuffers,
+      .dc_initiator = attr_.dc,
+      .srq = attr_.srq,
+      .rw_contexts = attr_.rwContexts,
+      .rw_pages = attr_.rwPages,
       .on_completion = onCompletion,
       .context = this,
   };
   return create(qp_, kp_qp_create, device().get(), cm_.get(), &attributes);
 }
 
-Status Connection::createQueuePair(const QueueShape& shape) {
-  TRY(checkLimits(shape));
-  shape_ = shape;
-  if (shape.dc && passive_) return {};
-  TRY(charge_.add(queuePairBytes(shape, device()), "a queue pair"));
-  if (!shape.inlineRequired && device().quirks().lacksInline) shape_.inlineBytes = 0;
+Status Connection::createQp(const QpAttr& attr) {
+  TRY(checkLimits(attr));
+  attr_ = attr;
+  if (attr.dc && passive_) return {};
+  TRY(charge_.add(qpBytes(attr, device()), "a queue pair"));
+  if (!attr.inlineRequired && device().quirks().lacksInline) attr_.inlineBytes = 0;
 
   // Verbs have no attribute for the inline limit. Some drivers refuse what is over it, and others grant less.
-  const int first = tryQueuePair();
+  const int first = tryQp();
   int result = first;
-  while (result != 0 && shape_.inlineBytes != 0) {
-    const bool halves = !shape.inlineRequired && !isShortage(-result) && shape_.inlineBytes > kLeastInline;
-    shape_.inlineBytes = halves ? shape_.inlineBytes / 2 : 0;
-    result = tryQueuePair();
+  while (result != 0 && attr_.inlineBytes != 0) {
+    const bool halves = !attr.inlineRequired && !isShortage(-result) && attr_.inlineBytes > kLeastInline;
+    attr_.inlineBytes = halves ? attr_.inlineBytes / 2 : 0;
+    result = tryQp();
   }
-  if (result == 0) shape_.inlineBytes = kp_qp_inline_limit(qp_.get());
-  if (shape.inlineRequired && shape_.inlineBytes < shape.inlineBytes) {
+  if (result == 0) attr_.inlineBytes = kp_qp_inline_limit(qp_.get());
+  if (attr.inlineRequired && attr_.inlineBytes < attr.inlineBytes) {
     if (result == 0 && !isShortage(-first))
-      return unsupported("inline={} is over {}'s max_inline_data", shape.inlineBytes, device().name());
+      return unsupported("inline={} is over {}'s max_inline_data", attr.inlineBytes, device().name());
     result = first;
   }
   if (result == -ENOTCONN && passive_) return withdrawn("create_qp", result);
-  return shape.dc ? checkDcCall(result, "create_qp", device()) : checkCall(result, "create_qp");
+  return attr.dc ? checkDcCall(result, "create_qp", device()) : checkCall(result, "create_qp");
 }
 
 kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResources,
@@ -120,15 +120,15 @@ kp_conn_param Connection::parameters(ConstBytes privateData, u32 responderResour
           static_cast<u8>(std::min({responderResources, info.max_responder_resources, 255U})),
       .initiator_depth = static_cast<u8>(std::min({initiatorDepth, info.max_initiator_depth, 255U})),
       .retry_count = kTransportRetries,
-      .rnr_retry_count = shape_.rnrRetries,
+      .rnr_retry_count = attr_.rnrRetries,
       .timeout_ms = domain_.cmTimeoutMs,
-      .give_up = [](void* domain) { return static_cast<Domain*>(domain)->ending(); },
+      .give_up = [](void* domain) { return static_cast<Pd*>(domain)->ending(); },
       .context = &domain_,
   };
 }
 
 Status Connection::connect(ConstBytes privateData) {
-  const kp_conn_param param = parameters(privateData, shape_.reads, shape_.reads);
+  const kp_conn_param param = parameters(privateData, attr_.reads, attr_.reads);
   const int result = kp_cm_connect(cm_.get(), &param);
   // siw makes its TCP connection inside the call.
   if (result == -ECONNREFUSED)
@@ -158,10 +158,10 @@ Result<Memory*> Connection::allocate(size_t length, u32 access, Memory::Keying k
   return &memory_.push(std::move(memory));
 }
 
-Result<Window*> Connection::allocateWindow(u8 type) {
-  Owned<Window> window = TRY(make<Window>());
+Result<Mw*> Connection::allocateMw(u8 type) {
+  Owned<Mw> window = TRY(make<Mw>());
   TRY(window->allocate(device(), type));
-  return &windows_.push(std::move(window));
+  return &mws_.push(std::move(window));
 }
 
 Result<kp_dc_address> Connection::openDcTarget(const Buffer& buffer, u32 access) {

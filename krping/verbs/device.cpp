@@ -21,12 +21,12 @@ Status Device::open(kp_cm* cm, bool globalRkey, std::string_view usersRows) {
 
 Status Device::loadExpectations(std::string_view usersRows, expect::Expectations& expectations) const {
   const DriverName driver(info_.driver_id);
-  return expectations.load(usersRows, {driver.view(), kp_kernel_release(), !portHas(KP_FEATURE_FAST_REG)});
+  return expectations.load(usersRows, {driver.view(), kp_kernel_release(), !backendHas(KP_FEATURE_FAST_REG)});
 }
 
-u64 Device::maxRegion() const {
-  if (!hasRegions()) return info_.max_contiguous - kSparePages * kp_page_size();
-  return u64{info_.max_region_pages} * kp_page_size();
+u64 Device::maxMrLength() const {
+  if (!hasMrs()) return info_.max_contiguous - kSparePages * kp_page_size();
+  return u64{info_.max_mr_pages} * kp_page_size();
 }
 
 Failure Device::expectedToFail(kp_opcode opcode) const {
@@ -34,14 +34,14 @@ Failure Device::expectedToFail(kp_opcode opcode) const {
                      kOperationNames[opcode]);
 }
 
-Status Device::requireRegions() const {
-  if (hasRegions()) return {};
+Status Device::requireMrs() const {
+  if (hasMrs()) return {};
   if (can(KP_CAP_FAST_REG)) return expectedToFail(KP_OP_REG_MR);
   return unsupported("{} has no fast registration (MEM_MGT_EXTENSIONS)", name());
 }
 
 Status Device::require(kp_opcode opcode) const {
-  if (needsRkey(opcode) && !hasRegions() && !globalRkey_) {
+  if (needsRkey(opcode) && !hasMrs() && !globalRkey_) {
     if (can(KP_CAP_FAST_REG)) return expectedToFail(KP_OP_REG_MR);
     return unsupported("{} has no fast registration, so only mem_mode=dma gives it an rkey", name());
   }
@@ -53,15 +53,14 @@ Status Device::require(kp_opcode opcode) const {
     case KP_OP_COMPARE_SWAP:
     case KP_OP_FETCH_ADD:
       if (!can(KP_CAP_ATOMICS)) return unsupported("the device has no atomics");
-      if (!hasRegions())
-        return unsupported("atomics need fast registration: the global rkey has no such right");
+      if (!hasMrs()) return unsupported("atomics need fast registration: the global rkey has no such right");
       break;
     case KP_OP_READ_WITH_INV:
       if (!can(KP_CAP_READ_WITH_INV)) return unsupported("the device has no READ_WITH_INV");
       [[fallthrough]];
     case KP_OP_SEND_WITH_INV:
     case KP_OP_LOCAL_INV:
-    case KP_OP_REG_MR: TRY(requireRegions()); break;
+    case KP_OP_REG_MR: TRY(requireMrs()); break;
     default: break;
   }
   return quirks_.lacks(opcode) ? expectedToFail(opcode) : Status();

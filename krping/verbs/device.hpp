@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// An open device with its protection domain: what it can do, and what is expected of its driver.
+// An open device with its PD: what it can do, and what is expected of its driver.
 #pragma once
 
 #include "krping/verbs/events.hpp"
@@ -9,7 +9,7 @@ namespace krping {
 
 inline Failure deviceRemoved() { return fail(ENODEV, "the device was removed"); }
 
-inline bool portHas(kp_feature feature) { return (kp_features() & feature) != 0; }
+inline bool backendHas(kp_feature feature) { return (kp_features() & feature) != 0; }
 
 class Device {
  public:
@@ -34,12 +34,12 @@ class Device {
   bool can(kp_capability capability) const { return (info_.capabilities & capability) != 0; }
   bool iwarp() const { return can(KP_CAP_IWARP); }
   // If not, all memory is reached through the DMA keys.
-  bool hasRegions() const {
-    return !portHas(KP_FEATURE_FAST_REG) || (can(KP_CAP_FAST_REG) && !quirks_.lacks(KP_OP_REG_MR));
+  bool hasMrs() const {
+    return !backendHas(KP_FEATURE_FAST_REG) || (can(KP_CAP_FAST_REG) && !quirks_.lacks(KP_OP_REG_MR));
   }
   bool hasGlobalRkey() const { return globalRkey_; }
   // The most bytes that one key can open.
-  u64 maxRegion() const;
+  u64 maxMrLength() const;
   // A skip that says why, if the operation cannot be used.
   Status require(kp_opcode opcode) const;
   bool offers(kp_opcode opcode) const { return require(opcode).has_value(); }
@@ -54,7 +54,7 @@ class Device {
 
  private:
   Failure expectedToFail(kp_opcode opcode) const;
-  Status requireRegions() const;
+  Status requireMrs() const;
 
   Handle<kp_device, kp_device_close> device_;
   kp_device_info info_{};

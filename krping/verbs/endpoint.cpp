@@ -91,9 +91,9 @@ Result<Connection*> Endpoint::resolve(const Route& route) {
   return connection;
 }
 
-Result<Connection*> Endpoint::adopt(Knock& knock) {
+Result<Connection*> Endpoint::adopt(ConnectRequest& request) {
   Connection* connection = TRY(addConnection());
-  connection->adopt(knock);
+  connection->adopt(request);
   TRY(bindDevice(*connection));
   return connection;
 }
@@ -128,7 +128,7 @@ Status Endpoint::execute(Connection& connection, WorkRequest request) {
   return await("completion", [&] { return executed_.load(); });
 }
 
-Status Endpoint::onExecuted(const Completion& /*completion*/) {
+Status Endpoint::onExecuted(const Wc& /*completion*/) {
   executed_ = true;
   supervisor_.waiter().wake();
   return {};
@@ -178,7 +178,7 @@ Status Endpoint::health() const {
   TRY(device().health());
   Status found;
   if (!domain_.troubled.load(std::memory_order_acquire)) return found;
-  const Undisturbed undisturbed;
+  const BhGuard noBottomHalves;
   for (const Connection& connection : connections_) {
     const Status status = connection.health();
     if (!status && !status.error().isSecondary()) return status;

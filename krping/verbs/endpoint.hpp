@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One end of a test: a protection domain and its connections, which one thread sets up, waits on and closes.
+// One end of a test: a PD and its connections, which one thread sets up, waits on and closes.
 //
 // Every wait has a deadline, notices a stop and yields. Whatever a device may touch belongs to the endpoint
 // or outlives its close().
@@ -21,9 +21,10 @@ class Endpoint : Pinned {
  public:
   Endpoint(Supervisor& supervisor, MemoryPolicy policy, u64 timeout);
 
-  // A connection that knows its way, or one that answers a knock. The first of them opens the device.
+  // A connection that knows its way, or one that answers a connect request. The first of them opens the
+  // device.
   Result<Connection*> resolve(const Route& route);
-  Result<Connection*> adopt(Knock& knock);
+  Result<Connection*> adopt(ConnectRequest& request);
   // The steps of resolve(), for those who do not wait between them.
   Result<Connection*> startResolving(const Route& route) { return startResolving(route, cmStep()); }
   Status resolveRoute(Connection& connection);
@@ -46,7 +47,7 @@ class Endpoint : Pinned {
   Status health() const;
   // What the device has raised, for a reason to name.
   u32 events() const;
-  // Whether a queue pair has raised an error that nothing asked for. It comes last: as a rule such an error
+  // Whether a QP has raised an error that nothing asked for. It comes last: as a rule such an error
   // also fails a request, and which of the two shows first is a race.
   Status checkQuiet() const;
   bool poll();
@@ -68,7 +69,7 @@ class Endpoint : Pinned {
   Result<Connection*> startResolving(const Route& route, u64 timeout);
   Result<Connection*> resolveAddress(const Route& route);
   Status bindDevice(const Connection& connection);
-  Status onExecuted(const Completion& completion);
+  Status onExecuted(const Wc& wc);
   Result<bool> waitFor(Condition done, u64 timeout, bool supervised);
   u64 completions() const;
   bool drain(Connection& connection, u64 timeout);
@@ -76,12 +77,12 @@ class Endpoint : Pinned {
   Supervisor& supervisor_;
   const u64 timeout_;
   u64 tick_ = 250 * kMillisecond;
-  Request execution_;
+  Cqe execution_;
   std::atomic<bool> executed_ = false;
   bool drainsForgone_ = false;
 
   // Destroyed from the bottom up.
-  Domain domain_;
+  Pd domain_;
   Srq srq_;
   List<Connection> connections_;
 };

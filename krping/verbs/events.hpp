@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A device's asynchronous events, as the port gives them: a bit for each kind.
+// A device's asynchronous events, as the backend gives them: a bit for each kind.
 #pragma once
 
 #include <krping/mr.h>

@@ -13,7 +13,7 @@ namespace {
 constexpr u64 kSendHeader = 208;
 constexpr u64 kReceiveHeader = 48;
 constexpr u64 kCompletion = 128;
-// The port translates so many requests at a time.
+// The backend translates so many requests at a time.
 constexpr u64 kLongestChain = 256;
 constexpr u64 kTranslatedRequest = 96;
 constexpr u64 kScatterEntry = 32;
@@ -26,8 +26,8 @@ u64 ringBytes(u64 entries, u64 bytesEach) {
 
 // On iWARP, rdma_rw registers what it reads into.
 u64 rwContextBytes(u64 pages, const Device& device) {
-  const u64 regions = device.iwarp() ? divideRoundingUp(pages, KP_RW_REGION_PAGES) : 0;
-  return kKiB + 2 * footprintOf(pages * kScatterEntry) + regions * regionBytes(KP_RW_REGION_PAGES);
+  const u64 mrs = device.iwarp() ? divideRoundingUp(pages, KP_RW_MR_PAGES) : 0;
+  return kKiB + 2 * footprintOf(pages * kScatterEntry) + mrs * mrBytes(KP_RW_MR_PAGES);
 }
 
 }  // namespace
@@ -38,7 +38,7 @@ u64 packetBytes(u32 size, const Device& device) {
 }
 
 // A page list may take a whole page for however few entries.
-u64 regionBytes(u64 pages) {
+u64 mrBytes(u64 pages) {
   return kKiB + footprintOf(std::max<u64>(pages * kPageListEntry, kp_page_size())) +
          footprintOf(pages * kScatterEntry);
 }
@@ -47,14 +47,14 @@ u64 receiveQueueBytes(u64 depth, u32 sges) {
   return ringBytes(depth, kReceiveHeader + sges * sizeof(kp_sge));
 }
 
-u64 queuePairBytes(const QueueShape& shape, const Device& device) {
-  const u64 sends = u64{shape.sendDepth} + Connection::kReservedSlots;
-  const u64 receives = u64{shape.recvDepth} + Connection::kReservedSlots;
-  const u64 sendData = std::max<u64>(shape.sendSges * sizeof(kp_sge), std::min(shape.inlineBytes, kKiB));
-  return ringBytes(sends, kSendHeader + sendData) + receiveQueueBytes(receives, shape.recvSges) +
+u64 qpBytes(const QpAttr& attr, const Device& device) {
+  const u64 sends = u64{attr.sendDepth} + Connection::kReservedSlots;
+  const u64 receives = u64{attr.recvDepth} + Connection::kReservedSlots;
+  const u64 sendData = std::max<u64>(attr.sendSges * sizeof(kp_sge), std::min(attr.inlineBytes, kKiB));
+  return ringBytes(sends, kSendHeader + sendData) + receiveQueueBytes(receives, attr.recvSges) +
          ringBytes(sends + receives, kCompletion) +
          footprintOf(std::min(sends, kLongestChain) * kTranslatedRequest) +
-         shape.rwContexts * rwContextBytes(shape.rwPages, device);
+         attr.rwContexts * rwContextBytes(attr.rwPages, device);
 }
 
 }  // namespace krping

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What a driver and the port keep for the verbs' objects. No verb tells, so these are guesses for the budget,
-// which hold for rxe, the hungriest driver that we know.
+// What a driver and the backend keep for the verbs' objects. No verb tells, so these are guesses for the
+// budget, which hold for rxe, the hungriest driver that we know.
 #pragma once
 
 #include "krping/verbs/connection.hpp"
@@ -17,8 +17,8 @@ inline constexpr u64 kPacketOverdraft = 4 * kMiB;
 
 // Of one transfer in flight.
 u64 packetBytes(u32 size, const Device& device);
-u64 regionBytes(u64 pages);
+u64 mrBytes(u64 pages);
 u64 receiveQueueBytes(u64 depth, u32 sges);
-u64 queuePairBytes(const QueueShape& shape, const Device& device);
+u64 qpBytes(const QpAttr& attr, const Device& device);
 
 }  // namespace krping

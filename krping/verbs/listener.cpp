@@ -12,13 +12,13 @@ void PrivateData::assign(const kp_conn_param& param) {
   std::copy_n(static_cast<const u8*>(param.private_data), length, storage.begin());
 }
 
-void Knock::refuse(const PrivateData& why) {
+void ConnectRequest::refuse(const PrivateData& why) {
   if (cm) kp_cm_reject(cm.get(), why.storage.data(), why.length);
   cm.reset();
 }
 
-Status Listener::listen(const kp_address& address, u16 port, Doorman doorman, u32 backlog) {
-  doorman_ = doorman;
+Status Listener::listen(const kp_address& address, u16 port, ConnectHandler handler, u32 backlog) {
+  handler_ = handler;
   backlog_ = backlog;
   if (kp_device_count() == 0) return noDevice("there is no RDMA device");
 
@@ -61,20 +61,20 @@ Status Listener::health() const {
 bool Listener::onEvent(void* context, const kp_cm_event* event) {
   auto& listener = *static_cast<Listener*>(context);
   if (event->type == KP_CM_DEVICE_REMOVAL) listener.deviceRemoved_ = true;
-  return event->type == KP_CM_CONNECT_REQUEST && listener.onKnock(*event);
+  return event->type == KP_CM_CONNECT_REQUEST && listener.onConnectRequest(*event);
 }
 
-bool Listener::onKnock(const kp_cm_event& event) {
+bool Listener::onConnectRequest(const kp_cm_event& event) {
   PrivateData refusal;
-  Owned<Knock> knock(new (std::nothrow) Knock);
-  if (knock) {
-    knock->cm.reset(event.child);
-    knock->data.assign(event.param);
-    knock->responderResources = event.param.responder_resources;
-    knock->initiatorDepth = event.param.initiator_depth;
-    doorman_(knock, refusal);
-    if (!knock) return true;
-    std::ignore = knock->cm.release();  // a handler must leave destroying it to the port
+  Owned<ConnectRequest> request(new (std::nothrow) ConnectRequest);
+  if (request) {
+    request->cm.reset(event.child);
+    request->data.assign(event.param);
+    request->responderResources = event.param.responder_resources;
+    request->initiatorDepth = event.param.initiator_depth;
+    handler_(request, refusal);
+    if (!request) return true;
+    std::ignore = request->cm.release();  // a handler must leave destroying it to the port
   }
   kp_cm_reject(event.child, refusal.storage.data(), refusal.length);
   return false;

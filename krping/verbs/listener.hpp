@@ -24,8 +24,8 @@ struct PrivateData {
 };
 
 // A connect request that has no answer yet. Dropping it refuses it.
-struct Knock {
-  ~Knock() { refuse({}); }
+struct ConnectRequest {
+  ~ConnectRequest() { refuse({}); }
   void refuse(const PrivateData& why);
 
   Charge charge;  // for whoever lets it wait
@@ -33,13 +33,13 @@ struct Knock {
   PrivateData data;
   u8 responderResources = 0;
   u8 initiatorDepth = 0;
-  Knock* next = nullptr;
+  ConnectRequest* next = nullptr;
 };
 
 class Listener : Pinned {
  public:
-  // Takes the knock, or leaves it and may say why. It runs in the connection manager's threads.
-  using Doorman = FunctionRef<void(Owned<Knock>&, PrivateData& refusal)>;
+  // Takes the connect request, or leaves it and may say why. It runs in the connection manager's threads.
+  using ConnectHandler = FunctionRef<void(Owned<ConnectRequest>&, PrivateData& refusal)>;
 
   // iWARP allocates its whole backlog when it listens, and drops the requests that overflow it.
   static constexpr u32 kOneClientsBacklog = 32;
@@ -47,7 +47,8 @@ class Listener : Pinned {
   ~Listener() { close(); }
 
   // No address means every address, in both families.
-  Status listen(const kp_address& address, u16 port, Doorman doorman, u32 backlog = kOneClientsBacklog);
+  Status listen(const kp_address& address, u16 port, ConnectHandler handler,
+                u32 backlog = kOneClientsBacklog);
   void close();
 
   u16 port() const { return kp_cm_local_port(cms_[0].get()); }
@@ -56,9 +57,9 @@ class Listener : Pinned {
  private:
   static bool onEvent(void* context, const kp_cm_event* event);
   int listenOn(Cm& cm, const kp_address& address, u16 port);
-  bool onKnock(const kp_cm_event& event);
+  bool onConnectRequest(const kp_cm_event& event);
 
-  Doorman doorman_;
+  ConnectHandler handler_;
   u32 backlog_ = 0;
   std::atomic<bool> deviceRemoved_ = false;
   std::array<Cm, 2> cms_;

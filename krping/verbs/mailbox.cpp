@@ -5,12 +5,11 @@
 
 namespace krping {
 
-Result<u32> receivedLength(const Completion& completion) {
-  const u32 room = requestOf<Receive>(completion).sge.length;
-  if (completion.byte_length > room)
-    return fail(Symptom::byteLen, "a RECV of {} bytes completed with byte_len {}", room,
-                completion.byte_length);
-  return completion.byte_length;
+Result<u32> receivedLength(const Wc& wc) {
+  const u32 room = cqeOf<Receive>(wc).sge.length;
+  if (wc.byte_length > room)
+    return fail(Symptom::byteLen, "a RECV of {} bytes completed with byte_len {}", room, wc.byte_length);
+  return wc.byte_length;
 }
 
 Status Mailbox::open(u32 slots, u32 slotSize, Reader reader) {
@@ -37,16 +36,16 @@ WorkRequest Mailbox::stage(ConstBytes message) {
 }
 
 // The receive goes back before the reader can answer: some peers grant no retries when none is posted.
-Status Mailbox::onReceive(const Completion& completion) {
-  auto& receive = requestOf<Receive>(completion);
+Status Mailbox::onReceive(const Wc& wc) {
+  auto& receive = cqeOf<Receive>(wc);
   // Heartbeats would hide a lost message for ever.
   if (!connection_.sharesReceives() && &receive != &receives_[nextReceive_])
     return fail(Symptom::order, "a RECV completed before an earlier one, whose completion never came");
   if (++nextReceive_ == receives_.size()) nextReceive_ = 0;
-  const u32 length = TRY(receivedLength(completion));
+  const u32 length = TRY(receivedLength(wc));
   std::ranges::copy(receive.memory->cpu(receive.offset, length).bytes(), message_.begin());
   const Status reposted = connection_.post(receive);
-  TRY(reader_(message_.span().first(length), completion));
+  TRY(reader_(message_.span().first(length), wc));
   return reposted;
 }
 

@@ -9,7 +9,7 @@ namespace krping {
 class Mailbox : Pinned {
  public:
   // Runs as a callback. The message is gone when it returns.
-  using Reader = FunctionRef<Status(ConstBytes message, const Completion&)>;
+  using Reader = FunctionRef<Status(ConstBytes message, const Wc&)>;
 
   explicit Mailbox(Connection& connection) : connection_(connection) {}
 
@@ -22,7 +22,7 @@ class Mailbox : Pinned {
   WorkRequest stage(ConstBytes message);
 
  private:
-  Status onReceive(const Completion& completion);
+  Status onReceive(const Wc& wc);
 
   Connection& connection_;
   Reader reader_;
@@ -34,6 +34,6 @@ class Mailbox : Pinned {
 };
 
 // What a receive's completion claims to have delivered, if that can be true.
-Result<u32> receivedLength(const Completion& completion);
+Result<u32> receivedLength(const Wc& wc);
 
 }  // namespace krping

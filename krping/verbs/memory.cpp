@@ -12,8 +12,8 @@ bool isRemote(u32 access) { return (access & ~KP_ACCESS_LOCAL_WRITE) != 0; }
 bool usesDmaKeys(const Device& device, MemoryPolicy policy, u32 access, Memory::Keying keying) {
   switch (keying) {
     case Memory::Keying::lasting:
-      return policy.globalRkey || ((policy.localDmaLkey || !device.hasRegions()) && !isRemote(access));
-    case Memory::Keying::postable: return portHas(KP_FEATURE_FAST_REG);
+      return policy.globalRkey || ((policy.localDmaLkey || !device.hasMrs()) && !isRemote(access));
+    case Memory::Keying::postable: return backendHas(KP_FEATURE_FAST_REG);
     default: return false;
   }
 }
@@ -30,57 +30,57 @@ Status Memory::allocate(const Device& device, MemoryPolicy policy, size_t length
     return Buffer::allocate(device, length, KP_BUFFER_CONTIGUOUS);
   }
 
-  if (!device.hasRegions()) return device.require(keying == Keying::lasting ? KP_OP_WRITE : KP_OP_REG_MR);
-  TRY(checkRegionLimit(device, length));
+  if (!device.hasMrs()) return device.require(keying == Keying::lasting ? KP_OP_WRITE : KP_OP_REG_MR);
+  TRY(checkMrLimit(device, length));
   TRY(Buffer::allocate(device, length,
                        keying == Keying::managedContiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
-  if (!portHas(KP_FEATURE_FAST_REG)) return region_.registerNow(device, *this, 0, length, access);
+  if (!backendHas(KP_FEATURE_FAST_REG)) return mr_.registerNow(device, *this, 0, length, access);
 
-  TRY(region_.allocate(device, pages()));
-  region_.nextKey();
+  TRY(mr_.allocate(device, pages()));
+  mr_.nextKey();
   awaitsRegistration_ = keying == Keying::lasting;
   return map(0, length);
 }
 
 Status Memory::map(size_t offset, size_t length) {
-  return region_.map(*this, offset, length, isRemote(access_) ? std::optional(kIovaBase) : std::nullopt);
+  return mr_.map(*this, offset, length, isRemote(access_) ? std::optional(kIovaBase) : std::nullopt);
 }
 
-Status Memory::addSpareRegions(const Device& device, u32 count) {
+Status Memory::addSpareMrs(const Device& device, u32 count) {
   TRY(spares_.allocate(count));
-  for (Region& spare : spares_) {
-    std::swap(region_, spare);
-    TRY(region_.allocate(device, pages()));
+  for (Mr& spare : spares_) {
+    std::swap(mr_, spare);
+    TRY(mr_.allocate(device, pages()));
     TRY(map(0, length()));
-    ++mappedRegions_;
+    ++mappedMrs_;
   }
   return {};
 }
 
-Status Memory::mapRegions() {
+Status Memory::mapMrs() {
   if (!needsMapping()) return {};
-  TRY(region_.mapAgain());
-  for (Region& spare : spares_) TRY(spare.mapAgain());
-  mappedRegions_ = 1 + spares_.size();
+  TRY(mr_.mapAgain());
+  for (Mr& spare : spares_) TRY(spare.mapAgain());
+  mappedMrs_ = 1 + spares_.size();
   return {};
 }
 
-void Memory::turnToMappedRegion() {
-  if (--mappedRegions_ < spares_.size()) std::swap(region_, spares_[mappedRegions_]);
+void Memory::turnToMappedMr() {
+  if (--mappedMrs_ < spares_.size()) std::swap(mr_, spares_[mappedMrs_]);
 }
 
 Payload Memory::local(size_t offset, size_t length) const {
-  return region_.get() != nullptr ? region_.local(offset, length) : byDmaKey(offset, length);
+  return mr_.get() != nullptr ? mr_.local(offset, length) : byDmaKey(offset, length);
 }
 
 RemoteBuffer Memory::advert() const {
-  if (region_.get() != nullptr) return region_.advert();
+  if (mr_.get() != nullptr) return mr_.advert();
   return {dmaAddress(0), dmaKeys_.rkey, static_cast<u32>(length())};
 }
 
 bool Memory::takeRegistration(WorkRequest& request) {
   if (!std::exchange(awaitsRegistration_, false)) return false;
-  request = region_.registration(access_);
+  request = mr_.registration(access_);
   return true;
 }
 

@@ -2,7 +2,7 @@
 // A buffer and the keys that reach it. The memory modes end here: workloads only ask for local() and
 // advert().
 //
-// A region with remote rights has a made-up address, so that its advert gives no kernel one away. Such memory
+// An MR with remote rights has a made-up address, so that its advert gives no kernel one away. Such memory
 // is for the peer alone: only on iWARP does local() work there too.
 #pragma once
 
@@ -18,9 +18,9 @@ struct MemoryPolicy {
 class Memory : public Buffer {
  public:
   enum class Keying : u8 {
-    lasting,            // as the policy says; a region is registered once, when its connection is up
-    managed,            // a mapped region that its owner registers and invalidates
-    managedContiguous,  // and byDmaKey() reaches it while the region is invalid
+    lasting,            // as the policy says; an MR is registered once, when its connection is up
+    managed,            // a mapped MR that its owner registers and invalidates
+    managedContiguous,  // and byDmaKey() reaches it while the MR is invalid
     unmapped,           // no key at all: it is for rdma_rw
     postable,           // usable at once, even before the connection is up; small and local
   };
@@ -33,34 +33,34 @@ class Memory : public Buffer {
     return {{dmaAddress(offset), static_cast<u32>(length), dmaKeys_.lkey}};
   }
   RemoteBuffer advert() const;
-  Region& region() { return region_; }
-  // As Region::map().
+  Mr& mr() { return mr_; }
+  // As MR::map().
   Status map(size_t offset, size_t length);
 
-  // For a callback that registers the whole of a managed buffer again and again. It cannot map, so regions
+  // For a callback that registers the whole of a managed buffer again and again. It cannot map, so MRs
   // take turns, and a thread maps them all once each has served.
-  Status addSpareRegions(const Device& device, u32 count);
-  bool needsMapping() const { return mappedRegions_ == 0; }
-  Status mapRegions();
-  // Makes the next one region(). The last must be invalid by the time that this one is registered.
-  void turnToMappedRegion();
+  Status addSpareMrs(const Device& device, u32 count);
+  bool needsMapping() const { return mappedMrs_ == 0; }
+  Status mapMrs();
+  // Makes the next one MR(). The last must be invalid by the time that this one is registered.
+  void turnToMappedMr();
 
-  // The request that a lasting region still needs, once.
+  // The request that a lasting MR still needs, once.
   bool takeRegistration(WorkRequest& request);
 
   Memory* next = nullptr;
 
  private:
-  Region region_;
-  Array<Region> spares_;
-  size_t mappedRegions_ = 1;
+  Mr mr_;
+  Array<Mr> spares_;
+  size_t mappedMrs_ = 1;
   kp_keys dmaKeys_{};
   u32 access_ = 0;
   bool awaitsRegistration_ = false;
 };
 
 // A receive buffer, as it is posted and as it comes back.
-struct Receive : Request {
+struct Receive : Cqe {
   void aim(const Memory& target, size_t at, size_t length) {
     name = "RECV";
     isReceive = true;

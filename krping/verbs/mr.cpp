@@ -5,28 +5,28 @@
 
 namespace krping {
 
-Status checkRegionLimit(const Device& device, u64 length) {
-  if (!device.hasRegions()) return Buffer::checkContiguous(device, length);
-  if (length <= device.maxRegion()) return {};
+Status checkMrLimit(const Device& device, u64 length) {
+  if (!device.hasMrs()) return Buffer::checkContiguous(device, length);
+  if (length <= device.maxMrLength()) return {};
   return unsupported("size {} is over the {} bytes that {} can register (max_fast_reg_page_list_len={})",
-                     length, device.maxRegion(), device.name(), device.info().max_region_pages);
+                     length, device.maxMrLength(), device.name(), device.info().max_mr_pages);
 }
 
-Status Region::allocate(const Device& device, u32 maxPages) {
+Status Mr::allocate(const Device& device, u32 maxPages) {
   TRY(device.require(KP_OP_REG_MR));
-  TRY(checkRegionLimit(device, u64{maxPages} * kp_page_size()));
-  TRY(charge_.add(regionBytes(maxPages), "a memory region"));
+  TRY(checkMrLimit(device, u64{maxPages} * kp_page_size()));
+  TRY(charge_.add(mrBytes(maxPages), "a memory region"));
   return checkCall(create(mr_, kp_mr_allocate, device.get(), maxPages, &keys_), "alloc_mr");
 }
 
-Status Region::map(const Buffer& buffer, size_t offset, size_t length, std::optional<u64> base) {
+Status Mr::map(const Buffer& buffer, size_t offset, size_t length, std::optional<u64> base) {
   extent_ = buffer.extent(offset, length, base.value_or(0));
   moved_ = base.has_value();
   mapped_ = false;
   return mapAgain();
 }
 
-Status Region::mapAgain() {
+Status Mr::mapAgain() {
   if (mapped_) return {};
   TRY(checkCall(kp_mr_map(mr_.get(), &extent_, &mappedAt_), "map_mr_sg"));
   iova_ = moved_ ? extent_.iova : mappedAt_;
@@ -35,7 +35,7 @@ Status Region::mapAgain() {
   return {};
 }
 
-Result<u32> Region::mapList(std::span<const kp_extent> pieces, u32 skip) {
+Result<u32> Mr::mapList(std::span<const kp_extent> pieces, u32 skip) {
   u32 entries = 0;
   u64 length = 0;
   TRY(checkCall(kp_mr_map_list(mr_.get(), pieces.data(), static_cast<u32>(pieces.size()), skip, &entries,
@@ -48,12 +48,12 @@ Result<u32> Region::mapList(std::span<const kp_extent> pieces, u32 skip) {
   return entries;
 }
 
-void Region::nextKey() {
+void Mr::nextKey() {
   keys_ = {withNextTag(keys_.lkey), withNextTag(keys_.rkey)};
   kp_mr_set_tag(mr_.get(), static_cast<u8>(keys_.rkey));
 }
 
-WorkRequest Region::registration(u32 access) {
+WorkRequest Mr::registration(u32 access) {
   WorkRequest request(KP_OP_REG_MR, {}, {.rkey = keys_.rkey});
   request.mr = mr_.get();
   request.access = access;
@@ -61,9 +61,8 @@ WorkRequest Region::registration(u32 access) {
   return request;
 }
 
-Status Region::registerNow(const Device& device, const Buffer& buffer, size_t offset, size_t length,
-                           u32 access) {
-  // siw ignores the iova of a user's region, so a process goes by its own addresses.
+Status Mr::registerNow(const Device& device, const Buffer& buffer, size_t offset, size_t length, u32 access) {
+  // siw ignores the iova of a user's MR, so a process goes by its own addresses.
   extent_ = buffer.extent(offset, length, buffer.cpuAddress(offset) & ~(kp_page_size() - 1));
   iova_ = mappedAt_ = extent_.iova;
   return checkCall(create(mr_, kp_mr_register, device.get(), &extent_, access, &keys_), "reg_mr");

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A memory region and its current keys.
+// An MR and its current keys.
 #pragma once
 
 #include "krping/verbs/buffer.hpp"
@@ -9,15 +9,15 @@ namespace krping {
 // The low byte of a key is its owner's to change.
 constexpr u32 withNextTag(u32 key) { return (key & ~0xffU) | ((key + 1) & 0xffU); }
 
-// Refuses a length that one region cannot hold.
-Status checkRegionLimit(const Device& device, u64 length);
+// Refuses a length that one MR cannot hold.
+Status checkMrLimit(const Device& device, u64 length);
 
-class Region {
+class Mr {
  public:
   // Fast registration: allocate once; then map, nextKey and post registration(); post invalidation() before
   // the next registration.
   Status allocate(const Device& device, u32 maxPages);
-  // These may sleep, and no request may be using the region. A mapping serves one registration.
+  // These may sleep, and no request may be using the MR. A mapping serves one registration.
   // `base` gives its first page another address than the driver's. Only the rkey need follow that, unless the
   // device is iWARP.
   Status map(const Buffer& buffer, size_t offset, size_t length, std::optional<u64> base = {});
@@ -29,10 +29,10 @@ class Region {
   WorkRequest registration(u32 access);
   WorkRequest invalidation() const { return WorkRequest::invalidate(keys_.rkey); }
 
-  // In a port without fast registration.
+  // In a backend without fast registration.
   Status registerNow(const Device& device, const Buffer& buffer, size_t offset, size_t length, u32 access);
 
-  // Offsets count from the region's start.
+  // Offsets count from the MR's start.
   Payload local(size_t offset, size_t length) const {
     return {{iova_ + offset, static_cast<u32>(length), keys_.lkey}};
   }

@@ -12,8 +12,8 @@ struct Sign {
 constexpr Sign kSigns[] = {
     {"basic.drain", &Quirks::flushesNoLatePosts},
     {"basic.inline", &Quirks::lacksInline},
-    {"windows.type1.allocate", &Quirks::lacksType1Windows},
-    {"windows.type2.allocate", &Quirks::lacksType2Windows},
+    {"windows.type1.allocate", &Quirks::lacksType1Mws},
+    {"windows.type2.allocate", &Quirks::lacksType2Mws},
     {"order.fenced.read", &Quirks::refusesFencedReads},
     {"order.fence_after_reads.write", &Quirks::ignoresFences},
     {"order.fence_after_reads.send", &Quirks::ignoresFences},

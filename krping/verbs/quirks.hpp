@@ -26,8 +26,8 @@ class Quirks {
 
   bool flushesNoLatePosts = false;
   bool lacksInline = false;
-  bool lacksType1Windows = false;
-  bool lacksType2Windows = false;
+  bool lacksType1Mws = false;
+  bool lacksType2Mws = false;
   bool refusesFencedReads = false;
   bool ignoresFences = false;
   bool refusesInlineInvalidation = false;

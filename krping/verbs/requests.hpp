@@ -9,14 +9,14 @@
 
 namespace krping {
 
-using Completion = kp_wc;
+using Wc = kp_wc;
 // Runs under its connection's lock, and must not sleep. A failure fails the connection.
-using Callback = FunctionRef<Status(const Completion&)>;
+using Callback = FunctionRef<Status(const Wc&)>;
 
 // It must stay where it is until its completion has come, or its endpoint is closed.
-struct Request : kp_cqe {
-  Request() = default;
-  Request(const char* name, Callback callback) : kp_cqe{}, name(name), callback(callback) {}
+struct Cqe : kp_cqe {
+  Cqe() = default;
+  Cqe(const char* name, Callback callback) : kp_cqe{}, name(name), callback(callback) {}
 
   const char* name = "a request";
   Callback callback;
@@ -25,8 +25,8 @@ struct Request : kp_cqe {
 };
 
 template <class T>
-T& requestOf(const Completion& completion) {
-  return *static_cast<T*>(completion.cqe);
+T& cqeOf(const Wc& wc) {
+  return *static_cast<T*>(wc.cqe);
 }
 
 // Where a peer may read or write.
@@ -60,7 +60,7 @@ struct WorkRequest : kp_send_wr {
   static WorkRequest send(Payload message) { return WorkRequest(KP_OP_SEND, message); }
   static WorkRequest invalidate(u32 key) { return WorkRequest(KP_OP_LOCAL_INV, {}, {.rkey = key}); }
 
-  WorkRequest& signalled(Request& request) {
+  WorkRequest& signalled(Cqe& request) {
     cqe = &request;
     flags |= KP_SEND_SIGNALED;
     return *this;

@@ -13,7 +13,7 @@ Status Srq::create(const Device& device, u32 depth) {
   TRY(charge_.add(receiveQueueBytes(depth, 1), "a shared receive queue"));
   const int result = krping::create(srq_, kp_srq_create, device.get(), depth);
   // The attributes are user space's too, so asking is the only way to learn this.
-  if (result == -EOPNOTSUPP && portHas(KP_FEATURE_FAST_REG))
+  if (result == -EOPNOTSUPP && backendHas(KP_FEATURE_FAST_REG))
     return unsupported("{} gives shared receive queues only to user space", device.name());
   return checkCall(result, "create_srq");
 }

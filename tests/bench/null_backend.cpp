@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Runs a bw client over a port that moves nothing and completes everything, so that an instruction count is
-// the engine's own. The port also plays the server's part of the control protocol.
+// Runs a bw client over a backend that moves nothing and completes everything, so that an instruction count
+// is the engine's own. The backend also plays the server's part of the control protocol.
 
 #include <krping/engine.h>
 
@@ -38,7 +38,7 @@ struct kp_qp {
 
 namespace {
 
-// The one queue pair that is not polled by the run's thread. main() stands in for its interrupts.
+// The one QP that is not polled by the run's thread. main() stands in for its interrupts.
 std::mutex controlLock;
 kp_qp* control = nullptr;
 kp_extent controlRegion{};
@@ -93,7 +93,7 @@ bool kp_device_owns(const kp_device* /*device*/, const kp_cm* /*cm*/) { return t
 void kp_device_close(kp_device* /*device*/) {}
 
 int kp_device_open(kp_cm* cm, bool /*global_rkey*/, kp_device_info* info, kp_device** device) {
-  *info = {.name = "null0", .max_qp_wr = 4096, .max_cqe = 65536, .max_region_pages = 512};
+  *info = {.name = "null0", .max_qp_wr = 4096, .max_cqe = 65536, .max_mr_pages = 512};
   *device = reinterpret_cast<kp_device*>(cm);
   return 0;
 }
@@ -113,7 +113,8 @@ int kp_cm_resolve_address(kp_cm* cm, const kp_address* /*source*/, const kp_addr
 }
 
 int kp_cm_connect(kp_cm* cm, const kp_conn_param* /*param*/) {
-  const krping::PrivateData data = encode(krping::Greeting{.offer = {{.length = krping::kMaxSize}, 1}});
+  const krping::PrivateData data =
+      encode(krping::ConnectData{.peerBuffer = {{.length = krping::kMaxSize}, 1}});
   return cm->raise(KP_CM_ESTABLISHED, {data.storage.data(), data.length});
 }
 

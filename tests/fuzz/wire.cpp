@@ -9,8 +9,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
   PrivateData privateData;
   privateData.assign({.private_data = data, .private_data_length = static_cast<u8>(size)});
-  Greeting greeting;
-  decode(privateData, greeting);
+  ConnectData connectData;
+  decode(privateData, connectData);
   result.record(decodeRefusal(privateData));
 
   Message message;

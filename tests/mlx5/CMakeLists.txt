@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The engine and the rdma-core port, linked against a double in place of rdma-core's libraries.
+# The engine and the rdma-core backend, linked against a double in place of rdma-core's libraries.
 # Its threads are real, so ThreadSanitizer finds the races that only a busy machine would meet.
 find_package(GTest CONFIG REQUIRED)
 

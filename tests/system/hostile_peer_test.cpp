@@ -29,7 +29,7 @@ uint64_t fromBigEndian(std::string_view bytes) {
   return value;
 }
 
-std::string greeting(uint16_t connection = 0) {
+std::string connectData(uint16_t connection = 0) {
   return "KRPG" + bigEndian(1, 1) + bigEndian(0, 1) + bigEndian(connection, 2) + std::string(28, '\1');
 }
 
@@ -49,7 +49,7 @@ class HostileClient : public SystemTest {
       peer.receiveBytes();
       peer.leave();
     };
-    const Process peer = RpingPeer::client(serverPort, script, greeting());
+    const Process peer = RpingPeer::client(serverPort, script, connectData());
     return serving.wait();
   }
 
@@ -60,7 +60,7 @@ class HostileClient : public SystemTest {
     const auto script = [&](RpingPeer& control) {
       control.sendBytes(message(kHello, {{kTest, test}, {kSize, kOffered}}));
       while (control.receiveBytes().front() != kWelcome) continue;
-      RpingPeer data = RpingPeer::connect(serverPort, greeting(1));
+      RpingPeer data = RpingPeer::connect(serverPort, connectData(1));
       const std::string_view offer = data.acceptance().substr(16);
       const Advert source{fromBigEndian(offer.substr(0, 8)) + offset,
                           static_cast<uint32_t>(fromBigEndian(offer.substr(8, 4))), length};
@@ -73,7 +73,7 @@ class HostileClient : public SystemTest {
       }
       control.leave();
     };
-    Process peer = RpingPeer::client(serverPort, script, greeting());
+    Process peer = RpingPeer::client(serverPort, script, connectData());
     peer.wait();
     return peer.output();
   }
@@ -84,7 +84,7 @@ class HostileClient : public SystemTest {
 
 TEST_F(HostileClient, IsTurnedAwayForItsPrivateDataAndTheServerWaitsOn) {
   Job serving = listen(server());
-  for (const std::string& data : {std::string(56, '\xff'), std::string("KRPG"), greeting(7)}) {
+  for (const std::string& data : {std::string(56, '\xff'), std::string("KRPG"), connectData(7)}) {
     Process peer = RpingPeer::client(port, [](RpingPeer& self) { self.leave(); }, data);
     EXPECT_NE(peer.wait(), 0);
     EXPECT_THAT(peer.output(), HasSubstr("rdma_connect"));
@@ -135,7 +135,7 @@ TEST_F(HostileClient, FloodsAPersistentServerWithSilentConnections) {
   Job serving = listen(server("persistent,timeout=1h"));
   {
     std::list<Process> flood;
-    while (flood.size() < kFlood) flood.push_back(RpingPeer::client(port, [](RpingPeer&) {}, greeting()));
+    while (flood.size() < kFlood) flood.push_back(RpingPeer::client(port, [](RpingPeer&) {}, connectData()));
     await("the flood", [] { return rows().size() == 1 + kFlood; });
     EXPECT_THAT(run(client("count=3,validate,timeout=60")), Passed());
   }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-# The engine on the host, over the simulated port in fabric/.
+# The engine on the host, over the simulated fabric in fabric/.
 find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 find_package(fmt REQUIRED)

@@ -85,7 +85,7 @@ std::vector<const char*> adaptersWhere(bool kernelVerbs) {
 class Legal : public testing::TestWithParam<const char*> {
  protected:
   static const Adapter& adapter() { return fake::adapterNamed(GetParam()); }
-  static bool hasRegions() { return (adapter().lacks & KP_CAP_FAST_REG) == 0; }
+  static bool hasMrs() { return (adapter().lacks & KP_CAP_FAST_REG) == 0; }
   static bool hasSrqs() { return fabric.device.max_srq_wr != 0 && !fabric.habits.srqsOnlyForUserSpace; }
 };
 
@@ -102,8 +102,8 @@ TEST_P(Legal, EveryWorkloadPassesOrNamesWhatTheDeviceLacks) {
   };
   for (const char* workload : kSendingWorkloads)
     expect(workload, hasSrqs() || !std::string_view(workload).contains("srq"), "shared receive queue");
-  for (const char* workload : kRdmaWorkloads) expect(workload, hasRegions(), "mem_mode=dma");
-  for (const char* workload : kRegisteringWorkloads) expect(workload, hasRegions(), "fast registration");
+  for (const char* workload : kRdmaWorkloads) expect(workload, hasMrs(), "mem_mode=dma");
+  for (const char* workload : kRegisteringWorkloads) expect(workload, hasMrs(), "fast registration");
   for (const char* workload : kRdmaWorkloads) {
     SCOPED_TRACE(workload);
     passingPair("mem_mode=dma", briefly(workload) + ",mem_mode=dma");
@@ -131,7 +131,7 @@ TEST_P(Legal, NoStepOfCheckFails) {
   auto steps = climbLadder();
   EXPECT_THAT(steps["fail"], testing::IsEmpty());
   EXPECT_THAT(steps["pass"], testing::Contains("connect/send: "));
-  if (hasRegions()) {
+  if (hasMrs()) {
     EXPECT_THAT(steps["skip"], testing::Each(AnyOf(HasSubstr("read_inv"), HasSubstr("size=1m"))));
   } else {
     EXPECT_THAT(steps["skip"], testing::Each(HasSubstr("no fast registration")));
@@ -143,8 +143,8 @@ TEST_P(Legal, ConformPasses) {
   const Imitation device(adapter());
   const Outcome outcome = conform();
   EXPECT_THAT(outcome, AllOf(Passed(), Reports("expected_failures", "0"), Reports("unexpected_passes", "0")));
-  EXPECT_GT(outcome.number("passed"), hasRegions() ? 200U : 25U);
-  if (hasRegions()) return;
+  EXPECT_GT(outcome.number("passed"), hasMrs() ? 200U : 25U);
+  if (hasMrs()) return;
   const Outcome opened = conform("mem_mode=dma");
   EXPECT_THAT(opened, Passed());
   EXPECT_GT(opened.number("passed"), 100U);

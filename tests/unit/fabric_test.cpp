@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The fake port earns its keep only if it catches what the soft devices forgive.
+// The fake backend earns its keep only if it catches what the soft devices forgive.
 #include <gmock/gmock.h>
 
 #include "krping/base/sync.hpp"
@@ -15,7 +15,7 @@ using testing::HasSubstr;
 
 constexpr u32 kEverything = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_WRITE;
 
-class FakePort : public testing::Test {
+class SimulatedFabric : public testing::Test {
  protected:
   void connect(Personality personality) {
     fabric.reset(personality);
@@ -37,7 +37,7 @@ class FakePort : public testing::Test {
   std::optional<RawLink> client;
 };
 
-TEST_F(FakePort, DataMovesOnlyThroughBothSyncs) {
+TEST_F(SimulatedFabric, DataMovesOnlyThroughBothSyncs) {
   connect(Personality::roce);
   const RemoteBuffer target = server->expose(kEverything);
   client->data()[0] = 42;
@@ -52,9 +52,9 @@ TEST_F(FakePort, DataMovesOnlyThroughBothSyncs) {
   EXPECT_EQ(server->data()[0], 42);
 }
 
-TEST_F(FakePort, UnsignalledRequestsKeepTheirSlots) {
+TEST_F(SimulatedFabric, UnsignalledRequestsKeepTheirSlots) {
   connect(Personality::roce);
-  Request name;
+  Cqe name;
   WorkRequest write(KP_OP_WRITE);
   write.cqe = &name;
   for (u32 i = 0; i < RawLink::kDepth; ++i) ASSERT_EQ(kp_qp_post_send(client->qp(), &write, 1), 0);
@@ -63,7 +63,7 @@ TEST_F(FakePort, UnsignalledRequestsKeepTheirSlots) {
   EXPECT_THAT(violations(), ElementsAre(HasSubstr("send queue is full")));
 }
 
-TEST_F(FakePort, AnInvalidationOvertakesAReadUnlessItIsFenced) {
+TEST_F(SimulatedFabric, AnInvalidationOvertakesAReadUnlessItIsFenced) {
   connect(Personality::roce);
   const RemoteBuffer source = server->expose(kEverything);
   const auto readThenInvalidate = [&](u8 flags) {
@@ -76,20 +76,20 @@ TEST_F(FakePort, AnInvalidationOvertakesAReadUnlessItIsFenced) {
   EXPECT_THAT(readThenInvalidate(0), ElementsAre(KP_WC_LOC_PROT_ERR, KP_WC_WR_FLUSH_ERR));
 }
 
-TEST_F(FakePort, AnIwarpReadSinkNeedsRemoteWrite) {
+TEST_F(SimulatedFabric, AnIwarpReadSinkNeedsRemoteWrite) {
   connect(Personality::iwarp);
   const RemoteBuffer source = server->expose(kEverything);
   EXPECT_THAT(client->execute({WorkRequest::read(client->local(8), source)}),
               ElementsAre(KP_WC_LOC_PROT_ERR));
 }
 
-TEST_F(FakePort, AnIwarpServerMustNotSendFirst) {
+TEST_F(SimulatedFabric, AnIwarpServerMustNotSendFirst) {
   connect(Personality::iwarp);
   server->execute({WorkRequest(KP_OP_WRITE)});
   EXPECT_THAT(violations(), ElementsAre(HasSubstr("before its client")));
 }
 
-TEST_F(FakePort, NothingSleepsOrAllocatesUnderALock) {
+TEST_F(SimulatedFabric, NothingSleepsOrAllocatesUnderALock) {
   Lock lock;
   ASSERT_TRUE(lock.init(KP_LOCK_LEAF));
   {
@@ -100,7 +100,7 @@ TEST_F(FakePort, NothingSleepsOrAllocatesUnderALock) {
   EXPECT_THAT(violations(), ElementsAre(HasSubstr("kp_yield"), HasSubstr("new")));
 }
 
-TEST_F(FakePort, CountsWhatIsLeft) {
+TEST_F(SimulatedFabric, CountsWhatIsLeft) {
   connect(Personality::roce);
   EXPECT_THAT(fabric.leaks(), HasSubstr("2 kp_qp"));
 }

@@ -20,8 +20,7 @@ constexpr Case kCases[] = {
     {"ping_threads", "count=4,qps=2,threads=2,srq,local_dma_lkey", "local_dma_lkey"},
     {"ping_user", "count=2,validate", "", kUserSpace},
     {"ping_window_1", "count=2,mem_mode=mw,mw_type=1,validate", "", kUserSpace},
-    {"ping_window_2", "count=2,mem_mode=mw,server_inv,validate", "",
-     KP_FEATURE_FAST_REG | KP_FEATURE_WINDOWS},
+    {"ping_window_2", "count=2,mem_mode=mw,server_inv,validate", "", KP_FEATURE_FAST_REG | KP_FEATURE_MW},
     {"wlat", "wlat,count=3,txdepth=2,validate"},
     {"rlat", "rlat,count=2,validate"},
     {"slat", "slat,count=3,txdepth=1,validate"},
@@ -55,7 +54,7 @@ class Faults : public testing::TestWithParam<std::tuple<Case, Personality>> {
   struct Stage : World {
     explicit Stage(u64 seed = 0) : World(std::get<Personality>(GetParam()), seed) {
       fabric.features = workload().features;
-      fabric.device.capabilities |= KP_CAP_WINDOW_TYPE_1 | KP_CAP_WINDOW_TYPE_2;
+      fabric.device.capabilities |= KP_CAP_MW_TYPE_1 | KP_CAP_MW_TYPE_2;
     }
   };
 

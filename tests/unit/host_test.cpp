@@ -123,7 +123,7 @@ TEST_P(Host, AQuickDeviceGetsAllOfItsDepth) {
 }
 
 TEST(InFlight, ALongLinkIsNotTakenForAQueue) {
-  Figure quickest = kNever;
+  Counter quickest = kNever;
   InFlightLimit limit({.size = kMiB}, Device(), quickest, 1000);
   EXPECT_EQ(limit.limit(), 8U);
   for (int round = 0; round < 7; ++round) limit.completed(limit.limit(), 600 * kMillisecond);

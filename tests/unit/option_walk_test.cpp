@@ -55,8 +55,8 @@ class OptionWalk : public testing::TestWithParam<const char*> {
     const auto personality = random_.below(2) == 0 ? Personality::roce : Personality::iwarp;
     SCOPED_TRACE(fmt::format("server,{} and client,{}", atServer, atClient));
     const World world(personality, random_.below(1000));
-    fabric.features |= KP_FEATURE_WINDOWS;
-    fabric.device.capabilities |= KP_CAP_WINDOW_TYPE_1 | KP_CAP_WINDOW_TYPE_2;
+    fabric.features |= KP_FEATURE_MW;
+    fabric.device.capabilities |= KP_CAP_MW_TYPE_1 | KP_CAP_MW_TYPE_2;
 
     std::vector<std::pair<kp_opcode, bool>> kinds;
     fabric.faults.onTransfer = [&](fake::Transfer& transfer) {

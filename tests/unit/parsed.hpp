@@ -61,10 +61,10 @@ inline Proposal proposalOf(const Parsed& client) {
   return proposal;
 }
 
-// While one lives, the port has no fast registration.
+// While one lives, the backend has no fast registration.
 struct InUserSpace {
   ~InUserSpace() { fake::fabric.features = before; }
-  const u32 before = std::exchange(fake::fabric.features, KP_FEATURE_WINDOWS);
+  const u32 before = std::exchange(fake::fabric.features, KP_FEATURE_MW);
 };
 
 }  // namespace krping::test

@@ -126,7 +126,7 @@ TEST_P(Workloads, APersistentServerServesClientsAtOnce) {
 // As between a client in user space and the module.
 class Windows : public testing::Test {
  protected:
-  Windows() { fabric.features = KP_FEATURE_FAST_REG | KP_FEATURE_WINDOWS; }
+  Windows() { fabric.features = KP_FEATURE_FAST_REG | KP_FEATURE_MW; }
   World world;
 };
 
@@ -151,7 +151,7 @@ TEST_F(Windows, ARevokedKeyThatStillWorksFailsBothSides) {
 
 TEST_F(Windows, WhatCannotBindOneSaysWhatCan) {
   EXPECT_THAT(run(client("bw,mem_mode=mw")), Failed(EOPNOTSUPP, "only ping"));
-  fabric.device.capabilities &= ~KP_CAP_WINDOW_TYPE_2;
+  fabric.device.capabilities &= ~KP_CAP_MW_TYPE_2;
   EXPECT_THAT(run(client("mem_mode=mw")), Failed(EOPNOTSUPP, "no memory windows of type 2"));
   fabric.features = KP_FEATURE_FAST_REG;
   EXPECT_THAT(run(client("mem_mode=mw")), Failed(EOPNOTSUPP, "--user"));

@@ -8,7 +8,7 @@
 namespace krping::rdma_core {
 namespace {
 
-// mlx5 refuses any attribute that a transition has no use for, though an RC queue pair would need it.
+// mlx5 refuses any attribute that a transition has no use for, though an RC QP would need it.
 int maskFor(ibv_qp_state state) {
   switch (state) {
     case IBV_QPS_INIT: return IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT;

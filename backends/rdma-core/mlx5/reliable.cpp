@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A reliable queue pair whose every byte is placed by the adapter.
+// A reliable QP whose every byte is placed by the adapter.
 #include <infiniband/mlx5dv.h>
 
 #include "backends/rdma-core/handles.hpp"

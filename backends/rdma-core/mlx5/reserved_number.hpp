@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A queue pair number that belongs to no queue pair. The connection manager takes a second connection under
-// one number for a stale one, and DC has many connections to each queue pair.
+// A QP number that belongs to no QP. The connection manager takes a second connection under
+// one number for a stale one, and DC has many connections to each QP.
 #pragma once
 
 #include <infiniband/mlx5dv.h>

@@ -15,9 +15,9 @@ constexpr u32 kBatchBytes = 256 * kKiB;
 constexpr u32 kLongestBatch = 32;
 constexpr u32 kMailSlotSize = Buffer::kGuardBytes;
 
-bool pumps(const Config& config) { return config.role == Role::client || config.duplex; }
-bool sinks(const Config& config) { return config.role == Role::server || config.duplex; }
-bool receivesData(const Config& config) { return sinks(config) && config.op == Operation::send; }
+bool initiates(const Config& config) { return config.role == Role::client || config.duplex; }
+bool isTarget(const Config& config) { return config.role == Role::server || config.duplex; }
+bool receivesData(const Config& config) { return isTarget(config) && config.op == Operation::send; }
 
 // A note for each slot and every credit; the last note may still be on its way out as the next is staged.
 u32 mailSlots(const Config& config, const Device& device) {
@@ -28,8 +28,8 @@ class Bandwidth final : public Flow {
  public:
   explicit Bandwidth(const FlowContext& context) : Flow(context), mailbox_(connection_) {
     const auto wakeFlow = FunctionRef<Status()>::to<&Bandwidth::advance>(this);
-    if (pumps(config_)) pump_.emplace(context, mailbox_, wakeFlow);
-    if (sinks(config_)) sink_.emplace(context, wakeFlow);
+    if (initiates(config_)) initiator_.emplace(context, mailbox_, wakeFlow);
+    if (isTarget(config_)) target_.emplace(context, wakeFlow);
   }
 
   Status prepare() override {
@@ -38,60 +38,62 @@ class Bandwidth final : public Flow {
     report.note("post_list", config_.postList);
     report.note("cq_mod", config_.cqMod);
     report.note("inline", connection_.inlineBytes());
-    if (pump_) TRY(pump_->prepare());
-    return sink_ ? sink_->prepare() : Status();
+    if (initiator_) TRY(initiator_->prepare());
+    return target_ ? target_->prepare() : Status();
   }
 
-  Offer offer() const override { return sink_ ? sink_->offer() : Offer(); }
+  PeerBuffer peerBuffer() const override { return target_ ? target_->peerBuffer() : PeerBuffer(); }
 
-  Status arm(const Offer& peer) override {
-    if (pump_) TRY(pump_->arm(peer));
+  Status arm(const PeerBuffer& peer) override {
+    if (initiator_) TRY(initiator_->arm(peer));
     if (!needsCredits(config_)) return {};
     if (!receivesData(config_))
       return mailbox_.open(mailSlots(config_, connection_.device()), kMailSlotSize,
                            Mailbox::Reader::to<&Bandwidth::onMail>(this));
     const Guard guard(connection_.lock());
     connection_.onReceive(Callback::to<&Bandwidth::onReceive>(this));
-    return sink_->arm();
+    return target_->arm();
   }
 
   Status checkLanding(Role driver) const override {
-    if (driver == config_.role) return pump_->checkLanding();
-    return sink_ ? sink_->checkLanding() : Status();
+    if (driver == config_.role) return initiator_->checkLanding();
+    return target_ ? target_->checkLanding() : Status();
   }
 
   Status verify() override {
-    if (pump_ && index_ == 0) run_.report().note("depth", pump_->deepest());
-    if (pump_) TRY(pump_->verify());
-    return sink_ ? sink_->verify() : Status();
+    if (initiator_ && index_ == 0) run_.report().note("depth", initiator_->deepest());
+    if (initiator_) TRY(initiator_->verify());
+    return target_ ? target_->verify() : Status();
   }
 
-  u32 firstDepth() const override { return pump_->deepest(); }
-  bool observesPeer() const override { return sink_ && needsCredits(config_); }
+  u32 firstDepth() const override { return initiator_->deepest(); }
+  bool observesPeer() const override { return target_ && needsCredits(config_); }
 
  private:
   Status iterate(u64 /*now*/) override {
-    pump_->start();
+    initiator_->start();
     return advance();
   }
 
-  Status onCredit() { return pump_ ? pump_->takeCredit() : fail(EPROTO, "the client sent an empty message"); }
+  Status onCredit() {
+    return initiator_ ? initiator_->takeCredit() : fail(EPROTO, "the client sent an empty message");
+  }
 
-  Status onMail(ConstBytes message, const Completion& /*completion*/) {
+  Status onMail(ConstBytes message, const Wc& /*completion*/) {
     if (message.empty())
       TRY(onCredit());
-    else if (sink_ && message.size() == sizeof(u64))
-      TRY(sink_->takeNote(WireReader(message).take<u64>()));
+    else if (target_ && message.size() == sizeof(u64))
+      TRY(target_->takeNote(WireReader(message).take<u64>()));
     else
       return fail(EPROTO, "the peer sent a message of {} bytes that is no credit", message.size());
     return advance();
   }
 
-  Status onReceive(const Completion& completion) {
-    if (completion.byte_length != 0 || !pump_) {
-      TRY(sink_->takeSend(completion));
+  Status onReceive(const Wc& wc) {
+    if (wc.byte_length != 0 || !initiator_) {
+      TRY(target_->takeSend(wc));
     } else {
-      TRY(connection_.post(requestOf<Receive>(completion)));
+      TRY(connection_.post(cqeOf<Receive>(wc)));
       TRY(onCredit());
     }
     return advance();
@@ -99,30 +101,30 @@ class Bandwidth final : public Flow {
 
   // After every event: posts what may be posted, and hands the CPU what is due.
   Status advance() {
-    if (sink_) {
-      served_ = sink_->consumed();
-      TRY(sink_->postCredits());
+    if (target_) {
+      served_ = target_->consumed();
+      TRY(target_->postCredits());
     }
-    if (pump_) {
-      TRY(pump_->post());
-      if (pump_->finished() && !finished()) finish();
+    if (initiator_) {
+      TRY(initiator_->post());
+      if (initiator_->finished() && !finished()) finish();
     }
-    if (!config_.validate || crunching_) return {};
+    if (!config_.validate || processing_) return {};
 
-    const u64 due = (pump_ ? pump_->beginBacklog() : 0) + (sink_ ? sink_->beginBacklog() : 0);
-    crunching_ = due != 0;
-    return crunching_ ? offload(due * config_.size) : Status();
+    const u64 due = (initiator_ ? initiator_->beginBacklog() : 0) + (target_ ? target_->beginBacklog() : 0);
+    processing_ = due != 0;
+    return processing_ ? offload(due * config_.size) : Status();
   }
 
-  Status crunch() override {
-    if (pump_) TRY(pump_->crunch());
-    return sink_ ? sink_->crunch() : Status();
+  Status processData() override {
+    if (initiator_) TRY(initiator_->processData());
+    return target_ ? target_->processData() : Status();
   }
 
   Status resume() override {
-    crunching_ = false;
-    if (pump_) pump_->endBacklog();
-    if (sink_) TRY(sink_->endBacklog());
+    processing_ = false;
+    if (initiator_) initiator_->endBacklog();
+    if (target_) TRY(target_->endBacklog());
     return advance();
   }
 
@@ -131,29 +133,29 @@ class Bandwidth final : public Flow {
   }
 
   Mailbox mailbox_;
-  std::optional<Pump> pump_;
-  std::optional<Sink> sink_;
-  bool crunching_ = false;
+  std::optional<Initiator> initiator_;
+  std::optional<Target> target_;
+  bool processing_ = false;
 };
 
-Result<QueueShape> plan(Config& config, const Device& device) {
+Result<QpAttr> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
   const u32 batch = std::max(std::min({kBatchBytes / config.size, kLongestBatch, config.txdepth / 4}), 1U);
   if (config.postList == 0) config.postList = batch;
   if (config.cqMod == 0) config.cqMod = batch;
 
   const bool small = config.op != Operation::read && config.size <= kUsualInline;
-  QueueShape shape = basicShape(config, small && pumps(config) ? config.size : 0);
-  shape.reads = config.op == Operation::read ? config.txdepth : 1;
-  shape.sendDepth = kCreditsPerWindow + (pumps(config) ? config.txdepth : 0);
-  if (config.op == Operation::write) shape.sendDepth += dataSlots(config, device) + 1;  // notes, or the READ
+  QpAttr attr = basicQpAttr(config, small && initiates(config) ? config.size : 0);
+  attr.reads = config.op == Operation::read ? config.txdepth : 1;
+  attr.sendDepth = kCreditsPerWindow + (initiates(config) ? config.txdepth : 0);
+  if (config.op == Operation::write) attr.sendDepth += dataSlots(config, device) + 1;  // notes, or the READ
   if (receivesData(config))
-    shape.recvDepth = sinkSlots(config, device) + kCreditsPerWindow;
+    attr.recvDepth = sinkSlots(config, device) + kCreditsPerWindow;
   else if (needsCredits(config))
-    shape.recvDepth = mailSlots(config, device);
-  else if (!pumps(config))
-    shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
-  return shape;
+    attr.recvDepth = mailSlots(config, device);
+  else if (!initiates(config))
+    attr.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
+  return attr;
 }
 
 }  // namespace

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// bw: a Pump keeps transfers in flight towards the peer's Sink. With `duplex` each side has both.
+// bw: a Initiator keeps transfers in flight towards the peer's Sink. With `duplex` each side has both.
 //
-// SENDs, and WRITEs that are validated, need room at the sink. Its offer says how many slots it has, and it
-// gives them back in credits: each is a SEND of no bytes, worth a quarter of the slots. A sink cannot see a
-// WRITE arrive, so a pump whose WRITEs are validated follows each post with a note of how many it has made.
+// SENDs, and WRITEs that are validated, need room at the target. Its offer says how many slots it has, and it
+// gives them back in credits: each is a SEND of no bytes, worth a quarter of the slots. A target cannot see a
+// WRITE arrive, so an initiator whose WRITEs are validated follows each post with a note of how many it has
+// made.
 #pragma once
 
 #include "krping/verbs/mailbox.hpp"
@@ -27,7 +28,7 @@ inline u32 slotStride(const Config& config) {
 
 // Transfers that a side has separate room for. Without `validate` all go through the same memory.
 u32 dataSlots(const Config& config, const Device& device);
-// What a sink offers.
+// What a target offers.
 u32 sinkSlots(const Config& config, const Device& device);
 
 // Memory in which transfer n has slot n % slots.
@@ -62,12 +63,12 @@ struct Backlog {
   u64 target = 0;
 };
 
-class Pump : Pinned {
+class Initiator : Pinned {
  public:
-  Pump(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow);
+  Initiator(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow);
 
   Status prepare();
-  Status arm(const Offer& peer);
+  Status arm(const PeerBuffer& peer);
   Status verify() const { return ring_.memory().checkGuards("the local buffer"); }
   Status checkLanding() const;
   u32 deepest() const { return inFlight_.peak(); }
@@ -79,12 +80,12 @@ class Pump : Pinned {
 
   // With `validate`: fills sources ahead of their transfers, or checks sinks behind them.
   u64 beginBacklog();
-  Status crunch() const;
+  Status processData() const;
   void endBacklog() { backlog_.end(); }
 
  private:
   // A signalled request, whose completion stands for all before it.
-  struct Ticket : Request {
+  struct TrackedWr : Cqe {
     u64 upTo = 0;
     u64 postedAt = 0;
   };
@@ -95,7 +96,7 @@ class Pump : Pinned {
   void aim(std::span<WorkRequest> batch);
   void signal(WorkRequest& request, u64 upTo, u64 now);
   Status postNote();
-  Status onCompleted(const Completion& completion);
+  Status onCompleted(const Wc& wc);
 
   const Config& config_;
   Connection& connection_;
@@ -105,16 +106,16 @@ class Pump : Pinned {
   const FunctionRef<Status()> wakeFlow_;
 
   SlotRing ring_;
-  Offer peer_;
+  PeerBuffer peer_;
   Array<WorkRequest> requests_;
-  Memory* echo_ = nullptr;  // iWARP: the sink of the READ that shows that the last WRITE has arrived
+  Memory* echo_ = nullptr;  // iWARP: the target of the READ that shows that the last WRITE has arrived
   Backlog backlog_;
 
   InFlightLimit inFlight_;
-  Array<Ticket> tickets_;
-  u32 oldestTicket_ = 0;
-  u32 nextTicket_ = 0;
-  u32 ticketsOut_ = 0;
+  Array<TrackedWr> tracked_;
+  u32 oldestTracked_ = 0;
+  u32 nextTracked_ = 0;
+  u32 trackedOut_ = 0;
   u32 unsignalled_ = 0;
 
   // Counts of transfers, with the warm-up.
@@ -125,23 +126,23 @@ class Pump : Pinned {
   bool started_ = false;
 };
 
-class Sink : Pinned {
+class Target : Pinned {
  public:
-  Sink(const FlowContext& context, FunctionRef<Status()> wakeFlow);
+  Target(const FlowContext& context, FunctionRef<Status()> wakeFlow);
 
   Status prepare();
-  Offer offer() const;
+  PeerBuffer peerBuffer() const;
   Status arm();
   Status checkLanding() const;
   Status verify() const;
 
-  Status takeSend(const Completion& completion);
+  Status takeSend(const Wc& wc);
   Status takeNote(u64 written);
   Status postCredits();
   u64 consumed() const { return backlog_.done; }
 
   u64 beginBacklog() { return backlog_.begin(arrived_); }
-  Status crunch() const;
+  Status processData() const;
   Status endBacklog();
 
  private:
@@ -149,7 +150,7 @@ class Sink : Pinned {
   Status prepareReceives();
   Receive*& arrival(u64 transfer) const { return arrivals_[transfer % arrivals_.size()]; }
   void account();
-  Status onCreditSent(const Completion& completion);
+  Status onCreditSent(const Wc& wc);
 
   const Config& config_;
   Connection& connection_;
@@ -162,7 +163,7 @@ class Sink : Pinned {
   Array<Receive> receives_;
   Array<Receive*> arrivals_;
   Backlog backlog_;
-  Request creditSent_;
+  Cqe creditSent_;
   u32 creditsInFlight_ = 0;
   u64 arrived_ = 0;
   u64 credited_ = 0;

@@ -17,7 +17,7 @@ constexpr Traffic trafficOf(Operation op) {
 
 }  // namespace
 
-Pump::Pump(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow)
+Initiator::Initiator(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow)
     : config_(context.config),
       connection_(context.connection),
       meter_(context.meter),
@@ -27,7 +27,7 @@ Pump::Pump(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wak
       inFlight_(config_, connection_.device(), context.quickest, config_.txdepth),
       total_(config_.count != 0 ? meter_.warmup() + context.quota : kNever) {}
 
-Status Pump::prepare() {
+Status Initiator::prepare() {
   const Device& device = connection_.device();
   TRY(ring_.allocate(connection_, config_, config_.op == Operation::read ? device.readSinkAccess() : 0));
   if (config_.op != Operation::read) ring_.fill(0, patternOf(config_, index_, config_.role, 0));
@@ -35,17 +35,18 @@ Status Pump::prepare() {
     echo_ = TRY(connection_.allocate(1, device.readSinkAccess()));
 
   TRY(requests_.allocate(config_.postList));
-  TRY(tickets_.allocate(config_.txdepth));
-  for (Ticket& ticket : tickets_) {
-    ticket.name = nameOf(opcodeOf(config_.op));
-    ticket.callback = Callback::to<&Pump::onCompleted>(this);
+  TRY(tracked_.allocate(config_.txdepth));
+  for (TrackedWr& tracked : tracked_) {
+    tracked.name = nameOf(opcodeOf(config_.op));
+    tracked.callback = Callback::to<&Initiator::onCompleted>(this);
   }
   return {};
 }
 
-Status Pump::arm(const Offer& peer) {
+Status Initiator::arm(const PeerBuffer& peer) {
   const u64 lastSlot = config_.validate && peer.slots != 0 ? peer.slots - 1 : 0;
-  TRY(checkOffer(peer, config_.op == Operation::send ? 0 : lastSlot * slotStride(config_) + config_.size));
+  TRY(checkPeerBuffer(peer,
+                      config_.op == Operation::send ? 0 : lastSlot * slotStride(config_) + config_.size));
   peer_ = peer;
   if (needsCredits(config_)) credited_ = peer.slots;
 
@@ -55,13 +56,13 @@ Status Pump::arm(const Offer& peer) {
   return {};
 }
 
-Status Pump::checkLanding() const {
+Status Initiator::checkLanding() const {
   if (config_.op != Operation::read) return {};
   return patternOf(config_, index_, peerOf(config_.role), 0)
       .checkLanded(ring_.memory().peek(0, config_.size));
 }
 
-Status Pump::takeCredit() {
+Status Initiator::takeCredit() {
   if (credited_ == kNever || credited_ + creditWorth(peer_.slots) > posted_ + peer_.slots)
     return fail(EPROTO, "the peer gave credit for transfers that were never made");
   credited_ += creditWorth(peer_.slots);
@@ -69,19 +70,19 @@ Status Pump::takeCredit() {
 }
 
 // How far posting may go, but for the depth of the send queue. The warm-up drains before the clock starts.
-u64 Pump::allowance() const {
+u64 Initiator::allowance() const {
   u64 allowed = std::min(meter_.warm() ? total_ : meter_.warmup(), credited_);
   if (config_.validate) allowed = std::min(allowed, backlog_.done + (checksReads() ? ring_.slots() : 0));
   return allowed;
 }
 
-Status Pump::post() {
+Status Initiator::post() {
   if (!started_) return {};
   const u64 allowed = allowance();
   while (posted_ < allowed) {
     const u64 room = completed_ + inFlight_.limit() - posted_;
     const u64 wanted = std::min<u64>(allowed - posted_, config_.postList);
-    if (room < wanted && ticketsOut_ != 0) break;
+    if (room < wanted && trackedOut_ != 0) break;
     const u64 count = std::min(room, wanted);
     TRY(postBatch(static_cast<u32>(count), count == room || posted_ + count == allowed));
   }
@@ -89,7 +90,7 @@ Status Pump::post() {
 }
 
 // `last`: nothing can follow for now, so the batch must end in a completion.
-Status Pump::postBatch(u32 count, bool last) {
+Status Initiator::postBatch(u32 count, bool last) {
   const std::span<WorkRequest> batch = requests_.span().first(count);
   if (config_.validate) aim(batch);
 
@@ -120,7 +121,7 @@ Status Pump::postBatch(u32 count, bool last) {
   return config_.validate && config_.op == Operation::write ? postNote() : Status();
 }
 
-void Pump::aim(std::span<WorkRequest> batch) {
+void Initiator::aim(std::span<WorkRequest> batch) {
   u64 transfer = posted_;
   for (WorkRequest& request : batch) {
     const u32 offset = ring_.offsetOf(transfer);
@@ -131,38 +132,37 @@ void Pump::aim(std::span<WorkRequest> batch) {
   }
 }
 
-void Pump::signal(WorkRequest& request, u64 upTo, u64 now) {
-  Ticket& ticket = tickets_[nextTicket_];
-  if (++nextTicket_ == tickets_.size()) nextTicket_ = 0;
-  ++ticketsOut_;
-  ticket.upTo = upTo;
-  ticket.postedAt = now;
-  request.signalled(ticket);
+void Initiator::signal(WorkRequest& request, u64 upTo, u64 now) {
+  TrackedWr& tracked = tracked_[nextTracked_];
+  if (++nextTracked_ == tracked_.size()) nextTracked_ = 0;
+  ++trackedOut_;
+  tracked.upTo = upTo;
+  tracked.postedAt = now;
+  request.signalled(tracked);
 }
 
 // Unsignalled: the next transfer's completion frees its slot.
-Status Pump::postNote() {
+Status Initiator::postNote() {
   std::array<u8, sizeof posted_> note{};
   WireWriter(note).put(posted_);
   WorkRequest request = notes_.stage(note);
   return connection_.post(request);
 }
 
-Status Pump::onCompleted(const Completion& completion) {
-  const Ticket& ticket = tickets_[oldestTicket_];
-  if (ticketsOut_ == 0 || completion.cqe != &ticket) [[unlikely]]
+Status Initiator::onCompleted(const Wc& wc) {
+  const TrackedWr& tracked = tracked_[oldestTracked_];
+  if (trackedOut_ == 0 || wc.cqe != &tracked) [[unlikely]]
     return fail(Symptom::order, "a {} completed out of order: transfer {}'s completion came, not {}'s",
-                ticket.name, requestOf<Ticket>(completion).upTo,
-                ticketsOut_ != 0 ? ticket.upTo : posted_ + 1);
-  if (++oldestTicket_ == tickets_.size()) oldestTicket_ = 0;
-  --ticketsOut_;
+                tracked.name, cqeOf<TrackedWr>(wc).upTo, trackedOut_ != 0 ? tracked.upTo : posted_ + 1);
+  if (++oldestTracked_ == tracked_.size()) oldestTracked_ = 0;
+  --trackedOut_;
 
   const u64 now = kp_now_ns();
-  const u64 count = ticket.upTo - std::exchange(completed_, ticket.upTo);
+  const u64 count = tracked.upTo - std::exchange(completed_, tracked.upTo);
   meter_.count(trafficOf(config_.op), config_.size, count);
-  meter_.sample(now - ticket.postedAt);
+  meter_.sample(now - tracked.postedAt);
   meter_.complete(now, count * config_.size, count);
-  inFlight_.completed(static_cast<u32>(count), now - ticket.postedAt);
+  inFlight_.completed(static_cast<u32>(count), now - tracked.postedAt);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.
   if (config_.duration != 0 && meter_.warm() && now - meter_.begin() >= config_.duration)
@@ -170,12 +170,12 @@ Status Pump::onCompleted(const Completion& completion) {
   return wakeFlow_();
 }
 
-u64 Pump::beginBacklog() {
+u64 Initiator::beginBacklog() {
   return backlog_.begin(
       checksReads() ? completed_ : std::max(backlog_.done, std::min(completed_ + ring_.slots(), total_)));
 }
 
-Status Pump::crunch() const {
+Status Initiator::processData() const {
   for (u64 transfer = backlog_.done; transfer < backlog_.target; ++transfer) {
     if (checksReads())
       TRY(ring_.check(transfer, patternOf(config_, index_, peerOf(config_.role), transfer % peer_.slots)));

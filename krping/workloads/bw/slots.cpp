@@ -8,14 +8,14 @@ namespace {
 
 constexpr u64 kRingBytes = kMiB;
 constexpr u32 kMostDataSlots = 64;
-// Up to here a sink posts twice the pump's depth, so that the pump does not wait for credits.
+// Up to here a target posts twice the initiator's depth, so that the initiator does not wait for credits.
 constexpr u32 kMostSpareReceives = 256;
 
 }  // namespace
 
 u32 dataSlots(const Config& config, const Device& device) {
   if (!config.validate) return 1;
-  const u64 fitting = std::min(kRingBytes, device.maxRegion()) / slotStride(config);
+  const u64 fitting = std::min(kRingBytes, device.maxMrLength()) / slotStride(config);
   return static_cast<u32>(std::clamp<u64>(fitting, 1, std::min(config.txdepth, kMostDataSlots)));
 }
 

@@ -5,16 +5,16 @@
 
 namespace krping::bandwidth {
 
-Sink::Sink(const FlowContext& context, FunctionRef<Status()> wakeFlow)
+Target::Target(const FlowContext& context, FunctionRef<Status()> wakeFlow)
     : config_(context.config),
       connection_(context.connection),
       meter_(context.meter),
       index_(context.index),
       wakeFlow_(wakeFlow),
       slots_(sinkSlots(config_, connection_.device())),
-      creditSent_("a credit's SEND", Callback::to<&Sink::onCreditSent>(this)) {}
+      creditSent_("a credit's SEND", Callback::to<&Target::onCreditSent>(this)) {}
 
-Status Sink::prepare() {
+Status Target::prepare() {
   if (config_.op == Operation::send) return prepareReceives();
   if (config_.op == Operation::write) {
     const u32 reading = connection_.device().iwarp() ? KP_ACCESS_REMOTE_READ : 0;
@@ -25,8 +25,8 @@ Status Sink::prepare() {
   return {};
 }
 
-// With `duplex`, the credits for this side's pump come in through the same receives.
-Status Sink::prepareReceives() {
+// With `duplex`, the credits for this side's initiator come in through the same receives.
+Status Target::prepareReceives() {
   TRY(receives_.allocate(slots_ + (config_.duplex ? kCreditsPerWindow : 0)));
   TRY(arrivals_.allocate(slots_));
   const Memory* memory = nullptr;
@@ -38,16 +38,16 @@ Status Sink::prepareReceives() {
   return {};
 }
 
-Offer Sink::offer() const {
+PeerBuffer Target::peerBuffer() const {
   return {config_.op == Operation::send ? RemoteBuffer() : ring_.memory().advert(), slots_};
 }
 
-Status Sink::arm() {
+Status Target::arm() {
   for (Receive& receive : receives_) TRY(connection_.post(receive));
   return {};
 }
 
-Status Sink::checkLanding() const {
+Status Target::checkLanding() const {
   switch (config_.op) {
     case Operation::write: return expected(0).checkLanded(ring_.memory().peek(0, config_.size));
     case Operation::send: return checkReceived(connection_, *receives_[0].memory, expected(0));
@@ -55,18 +55,18 @@ Status Sink::checkLanding() const {
   }
 }
 
-Status Sink::verify() const {
+Status Target::verify() const {
   if (config_.op != Operation::send) return ring_.memory().checkGuards("the target");
   for (const Receive& receive : receives_.span().first(config_.validate ? receives_.size() : 1))
     TRY(receive.memory->checkGuards("a receive buffer"));
   return {};
 }
 
-Status Sink::takeSend(const Completion& completion) {
-  TRY(checkReceivedLength(completion, config_.size, arrived_));
+Status Target::takeSend(const Wc& wc) {
+  TRY(checkReceivedLength(wc, config_.size, arrived_));
   if (arrived_ == credited_ + slots_)
     return fail(EPROTO, "the peer sent transfer {} without credit", arrived_);
-  auto& receive = requestOf<Receive>(completion);
+  auto& receive = cqeOf<Receive>(wc);
   if (config_.validate) {
     arrival(arrived_++) = &receive;
     return {};
@@ -76,7 +76,7 @@ Status Sink::takeSend(const Completion& completion) {
   return connection_.post(receive);
 }
 
-Status Sink::takeNote(u64 written) {
+Status Target::takeNote(u64 written) {
   if (written <= arrived_ || written > credited_ + slots_)
     return fail(EPROTO, "the peer claims {} WRITEs, after {} and with credit for {}", written, arrived_,
                 credited_ + slots_);
@@ -84,7 +84,7 @@ Status Sink::takeNote(u64 written) {
   return {};
 }
 
-Status Sink::crunch() const {
+Status Target::processData() const {
   for (u64 transfer = backlog_.done; transfer < backlog_.target; ++transfer) {
     if (config_.op == Operation::write) {
       TRY(ring_.check(transfer, expected(transfer)));
@@ -97,7 +97,7 @@ Status Sink::crunch() const {
   return {};
 }
 
-Status Sink::endBacklog() {
+Status Target::endBacklog() {
   while (backlog_.done < backlog_.target) {
     if (config_.op == Operation::send) TRY(connection_.post(*arrival(backlog_.done)));
     account();
@@ -105,14 +105,14 @@ Status Sink::endBacklog() {
   return {};
 }
 
-// With `duplex` the meter's iterations are the pump's.
-void Sink::account() {
+// With `duplex` the meter's iterations are the initiator's.
+void Target::account() {
   const bool warm = backlog_.done++ >= meter_.warmup();
   if (warm && config_.op == Operation::send) meter_.countAlways(Traffic::recv, config_.size);
   if (!config_.duplex) meter_.complete(kp_now_ns(), config_.size);
 }
 
-Status Sink::postCredits() {
+Status Target::postCredits() {
   while (backlog_.done >= credited_ + creditWorth(slots_) && creditsInFlight_ < kCreditsPerWindow) {
     credited_ += creditWorth(slots_);
     ++creditsInFlight_;
@@ -121,7 +121,7 @@ Status Sink::postCredits() {
   return {};
 }
 
-Status Sink::onCreditSent(const Completion& /*completion*/) {
+Status Target::onCreditSent(const Wc& /*completion*/) {
   if (creditsInFlight_ == 0) return fail(Symptom::extraCompletion, "one SEND completed twice");
   --creditsInFlight_;
   return wakeFlow_();

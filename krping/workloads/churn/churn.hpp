@@ -11,12 +11,12 @@
 namespace krping {
 
 // One short connection, from either side.
-struct Visit : Pinned {
+struct ChurnConnection : Pinned {
   // The client goes through all of them, and the server through the last three.
   enum class Step : u8 { address, route, queuePair, connect, ping, teardown };
   static constexpr size_t kSteps = 6;
 
-  // Makes the queue pair and the buffer, whose first half receives and whose second half sends.
+  // Makes the QP and the buffer, whose first half receives and whose second half sends.
   Status equip(const Config& config, const Waiter& waiter);
   // The message that has arrived.
   Status check(const Config& config, Role author) const;
@@ -30,10 +30,10 @@ struct Visit : Pinned {
   u64 since = 0;  // when the step began
   std::atomic<bool> received = false;
   bool nudged = false;
-  Visit* next = nullptr;
+  ChurnConnection* next = nullptr;
 
  private:
-  Status onReceive(const Completion& completion);
+  Status onReceive(const Wc& wc);
 
   const Waiter* waiter_ = nullptr;
   Memory* memory_ = nullptr;
@@ -48,11 +48,11 @@ class ChurnFlow : public Flow {
   Status prepare() override;
   Status perform() final;
   u32 firstDepth() const final { return config_.qps; }
-  bool close(u64 timeout) final { return venue_.close(timeout); }
+  bool close(u64 timeout) final { return churnEndpoint_.close(timeout); }
 
  protected:
-  // A greeting's Offer says which visit it is, and whether it will be seen through.
-  static Offer ticket(u64 number, bool abandoned) { return {{.addr = number}, abandoned ? 0U : 1U}; }
+  // A connect data's PeerBuffer says which connection it is, and whether it will be seen through.
+  static PeerBuffer label(u64 number, bool abandoned) { return {{.addr = number}, abandoned ? 0U : 1U}; }
 
   // Takes every step that needs no waiting. False if there was none.
   virtual Result<bool> advance(u64 now) = 0;
@@ -60,15 +60,15 @@ class ChurnFlow : public Flow {
   virtual Status conclude() = 0;
   // However the run ends.
   virtual void noteFigures() = 0;
-  virtual Status onLastWord(ConstBytes message, const Completion& completion);
+  virtual Status onLastWord(ConstBytes message, const Wc& wc);
 
-  // Disconnects, and frees the visit if the driver has given back its requests.
-  Result<bool> dismiss(Visit& visit, u64 now);
+  // Disconnects, and frees the connection if the driver has given back its requests.
+  Result<bool> dismiss(ChurnConnection& churned, u64 now);
 
   const u64 clientId_;
   Mailbox mailbox_;
-  List<Visit> visits_;
-  Endpoint venue_;
+  List<ChurnConnection> churned_;
+  Endpoint churnEndpoint_;
 
  private:
   Status loop();

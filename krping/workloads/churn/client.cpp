@@ -7,7 +7,7 @@
 namespace krping {
 namespace {
 
-using Step = Visit::Step;
+using Step = ChurnConnection::Step;
 using Stage = Connection::Stage;
 
 constexpr u64 kNudgeAfter = 200 * kMillisecond;
@@ -20,7 +20,7 @@ struct StepNames {
 };
 
 #define STEP(key, awaited) {awaited, key "_p50_ns", key "_p99_ns", key "_max_ns"}
-constexpr std::array<StepNames, Visit::kSteps> kStepNames{{
+constexpr std::array<StepNames, ChurnConnection::kSteps> kStepNames{{
     STEP("address", "address"),
     STEP("route", "route"),
     STEP("qp", "queue pair"),
@@ -36,7 +36,7 @@ class ChurnClient final : public ChurnFlow {
 
   Status prepare() override {
     if (config_.delay != 0) endpoint_.tickWithin(std::max(config_.delay / 8, 100 * kMicrosecond));
-    TRY(times_.allocate(Visit::kSteps));
+    TRY(times_.allocate(ChurnConnection::kSteps));
     return ChurnFlow::prepare();
   }
 
@@ -44,7 +44,7 @@ class ChurnClient final : public ChurnFlow {
   bool wantsMore(u64 now) const {
     return !exhausted(now) && (config_.count == 0 || begun_ < meter_.warmup() + quota_);
   }
-  bool over() const override { return visits_.empty() && !wantsMore(kp_now_ns()); }
+  bool over() const override { return churned_.empty() && !wantsMore(kp_now_ns()); }
   // Half of it is left for requests that were abandoned.
   bool crowdsBacklog(u32 connecting) const {
     return connection_.device().iwarp() && connecting >= Listener::kOneClientsBacklog / 2;
@@ -53,110 +53,113 @@ class ChurnClient final : public ChurnFlow {
   Result<bool> advance(u64 now) override {
     bool moved = false;
     u32 connecting = 0;
-    for (auto next = visits_.begin(); next != visits_.end();) {
-      Visit& visit = *next;
+    for (auto next = churned_.begin(); next != churned_.end();) {
+      ChurnConnection& churned = *next;
       ++next;
-      connecting += visit.step < Step::ping ? 1 : 0;
-      moved |= TRY(step(visit, kp_now_ns()));
+      connecting += churned.step < Step::ping ? 1 : 0;
+      moved |= TRY(step(churned, kp_now_ns()));
       run_.pulse(kp_now_ns());
     }
-    if (visits_.size() == config_.qps || now < nextAt_ || !wantsMore(now) || crowdsBacklog(connecting))
+    if (churned_.size() == config_.qps || now < nextAt_ || !wantsMore(now) || crowdsBacklog(connecting))
       return moved;
     TRY(begin());
     return true;
   }
 
   Status begin() {
-    Visit& visit = visits_.push(TRY(make<Visit>()));
-    visit.number = begun_++;
+    ChurnConnection& churned = churned_.push(TRY(make<ChurnConnection>()));
+    churned.number = begun_++;
     if (random_.below(100) < config_.abandon)
-      visit.abandonAt = static_cast<Step>(random_.below(Visit::kSteps - 1));
-    visit.began = visit.since = kp_now_ns();
-    if (config_.delay != 0) nextAt_ = visit.began + config_.delay;
-    visit.connection = TRY(venue_.startResolving(routeTo(config_)));
+      churned.abandonAt = static_cast<Step>(random_.below(ChurnConnection::kSteps - 1));
+    churned.began = churned.since = kp_now_ns();
+    if (config_.delay != 0) nextAt_ = churned.began + config_.delay;
+    churned.connection = TRY(churnEndpoint_.startResolving(routeTo(config_)));
     return {};
   }
 
-  Result<bool> step(Visit& visit, u64 now) {
-    if (visit.step == Step::teardown) return tearDown(visit, now);
-    if (visit.step == visit.abandonAt) {
-      enter(visit, Step::teardown);
+  Result<bool> step(ChurnConnection& churned, u64 now) {
+    if (churned.step == Step::teardown) return tearDown(churned, now);
+    if (churned.step == churned.abandonAt) {
+      enter(churned, Step::teardown);
       return true;
     }
-    const Status healthy = visit.connection->health();
-    if (ready(visit)) {
-      TRY(proceedFrom(visit));
+    const Status healthy = churned.connection->health();
+    if (ready(churned)) {
+      TRY(proceedFrom(churned));
       return true;
     }
-    if (visit.connection->rejected()) TRY(refusal(visit));
+    if (churned.connection->rejected()) TRY(refusal(churned));
     TRY(healthy);
-    if (visit.step == Step::ping && now > visit.since + kNudgeAfter) TRY(nudge(visit));
-    if (now < visit.since + config_.timeout) return false;
+    if (churned.step == Step::ping && now > churned.since + kNudgeAfter) TRY(nudge(churned));
+    if (now < churned.since + config_.timeout) return false;
     return fail(ETIMEDOUT, "no {} within {t}, on connection {}",
-                kStepNames[static_cast<size_t>(visit.step)].awaited, config_.timeout, visit.number);
+                kStepNames[static_cast<size_t>(churned.step)].awaited, config_.timeout, churned.number);
   }
 
-  static Status nudge(Visit& visit) {
-    if (!visit.connection->device().quirks().missesFirstMessage || std::exchange(visit.nudged, true))
+  static Status nudge(ChurnConnection& churned) {
+    if (!churned.connection->device().quirks().missesFirstMessage || std::exchange(churned.nudged, true))
       return {};
     WorkRequest nothing(KP_OP_WRITE);
-    const Guard guard(visit.connection->lock());
-    return visit.connection->post(nothing);
+    const Guard guard(churned.connection->lock());
+    return churned.connection->post(nothing);
   }
 
   // A server that refuses is ending its run, and will say why.
-  static Status refusal(const Visit& visit) {
-    const Status explained = decodeRefusal(visit.connection->peerData());
-    return Failure((explained ? visit.connection->health() : explained).error().asSecondary());
+  static Status refusal(const ChurnConnection& churned) {
+    const Status explained = decodeRefusal(churned.connection->peerData());
+    return Failure((explained ? churned.connection->health() : explained).error().asSecondary());
   }
 
-  static bool ready(const Visit& visit) {
-    const Stage stage = visit.connection->stage();
-    switch (visit.step) {
+  static bool ready(const ChurnConnection& churned) {
+    const Stage stage = churned.connection->stage();
+    switch (churned.step) {
       case Step::address: return stage == Stage::addressResolved;
       case Step::route: return stage == Stage::routeResolved;
       case Step::connect: return stage == Stage::established;
-      case Step::ping: return visit.received;
+      case Step::ping: return churned.received;
       default: return true;
     }
   }
 
   // Each step's time includes the call that starts it.
-  Status proceedFrom(Visit& visit) {
-    switch (visit.step) {
-      case Step::address: enter(visit, Step::route); return venue_.resolveRoute(*visit.connection);
+  Status proceedFrom(ChurnConnection& churned) {
+    switch (churned.step) {
+      case Step::address:
+        enter(churned, Step::route);
+        return churnEndpoint_.resolveRoute(*churned.connection);
       case Step::route:
-        enter(visit, Step::queuePair);
-        TRY(visit.equip(config_, run_.waiter()));
-        if (visit.abandonAt == Step::queuePair) return {};
-        enter(visit, Step::connect);
-        return connect(visit);
-      case Step::connect: enter(visit, Step::ping); return visit.send(config_, Role::client);
-      default: enter(visit, Step::teardown); return visit.check(config_, Role::server);
+        enter(churned, Step::queuePair);
+        TRY(churned.equip(config_, run_.waiter()));
+        if (churned.abandonAt == Step::queuePair) return {};
+        enter(churned, Step::connect);
+        return connect(churned);
+      case Step::connect: enter(churned, Step::ping); return churned.send(config_, Role::client);
+      default: enter(churned, Step::teardown); return churned.check(config_, Role::server);
     }
   }
 
-  [[gnu::noinline]] Status connect(const Visit& visit) const {
-    const Greeting greeting{Test::churn, 1, clientId_, ticket(visit.number, visit.abandonAt.has_value())};
-    return visit.connection->connect(encode(greeting).bytes());
+  [[gnu::noinline]] Status connect(const ChurnConnection& churned) const {
+    const ConnectData connectData{Test::churn, 1, clientId_,
+                                  label(churned.number, churned.abandonAt.has_value())};
+    return churned.connection->connect(encode(connectData).bytes());
   }
 
-  void enter(Visit& visit, Step next) {
+  void enter(ChurnConnection& churned, Step next) {
     const u64 now = kp_now_ns();
-    if (!visit.abandonAt) time(visit.step, now - visit.since);
-    visit.step = next;
-    visit.since = now;
+    if (!churned.abandonAt) time(churned.step, now - churned.since);
+    churned.step = next;
+    churned.since = now;
   }
 
   void time(Step step, u64 elapsed) {
     if (meter_.warm()) times_[static_cast<size_t>(step)].add(elapsed);
   }
 
-  Result<bool> tearDown(Visit& visit, u64 now) {
-    const u64 began = visit.began;
-    const u64 since = visit.since;
-    const bool abandoned = visit.abandonAt.has_value();
-    if (!TRY(dismiss(visit, now))) return false;
+  Result<bool> tearDown(ChurnConnection& churned, u64 now) {
+    const u64 began = churned.began;
+    const u64 since = churned.since;
+    const bool abandoned = churned.abandonAt.has_value();
+    if (!TRY(dismiss(churned, now))) return false;
 
     const u64 ended = kp_now_ns();
     const Guard guard(connection_.lock());
@@ -181,7 +184,7 @@ class ChurnClient final : public ChurnFlow {
 
   void noteFigures() override {
     run_.report().note("abandoned", abandoned_);
-    for (size_t step = 0; step < Visit::kSteps; ++step) {
+    for (size_t step = 0; step < ChurnConnection::kSteps; ++step) {
       const LatencySummary summary = Histogram::summarise(times_.span().subspan(step, 1));
       if (summary.samples == 0) continue;
       run_.report().note(kStepNames[step].p50, summary.p50);

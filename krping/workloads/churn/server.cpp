@@ -7,23 +7,23 @@
 namespace krping {
 namespace {
 
-using Step = Visit::Step;
+using Step = ChurnConnection::Step;
 
 // A client's connection ends before ours does, so we hold more than `qps`. Requests beyond that wait.
-constexpr u32 kSpareVisits = 256;
+constexpr u32 kSpareConnections = 256;
 constexpr u32 kWaitingRequests = 4 * kMaxQps;
 
 class ChurnServer final : public ChurnFlow {
  public:
   using ChurnFlow::ChurnFlow;
 
-  Status arm(const Offer& /*peer*/) override {
-    run_.inbox().expect(clientId_, kWaitingRequests);
+  Status arm(const PeerBuffer& /*peer*/) override {
+    run_.connectQueue().expect(clientId_, kWaitingRequests);
     return {};
   }
 
  private:
-  Status onLastWord(ConstBytes message, const Completion& /*completion*/) override {
+  Status onLastWord(ConstBytes message, const Wc& /*completion*/) override {
     if (heardLastWord_ || message.size() < sizeof(claimed_))
       return fail(EPROTO, "the client ended its churn twice, or without a count");
     claimed_ = WireReader(message).take<u64>();
@@ -43,68 +43,68 @@ class ChurnServer final : public ChurnFlow {
 
   Result<bool> advance(u64 now) override {
     bool moved = false;
-    for (auto next = visits_.begin(); next != visits_.end();) {
-      Visit& visit = *next;
+    for (auto next = churned_.begin(); next != churned_.end();) {
+      ChurnConnection& churned = *next;
       ++next;
-      moved |= TRY(visit.step == Step::teardown ? dismiss(visit, now) : step(visit, now));
+      moved |= TRY(churned.step == Step::teardown ? dismiss(churned, now) : step(churned, now));
       run_.pulse(kp_now_ns());
     }
-    if (visits_.size() >= config_.qps + kSpareVisits) return moved;
+    if (churned_.size() >= config_.qps + kSpareConnections) return moved;
 
-    const Owned<Knock> knock = run_.inbox().take();
-    if (!knock) return moved;
-    run_.inbox().expectOneMore();
-    TRY(answer(*knock));
+    const Owned<ConnectRequest> request = run_.connectQueue().take();
+    if (!request) return moved;
+    run_.connectQueue().expectOneMore();
+    TRY(answer(*request));
     return true;
   }
 
-  Status answer(Knock& knock) {
-    Greeting greeting;
-    decode(knock.data, greeting);
-    Visit& visit = visits_.push(TRY(make<Visit>()));
-    visit.number = greeting.offer.buffer.addr;
-    if (greeting.offer.slots == 0) visit.abandonAt = Step::connect;
-    visit.step = Step::connect;
-    visit.connection = TRY(venue_.adopt(knock));
-    const Status equipped = visit.equip(config_, run_.waiter());
-    visit.since = kp_now_ns();
+  Status answer(ConnectRequest& request) {
+    ConnectData connectData;
+    decode(request.data, connectData);
+    ChurnConnection& churned = churned_.push(TRY(make<ChurnConnection>()));
+    churned.number = connectData.peerBuffer.buffer.addr;
+    if (connectData.peerBuffer.slots == 0) churned.abandonAt = Step::connect;
+    churned.step = Step::connect;
+    churned.connection = TRY(churnEndpoint_.adopt(request));
+    const Status equipped = churned.equip(config_, run_.waiter());
+    churned.since = kp_now_ns();
 
-    const Status accepted = equipped ? visit.connection->accept({}) : equipped;
-    if (accepted || !visit.abandonAt) return accepted;
+    const Status accepted = equipped ? churned.connection->accept({}) : equipped;
+    if (accepted || !churned.abandonAt) return accepted;
     // Any call may fail for a request that has been withdrawn.
-    visit.step = Step::teardown;
+    churned.step = Step::teardown;
     return {};
   }
 
-  Result<bool> step(Visit& visit, u64 now) {
-    const Status healthy = visit.connection->health();
-    if (visit.step == Step::connect && visit.received) {
-      TRY(echo(visit));
+  Result<bool> step(ChurnConnection& churned, u64 now) {
+    const Status healthy = churned.connection->health();
+    if (churned.step == Step::connect && churned.received) {
+      TRY(echo(churned));
       return true;
     }
-    if (healthy && now < visit.since + config_.timeout) return false;
+    if (healthy && now < churned.since + config_.timeout) return false;
 
     // The client says if its answer did not come. siw may fail a SEND whose receiver has already hung up.
-    const bool matters = !visit.abandonAt && visit.step == Step::connect;
+    const bool matters = !churned.abandonAt && churned.step == Step::connect;
     if (!healthy && !healthy.error().isSecondary() && matters) return Failure(healthy.error());
     missed_ += healthy ? 1 : 0;
-    visit.step = Step::teardown;
-    visit.since = now;
+    churned.step = Step::teardown;
+    churned.since = now;
     return true;
   }
 
-  Status echo(Visit& visit) {
-    visit.step = Step::ping;
-    visit.since = kp_now_ns();
-    TRY(visit.check(config_, Role::client));
-    const Status sent = visit.send(config_, Role::server);
-    if (visit.abandonAt) return {};
+  Status echo(ChurnConnection& churned) {
+    churned.step = Step::ping;
+    churned.since = kp_now_ns();
+    TRY(churned.check(config_, Role::client));
+    const Status sent = churned.send(config_, Role::server);
+    if (churned.abandonAt) return {};
 
     ++echoes_;
     const Guard guard(connection_.lock());
     meter_.count(Traffic::recv, config_.size);
     meter_.count(Traffic::send, config_.size);
-    meter_.complete(visit.since, 0);
+    meter_.complete(churned.since, 0);
     return sent;
   }
 

@@ -16,7 +16,7 @@ namespace krping {
 
 class InFlightLimit {
  public:
-  InFlightLimit(const Config& config, const Device& device, Figure& quickest, u32 depth)
+  InFlightLimit(const Config& config, const Device& device, Counter& quickest, u32 depth)
       : most_(depth),
         least_(std::clamp(std::min(kBytesAtFirst / config.size, kRequestsAtFirst) / config.qps, 1U, depth)),
         tolerated_(std::min(kLongestQueueing, config.timeout / 16)),
@@ -54,7 +54,7 @@ class InFlightLimit {
   const u32 least_;
   const u64 tolerated_;
   const u64 bytesEach_;
-  Figure& quickest_;
+  Counter& quickest_;
   Charge packets_;  // beyond those of the first limit, which the session charges
   u32 limit_ = least_;
   u32 peak_ = least_;

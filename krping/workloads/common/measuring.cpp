@@ -12,7 +12,7 @@ constexpr u32 kQueueHeadroom = 4;
 }  // namespace
 
 Status fitToDevice(Config& config, const Device& device) {
-  if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
+  if (config.memMode != MemMode::dma) TRY(checkMrLimit(device, config.size));
   if (!config.given(Setting::txdepth)) {
     const u32 room = std::min(device.info().max_qp_wr, device.info().max_cqe / 2) / kQueueHeadroom;
     config.txdepth = std::max({std::min(config.txdepth, room), config.postList, config.cqMod, 1U});
@@ -20,13 +20,13 @@ Status fitToDevice(Config& config, const Device& device) {
   return {};
 }
 
-Status checkOffer(const Offer& offer, u64 length) {
-  if (offer.slots != 0 && offer.buffer.length >= length) return {};
-  return fail(EPROTO, "the peer offered {} slots in {} bytes, where the test needs {} bytes", offer.slots,
-              offer.buffer.length, length);
+Status checkPeerBuffer(const PeerBuffer& peerBuffer, u64 length) {
+  if (peerBuffer.slots != 0 && peerBuffer.buffer.length >= length) return {};
+  return fail(EPROTO, "the peer offered {} slots in {} bytes, where the test needs {} bytes",
+              peerBuffer.slots, peerBuffer.buffer.length, length);
 }
 
-Status Target::prepare() {
+Status PassiveTarget::prepare() {
   memory_ = TRY(connection_.allocate(config_.size, access_));
   // Whoever reads it expects the server's transfer 0. Otherwise zeros show best that nothing has landed.
   if (!isWritten() || config_.validate)
@@ -34,7 +34,7 @@ Status Target::prepare() {
   return {};
 }
 
-Status Target::checkLanding(Role driver) const {
+Status PassiveTarget::checkLanding(Role driver) const {
   if (!isWritten()) return {};
   return patternOf(config_, index_, driver, 0).checkLanded(memory_->peek(0, config_.size));
 }

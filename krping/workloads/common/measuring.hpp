@@ -20,12 +20,12 @@ inline Role peerOf(Role role) { return role == Role::client ? Role::server : Rol
 // Refuses a size that cannot be registered, and cuts the default txdepth to what the device has.
 Status fitToDevice(Config& config, const Device& device);
 // Refuses an offer that has no room for the test.
-Status checkOffer(const Offer& offer, u64 length);
+Status checkPeerBuffer(const PeerBuffer& peerBuffer, u64 length);
 
-inline Status checkReceivedLength(const Completion& completion, u32 size, u64 iteration) {
-  if (completion.byte_length == size) return {};
-  return fail(EIO, "the RECV of iteration {} completed with byte_len {}, not {}", iteration,
-              completion.byte_length, size);
+inline Status checkReceivedLength(const Wc& wc, u32 size, u64 iteration) {
+  if (wc.byte_length == size) return {};
+  return fail(EIO, "the RECV of iteration {} completed with byte_len {}, not {}", iteration, wc.byte_length,
+              size);
 }
 
 // Without `validate`, all of a connection's SENDs have the pattern of its first.
@@ -59,12 +59,12 @@ class Stopwatch {
 };
 
 // The server of a one-sided test: memory, and nothing to do.
-class Target : public Flow {
+class PassiveTarget : public Flow {
  public:
-  Target(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
+  PassiveTarget(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
 
   Status prepare() override;
-  Offer offer() const override { return {memory_->advert(), 1}; }
+  PeerBuffer peerBuffer() const override { return {memory_->advert(), 1}; }
   Status checkLanding(Role driver) const override;
   Status verify() override { return memory_->checkGuards("the target"); }
 

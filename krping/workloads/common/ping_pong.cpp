@@ -3,12 +3,12 @@
 
 namespace krping {
 
-Result<QueueShape> PingPong::plan(Config& config, const Device& device) {
+Result<QpAttr> PingPong::plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
   if (config.cqMod == 0) config.cqMod = std::max(config.txdepth / 2, 1U);
-  QueueShape shape = basicShape(config, config.size <= kUsualInline ? config.size : 0);
-  shape.sendDepth = config.txdepth;
-  return shape;
+  QpAttr attr = basicQpAttr(config, config.size <= kUsualInline ? config.size : 0);
+  attr.sendDepth = config.txdepth;
+  return attr;
 }
 
 PingPong::PingPong(const FlowContext& context, Traffic traffic)
@@ -34,7 +34,7 @@ Status PingPong::arrived() {
   return config_.validate ? offload(config_.size) : resume();
 }
 
-Status PingPong::crunch() {
+Status PingPong::processData() {
   TRY(checkArrival());
   const u64 next = meter_.completed() + (drives_ ? 1 : 0);
   patternOf(config_, index_, config_.role, next).fill(out_->cpu().bytes());
@@ -75,7 +75,7 @@ Status PingPong::transmit() {
   return {};
 }
 
-Status PingPong::onSignal(const Completion& /*completion*/) {
+Status PingPong::onSignal(const Wc& /*completion*/) {
   if (slotsInUse_ - unsignalled_ < config_.cqMod)
     return fail(Symptom::extraCompletion, "one {} completed twice", signal_.name);
   slotsInUse_ -= config_.cqMod;

@@ -8,7 +8,7 @@ namespace krping {
 
 class PingPong : public Flow {
  public:
-  static Result<QueueShape> plan(Config& config, const Device& device);
+  static Result<QpAttr> plan(Config& config, const Device& device);
 
   PingPong(const FlowContext& context, Traffic traffic);
 
@@ -24,7 +24,7 @@ class PingPong : public Flow {
   }
   Pattern firstPattern() const { return patternOf(config_, index_, peerOf(config_.role), 0); }
 
-  // With `validate`, as part of crunch().
+  // With `validate`, as part of processData().
   virtual Status checkArrival() { return {}; }
   // Around the post: what comes after it costs the round trip nothing.
   virtual void beforeTransmit() {}
@@ -37,14 +37,14 @@ class PingPong : public Flow {
   enum class Step : u8 { resting, waiting, checking, stalled };
 
   Status iterate(u64 now) override;
-  Status crunch() override;
+  Status processData() override;
   Status resume() override;
   Status transmit();
-  Status onSignal(const Completion& completion);
+  Status onSignal(const Wc& wc);
   const char* awaited() const override;
 
   const Traffic traffic_;
-  Request signal_;
+  Cqe signal_;
   Stopwatch stopwatch_;
   std::atomic<Step> step_;
   // The answer shows that a transfer arrived. Completions are only needed to free the queue's slots.

@@ -15,19 +15,19 @@ bool pipelined(const Config& config) { return config.fr == 3 || config.fr >= 5; 
 // These say that the request left this host.
 bool blamesPeer(u32 status) { return status >= KP_WC_REM_INV_REQ_ERR && status <= KP_WC_RNR_RETRY_EXC_ERR; }
 
-Result<QueueShape> plan(Config& config, const Device& device) {
+Result<QpAttr> plan(Config& config, const Device& device) {
   if (config.role == Role::client || config.duplex) {
-    if (!portHas(KP_FEATURE_FAST_REG))
+    if (!backendHas(KP_FEATURE_FAST_REG))
       return unsupported("only the kernel can post a registration: run fr in the module");
     TRY(device.require(KP_OP_REG_MR));
     if (config.fr != 2) TRY(device.require(KP_OP_LOCAL_INV));
-    TRY(checkRegionLimit(device, config.size));
+    TRY(checkMrLimit(device, config.size));
   }
   TRY(fitToDevice(config, device));
-  QueueShape shape = basicShape(config, 0);
-  shape.sendDepth = FastRegFlow::kLongestChain * (pipelined(config) ? fastRegChains(config) : 1);
-  shape.reads = kMostReads;
-  return shape;
+  QpAttr attr = basicQpAttr(config, 0);
+  attr.sendDepth = FastRegFlow::kLongestChain * (pipelined(config) ? fastRegChains(config) : 1);
+  attr.reads = kMostReads;
+  return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
@@ -69,11 +69,13 @@ Status FastRegFlow::prepare() {
   return {};
 }
 
-Offer FastRegFlow::offer() const { return target_ != nullptr ? Offer{target_->advert(), 1} : Offer(); }
+PeerBuffer FastRegFlow::peerBuffer() const {
+  return target_ != nullptr ? PeerBuffer{target_->advert(), 1} : PeerBuffer();
+}
 
-Status FastRegFlow::arm(const Offer& peer) {
+Status FastRegFlow::arm(const PeerBuffer& peer) {
   peer_ = peer.buffer;
-  return drives_ && !olderPeer_ ? checkOffer(peer, config_.size) : Status();
+  return drives_ && !olderPeer_ ? checkPeerBuffer(peer, config_.size) : Status();
 }
 
 Status FastRegFlow::verify() {
@@ -81,15 +83,15 @@ Status FastRegFlow::verify() {
   return {};
 }
 
-Result<Memory*> FastRegFlow::allocateRegion() {
-  return connection_.allocate(config_.size, regionAccess(), Memory::Keying::managed);
+Result<Memory*> FastRegFlow::allocateMr() {
+  return connection_.allocate(config_.size, mrAccess(), Memory::Keying::managed);
 }
 
 Status FastRegFlow::expectFailure(const char* what, std::span<WorkRequest> requests) {
   // Some drivers report the failure as a flush, which proves nothing on a connection that was down already.
   TRY(connection_.health());
   const Status posted = postDoomed(requests);
-  // The kernel lets a driver refuse a bad request at once. Its queue pair then lives on, and flushes nothing.
+  // The kernel lets a driver refuse a bad request at once. Its QP then lives on, and flushes nothing.
   if (isRefusedPost(posted) && connection_.taken() == 0) {
     run_.report().note("expected_status", "refused at the post");
     return connection_.health();
@@ -130,10 +132,10 @@ Status FastRegFlow::postDoomed(std::span<WorkRequest> requests) {
   return connection_.post(requests);
 }
 
-Status FastRegFlow::onDoomed(const Completion& completion) {
-  auto& doomed = requestOf<Doomed>(completion);
+Status FastRegFlow::onDoomed(const Wc& wc) {
+  auto& doomed = cqeOf<Doomed>(wc);
   if (doomed.back) return fail(Symptom::extraCompletion, "one {} completed twice", doomed.name);
-  doomed.status = completion.status;
+  doomed.status = wc.status;
   doomed.back = true;
   run_.waiter().wake();
   return {};
@@ -141,8 +143,8 @@ Status FastRegFlow::onDoomed(const Completion& completion) {
 
 // By itself: were the key alive, a request that failed behind the WRITE could get it flushed all the same.
 Status FastRegFlow::expectDeadKey(Memory& memory) {
-  const Region& region = memory.region();
-  WorkRequest write = WorkRequest::write(region.local(0, region.advert().length), peer_);
+  const Mr& mr = memory.mr();
+  WorkRequest write = WorkRequest::write(mr.local(0, mr.advert().length), peer_);
   return expectFailure("a WRITE from an invalidated region", {&write, 1});
 }
 

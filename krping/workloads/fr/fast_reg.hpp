@@ -16,14 +16,14 @@ class FastRegFlow : public Flow {
   explicit FastRegFlow(const FlowContext& context);
 
   Status prepare() override;
-  Offer offer() const override;
-  Status arm(const Offer& peer) override;
+  PeerBuffer peerBuffer() const override;
+  Status arm(const PeerBuffer& peer) override;
   Status verify() override;
 
  protected:
-  u32 regionAccess() const { return connection_.device().readSinkAccess(); }
+  u32 mrAccess() const { return connection_.device().readSinkAccess(); }
   // Mapped in whole, and not registered.
-  Result<Memory*> allocateRegion();
+  Result<Memory*> allocateMr();
   // What the peer's buffer holds until we write to it.
   Pattern peersPattern() const { return patternOf(config_, index_, peerOf(config_.role), 0); }
   bool endsWithError() const;
@@ -35,13 +35,13 @@ class FastRegFlow : public Flow {
   RemoteBuffer peer_;  // an older server offers nothing
 
  private:
-  struct Doomed : Request {
+  struct Doomed : Cqe {
     std::atomic<bool> back = false;
     u32 status = KP_WC_SUCCESS;
   };
 
   Status postDoomed(std::span<WorkRequest> requests);
-  Status onDoomed(const Completion& completion);
+  Status onDoomed(const Wc& wc);
 
   Memory* target_ = nullptr;
   std::array<Doomed, kLongestChain> doomed_{};

@@ -5,7 +5,7 @@
 //   fr=5   REG_MR, READ_WITH_INV       or READ and a fenced LOCAL_INV
 //   fr=6   WRITE, REG_MR, LOCAL_INV
 //
-// Each chain has a region of its own, since mapping one rewrites the page list that the device may be using.
+// Each chain has an MR of its own, since mapping one rewrites the page list that the device may be using.
 // A mapping may sleep, so the thread makes each chain's next as it retires the last.
 
 #include "krping/workloads/common/in_flight.hpp"
@@ -28,7 +28,7 @@ class FastRegPipeline final : public FastRegFlow {
     TRY(slots_.allocate(fastRegChains(config_)));
     for (Slot& slot : slots_) {
       slot.callback = Callback::to<&FastRegPipeline::onChain>(this);
-      slot.memory = TRY(allocateRegion());
+      slot.memory = TRY(allocateMr());
       TRY(mapNext(slot));
     }
     for (size_t source = 0; source < sources_.size() && config_.fr == 6; ++source) {
@@ -49,13 +49,13 @@ class FastRegPipeline final : public FastRegFlow {
     TRY(last.map(slot.posted.offset, slot.posted.length));
     if (config_.fr != 6) return expectDeadKey(last);
 
-    // A key that the region has not had yet, and that the chain passes over.
-    Region& region = last.region();
-    region.nextKey();
+    // A key that the MR has not had yet, and that the chain passes over.
+    Mr& mr = last.mr();
+    mr.nextKey();
     chain_.add(WorkRequest::write(last.local(), peer_));
-    region.nextKey();
-    chain_.add(region.registration(regionAccess()));
-    chain_.add(region.invalidation());
+    mr.nextKey();
+    chain_.add(mr.registration(mrAccess()));
+    chain_.add(mr.invalidation());
     return expectFailure("the WRITE with a bad lkey", chain_.take());
   }
 
@@ -65,7 +65,7 @@ class FastRegPipeline final : public FastRegFlow {
     u32 length = 0;
   };
 
-  struct Slot : Request {
+  struct Slot : Cqe {
     Memory* memory = nullptr;
     Part mapped;
     Part posted;
@@ -92,7 +92,7 @@ class FastRegPipeline final : public FastRegFlow {
     return config_.fr == 6 ? patternOf(config_, index_, config_.role, 1 + chain % 2) : peersPattern();
   }
 
-  // A READ through each region's first registration, or through all of them, proves that the key is live.
+  // A READ through each MR's first registration, or through all of them, proves that the key is live.
   u32 bytesToCheck(u32 length) const {
     if (olderPeer_) return 0;
     if (config_.validate || posted_ < slots_.size()) return length;
@@ -117,18 +117,18 @@ class FastRegPipeline final : public FastRegFlow {
   Status postChain(u64 now) {
     Slot& slot = slotOf(posted_);
     slot.postedAt = now;
-    Region& region = slot.memory->region();
+    Mr& mr = slot.memory->mr();
     slot.posted = slot.mapped;
     slot.checked = bytesToCheck(slot.posted.length);
-    region.nextKey();
+    mr.nextKey();
 
     if (config_.fr == 6) chain_.add(WorkRequest::write(sources_[posted_ % 2]->local(), peer_));
-    WorkRequest* last = &chain_.add(region.registration(regionAccess()));
-    if (slot.checked != 0) last = &chain_.add(WorkRequest::read(region.local(0, slot.posted.length), peer_));
+    WorkRequest* last = &chain_.add(mr.registration(mrAccess()));
+    if (slot.checked != 0) last = &chain_.add(WorkRequest::read(mr.local(0, slot.posted.length), peer_));
     if (slot.checked != 0 && readsWithInv()) {
       last->opcode = KP_OP_READ_WITH_INV;
     } else {
-      last = &chain_.add(region.invalidation());
+      last = &chain_.add(mr.invalidation());
       if (slot.checked != 0) last->fenced();
     }
     slot.name = nameOf(static_cast<kp_opcode>(last->opcode));
@@ -137,8 +137,8 @@ class FastRegPipeline final : public FastRegFlow {
     return connection_.post(chain_.take());
   }
 
-  Status onChain(const Completion& completion) {
-    if (completed_ == posted_ || completion.cqe != &slotOf(completed_))
+  Status onChain(const Wc& wc) {
+    if (completed_ == posted_ || wc.cqe != &slotOf(completed_))
       return fail(Symptom::order, "a chain completed twice or out of order, where chain {} was due",
                   completed_);
     ++completed_;
@@ -151,7 +151,7 @@ class FastRegPipeline final : public FastRegFlow {
     return offloadToThread();
   }
 
-  Status crunch() override {
+  Status processData() override {
     for (u64 chain = retired_; chain < checkUpTo_; ++chain) {
       Slot& slot = slotOf(chain);
       if (slot.checked != 0) {

@@ -14,8 +14,8 @@ class FastRegScript final : public FastRegFlow {
         peerHolds_(peersPattern()) {}
 
   Status prepare() override {
-    first_ = TRY(allocateRegion());
-    second_ = TRY(allocateRegion());
+    first_ = TRY(allocateMr());
+    second_ = TRY(allocateMr());
     return FastRegFlow::prepare();
   }
 
@@ -62,7 +62,7 @@ class FastRegScript final : public FastRegFlow {
     TRY(invalidate(*first_));
 
     const u64 before = connection_.completions();
-    std::array chain{TRY(nextRegistration(*first_)).signalled(registered_), first_->region().invalidation()};
+    std::array chain{TRY(nextRegistration(*first_)).signalled(registered_), first_->mr().invalidation()};
     TRY(postAndAwait(chain, 1));
     Memory& witness = *second_;
     TRY(endpoint_.execute(connection_, TRY(nextRegistration(witness))));
@@ -75,15 +75,15 @@ class FastRegScript final : public FastRegFlow {
     return prove(memory);
   }
 
-  Status invalidate(Memory& memory) { return endpoint_.execute(connection_, memory.region().invalidation()); }
+  Status invalidate(Memory& memory) { return endpoint_.execute(connection_, memory.mr().invalidation()); }
 
   Result<WorkRequest> nextRegistration(Memory& memory) const {
-    TRY(memory.region().mapAgain());
-    memory.region().nextKey();
-    return memory.region().registration(regionAccess());
+    TRY(memory.mr().mapAgain());
+    memory.mr().nextKey();
+    return memory.mr().registration(mrAccess());
   }
 
-  // The first READ brings what this region has never held, so two errors cannot cancel.
+  // The first READ brings what this MR has never held, so two errors cannot cancel.
   Status prove(const Memory& memory) {
     if (olderPeer_) return {};
     TRY(fetch(memory));
@@ -115,7 +115,7 @@ class FastRegScript final : public FastRegFlow {
     return endpoint_.await("completion of a REG_MR", [&] { return registering_ == 0; });
   }
 
-  Status onRegistered(const Completion& /*completion*/) {
+  Status onRegistered(const Wc& /*completion*/) {
     if (registering_ == 0) return fail(Symptom::extraCompletion, "one REG_MR completed twice");
     --registering_;
     run_.waiter().wake();
@@ -131,7 +131,7 @@ class FastRegScript final : public FastRegFlow {
 
   Memory* first_ = nullptr;
   Memory* second_ = nullptr;
-  Request registered_;
+  Cqe registered_;
   std::atomic<u32> registering_ = 0;
   Pattern peerHolds_;
   u64 writes_ = 0;

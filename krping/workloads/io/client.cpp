@@ -29,8 +29,8 @@ class IoClient final : public IoFlow {
     return openMailbox();
   }
 
-  Status arm(const Offer& peer) override {
-    TRY(checkOffer(peer, 0));
+  Status arm(const PeerBuffer& peer) override {
+    TRY(checkPeerBuffer(peer, 0));
     const u32 depth = std::min(config_.txdepth, peer.slots);
     run_.report().note("depth", depth);
     inFlight_.emplace(config_, connection_.device(), quickest_, depth);
@@ -43,7 +43,7 @@ class IoClient final : public IoFlow {
  private:
   enum class Step : u8 { idle, filling, asking, invalidating, checking };
 
-  struct Slot : Request {
+  struct Slot : Cqe {
     Memory* memory = nullptr;
     Slot* nextIdle = nullptr;
     IoCommand command;
@@ -105,10 +105,10 @@ class IoClient final : public IoFlow {
     const RemoteBuffer whole = slot.memory->advert();
     slot.askedAt = kp_now_ns();
     if (registers()) {
-      Region& region = slot.memory->region();
-      region.nextKey();
-      chain_.add(region.registration(slot.command.read ? kSinkAccess : u32{KP_ACCESS_REMOTE_READ}));
-      buffer = region.advert();
+      Mr& mr = slot.memory->mr();
+      mr.nextKey();
+      chain_.add(mr.registration(slot.command.read ? kSinkAccess : u32{KP_ACCESS_REMOTE_READ}));
+      buffer = mr.advert();
     } else {
       buffer = {whole.addr + slot.offset, whole.rkey, buffer.length};
     }
@@ -120,24 +120,24 @@ class IoClient final : public IoFlow {
     return connection_.post(chain_.take());
   }
 
-  Status onCommand(const IoCommand& answer, const Completion& completion) override {
+  Status onCommand(const IoCommand& answer, const Wc& wc) override {
     Slot& slot = slots_[answer.tag];
     if (slot.step != Step::asking || slot.answered || answer.number != slot.command.number)
       return fail(EPROTO, "the server answered request {}, which is not waiting for that", answer.number);
 
-    const bool invalidated = (completion.flags & KP_WC_WITH_INVALIDATE) != 0;
+    const bool invalidated = (wc.flags & KP_WC_WITH_INVALIDATE) != 0;
     if (!invalidated && config_.serverInv)
       return fail(Symptom::flags, "server_inv: the answer to request {} invalidated no key", answer.number);
-    if (invalidated && completion.immediate != slot.command.buffer.rkey)
+    if (invalidated && wc.immediate != slot.command.buffer.rkey)
       return fail(Symptom::flags, "the answer to request {} invalidated key {x}, not {x}", answer.number,
-                  completion.immediate, slot.command.buffer.rkey);
+                  wc.immediate, slot.command.buffer.rkey);
     slot.keyIsValid &= !invalidated;
     slot.answered = true;
     return slot.sent ? retireKey(slot) : Status();
   }
 
-  Status onCompleted(const Completion& completion) {
-    auto& slot = requestOf<Slot>(completion);
+  Status onCompleted(const Wc& wc) {
+    auto& slot = cqeOf<Slot>(wc);
     if (slot.step == Step::invalidating) return handBack(slot);
     if (slot.step != Step::asking || std::exchange(slot.sent, true))
       return fail(Symptom::extraCompletion, "one {} completed twice", slot.name);
@@ -148,7 +148,7 @@ class IoClient final : public IoFlow {
     if (!slot.keyIsValid) return handBack(slot);
     slot.name = "LOCAL_INV";
     slot.step = Step::invalidating;
-    return connection_.post(slot.memory->region().invalidation().signalled(slot));
+    return connection_.post(slot.memory->mr().invalidation().signalled(slot));
   }
 
   Status handBack(Slot& slot) {
@@ -211,7 +211,7 @@ class IoClient final : public IoFlow {
   Array<Slot> slots_;
   Chain<2> chain_;
   Random random_;
-  Figure& quickest_;
+  Counter& quickest_;
   std::optional<InFlightLimit> inFlight_;
   Slot* idle_ = nullptr;
   u64 begun_ = 0;

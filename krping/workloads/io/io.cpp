@@ -15,33 +15,33 @@ enum CommandFlag : u8 { kRead = 1 << 0, kTrial = 1 << 1 };
 
 u32 pagesFor(u32 size) { return static_cast<u32>(divideRoundingUp(size, kp_page_size())); }
 
-// A transfer becomes lists of SGEs, or regions that are each invalidated, registered and read into.
+// A transfer becomes lists of SGEs, or MRs that are each invalidated, registered and read into.
 u32 requestsInTransfer(const Device& device, u32 pages, u32 sges) {
   const kp_device_info& info = device.info();
   const u32 fewestSges = device.iwarp() ? sges : std::clamp(info.max_read_sge, 1U, sges);
-  const u32 regionPages = std::clamp(info.max_region_pages, 1U, KP_RW_REGION_PAGES);
+  const u32 mrPages = std::clamp(info.max_mr_pages, 1U, KP_RW_MR_PAGES);
   return static_cast<u32>(
-      std::max(divideRoundingUp(pages, fewestSges), 3 * divideRoundingUp(pages, regionPages)));
+      std::max(divideRoundingUp(pages, fewestSges), 3 * divideRoundingUp(pages, mrPages)));
 }
 
-Result<QueueShape> plan(Config& config, const Device& device) {
+Result<QpAttr> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
-  QueueShape shape = basicShape(config, 0);
+  QpAttr attr = basicQpAttr(config, 0);
   const bool usesRw = config.role == Role::server && kp_rw_available();
   u32 requestsEach = 2;
   if (usesRw) {
-    shape.rwPages = pagesFor(config.size);
-    shape.sendSges = std::min({shape.rwPages, device.info().max_send_sge, kMostSges});
-    requestsEach = requestsInTransfer(device, shape.rwPages, shape.sendSges) + 1;
+    attr.rwPages = pagesFor(config.size);
+    attr.sendSges = std::min({attr.rwPages, device.info().max_send_sge, kMostSges});
+    requestsEach = requestsInTransfer(device, attr.rwPages, attr.sendSges) + 1;
   }
   if (!config.given(Setting::txdepth)) {
     const u32 room = std::min(device.info().max_qp_wr, device.info().max_cqe) / (requestsEach + 2);
     config.txdepth = std::max(std::min(config.txdepth, room), 1U);
   }
-  shape.rwContexts = usesRw ? config.txdepth : 0;
-  shape.sendDepth = config.txdepth * requestsEach;
-  shape.recvDepth = config.txdepth;
-  return shape;
+  attr.rwContexts = usesRw ? config.txdepth : 0;
+  attr.sendDepth = config.txdepth * requestsEach;
+  attr.recvDepth = config.txdepth;
+  return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
@@ -74,7 +74,7 @@ WorkRequest IoFlow::stage(const IoCommand& command) {
   return mailbox_.stage(message);
 }
 
-Status IoFlow::onMessage(ConstBytes message, const Completion& completion) {
+Status IoFlow::onMessage(ConstBytes message, const Wc& wc) {
   WireReader in(message);
   IoCommand command{.tag = in.take<u32>(), .number = in.take<u64>()};
   const u8 flags = in.take<u8>();
@@ -85,7 +85,7 @@ Status IoFlow::onMessage(ConstBytes message, const Completion& completion) {
     return fail(EPROTO, "the peer sent a message of {} bytes, not {}", message.size(), kIoCommandSize);
   if (command.tag >= config_.txdepth)
     return fail(EPROTO, "the peer named buffer {} of {}", command.tag, config_.txdepth);
-  return onCommand(command, completion);
+  return onCommand(command, wc);
 }
 
 Status IoFlow::defer(u32 tag) {
@@ -95,7 +95,7 @@ Status IoFlow::defer(u32 tag) {
   return offloadToThread();
 }
 
-Status IoFlow::crunch() {
+Status IoFlow::processData() {
   for (const u64 end = added_.load(std::memory_order_acquire); taken_ < end;) {
     const u32 tag = deferred_[taken_++ % deferred_.size()];
     TRY(work(tag));

@@ -28,7 +28,7 @@ class IoFlow : public Flow {
  protected:
   Status openMailbox();
   WorkRequest stage(const IoCommand& command);
-  virtual Status onCommand(const IoCommand& command, const Completion& completion) = 0;
+  virtual Status onCommand(const IoCommand& command, const Wc& wc) = 0;
   bool validates(const IoCommand& command) const { return config_.validate || command.trial; }
   // The data of a request, whichever way it goes.
   Pattern patternFor(const IoCommand& command) const {
@@ -41,8 +41,8 @@ class IoFlow : public Flow {
   virtual Status worked(u32 tag) = 0;
 
  private:
-  Status onMessage(ConstBytes message, const Completion& completion);
-  Status crunch() final;
+  Status onMessage(ConstBytes message, const Wc& wc);
+  Status processData() final;
 
   Mailbox mailbox_;
   Array<u32> deferred_;  // a ring

@@ -27,13 +27,13 @@ class IoServer final : public IoFlow {
     return openMailbox();
   }
 
-  Offer offer() const override { return {.slots = config_.txdepth}; }
+  PeerBuffer peerBuffer() const override { return {.slots = config_.txdepth}; }
   bool observesPeer() const override { return true; }
 
  private:
   enum class Step : u8 { idle, preparing, fetching, checking, answering };
 
-  struct Tagged : Request {
+  struct Tagged : Cqe {
     u32 tag = 0;
   };
 
@@ -46,7 +46,7 @@ class IoServer final : public IoFlow {
     Step step = Step::idle;
   };
 
-  Status onCommand(const IoCommand& command, const Completion& /*completion*/) override {
+  Status onCommand(const IoCommand& command, const Wc& /*completion*/) override {
     if (command.buffer.length == 0 || command.buffer.length > config_.size)
       return fail(EPROTO, "the client asked for {} bytes, where size allows 1 to {}", command.buffer.length,
                   config_.size);
@@ -105,8 +105,8 @@ class IoServer final : public IoFlow {
     return connection_.post(chain_.take());
   }
 
-  Status onFetched(const Completion& completion) {
-    Slot& slot = slots_[requestOf<Tagged>(completion).tag];
+  Status onFetched(const Wc& wc) {
+    Slot& slot = slots_[cqeOf<Tagged>(wc).tag];
     if (slot.step != Step::fetching)
       return fail(Symptom::extraCompletion, "a {} gave a completion that was not asked for",
                   slot.transfer.name);
@@ -130,8 +130,8 @@ class IoServer final : public IoFlow {
     return request.signalled(slot.answer);
   }
 
-  Status onAnswered(const Completion& completion) {
-    Slot& slot = slots_[requestOf<Tagged>(completion).tag];
+  Status onAnswered(const Wc& wc) {
+    Slot& slot = slots_[cqeOf<Tagged>(wc).tag];
     const IoCommand& command = slot.command;
     if (std::exchange(slot.step, Step::idle) != Step::answering)
       return fail(Symptom::extraCompletion, "one SEND completed twice");

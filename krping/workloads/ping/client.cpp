@@ -14,12 +14,12 @@ class PingClient final : public PingFlow {
   using PingFlow::PingFlow;
 
   Status prepare() override {
-    source_ = TRY(allocate(regionAccess(kSourceAccess), Memory::Keying::managed));
-    sink_ = TRY(allocate(regionAccess(kSinkAccess), Memory::Keying::managed));
+    source_ = TRY(allocate(mrAccess(kSourceAccess), Memory::Keying::managed));
+    sink_ = TRY(allocate(mrAccess(kSinkAccess), Memory::Keying::managed));
     std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
     if (bindsWindows()) {
-      sourceWindow_ = TRY(connection_.allocateWindow(config_.mwType));
-      sinkWindow_ = TRY(connection_.allocateWindow(config_.mwType));
+      sourceMw_ = TRY(connection_.allocateMw(config_.mwType));
+      sinkMw_ = TRY(connection_.allocateMw(config_.mwType));
       run_.report().note("mw_type", config_.mwType);
     }
     return openMailbox();
@@ -36,9 +36,9 @@ class PingClient final : public PingFlow {
   bool bindsWindows() const { return config_.memMode == MemMode::mw; }
   // The first echo has been through a READ and a WRITE, so it shows a device that lands nothing.
   bool checksEcho() const { return config_.validate || meter_.completed() == 0; }
-  // Behind a window, the region's own key opens nothing to the peer.
-  u32 regionAccess(u32 access) const {
-    return bindsWindows() ? (access & KP_ACCESS_LOCAL_WRITE) | KP_ACCESS_WINDOW_BIND : access;
+  // Behind an MW, the MR's own key opens nothing to the peer.
+  u32 mrAccess(u32 access) const {
+    return bindsWindows() ? (access & KP_ACCESS_LOCAL_WRITE) | KP_ACCESS_MW_BIND : access;
   }
 
   Status iterate(u64 /*now*/) override {
@@ -46,24 +46,24 @@ class PingClient final : public PingFlow {
     return offloadMapping(*source_, config_.size);
   }
 
-  Status onMessage(const RemoteBuffer& /*ignored*/, const Completion& completion) override {
+  Status onMessage(const RemoteBuffer& /*ignored*/, const Wc& wc) override {
     if (step_ != Step::sourceAdvertised && step_ != Step::sinkAdvertised)
       return fail(EPROTO, "the server sent a go-ahead that nothing asked for, in ping {}",
                   meter_.completed());
     meter_.count(Traffic::recv, sizeof(PingMessage));
-    return checkInvalidation(completion);
+    return checkInvalidation(wc);
   }
 
   // The completion decides, not our option: a server may invalidate because its own line says so.
-  Status checkInvalidation(const Completion& completion) {
-    const bool invalidated = (completion.flags & KP_WC_WITH_INVALIDATE) != 0;
+  Status checkInvalidation(const Wc& wc) {
+    const bool invalidated = (wc.flags & KP_WC_WITH_INVALIDATE) != 0;
     if (!invalidated && config_.serverInv)
       return fail(olderPeer_ ? EPROTO : EIO, "server_inv: the go-ahead of ping {} invalidated no key",
                   meter_.completed());
     if (!invalidated) return {};
-    if (completion.immediate != advertised_.rkey)
+    if (wc.immediate != advertised_.rkey)
       return fail(olderPeer_ ? EPROTO : EIO, "the go-ahead of ping {} invalidated key {x}, not {x}",
-                  meter_.completed(), completion.immediate, advertised_.rkey);
+                  meter_.completed(), wc.immediate, advertised_.rkey);
     registered_ = nullptr;
     bound_ = nullptr;
     return {};
@@ -76,13 +76,13 @@ class PingClient final : public PingFlow {
     return offload(checksEcho() ? config_.size : 0);
   }
 
-  Status crunch() override {
+  Status processData() override {
     const PingText text(meter_.completed());
     if (step_ == Step::filling) {
       text.fill(source_->cpu().bytes());
       if (config_.validate) std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
-      TRY(source_->mapRegions());
-      return sink_->mapRegions();
+      TRY(source_->mapMrs());
+      return sink_->mapMrs();
     }
     if (config_.verbose) logPingData("ping data", sink_->cpu().bytes());
     if (!checksEcho()) return {};
@@ -111,15 +111,15 @@ class PingClient final : public PingFlow {
 
   RemoteBuffer rebind(Memory& memory, u32 access) {
     if (bound_ != nullptr) chain_.add(bound_->revocation());
-    bound_ = &memory == source_ ? sourceWindow_ : sinkWindow_;
-    chain_.add(bound_->binding(memory.region(), 0, config_.size, access & ~KP_ACCESS_LOCAL_WRITE));
+    bound_ = &memory == source_ ? sourceMw_ : sinkMw_;
+    chain_.add(bound_->binding(memory.mr(), 0, config_.size, access & ~KP_ACCESS_LOCAL_WRITE));
     return bound_->advert();
   }
 
   // Unsignalled: the server's verdict says what came of it.
   Status advertiseRevokedKey() {
     connection_.expectErrors();
-    WorkRequest advert = mailbox_.stage(encodeAdvert(sourceWindow_->advert()));
+    WorkRequest advert = mailbox_.stage(encodeAdvert(sourceMw_->advert()));
     return connection_.post(advert);
   }
 
@@ -131,9 +131,9 @@ class PingClient final : public PingFlow {
 
   Memory* source_ = nullptr;
   Memory* sink_ = nullptr;
-  Window* sourceWindow_ = nullptr;
-  Window* sinkWindow_ = nullptr;
-  Window* bound_ = nullptr;
+  Mw* sourceMw_ = nullptr;
+  Mw* sinkMw_ = nullptr;
+  Mw* bound_ = nullptr;
   RemoteBuffer advertised_;
   Step step_ = Step::resting;
   u64 askedAt_ = 0;

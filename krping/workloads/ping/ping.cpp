@@ -9,16 +9,16 @@ namespace {
 // Longer than any valid message, so that a wrong one arrives and can be described.
 constexpr u32 kMailSlotSize = 256;
 // For each buffer, shared among the connections: waking the thread to map them costs more than a short ping.
-constexpr u32 kMostRegions = 16;
+constexpr u32 kMostMrs = 16;
 
-Result<QueueShape> plan(Config& config, const Device& device) {
-  if (config.memMode != MemMode::dma) TRY(checkRegionLimit(device, config.size));
-  if (config.memMode == MemMode::mw) TRY(checkWindowSupport(device, config.mwType));
-  QueueShape shape = basicShape(config, 0);
-  shape.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
-                                                   : PingFlow::kLongestChain;
-  shape.recvDepth = PingFlow::kMailSlots;
-  return shape;
+Result<QpAttr> plan(Config& config, const Device& device) {
+  if (config.memMode != MemMode::dma) TRY(checkMrLimit(device, config.size));
+  if (config.memMode == MemMode::mw) TRY(checkMwSupport(device, config.mwType));
+  QpAttr attr = basicQpAttr(config, 0);
+  attr.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
+                                                  : PingFlow::kLongestChain;
+  attr.recvDepth = PingFlow::kMailSlots;
+  return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
@@ -35,10 +35,10 @@ PingFlow::PingFlow(const FlowContext& context)
 Result<Memory*> PingFlow::allocate(u32 access, Memory::Keying ifReregistered) {
   if (!reregisters()) return connection_.allocate(config_.size, access);
   Memory* memory = TRY(connection_.allocate(config_.size, access, ifReregistered));
-  // A short or a validated run is there to test, and does so best with one region under many keys.
-  const bool wantsSpeed = !config_.validate && (config_.count == 0 || config_.count > kMostRegions);
-  if (wantsSpeed && config_.size <= kCallbackBytes && config_.qps < kMostRegions)
-    TRY(memory->addSpareRegions(connection_.device(), kMostRegions / config_.qps - 1));
+  // A short or a validated run is there to test, and does so best with one MR under many keys.
+  const bool wantsSpeed = !config_.validate && (config_.count == 0 || config_.count > kMostMrs);
+  if (wantsSpeed && config_.size <= kCallbackBytes && config_.qps < kMostMrs)
+    TRY(memory->addSpareMrs(connection_.device(), kMostMrs / config_.qps - 1));
   return memory;
 }
 
@@ -54,14 +54,14 @@ bool PingFlow::provesRevocation() const {
 }
 
 void PingFlow::retireKey() {
-  if (registered_ != nullptr) chain_.add(std::exchange(registered_, nullptr)->region().invalidation());
+  if (registered_ != nullptr) chain_.add(std::exchange(registered_, nullptr)->mr().invalidation());
 }
 
 void PingFlow::reregister(Memory& memory, u32 access) {
   retireKey();
-  memory.turnToMappedRegion();
-  memory.region().nextKey();
-  chain_.add(memory.region().registration(access));
+  memory.turnToMappedMr();
+  memory.mr().nextKey();
+  chain_.add(memory.mr().registration(access));
   registered_ = &memory;
 }
 
@@ -71,16 +71,16 @@ Status PingFlow::transmit(WorkRequest message) {
   return connection_.post(chain_.take());
 }
 
-Status PingFlow::onReceived(ConstBytes message, const Completion& completion) {
+Status PingFlow::onReceived(ConstBytes message, const Wc& wc) {
   const RemoteBuffer advert = TRY(decodePingMessage(message));
   if (messageWaits_)
     return fail(EPROTO, "the peer sent two messages in a row in ping {}", meter_.completed());
-  TRY(onMessage(advert, completion));
+  TRY(onMessage(advert, wc));
   messageWaits_ = sending_;
   return sending_ ? Status() : advance();
 }
 
-Status PingFlow::onSent(const Completion& /*completion*/) {
+Status PingFlow::onSent(const Wc& /*completion*/) {
   if (!std::exchange(sending_, false)) return fail(Symptom::extraCompletion, "one SEND completed twice");
   meter_.count(Traffic::send, sizeof(PingMessage));
   onTransmitted();

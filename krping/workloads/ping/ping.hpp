@@ -2,7 +2,7 @@
 // Ping. The client advertises a source, which the server READs; then a sink, to which the server WRITEs it
 // back. The server answers each advert with a go-ahead.
 //
-// A client with windows ends a counted run by advertising its last source again, though it has revoked that
+// A client with MWs ends a counted run by advertising its last source again, though it has revoked that
 // key. The server's READ must then fail, which takes the connection with it.
 #pragma once
 
@@ -27,7 +27,7 @@ class PingFlow : public Flow {
   // Once the last ping is in the meter.
   bool provesRevocation() const;
   Result<Memory*> allocate(u32 access, Memory::Keying ifReregistered);
-  // As offload(), for a crunch() that calls the memory's mapRegions().
+  // As offload(), for a processData() that calls the memory's mapRegions().
   Status offloadMapping(const Memory& memory, size_t bytes) {
     return memory.needsMapping() ? offloadToThread() : offload(bytes);
   }
@@ -38,7 +38,7 @@ class PingFlow : public Flow {
   Status transmit(WorkRequest message);
   bool sending() const { return sending_; }
 
-  virtual Status onMessage(const RemoteBuffer& advert, const Completion& completion) = 0;
+  virtual Status onMessage(const RemoteBuffer& advert, const Wc& wc) = 0;
   virtual void onTransmitted() {}
   virtual Status advance() = 0;
 
@@ -47,10 +47,10 @@ class PingFlow : public Flow {
   Memory* registered_ = nullptr;  // whose key is valid, in mem_mode=reg
 
  private:
-  Status onReceived(ConstBytes message, const Completion& completion);
-  Status onSent(const Completion& completion);
+  Status onReceived(ConstBytes message, const Wc& wc);
+  Status onSent(const Wc& wc);
 
-  Request sent_;
+  Cqe sent_;
   bool sending_ = false;
   bool messageWaits_ = false;
 };

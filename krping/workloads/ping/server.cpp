@@ -18,7 +18,7 @@ class PingServer final : public PingFlow {
   }
 
   // An older client does not wait for us to be ready.
-  Status arm(const Offer& /*peer*/) override {
+  Status arm(const PeerBuffer& /*peer*/) override {
     const Guard guard(connection_.lock());
     armed_ = true;
     return advertWaits_ ? advance() : Status();
@@ -31,7 +31,7 @@ class PingServer final : public PingFlow {
  private:
   enum class Step : u8 { resting, poisoning, reading, measuring, writing, proving };
 
-  Status onMessage(const RemoteBuffer& advert, const Completion& /*completion*/) override {
+  Status onMessage(const RemoteBuffer& advert, const Wc& /*completion*/) override {
     if (advertWaits_ || step_ == Step::poisoning || step_ == Step::measuring || step_ == Step::proving)
       return fail(EPROTO, "the client sent an advert before its go-ahead, in ping {}", meter_.completed());
     waiting_ = advert;
@@ -62,8 +62,8 @@ class PingServer final : public PingFlow {
     return offloadMapping(*echo_, config_.validate ? length_ : 0);
   }
 
-  Status crunch() override {
-    TRY(echo_->mapRegions());
+  Status processData() override {
+    TRY(echo_->mapMrs());
     if (step_ == Step::measuring) return measure();
     if (step_ == Step::poisoning && config_.validate)
       std::ranges::fill(echo_->cpu(0, length_).bytes(), PingText::kPoison);
@@ -112,7 +112,7 @@ class PingServer final : public PingFlow {
     if (config_.readInv && connection_.device().offers(KP_OP_READ_WITH_INV))
       request.opcode = KP_OP_READ_WITH_INV;
     else if (reregisters())
-      chain_.add(echo_->region().invalidation()).fenced();
+      chain_.add(echo_->mr().invalidation()).fenced();
     registered_ = nullptr;
     step_ = Step::reading;
     return transmit(goAhead().fenced());
@@ -132,7 +132,7 @@ class PingServer final : public PingFlow {
 
   // One byte shows as much as all of them.
   Status readRevoked() {
-    proof_ = Request("the READ of a revoked window", Callback::to<&PingServer::onRevokedRead>(this));
+    proof_ = Cqe("the READ of a revoked window", Callback::to<&PingServer::onRevokedRead>(this));
     proof_.mayFail = true;
     connection_.expectErrors();
     echo_->cpu(0, 1).bytes()[0] = PingText::kPoison;
@@ -142,8 +142,8 @@ class PingServer final : public PingFlow {
   }
 
   // An iWARP peer refuses by closing the connection, which leaves the status to the driver.
-  Status onRevokedRead(const Completion& completion) {
-    const u32 status = completion.status;
+  Status onRevokedRead(const Wc& wc) {
+    const u32 status = wc.status;
     if (status == KP_WC_SUCCESS || echo_->peek(0, 1)[0] != PingText::kPoison)
       return fail(Symptom::accepted,
                   "the client has revoked window key {x}, but a READ still gets through it", advert_.rkey);
@@ -182,7 +182,7 @@ class PingServer final : public PingFlow {
   }
 
   Memory* echo_ = nullptr;
-  Request proof_;
+  Cqe proof_;
   RemoteBuffer waiting_;
   RemoteBuffer advert_;
   u32 length_ = 0;

@@ -19,9 +19,9 @@ class Reader final : public Flow {
     return {};
   }
 
-  Status arm(const Offer& peer) override {
+  Status arm(const PeerBuffer& peer) override {
     read_ = WorkRequest::read(sink_->local(), peer.buffer).signalled(completed_);
-    return checkOffer(peer, config_.size);
+    return checkPeerBuffer(peer, config_.size);
   }
 
   Status checkLanding(Role /*driver*/) const override {
@@ -36,13 +36,13 @@ class Reader final : public Flow {
     return stopwatch_.post(connection_, {&read_, 1});
   }
 
-  Status onRead(const Completion& /*completion*/) {
+  Status onRead(const Wc& /*completion*/) {
     stopwatch_.stop();
     if (!std::exchange(reading_, false)) return fail(Symptom::extraCompletion, "one READ completed twice");
     return config_.validate ? offload(config_.size) : resume();
   }
 
-  Status crunch() override {
+  Status processData() override {
     const CpuAccess cpu = sink_->cpu();
     TRY(patternOf(config_, index_, Role::server, 0).check(cpu.bytes(), meter_.completed()));
     std::ranges::fill(cpu.bytes(), 0);
@@ -59,23 +59,23 @@ class Reader final : public Flow {
   const char* awaited() const override { return "the READ to complete"; }
 
   Memory* sink_ = nullptr;
-  Request completed_;
+  Cqe completed_;
   WorkRequest read_;
   Stopwatch stopwatch_;
   bool reading_ = false;
 };
 
-Result<QueueShape> plan(Config& config, const Device& device) {
+Result<QpAttr> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
-  QueueShape shape = basicShape(config, 0);
-  shape.sendDepth = config.txdepth;
-  if (config.role == Role::server) shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
-  return shape;
+  QpAttr attr = basicQpAttr(config, 0);
+  attr.sendDepth = config.txdepth;
+  if (config.role == Role::server) attr.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
+  return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
   if (context.drives) return makeFlow<Reader>(context);
-  return makeFlow<Target>(context, KP_ACCESS_REMOTE_READ);
+  return makeFlow<PassiveTarget>(context, KP_ACCESS_REMOTE_READ);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ class Prober final : public Flow {
     return {};
   }
 
-  Status arm(const Offer& peer) override {
+  Status arm(const PeerBuffer& peer) override {
     chain_.add(WorkRequest::write(connection_.payload(*source_, 0, 1), peer.buffer));
     // It needs no right, so a server need not know how its client measures.
     if (connection_.stamped()) chain_.add(WorkRequest::read({}, peer.buffer)).signalled(opened_);
@@ -53,7 +53,7 @@ class Prober final : public Flow {
     if (connection_.stamped()) probe_.back().fenced();
     if (config_.transport == Transport::dc) TRY(aimAt(peer));
     if (config_.validate) readBack_ = WorkRequest::read(echo_->local(), peer.buffer).signalled(completed_);
-    return checkOffer(peer, config_.size);
+    return checkPeerBuffer(peer, config_.size);
   }
 
   Status verify() override { return echo_ != nullptr ? echo_->checkGuards("the echo") : Status(); }
@@ -61,7 +61,7 @@ class Prober final : public Flow {
  private:
   enum class Step : u8 { resting, opening, probing, readingBack };
 
-  Status aimAt(const Offer& peer) const {
+  Status aimAt(const PeerBuffer& peer) const {
     if (peer.dcTarget == 0) return fail(EPROTO, "the server named no DC target");
     const kp_dc_address target{peer.dcKey, peer.dcTarget, peer.buffer.rkey};
     return checkCall(kp_dc_aim(connection_.qp(), &target), "addressing the DC target");
@@ -72,21 +72,20 @@ class Prober final : public Flow {
     return stopwatch_.post(connection_, probe_);
   }
 
-  Status onOpened(const Completion& completion) {
+  Status onOpened(const Wc& wc) {
     if (std::exchange(step_, Step::probing) != Step::opening)
       return fail(Symptom::extraCompletion, "one probe completed twice");
-    openedAt_ = completion.timestamp;
+    openedAt_ = wc.timestamp;
     return {};
   }
 
   // The device's counter is narrower than 64 bits, and wraps.
-  u64 timeSinceOpening(const Completion& completion) const {
+  u64 timeSinceOpening(const Wc& wc) const {
     const kp_device_info& info = connection_.device().info();
-    return divide(u128{(completion.timestamp - openedAt_) & info.timestamp_mask} * kMillisecond,
-                  info.clock_khz);
+    return divide(u128{(wc.timestamp - openedAt_) & info.timestamp_mask} * kMillisecond, info.clock_khz);
   }
 
-  Status onCompleted(const Completion& completion) {
+  Status onCompleted(const Wc& wc) {
     switch (std::exchange(step_, Step::resting)) {
       case Step::resting: return fail(Symptom::extraCompletion, "one probe completed twice");
       case Step::readingBack: return offload(config_.size);
@@ -94,13 +93,13 @@ class Prober final : public Flow {
         return fail(Symptom::order, "the probe's second WRITE completed, but not the READ before it");
       case Step::probing: stopwatch_.stop();
     }
-    roundTrip_ = connection_.stamped() ? timeSinceOpening(completion) : stopwatch_.elapsed();
+    roundTrip_ = connection_.stamped() ? timeSinceOpening(wc) : stopwatch_.elapsed();
     if (!config_.validate) return resume();
     step_ = Step::readingBack;
     return connection_.post(readBack_);
   }
 
-  Status crunch() override {
+  Status processData() override {
     const u64 probe = meter_.completed();
     const ConstBytes sent = source_->peek(0, config_.size);
     const auto [wanted, found] = std::ranges::mismatch(sent, echo_->peek(0, config_.size));
@@ -137,8 +136,8 @@ class Prober final : public Flow {
 
   Memory* source_ = nullptr;
   Memory* echo_ = nullptr;
-  Request opened_;
-  Request completed_;
+  Cqe opened_;
+  Cqe completed_;
   Chain<kLongestProbe> chain_;
   std::span<WorkRequest> probe_;
   WorkRequest readBack_;
@@ -149,16 +148,16 @@ class Prober final : public Flow {
 };
 
 // Every client of this address writes through the same target, each to memory of its own.
-class DcTarget final : public Target {
+class DcTarget final : public PassiveTarget {
  public:
-  using Target::Target;
+  using PassiveTarget::PassiveTarget;
 
   Status prepare() override {
     memory_ = TRY(connection_.allocate(config_.size, 0));
     address_ = TRY(connection_.openDcTarget(*memory_, access_));
     return {};
   }
-  Offer offer() const override {
+  PeerBuffer peerBuffer() const override {
     return {{memory_->cpuAddress(0), address_.rkey, config_.size}, 1, address_.number, address_.access_key};
   }
 
@@ -166,18 +165,18 @@ class DcTarget final : public Target {
   kp_dc_address address_{};
 };
 
-Result<QueueShape> plan(Config& config, const Device& device) {
+Result<QpAttr> plan(Config& config, const Device& device) {
   TRY(fitToDevice(config, device));
-  QueueShape shape = basicShape(config, config.size <= kUsualInline ? config.size : 1);
-  shape.sendDepth = kLongestProbe;
-  if (config.role == Role::server) shape.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
-  shape.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp() &&
-                     !device.quirks().refusesEmptyReads;
-  shape.dc = config.transport == Transport::dc;
-  if (shape.dc && !device.can(KP_CAP_DC))
+  QpAttr attr = basicQpAttr(config, config.size <= kUsualInline ? config.size : 1);
+  attr.sendDepth = kLongestProbe;
+  if (config.role == Role::server) attr.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
+  attr.timestamps = config.role == Role::client && device.can(KP_CAP_TIMESTAMPS) && !device.iwarp() &&
+                    !device.quirks().refusesEmptyReads;
+  attr.dc = config.transport == Transport::dc;
+  if (attr.dc && !device.can(KP_CAP_DC))
     return unsupported("transport=dc needs an mlx5 adapter and a build with mlx5dv; {} can run transport=rc",
                        device.name());
-  return shape;
+  return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
@@ -185,7 +184,7 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
   const u32 reading = readsBack(context.config, context.connection.device()) ? KP_ACCESS_REMOTE_READ : 0;
   const u32 access = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | reading;
   return context.config.transport == Transport::dc ? makeFlow<DcTarget>(context, access)
-                                                   : makeFlow<Target>(context, access);
+                                                   : makeFlow<PassiveTarget>(context, access);
 }
 
 }  // namespace

@@ -22,7 +22,7 @@ class SendLatency final : public PingPong {
     return PingPong::prepare();
   }
 
-  Status arm(const Offer& /*peer*/) override {
+  Status arm(const PeerBuffer& /*peer*/) override {
     transfer_ = WorkRequest::send(connection_.payload(*out_, 0, config_.size));
     const Guard guard(connection_.lock());
     connection_.onReceive(Callback::to<&SendLatency::onReceive>(this));
@@ -44,9 +44,9 @@ class SendLatency final : public PingPong {
   }
 
  private:
-  Status onReceive(const Completion& completion) {
-    TRY(checkReceivedLength(completion, config_.size, meter_.completed()));
-    if (expectsArrival()) arrival_ = &requestOf<Receive>(completion);
+  Status onReceive(const Wc& wc) {
+    TRY(checkReceivedLength(wc, config_.size, meter_.completed()));
+    if (expectsArrival()) arrival_ = &cqeOf<Receive>(wc);
     return arrived();
   }
 
@@ -66,10 +66,10 @@ class SendLatency final : public PingPong {
   Receive* arrival_ = nullptr;
 };
 
-Result<QueueShape> plan(Config& config, const Device& device) {
-  QueueShape shape = TRY(PingPong::plan(config, device));
-  shape.recvDepth = kReceives;
-  return shape;
+Result<QpAttr> plan(Config& config, const Device& device) {
+  QpAttr attr = TRY(PingPong::plan(config, device));
+  attr.recvDepth = kReceives;
+  return attr;
 }
 
 }  // namespace

@@ -21,11 +21,11 @@ class WriteLatency final : public PingPong {
     return PingPong::prepare();
   }
 
-  Offer offer() const override { return {in_->advert(), 1}; }
+  PeerBuffer peerBuffer() const override { return {in_->advert(), 1}; }
 
-  Status arm(const Offer& peer) override {
+  Status arm(const PeerBuffer& peer) override {
     transfer_ = WorkRequest::write(connection_.payload(*out_, 0, config_.size), peer.buffer);
-    return checkOffer(peer, config_.size);
+    return checkPeerBuffer(peer, config_.size);
   }
 
   Status checkLanding(Role /*driver*/) const override {

@@ -116,7 +116,7 @@ TEST_F(Soak, TenMinutesOfMixedRunsWithRandomStops) {
     const std::string where = fmt::format("port={},timeout=30,", guest::freshPort());
     pairs.push_back(
         {listen(server(where)), Job(client(where + kWorkloads[random() % kWorkloads.size()] + kEndless))});
-    await("the client's knock", [] { return std::ranges::count(rows(), "listen", &Row::state) == 0; });
+    await("the client's request", [] { return std::ranges::count(rows(), "listen", &Row::state) == 0; });
     std::this_thread::sleep_for(random() % 300 * 1ms);
     if (pairs.size() < 3) continue;
 

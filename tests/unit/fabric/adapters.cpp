@@ -19,7 +19,7 @@ void asErdma(kp_device_info& device) {
 }
 
 constexpr Adapter kAdapters[] = {
-    // The port keeps from the engine the atomics that mlx5 refuses to the kernel.
+    // The backend keeps from the engine the atomics that mlx5 refuses to the kernel.
     {.name = "mlx5",
      .driver = "mlx5",
      .lacks = KP_CAP_ATOMICS,
@@ -40,7 +40,7 @@ constexpr Adapter kAdapters[] = {
      .driver = "cxgb4",
      .transport = Personality::iwarp,
      .maxInline = 256,
-     .limit = [](kp_device_info& device) { device.capabilities |= KP_CAP_WINDOW_TYPE_1; },
+     .limit = [](kp_device_info& device) { device.capabilities |= KP_CAP_MW_TYPE_1; },
      .defects = {.allocatesNoWindows = true, .dropsRdmaFences = true, .losesSolicitedReceives = true}},
     {.name = "cxgb4_small",
      .driver = "cxgb4",
@@ -48,7 +48,7 @@ constexpr Adapter kAdapters[] = {
      .maxInline = 256,
      .limit =
          [](kp_device_info& device) {
-           device.max_region_pages = 32;
+           device.max_mr_pages = 32;
            withoutSrqs(device);
          }},
     {.name = "hfi1",
@@ -113,7 +113,7 @@ constexpr Adapter kAdapters[] = {
 void Adapter::imitate() const {
   fabric.nameDriver(driver);
   fabric.device.capabilities &= ~lacks;
-  if ((lacks & KP_CAP_FAST_REG) != 0) fabric.device.max_region_pages = 0;
+  if ((lacks & KP_CAP_FAST_REG) != 0) fabric.device.max_mr_pages = 0;
   fabric.maxInline = maxInline;
   if (limit != nullptr) limit(fabric.device);
   fabric.habits = habits;

@@ -10,7 +10,7 @@ namespace krping::fake {
 // one registration, leaves stale values in a completion's undefined fields, and frees a slot only when it is
 // polled.
 struct Habits {
-  bool grantsLessInline = false;  // where others refuse the queue pair
+  bool grantsLessInline = false;  // where others refuse the QP
   bool emptyReceiveSgeIs2GiB = false;
   bool emptySendSgeIs2GiB = false;
   bool lkeyKeepsMappedAddress = false;

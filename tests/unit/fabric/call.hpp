@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What every function of the fake port does first.
+// What every function of the fake backend does first.
 #pragma once
 
 #include <cerrno>
@@ -12,7 +12,7 @@ void violation(const std::string& what);
 // Something changed that a spinning thread may be waiting for.
 void noteActivity();
 
-// The engine has entered the port, where it may be preempted.
+// The engine has entered the backend, where it may be preempted.
 class Call : Unwatched {
  public:
   enum Kind { kAtomic, kMaySleep };
@@ -28,7 +28,7 @@ class Call : Unwatched {
   const char* name_;
 };
 
-// The port calls the engine. Everything done to `object` so far happened before, and this happens before
+// The backend calls the engine. Everything done to `object` so far happened before, and this happens before
 // whatever is done to it next.
 class Upcall : Pinned {
  public:

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_cm.h, with the events, paddings and statuses of the kernel's rdma_cm.
+// cm.h, with the events, paddings and statuses of the kernel's rdma_cm.
 #include <algorithm>
 
 #include "tests/unit/fabric/objects.hpp"
@@ -125,7 +125,7 @@ void reject(kp_cm& cm, const void* data, size_t length) {
        [data = carried(data, length, kRejectData)](kp_cm& peer) { rejected(peer, kConsumerDefined, data); });
 }
 
-// InfiniBand's DREQ leaves the queue pair alone, and is answered only when its receiver disconnects too.
+// InfiniBand's DREQ leaves the QP alone, and is answered only when its receiver disconnects too.
 void peerClosed(kp_cm& cm) {
   if (cm.state != kp_cm::kConnected && cm.state != kp_cm::kClosing) return;
   cm.state = kp_cm::kClosed;

@@ -9,7 +9,7 @@ namespace {
 
 constexpr kp_device_info kRoce{
     .name = "fake0",
-    .capabilities = KP_CAP_FAST_REG | KP_CAP_ATOMICS | KP_CAP_WINDOW_TYPE_1 | KP_CAP_WINDOW_TYPE_2,
+    .capabilities = KP_CAP_FAST_REG | KP_CAP_ATOMICS | KP_CAP_MW_TYPE_1 | KP_CAP_MW_TYPE_2,
     .max_qp_wr = 16384,
     .max_send_sge = 8,
     .max_recv_sge = 8,
@@ -18,7 +18,7 @@ constexpr kp_device_info kRoce{
     .max_srq_wr = 16384,
     .max_responder_resources = 16,
     .max_initiator_depth = 16,
-    .max_region_pages = 512,
+    .max_mr_pages = 512,
     .mtu = 4096,
     .completion_vectors = 4,
     .max_contiguous = 4 * kMiB,
@@ -35,7 +35,7 @@ void Fabric::reset(Personality personality, u64 seed) {
   if (personality == Personality::iwarp) {
     device.capabilities = KP_CAP_IWARP | KP_CAP_FAST_REG | KP_CAP_READ_WITH_INV;
     device.max_read_sge = 1;
-    device.max_region_pages = 128;
+    device.max_mr_pages = 128;
     maxInline = 80;
   }
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// An in-memory RDMA fabric behind the port's headers, as a test sees it. It moves real data, and forgives
+// An in-memory RDMA fabric behind the backend's headers, as a test sees it. It moves real data, and forgives
 // nothing that some hardware would not. One device owns 192.0.2.0/24, 2001:db8::/32 and fe80::/16.
 #pragma once
 
@@ -28,7 +28,7 @@ struct Transfer {
 };
 
 struct Faults {
-  // Counted from 1 over every port call and allocation that can fail.
+  // Counted from 1 over every backend call and allocation that can fail.
   u64 failCall = 0;
   // The errno of a verb that is made to fail, if not its usual one.
   int failWith = 0;
@@ -41,11 +41,11 @@ struct Faults {
   // An address that is asked for before then is looked at again only when its timeout is up, as in the
   // kernel.
   u64 neighbourAnswersAt = 0;
-  // Added to the time that a queue pair takes for each WRITE and READ.
+  // Added to the time that a QP takes for each WRITE and READ.
   u64 slowness = 0;
   // The link is cut: nothing posted gets anywhere, and nothing says so.
   bool stall = false;
-  // A queue pair in error keeps its requests, until Fabric::recover().
+  // A QP in error keeps its requests, until Fabric::recover().
   bool neverFlush = false;
 };
 
@@ -57,7 +57,7 @@ struct Fabric {
   void nameDriver(std::string_view name);
 
   void removeDevice();
-  // Of the device, and of every queue pair. After DEVICE_FATAL each post is refused, and nothing completes.
+  // Of the device, and of every QP. After DEVICE_FATAL each post is refused, and nothing completes.
   void raise(kp_event event);
   bool dead() const { return (events >> KP_EVENT_DEVICE_FATAL & 1) != 0; }
   // Ends `stall` and `neverFlush`.
@@ -82,7 +82,7 @@ struct Fabric {
   bool removed = false;
   u32 events = 0;
   std::string log;
-  // Each rule of the port or of the verbs that the engine broke.
+  // Each rule of the backend or of the verbs that the engine broke.
   std::vector<std::string> violations;
   std::map<std::string_view, long> live;
 };

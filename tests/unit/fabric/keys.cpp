@@ -105,7 +105,7 @@ bool bindWindow(const kp_qp& qp, const Request& request) {
     violation("a window is bound under a key that is not its next");
   if (wr.sge.length != 0) {
     if (region == nullptr || region->device != qp.device || !region->valid) return false;
-    if ((region->access & KP_ACCESS_WINDOW_BIND) == 0) return false;
+    if ((region->access & KP_ACCESS_MW_BIND) == 0) return false;
     if (needsLocalWrite(wr.access) && (region->access & KP_ACCESS_LOCAL_WRITE) == 0) return false;
     const u64 start = wr.remote_addr - region->extent.iova;
     if (!within(start, wr.sge.length, region->extent.length)) return false;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_memory.h.
+// mr.h.
 #include <krping/dc.h>
 
 #include <algorithm>
@@ -68,7 +68,7 @@ int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device*
   *info = fabric.device;
   info->global_rkey = global_rkey ? kGlobalRkey : 0;
   if (!kernel) info->capabilities &= ~(KP_CAP_FAST_REG | KP_CAP_READ_WITH_INV);
-  if (!kernel) info->max_region_pages = ~0U;
+  if (!kernel) info->max_mr_pages = ~0U;
   *device = new kp_device;
   (*device)->globalRkey = global_rkey;
   return 0;
@@ -146,7 +146,7 @@ int kp_mr_allocate(kp_device* device, uint32_t max_pages, kp_keys* keys, kp_mr**
   call.require((fabric.features & KP_FEATURE_FAST_REG) != 0, "this port has no fast registration");
   call.require((fabric.device.capabilities & KP_CAP_FAST_REG) != 0, "the device has no fast registration");
   if (call.fails()) return call.error(ENOMEM);
-  if (max_pages == 0 || max_pages > fabric.device.max_region_pages) return -EINVAL;
+  if (max_pages == 0 || max_pages > fabric.device.max_mr_pages) return -EINVAL;
   *mr = new kp_mr(device, Key::kFastRegion);
   (*mr)->maxPages = max_pages;
   *keys = {(*mr)->value, (*mr)->value};
@@ -224,8 +224,8 @@ void kp_mr_destroy(kp_mr* mr) {
 
 int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) {
   const Call call(Call::kMaySleep);
-  const u32 capability = type == 1 ? KP_CAP_WINDOW_TYPE_1 : KP_CAP_WINDOW_TYPE_2;
-  if ((fabric.features & KP_FEATURE_WINDOWS) == 0 || (fabric.device.capabilities & capability) == 0)
+  const u32 capability = type == 1 ? KP_CAP_MW_TYPE_1 : KP_CAP_MW_TYPE_2;
+  if ((fabric.features & KP_FEATURE_MW) == 0 || (fabric.device.capabilities & capability) == 0)
     return -EOPNOTSUPP;
   if (fabric.defects.allocatesNoWindows) return -EOPNOTSUPP;
   if (call.fails()) return call.error(ENOMEM);

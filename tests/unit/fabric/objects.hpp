@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The port's handles, and what the parts of the fake device ask of each other.
+// The backend's handles, and what the parts of the fake device ask of each other.
 #pragma once
 
 #include <deque>
@@ -56,7 +56,7 @@ class Dispatcher {
   WaitQueue stopper_;
 };
 
-// A region or a window. Its number is the top 24 bits of its key.
+// An MR or a window. Its number is the top 24 bits of its key.
 struct Key : Numbered<Key> {
   enum Kind { kFastRegion, kPlainRegion, kWindowType1, kWindowType2 };
 
@@ -70,8 +70,8 @@ struct Key : Numbered<Key> {
   bool valid = false;
   u32 access = 0;
   kp_extent extent{};
-  std::vector<kp_extent> pieces;  // of a region that was mapped from a list; else `extent` is its one piece
-  u32 maxPages = 0;               // of a fast region, as are the next three
+  std::vector<kp_extent> pieces;  // of an MR that was mapped from a list; else `extent` is its one piece
+  u32 maxPages = 0;               // of a fast MR, as are the next three
   u64 mappedAt = 0;
   u8 nextTag = 0;
   bool freshlyMapped = false;
@@ -233,7 +233,7 @@ void raiseEvent(kp_qp& qp, kp_event event);
 kp_status executeLocally(const kp_qp& qp, const Request& request);
 void startWorking(kp_qp& qp);
 
-// cm.cpp. An iWARP connection does not outlive its queue pair's health.
+// cm.cpp. An iWARP connection does not outlive its QP's health.
 void closeStream(u32 cm);
 void announceRemoval();
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_queue.h: what a driver makes of a request before the device has it.
+// qp.h: what a driver makes of a request before the device has it.
 #include <algorithm>
 #include <bit>
 
@@ -22,7 +22,7 @@ bool offered(u8 opcode) {
     case KP_OP_SEND_WITH_INV:
     case KP_OP_LOCAL_INV: return !kernel || can(KP_CAP_FAST_REG);
     case KP_OP_REG_MR: return kernel && can(KP_CAP_FAST_REG);
-    case KP_OP_BIND_WINDOW: return (fabric.features & KP_FEATURE_WINDOWS) != 0;
+    case KP_OP_BIND_MW: return (fabric.features & KP_FEATURE_MW) != 0;
     default: return opcode < KP_OP_RECV;
   }
 }
@@ -67,7 +67,7 @@ int takeKeyChange(Request& request) {
   const kp_send_wr& wr = request.wr;
   if (wr.opcode == KP_OP_LOCAL_INV) return fabric.defects.refusesLocalInvalidation ? -EINVAL : 0;
   request.region = wr.mr != nullptr ? wr.mr->number : 0;
-  if (wr.opcode == KP_OP_BIND_WINDOW) {
+  if (wr.opcode == KP_OP_BIND_MW) {
     request.window = wr.mw->number;
   } else if (!std::exchange(wr.mr->freshlyMapped, false)) {
     violation("a mapping is registered for the second time");
@@ -94,7 +94,7 @@ bool keysWillChange(const kp_qp& qp) {
   });
 }
 
-// The queue pair lives on after such a refusal.
+// The QP lives on after such a refusal.
 bool passesEarlyCheck(const kp_qp& qp, Request& request) {
   const kp_send_wr& wr = request.wr;
   const bool hasty = fabric.defects.changesKeysAtThePost;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// port_queue.h: the queues, and the delivery of completions.
+// qp.h: the queues, and the delivery of completions.
 #include "krping/base/math.hpp"
 #include "tests/unit/fabric/objects.hpp"
 

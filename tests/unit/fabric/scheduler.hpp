@@ -56,7 +56,7 @@ void cancelActions();
 void spawn(std::string name, std::function<void()> body);
 Context& context();
 
-// ThreadSanitizer sees the engine's accesses, and only the ordering that a real port would promise.
+// ThreadSanitizer sees the engine's accesses, and only the ordering that a real backend would promise.
 void happensBefore(const void* object);
 void happensAfter(const void* object);
 void watchAccesses(bool watch);

@@ -240,8 +240,7 @@ void step(kp_qp& qp) {
 }  // namespace
 
 kp_status executeLocally(const kp_qp& qp, const Request& request) {
-  if (request.wr.opcode == KP_OP_BIND_WINDOW)
-    return bindWindow(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
+  if (request.wr.opcode == KP_OP_BIND_MW) return bindWindow(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
   const bool done = request.wr.opcode == KP_OP_REG_MR
                         ? registerRegion(qp, request)
                         : invalidate(qp, request.wr.rkey, fabric.defects.localInvalidationIgnoresTag);

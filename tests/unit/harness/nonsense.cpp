@@ -65,20 +65,20 @@ class Peer {
   u64 orLie(u64 truth) { return lies() ? pick(kNumbers) : truth; }
   Packet noise(size_t most) { return packet(script_.takeBytes(below(most + 1))); }
 
-  Packet greeting() {
+  Packet connectData() {
     if (lies()) return lies() ? noise(56) : Packet();
-    const Offer offer{
+    const PeerBuffer peerBuffer{
         {orLie(exposed_.addr), static_cast<u32>(orLie(exposed_.rkey)), static_cast<u32>(orLie(kMiB))},
         static_cast<u32>(orLie(4))};
-    return packet(
-        encode(Greeting{static_cast<Test>(orLie(0)), static_cast<u16>(orLie(open_.size())), orLie(1), offer})
-            .bytes());
+    return packet(encode(ConnectData{static_cast<Test>(orLie(0)), static_cast<u16>(orLie(open_.size())),
+                                     orLie(1), peerBuffer})
+                      .bytes());
   }
 
   bool open() {
     RawLink& link = playsClient ? links_.emplace_back() : links_.back();
-    if (playsClient) link.connect(greeting());
-    if (!(playsClient ? link.established() : link.accept(greeting()))) return false;
+    if (playsClient) link.connect(connectData());
+    if (!(playsClient ? link.established() : link.accept(connectData()))) return false;
     open_.push_back(&link);
     exposed_ = link.expose(KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_WRITE);
     if (!playsClient) links_.emplace_back().listen();
@@ -128,7 +128,7 @@ Outcome faceNonsense(ConstBytes bytes) {
   WireReader script(bytes);
   const u8 setting = script.take<u8>();
   const World world(setting % 2 == 0 ? Personality::roce : Personality::iwarp, setting / 2);
-  fabric.features |= KP_FEATURE_WINDOWS;
+  fabric.features |= KP_FEATURE_MW;
   fabric.memoryLimit = 4 * kMiB;
 
   std::optional<Peer> peer(std::in_place, script);

@@ -10,7 +10,7 @@ constexpr kp_address kAddress{KP_FAMILY_IPV4, {192, 0, 2, 1}};
 constexpr kp_address kNoAddress{};
 constexpr u16 kPort = 7174;
 
-kp_conn_param offer(const Packet& privateData) {
+kp_conn_param peerBuffer(const Packet& privateData) {
   return {privateData.data(), static_cast<u8>(privateData.size()), 1, 1, 7, 7};
 }
 
@@ -94,7 +94,7 @@ bool RawLink::accept(const Packet& privateData) {
   kp_cm_destroy(std::exchange(listener_, nullptr));
   kp_cm_set_handler(cm_, onEvent, this);
   open();
-  const kp_conn_param param = offer(privateData);
+  const kp_conn_param param = peerBuffer(privateData);
   return kp_cm_accept(cm_, &param) == 0 && established();
 }
 
@@ -105,7 +105,7 @@ void RawLink::connect(const Packet& privateData) {
   kp_cm_resolve_route(cm_, 1000);
   await([&] { return lastEvent_ == KP_CM_ROUTE_RESOLVED; });
   open();
-  const kp_conn_param param = offer(privateData);
+  const kp_conn_param param = peerBuffer(privateData);
   kp_cm_connect(cm_, &param);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One end of a connection, straight on the port and with no manners: a peer that says whatever a test likes.
+// One end of a connection, straight on the backend and with no manners: a peer that says whatever a test
+// likes.
 #pragma once
 
 #include <vector>
@@ -25,7 +26,7 @@ class RawLink : Pinned {
   void connect(const Packet& privateData);
   bool established();
 
-  // A fresh region over the first slot of the buffer.
+  // A fresh MR over the first slot of the buffer.
   RemoteBuffer expose(u32 access);
   Payload local(u32 length) const { return slot(0, length); }
   // Posts them signalled, and gives their statuses.
@@ -55,7 +56,7 @@ class RawLink : Pinned {
   kp_qp* qp_ = nullptr;
   std::vector<kp_mr*> regions_;
   std::array<kp_cqe, kDepth> receives_{};
-  Request sent_;
+  Cqe sent_;
   int lastEvent_ = -1;
   Packet peerData_;
   std::vector<u32> statuses_;
