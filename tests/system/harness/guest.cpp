@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <gtest/gtest.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -22,6 +23,12 @@ std::string setting(const std::string& name) {
 }
 
 bool thorough() { return std::getenv("KRPING_THOROUGH") != nullptr; }
+
+uint64_t pick(uint64_t bound) {
+  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+  const uint64_t own = std::hash<std::string>()(fmt::format("{}.{}", test.test_suite_name(), test.name()));
+  return (own % bound + std::stoull(setting("SEED")) % bound) % bound;
+}
 
 bool kernelAtLeast(int major, int minor) {
   std::pair<int, int> version;

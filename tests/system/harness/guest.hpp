@@ -1,6 +1,7 @@
 // The guest that tools/guest/run set up: its addresses, its device and its kernel's log.
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "process.hpp"
@@ -17,6 +18,9 @@ inline std::string device() { return setting("DEVICE"); }
 inline bool isSiw() { return setting("DRIVER") == "siw"; }
 // Whether a sweep should take every step, not a sample.
 bool thorough();
+// A number below the bound, for a test that takes a sample. It follows from KRPING_SEED and the test's name
+// alone, so a test replays by itself; and seeds in a row give each number in turn.
+uint64_t pick(uint64_t bound);
 bool kernelAtLeast(int major, int minor);
 
 // A port that no earlier test has used, and that the kernel gives to no client as its own.
