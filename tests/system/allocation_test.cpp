@@ -38,7 +38,7 @@ class FailSlab {
 
   FailSlab() {
     static const Code ours("rdma_krping");
-    // The stock drivers mishandle the failure of these: see Documentation/limits.md.
+    // The stock drivers mishandle the failure of these: see Documentation/drivers.md.
     static const Code spared = guest::isSiw() ? Code("siw") : Code("rdma_rxe", "rxe_qp_from_attr");
     setRange("require", ours);
     setRange("reject", spared);

@@ -90,7 +90,7 @@ TEST_F(TwoHosts, RowsTravelToTheOtherHost) {
 
 // The recipe is taken from the manual, so that the two cannot differ.
 TEST_F(TwoHosts, TheManualsRackRecipeGivesAMatrix) {
-  const std::string recipe = shell("sed -n '/^```sh$/,/^```$/{/^```/!p}' Documentation/two-hosts.md");
+  const std::string recipe = shell("sed -n '/^```sh$/,/^```$/{/^```/!p}' Documentation/tool.md");
   ASSERT_THAT(recipe, testing::StartsWith("rack='node[1-8]'"));
   const std::string script = scratchFile("recipe", "rack='node[1-2]'" + recipe.substr(recipe.find('\n')));
   ASSERT_THAT(runShell(fmt::format("cd {} && HOME=/run/home PATH=/usr/bin bash -e {}", scratch(""), script)),
