@@ -4,7 +4,6 @@
 #include "internal.h"
 
 #include <linux/inet.h>
-#include <linux/netdevice.h>
 #include <linux/sched/signal.h>
 #include <rdma/ib_cm.h>
 
@@ -45,32 +44,28 @@ void kp_address_format(const struct kp_address *address, char text[KP_ADDRESS_TE
 		snprintf(text, KP_ADDRESS_TEXT_SIZE, "%pI6c", address->bytes);
 }
 
+/* The address itself is sound, so only its scope can be at fault. */
 static int to_socket_address(const struct kp_address *address, u16 port, union socket_address *out)
 {
-	struct net_device *netdev;
+	char bare[KP_ADDRESS_TEXT_SIZE], scoped[sizeof(bare) + sizeof(address->scope)];
+	char service[sizeof("65535")];
 
-	memset(out, 0, sizeof(*out));
-	if (address->family == KP_FAMILY_IPV4) {
-		out->v4.sin_family = AF_INET;
-		out->v4.sin_port = htons(port);
-		memcpy(&out->v4.sin_addr, address->bytes, sizeof(out->v4.sin_addr));
-		return 0;
-	}
-
-	if (!IS_ENABLED(CONFIG_IPV6))
+	if (address->family == KP_FAMILY_IPV6 && !IS_ENABLED(CONFIG_IPV6))
 		return -EAFNOSUPPORT;
-	out->v6.sin6_family = AF_INET6;
-	out->v6.sin6_port = htons(port);
-	memcpy(&out->v6.sin6_addr, address->bytes, sizeof(out->v6.sin6_addr));
-	if (!address->scope[0])
-		return 0;
-
-	netdev = dev_get_by_name(&init_net, address->scope);
-	if (!netdev)
-		return kstrtou32(address->scope, 10, &out->v6.sin6_scope_id) ? -ENODEV : 0;
-	out->v6.sin6_scope_id = netdev->ifindex;
-	dev_put(netdev);
+	kp_address_format(address, bare);
+	snprintf(scoped, sizeof(scoped), "%s%s%s", bare, address->scope[0] ? "%" : "",
+		 address->scope);
+	snprintf(service, sizeof(service), "%u", port);
+	memset(out, 0, sizeof(*out));
+	if (inet_pton_with_scope(&init_net, address->family == KP_FAMILY_IPV4 ? AF_INET : AF_INET6,
+				 scoped, service, &out->storage))
+		return -ENODEV;
 	return 0;
+}
+
+const char *kp_cm_event_name(enum kp_cm_event_type type)
+{
+	return rdma_event_msg((enum rdma_cm_event_type)type);
 }
 
 static int on_connect_request(struct rdma_cm_id *id, struct kp_cm_event *event)

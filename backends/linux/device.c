@@ -27,15 +27,17 @@ static LIST_HEAD(adapters);
 static atomic_t adapter_count, user_only_count;
 static struct ib_client client;
 
-static struct krping_adapter *get_adapter(const struct ib_device *ib)
+/* The one that is `ib`; or without that, the one that has the name. */
+static struct krping_adapter *get_adapter(const struct ib_device *ib, const char *name)
 {
 	struct krping_adapter *adapter, *found = NULL;
 
 	mutex_lock(&adapters_lock);
 	list_for_each_entry(adapter, &adapters, link) {
-		if (adapter->ib == ib) {
+		if (ib ? adapter->ib == ib : !strcmp(dev_name(&adapter->ib->dev), name)) {
 			refcount_inc(&adapter->users);
 			found = adapter;
+			break;
 		}
 	}
 	mutex_unlock(&adapters_lock);
@@ -185,6 +187,7 @@ static int describe(const struct kp_device *device, struct kp_device_info *info)
 		return err;
 
 	*info = (struct kp_device_info){
+		.port = device->port,
 		.driver_id = device->ib->ops.driver_id,
 		.capabilities = capabilities(device->ib, device->port),
 		.max_qp_wr = attrs->max_qp_wr,
@@ -194,11 +197,14 @@ static int describe(const struct kp_device *device, struct kp_device_info *info)
 		.max_cqe = attrs->max_cqe,
 		.max_srq_wr =
 			device->ib->ops.create_srq && attrs->max_srq > 0 ? attrs->max_srq_wr : 0,
+		.max_multicast_groups =
+			device->ib->ops.attach_mcast ? max(attrs->max_mcast_grp, 0) : 0,
 		.max_responder_resources = attrs->max_qp_rd_atom,
 		.max_initiator_depth = attrs->max_qp_init_rd_atom,
 		.max_mr_pages =
 			(u64)attrs->max_fast_reg_page_list_len * device->mr_page_size >> PAGE_SHIFT,
 		.mtu = ib_mtu_enum_to_int(port_attrs.active_mtu),
+		.gids = port_attrs.gid_tbl_len,
 		.completion_vectors = device->ib->num_comp_vectors,
 		.max_contiguous = max_contiguous(device->ib),
 		.local_dma_lkey = device->pd->local_dma_lkey,
@@ -213,23 +219,28 @@ static void on_device_event(struct ib_event_handler *handler, struct ib_event *e
 	struct kp_device *device = container_of(handler, struct kp_device, handler);
 
 	if (event->event == IB_EVENT_DEVICE_FATAL || event->element.port_num == device->port)
-		krping_note_event(&device->events, event);
+		krping_note_event(device, &device->events, event);
 }
 
-int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
-		   struct kp_device **opened)
+/* Takes over the reference to the adapter. */
+static int open_port(struct krping_adapter *adapter, u32 port, bool global_rkey,
+		     struct kp_device_info *info, struct kp_device **opened)
 {
-	struct kp_device *device = kzalloc(sizeof(*device), KRPING_GFP);
+	struct kp_device *device = NULL;
 	int err = -ENODEV;
 
+	if (!adapter)
+		return err;
+	if (!adapter->ib->kverbs_provider || !rdma_is_port_valid(adapter->ib, port))
+		goto put;
+	err = -ENOMEM;
+	device = kzalloc(sizeof(*device), KRPING_GFP);
 	if (!device)
-		return -ENOMEM;
-	device->ib = cm->id->device;
-	device->port = cm->id->port_num;
+		goto put;
+	device->adapter = adapter;
+	device->ib = adapter->ib;
+	device->port = port;
 	device->mr_page_size = mr_page_size(device->ib);
-	device->adapter = get_adapter(device->ib);
-	if (!device->adapter)
-		goto free;
 
 	device->pd = ib_alloc_pd(device->ib, global_rkey ? IB_PD_UNSAFE_GLOBAL_RKEY : 0);
 	err = PTR_ERR_OR_ZERO(device->pd);
@@ -246,10 +257,22 @@ int kp_device_open(struct kp_cm *cm, bool global_rkey, struct kp_device_info *in
 dealloc_pd:
 	ib_dealloc_pd(device->pd);
 put:
-	put_adapter(device->adapter);
-free:
+	put_adapter(adapter);
 	kfree(device);
 	return err;
+}
+
+int kp_device_open(const char *name, uint32_t port, bool global_rkey, struct kp_device_info *info,
+		   struct kp_device **opened)
+{
+	return open_port(get_adapter(NULL, name), port, global_rkey, info, opened);
+}
+
+int kp_cm_open_device(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
+		      struct kp_device **opened)
+{
+	return open_port(get_adapter(cm->id->device, ""), cm->id->port_num, global_rkey, info,
+			 opened);
 }
 
 void kp_device_close(struct kp_device *device)
@@ -265,12 +288,17 @@ bool kp_device_removed(const struct kp_device *device)
 	return READ_ONCE(device->adapter->removed);
 }
 
+const char *kp_event_name(enum kp_event event)
+{
+	return ib_event_msg((enum ib_event_type)event);
+}
+
 uint32_t kp_device_events(const struct kp_device *device)
 {
 	return atomic_read(&device->events);
 }
 
-bool kp_device_owns(const struct kp_device *device, const struct kp_cm *cm)
+bool kp_cm_is_on(const struct kp_cm *cm, const struct kp_device *device)
 {
 	return cm->id->device == device->ib;
 }

@@ -27,11 +27,37 @@ struct kp_device {
 	atomic_t events;
 };
 
-/* From any context: a driver may report an event in a hard interrupt, with its own locks held. */
-static inline void krping_note_event(atomic_t *events, const struct ib_event *event)
+/*
+ * For the device, and for whichever of its objects the event is about. From any context:
+ * a driver may report one in a hard interrupt, with its own locks held.
+ */
+static inline void krping_note_event(struct kp_device *device, atomic_t *own,
+				     const struct ib_event *event)
 {
-	atomic_or(BIT(event->event), events);
+	if (event->event > IB_EVENT_GID_CHANGE)
+		return;
+	atomic_or(BIT(event->event), own);
+	atomic_or(BIT(event->event), &device->events);
 }
+
+struct kp_cq {
+	struct ib_cq *ib;
+	void (*on_completion)(void *context, const struct kp_wc *wc);
+	void *context;
+	struct kp_device *device;
+	atomic_t events;
+};
+
+void krping_complete(struct ib_cq *ib, struct ib_wc *from);
+
+struct kp_srq {
+	struct ib_srq *ib;
+	struct kp_device *device;
+	atomic_t events;
+};
+
+void krping_translate_path(const struct kp_device *device, const struct kp_ah_attr *from,
+			   struct rdma_ah_attr *to);
 
 struct kp_mr {
 	struct ib_mr *ib;

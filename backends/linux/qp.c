@@ -1,100 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* QPs: the backend's requests in the kernel's form, and its completions in the backend's. */
+/* QPs: making, moving and destroying them. */
 
 #include "qp.h"
 
 /* Requests behind one doorbell; a longer post takes several. */
 #define LONGEST_CHAIN 256
-#define POLL_BUDGET 64
 
-assert_same(KP_SEND_FENCE, IB_SEND_FENCE);
-assert_same(KP_SEND_SIGNALED, IB_SEND_SIGNALED);
-assert_same(KP_SEND_SOLICITED, IB_SEND_SOLICITED);
-assert_same(KP_SEND_INLINE, IB_SEND_INLINE);
-assert_same(KP_WC_LOC_LEN_ERR, IB_WC_LOC_LEN_ERR);
-assert_same(KP_WC_WR_FLUSH_ERR, IB_WC_WR_FLUSH_ERR);
-assert_same(KP_WC_REM_ACCESS_ERR, IB_WC_REM_ACCESS_ERR);
-assert_same(KP_WC_RNR_RETRY_EXC_ERR, IB_WC_RNR_RETRY_EXC_ERR);
-assert_same(sizeof(struct kp_cqe), sizeof(struct ib_cqe));
-assert_same(sizeof(struct kp_sge), sizeof(struct ib_sge));
-assert_same(offsetof(struct kp_sge, length), offsetof(struct ib_sge, length));
-assert_same(offsetof(struct kp_sge, lkey), offsetof(struct ib_sge, lkey));
+assert_same(KP_QPS_ERR, IB_QPS_ERR);
+assert_same(KP_QP_ACCESS_FLAGS, IB_QP_ACCESS_FLAGS);
+assert_same(KP_QP_MAX_QP_RD_ATOMIC, IB_QP_MAX_QP_RD_ATOMIC);
+assert_same(KP_QP_MAX_DEST_RD_ATOMIC, IB_QP_MAX_DEST_RD_ATOMIC);
+assert_same(KP_QP_DEST_QPN, IB_QP_DEST_QPN);
 
-const char *kp_status_name(uint32_t status)
-{
-	return ib_wc_status_msg(status);
-}
-
-static enum kp_opcode completed_opcode(enum ib_wc_opcode opcode)
-{
-	switch (opcode) {
-	case IB_WC_SEND:
-		return KP_OP_SEND;
-	case IB_WC_RDMA_WRITE:
-		return KP_OP_WRITE;
-	case IB_WC_RDMA_READ:
-		return KP_OP_READ;
-	case IB_WC_COMP_SWAP:
-		return KP_OP_COMPARE_SWAP;
-	case IB_WC_FETCH_ADD:
-		return KP_OP_FETCH_ADD;
-	case IB_WC_LOCAL_INV:
-		return KP_OP_LOCAL_INV;
-	case IB_WC_REG_MR:
-		return KP_OP_REG_MR;
-	case IB_WC_RECV:
-		return KP_OP_RECV;
-	case IB_WC_RECV_RDMA_WITH_IMM:
-		return KP_OP_RECV_WRITE_IMM;
-	default:
-		return KP_OP_UNKNOWN;
-	}
-}
-
-static void on_completion(struct ib_cq *cq, struct ib_wc *from)
-{
-	const struct kp_qp *qp = cq->cq_context;
-	struct kp_wc wc = {
-		.cqe = (struct kp_cqe *)from->wr_cqe,
-		.status = from->status,
-		.vendor_error = from->vendor_err,
-		.byte_length = from->byte_len,
-		.opcode = completed_opcode(from->opcode),
-		.flags = from->qp != qp->ib ? KP_WC_WRONG_QP : 0,
-	};
-
-	if (from->wc_flags & IB_WC_WITH_IMM) {
-		wc.flags |= KP_WC_WITH_IMM;
-		wc.immediate = be32_to_cpu(from->ex.imm_data);
-	}
-	if (from->wc_flags & IB_WC_WITH_INVALIDATE) {
-		wc.flags |= KP_WC_WITH_INVALIDATE;
-		wc.immediate = from->ex.invalidate_rkey;
-	}
-	qp->on_completion(qp->context, &wc);
-}
-
-struct ib_cqe *krping_claim(struct kp_cqe *ours)
-{
-	struct ib_cqe *cqe = (struct ib_cqe *)ours;
-
-	WRITE_ONCE(cqe->done, on_completion);
-	return cqe;
-}
-
-static void on_queue_event(struct ib_event *event, void *context)
+static void on_event(struct ib_event *event, void *context)
 {
 	struct kp_qp *qp = context;
 
-	krping_note_event(&qp->events, event);
-	krping_note_event(&qp->device->events, event);
-}
-
-static void on_srq_event(struct ib_event *event, void *context)
-{
-	struct kp_device *device = context;
-
-	krping_note_event(&device->events, event);
+	krping_note_event(qp->device, &qp->events, event);
 }
 
 /* The verbs promise at least what was asked for. Only inline data is no promise to the kernel. */
@@ -115,21 +37,32 @@ static bool request_withdrawn(struct rdma_cm_id *id)
 	return rdma_init_qp_attr(id, &attr, &mask) == -EINVAL;
 }
 
-static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_cm *cm,
-			 const struct kp_qp_attr *attr)
+static struct ib_qp *create_verb(struct ib_pd *pd, struct kp_cm *cm, struct ib_qp_init_attr *init)
 {
-	/* Not a raw handler: rxe 6.12 calls that with its queue locked, where polling deadlocks. */
-	static const enum ib_poll_context contexts[] = {
-		[KP_CQ_SOFTIRQ] = IB_POLL_SOFTIRQ,
-		[KP_CQ_WORKQUEUE] = IB_POLL_WORKQUEUE,
-		[KP_CQ_DIRECT] = IB_POLL_DIRECT,
+	int err;
+
+	if (!cm)
+		return ib_create_qp(pd, init);
+	err = rdma_create_qp(cm->id, pd, init);
+	if (err == -EINVAL && request_withdrawn(cm->id))
+		err = -ENOTCONN;
+	return err ? ERR_PTR(err) : cm->id->qp;
+}
+
+static int create_queues(struct kp_qp *qp, const struct kp_qp_init_attr *attr)
+{
+	static const enum ib_qp_type types[] = {
+		[KP_QP_RC] = IB_QPT_RC,
+		[KP_QP_UC] = IB_QPT_UC,
+		[KP_QP_UD] = IB_QPT_UD,
 	};
 	struct ib_qp_init_attr init = {
-		.event_handler = on_queue_event,
+		.event_handler = on_event,
 		.qp_context = qp,
-		.qp_type = IB_QPT_RC,
+		.send_cq = attr->send_cq->ib,
+		.recv_cq = attr->recv_cq->ib,
+		.srq = attr->srq ? attr->srq->ib : NULL,
 		.sq_sig_type = attr->signal_all ? IB_SIGNAL_ALL_WR : IB_SIGNAL_REQ_WR,
-		.srq = (struct ib_srq *)attr->srq,
 		.cap.max_send_wr = attr->send_depth,
 		.cap.max_send_sge = attr->max_send_sge,
 		.cap.max_recv_wr = attr->srq ? 0 : attr->recv_depth,
@@ -137,32 +70,29 @@ static int create_queues(struct kp_qp *qp, struct kp_device *device, struct kp_c
 		.cap.max_inline_data = attr->max_inline,
 	};
 	const struct ib_qp_cap asked = init.cap;
-	int err = krping_rw_create(qp, cm->id, attr, &init);
+	int err;
 
+	if (attr->type >= ARRAY_SIZE(types))
+		return -EOPNOTSUPP;
+	init.qp_type = types[attr->type];
+	err = krping_rw_create(qp, attr, &init);
 	if (err)
 		return err;
-	qp->cq = ib_alloc_cq(device->ib, qp, attr->send_depth + attr->recv_depth,
-			     attr->completion_vector, contexts[attr->cq_mode]);
-	if (IS_ERR(qp->cq))
-		return PTR_ERR(qp->cq);
-	/* ib_alloc_cq() has no parameter for it. */
-	WRITE_ONCE(qp->cq->event_handler, on_queue_event);
-
-	init.send_cq = qp->cq;
-	init.recv_cq = qp->cq;
-	err = rdma_create_qp(cm->id, device->pd, &init);
-	if (!err && falls_short(&init.cap, &asked)) {
-		rdma_destroy_qp(cm->id);
-		err = -ENOSPC;
-	}
-	if (err)
-		ib_free_cq(qp->cq);
-	qp->ib = cm->id->qp;
+	qp->ib = create_verb(qp->device->pd, attr->cm, &init);
+	if (IS_ERR(qp->ib))
+		return PTR_ERR(qp->ib);
 	qp->inline_limit = min(init.cap.max_inline_data, asked.max_inline_data);
-	return err == -EINVAL && request_withdrawn(cm->id) ? -ENOTCONN : err;
+	if (!falls_short(&init.cap, &asked))
+		return 0;
+
+	if (attr->cm)
+		rdma_destroy_qp(attr->cm->id);
+	else
+		ib_destroy_qp(qp->ib);
+	return -ENOSPC;
 }
 
-int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_attr *attr,
+int kp_qp_create(struct kp_device *device, const struct kp_qp_init_attr *attr,
 		 struct kp_qp **created)
 {
 	const u32 chain_length = min_t(u32, attr->send_depth, LONGEST_CHAIN);
@@ -171,12 +101,11 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 
 	if (!qp)
 		return -ENOMEM;
-	qp->on_completion = attr->on_completion;
-	qp->context = attr->context;
+	qp->datagrams = attr->type == KP_QP_UD;
 	qp->device = device;
 	qp->chain_length = chain_length;
 
-	err = create_queues(qp, device, cm, attr);
+	err = create_queues(qp, attr);
 	if (err) {
 		krping_rw_destroy(qp);
 		kvfree(qp);
@@ -186,22 +115,22 @@ int kp_qp_create(struct kp_device *device, struct kp_cm *cm, const struct kp_qp_
 	return 0;
 }
 
-/* ib_free_cq() waits only for irq_poll_complete(), after which the softirq re-arms the queue. */
-static void await_softirq(struct ib_cq *cq)
-{
-	irq_poll_disable(&cq->iop);
-	synchronize_rcu_expedited();
-	irq_poll_enable(&cq->iop);
-}
-
 void kp_qp_destroy(struct kp_qp *qp)
 {
 	krping_rw_destroy(qp);
 	ib_destroy_qp(qp->ib);
-	if (qp->cq->poll_ctx == IB_POLL_SOFTIRQ)
-		await_softirq(qp->cq);
-	ib_free_cq(qp->cq);
 	kvfree(qp);
+}
+
+uint32_t kp_qp_number(const struct kp_qp *qp)
+{
+	return qp->ib->qp_num;
+}
+
+/* Not the number: a broken driver's wc->qp is no pointer to follow. */
+uintptr_t kp_qp_id(const struct kp_qp *qp)
+{
+	return (uintptr_t)qp->ib;
 }
 
 uint32_t kp_qp_inline_limit(const struct kp_qp *qp)
@@ -214,155 +143,54 @@ uint32_t kp_qp_events(const struct kp_qp *qp)
 	return atomic_read(&qp->events);
 }
 
-int kp_qp_set_error(struct kp_qp *qp)
+int kp_qp_modify(struct kp_qp *qp, const struct kp_qp_attr *attr, uint32_t mask)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+	struct ib_qp_attr wanted = {
+		.qp_state = (enum ib_qp_state)attr->qp_state,
+		.path_mtu = ib_mtu_int_to_enum(attr->path_mtu),
+		.port_num = qp->device->port,
+	};
 
-	return ib_modify_qp(qp->ib, &attr, IB_QP_STATE);
+	KP_COPY_QP_ATTR(wanted, *attr);
+	if (mask & KP_QP_AV)
+		krping_translate_path(qp->device, &attr->ah_attr, &wanted.ah_attr);
+	return ib_modify_qp(qp->ib, &wanted, mask);
 }
 
-int kp_qp_query_error(struct kp_qp *qp, bool *in_error)
+int kp_qp_query(struct kp_qp *qp, uint32_t mask, struct kp_qp_attr *attr)
 {
 	struct ib_qp_init_attr init = {};
-	struct ib_qp_attr attr = {};
-	const int err = ib_query_qp(qp->ib, &attr, IB_QP_STATE, &init);
+	struct ib_qp_attr found = {};
+	const int err = ib_query_qp(qp->ib, &found, mask, &init);
 
-	if (!err)
-		*in_error = attr.qp_state == IB_QPS_ERR;
-	return err;
-}
-
-int krping_translate(const struct kp_send_wr *from, union any_send_wr *to)
-{
-	static const enum ib_wr_opcode opcodes[] = {
-		[KP_OP_WRITE] = IB_WR_RDMA_WRITE,
-		[KP_OP_WRITE_WITH_IMM] = IB_WR_RDMA_WRITE_WITH_IMM,
-		[KP_OP_SEND] = IB_WR_SEND,
-		[KP_OP_SEND_WITH_IMM] = IB_WR_SEND_WITH_IMM,
-		[KP_OP_SEND_WITH_INV] = IB_WR_SEND_WITH_INV,
-		[KP_OP_READ] = IB_WR_RDMA_READ,
-		[KP_OP_READ_WITH_INV] = IB_WR_RDMA_READ_WITH_INV,
-		[KP_OP_COMPARE_SWAP] = IB_WR_ATOMIC_CMP_AND_SWP,
-		[KP_OP_FETCH_ADD] = IB_WR_ATOMIC_FETCH_AND_ADD,
-		[KP_OP_LOCAL_INV] = IB_WR_LOCAL_INV,
-		[KP_OP_REG_MR] = IB_WR_REG_MR,
+	if (err)
+		return err;
+	*attr = (struct kp_qp_attr){
+		.qp_state = (enum kp_qp_state)found.qp_state,
+		.path_mtu = max(ib_mtu_enum_to_int(found.path_mtu), 0),
 	};
-	const u8 opcode = from->opcode;
-
-	if (unlikely(opcode >= ARRAY_SIZE(opcodes)))
-		return -EOPNOTSUPP;
-	to->base.next = &to[1].base;
-	to->base.wr_cqe = krping_claim(from->cqe);
-	to->base.sg_list = (struct ib_sge *)(from->sge_list ?: &from->sge);
-	to->base.num_sge = from->num_sge;
-	to->base.opcode = opcodes[opcode];
-	to->base.send_flags = from->flags;
-
-	if (opcode == KP_OP_WRITE_WITH_IMM || opcode == KP_OP_SEND_WITH_IMM)
-		to->base.ex.imm_data = cpu_to_be32(from->immediate);
-	else
-		to->base.ex.invalidate_rkey =
-			opcode == KP_OP_READ_WITH_INV ? from->sge.lkey : from->rkey;
-
-	if (opcode == KP_OP_REG_MR) {
-		to->reg.mr = from->mr->ib;
-		to->reg.key = from->rkey;
-		to->reg.access = from->access;
-	} else if (opcode == KP_OP_COMPARE_SWAP || opcode == KP_OP_FETCH_ADD) {
-		to->atomic.remote_addr = from->remote_addr;
-		to->atomic.compare_add = from->compare_add;
-		to->atomic.swap = from->swap;
-		to->atomic.compare_add_mask = 0;
-		to->atomic.swap_mask = 0;
-		to->atomic.rkey = from->rkey;
-	} else {
-		to->rdma.remote_addr = from->remote_addr;
-		to->rdma.rkey = from->rkey;
-	}
+	KP_COPY_QP_ATTR(*attr, found);
 	return 0;
 }
 
-/* Not every driver says which request it has refused. */
-static u32 place_in_chain(const struct kp_qp *qp, const struct ib_send_wr *refused, u32 length)
+static union ib_gid gid_of(const struct kp_port_address *address)
 {
-	while (--length && &qp->chain[length].base != refused)
-		;
-	return length;
+	union ib_gid gid;
+
+	memcpy(gid.raw, address->gid, sizeof(gid.raw));
+	return gid;
 }
 
-int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count)
+int kp_qp_attach_multicast(struct kp_qp *qp, const struct kp_port_address *group)
 {
-	u32 done, length;
+	union ib_gid gid = gid_of(group);
 
-	for (done = 0; done < count; done += length) {
-		const struct ib_send_wr *refused = NULL;
-		int err = 0;
-		u32 i;
-
-		length = min(count - done, qp->chain_length);
-		for (i = 0; i < length && !err; i++)
-			err = krping_translate(&wrs[done + i], &qp->chain[i]);
-		qp->chain[length - 1].base.next = NULL;
-		err = err ?: ib_post_send(qp->ib, &qp->chain[0].base, &refused);
-		if (unlikely(err)) {
-			qp->taken = done + place_in_chain(qp, refused, length);
-			return -abs(err); /* some drivers return a positive errno */
-		}
-	}
-	return 0;
+	return ib_attach_mcast(qp->ib, &gid, group->lid);
 }
 
-uint32_t kp_qp_taken(const struct kp_qp *qp)
+int kp_qp_detach_multicast(struct kp_qp *qp, const struct kp_port_address *group)
 {
-	return qp->taken;
-}
+	union ib_gid gid = gid_of(group);
 
-static struct ib_recv_wr translate_recv(const struct kp_recv_wr *from)
-{
-	return (struct ib_recv_wr){
-		.wr_cqe = krping_claim(from->cqe),
-		.sg_list = (struct ib_sge *)from->sge_list,
-		.num_sge = from->num_sge,
-	};
-}
-
-int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr)
-{
-	const struct ib_recv_wr recv = translate_recv(wr);
-
-	return -abs(ib_post_recv(qp->ib, &recv, NULL));
-}
-
-int kp_qp_poll(struct kp_qp *qp)
-{
-	return ib_process_cq_direct(qp->cq, POLL_BUDGET);
-}
-
-int kp_srq_create(struct kp_device *device, uint32_t depth, struct kp_srq **created)
-{
-	struct ib_srq_init_attr init = {
-		.event_handler = on_srq_event,
-		.srq_context = device,
-		.srq_type = IB_SRQT_BASIC,
-		.attr.max_wr = depth,
-		.attr.max_sge = 1,
-	};
-	struct ib_srq *srq = ib_create_srq(device->pd, &init);
-
-	if (IS_ERR(srq))
-		return PTR_ERR(srq);
-	*created = (struct kp_srq *)srq;
-	return 0;
-}
-
-void kp_srq_destroy(struct kp_srq *srq)
-{
-	ib_destroy_srq((struct ib_srq *)srq);
-}
-
-int kp_srq_post(struct kp_srq *srq, const struct kp_recv_wr *wr)
-{
-	const struct ib_recv_wr recv = translate_recv(wr);
-
-	return -abs(ib_post_srq_recv((struct ib_srq *)srq, &recv, NULL));
+	return ib_detach_mcast(qp->ib, &gid, group->lid);
 }

@@ -27,7 +27,7 @@ bool kp_rw_available(void)
 	return true;
 }
 
-int krping_rw_create(struct kp_qp *qp, struct rdma_cm_id *id, const struct kp_qp_attr *attr,
+int krping_rw_create(struct kp_qp *qp, const struct kp_qp_init_attr *attr,
 		     struct ib_qp_init_attr *init)
 {
 	struct krping_rw_pool *pool;
@@ -38,7 +38,7 @@ int krping_rw_create(struct kp_qp *qp, struct rdma_cm_id *id, const struct kp_qp
 	if (!pool)
 		return -ENOMEM;
 	qp->rw = pool;
-	pool->port = id->port_num;
+	pool->port = qp->device->port;
 	pool->max_pages = attr->rw_pages;
 
 	for (; pool->count < attr->rw_contexts; pool->count++) {
@@ -50,7 +50,7 @@ int krping_rw_create(struct kp_qp *qp, struct rdma_cm_id *id, const struct kp_qp
 	}
 	init->port_num = pool->port;
 	init->cap.max_rdma_ctxs =
-		pool->count * rdma_rw_mr_factor(id->device, pool->port, pool->max_pages);
+		pool->count * rdma_rw_mr_factor(qp->device->ib, pool->port, pool->max_pages);
 	return 0;
 }
 
@@ -98,7 +98,7 @@ int kp_rw_post(struct kp_qp *qp, uint32_t index, struct kp_cqe *ours, const stru
 	struct ib_send_wr *first, *wr;
 
 	if (next) {
-		const int err = krping_translate(next, &qp->chain[0]);
+		const int err = krping_translate(qp, next, &qp->chain[0]);
 
 		if (err)
 			return err;

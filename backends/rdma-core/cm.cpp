@@ -33,7 +33,7 @@ const char* rejectReason(int status) {
 int makeReady(const kp_cm& cm) {
   if (cm.qp == nullptr) return 0;  // a DC target is ready already
   for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
-    if (const int result = moveQueuePair(cm, state)) return result;
+    if (const int result = moveQp(cm, state)) return result;
   return 0;
 }
 
@@ -126,7 +126,7 @@ rdma_conn_param toConnParam(const kp_cm& cm, const kp_conn_param& param) {
 
 }  // namespace
 
-int krping::rdma_core::moveQueuePair(const kp_cm& cm, ibv_qp_state state) {
+int krping::rdma_core::moveQp(const kp_cm& cm, ibv_qp_state state) {
   constexpr uint8_t kRnrTimer640us = 12;
   ibv_qp_attr attributes{.qp_state = state};
   int mask = 0;
@@ -139,6 +139,10 @@ int krping::rdma_core::moveQueuePair(const kp_cm& cm, ibv_qp_state state) {
   }
   if (cm.qp->initiator) return cm.qp->initiator->modify(attributes);
   return verbResult(ibv_modify_qp(cm.qp->qp.get(), &attributes, mask));
+}
+
+const char* kp_cm_event_name(kp_cm_event_type type) {
+  return rdma_event_str(static_cast<rdma_cm_event_type>(type));
 }
 
 int kp_cm_create(kp_cm_handler handler, void* context, kp_cm** cm) {
@@ -220,6 +224,7 @@ int kp_cm_reject(kp_cm* cm, const void* private_data, uint8_t length) {
 // iWARP closes the QP by itself, after what has been sent.
 int kp_cm_disconnect(kp_cm* cm) {
   const bool iwarp = cm->id->verbs != nullptr && cm->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
-  if (cm->qp != nullptr && !iwarp) kp_qp_set_error(cm->qp);
+  constexpr kp_qp_attr kError{.qp_state = KP_QPS_ERR};
+  if (cm->qp != nullptr && !iwarp) kp_qp_modify(cm->qp, &kError, KP_QP_STATE);
   return cmResult(rdma_disconnect(cm->id.get()));
 }

@@ -39,16 +39,16 @@ std::unique_lock<std::mutex> CompletionThread::interrupt() {
   return guard;
 }
 
-int CompletionThread::watch(kp_qp& qp) {
+int CompletionThread::watch(kp_cq& cq) {
   const auto guard = interrupt();
-  watched_.push_back(&qp);
-  return verbResult(ibv_req_notify_cq(qp.cq.get(), 0));
+  watched_.push_back(&cq);
+  return verbResult(ibv_req_notify_cq(cq.cq.get(), 0));
 }
 
-void CompletionThread::forget(kp_qp& qp) {
+void CompletionThread::forget(kp_cq& cq) {
   const auto guard = interrupt();
-  std::erase(watched_, &qp);
-  std::erase_if(busy_, [&](const Busy& busy) { return busy.qp == &qp; });
+  std::erase(watched_, &cq);
+  std::erase_if(busy_, [&](const Busy& busy) { return busy.cq == &cq; });
 }
 
 // False if there is none. A removed device's channel fails for ever, and is left alone.
@@ -60,23 +60,23 @@ bool CompletionThread::awaitEvent(bool mayBlock) const {
 }
 
 void CompletionThread::takeEvent() {
-  ibv_cq* cq = nullptr;
+  ibv_cq* verb = nullptr;
   void* owner = nullptr;
-  if (ibv_get_cq_event(channel_, &cq, &owner) != 0) return;
-  auto* qp = static_cast<kp_qp*>(owner);
-  const auto known = std::ranges::find(busy_, qp, &Busy::qp);
+  if (ibv_get_cq_event(channel_, &verb, &owner) != 0) return;
+  auto* cq = static_cast<kp_cq*>(static_cast<Events*>(owner));
+  const auto known = std::ranges::find(busy_, cq, &Busy::cq);
   if (known != busy_.end())
     known->armed = false;
-  else if (std::ranges::find(watched_, qp) != watched_.end())
-    busy_.push_back({qp, false});
-  ibv_ack_cq_events(cq, 1);
+  else if (std::ranges::find(watched_, cq) != watched_.end())
+    busy_.push_back({cq, false});
+  ibv_ack_cq_events(verb, 1);
 }
 
 // True once the queue is armed and was empty after that.
 bool CompletionThread::serve(Busy& busy) {
-  if (kp_qp_poll(busy.qp) > 0) return false;
+  if (kp_cq_poll(busy.cq) > 0) return false;
   if (std::exchange(busy.armed, true)) return true;
-  ibv_req_notify_cq(busy.qp->cq.get(), 0);
+  ibv_req_notify_cq(busy.cq->cq.get(), 0);
   return false;
 }
 

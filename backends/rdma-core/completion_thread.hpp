@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Runs the callbacks of the QPs on one completion vector, taking turns among those that are busy.
+// Runs the callbacks of the CQs on one completion vector, taking turns among those that are busy.
 #pragma once
 
 #include <infiniband/verbs.h>
-#include <krping/qp.h>
+#include <krping/cq.h>
 
 #include <atomic>
 #include <mutex>
@@ -18,15 +18,14 @@ class CompletionThread : Pinned {
   ~CompletionThread();
   int start(ibv_context* context);
 
-  // For a CQ whose context is its kp_qp.
   ibv_comp_channel* channel() const { return channel_; }
-  int watch(kp_qp& qp);
-  // When it returns, the QP's callback is not running and never will.
-  void forget(kp_qp& qp);
+  int watch(kp_cq& cq);
+  // When it returns, the CQ's callback is not running and never will.
+  void forget(kp_cq& cq);
 
  private:
   struct Busy {
-    kp_qp* qp;
+    kp_cq* cq;
     bool armed;
   };
 
@@ -41,7 +40,7 @@ class CompletionThread : Pinned {
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> interrupters_ = 0;
   std::mutex mutex_;
-  std::vector<kp_qp*> watched_;
+  std::vector<kp_cq*> watched_;
   std::vector<Busy> busy_;
   Thread thread_;
 };

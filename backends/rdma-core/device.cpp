@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// mr.h's devices.
+// Devices.
 #include <rdma/ib_user_ioctl_verbs.h>
 
 #include <algorithm>
@@ -34,18 +34,21 @@ int describe(ibv_context* context, uint8_t portNumber, kp_device_info& info) {
 
   const ibv_device_attr& limits = extended.orig_attr;
   const auto count = [](int limit) { return static_cast<uint32_t>(std::max(limit, 0)); };
-  info = {.capabilities = capabilitiesOf(*context->device, extended),
+  info = {.port = portNumber,
+          .capabilities = capabilitiesOf(*context->device, extended),
           .max_qp_wr = count(limits.max_qp_wr),
           .max_send_sge = count(limits.max_sge),
           .max_recv_sge = count(limits.max_sge),
           .max_read_sge = count(limits.max_sge_rd),
           .max_cqe = count(limits.max_cqe),
           .max_srq_wr = limits.max_srq > 0 ? count(limits.max_srq_wr) : 0,
+          .max_multicast_groups = count(limits.max_mcast_grp),
           .max_responder_resources = count(limits.max_qp_rd_atom),
           .max_initiator_depth = count(limits.max_qp_init_rd_atom),
           .max_mr_pages =
               static_cast<uint32_t>(std::min<uint64_t>(limits.max_mr_size / kp_page_size(), UINT32_MAX)),
-          .mtu = 128U << port.active_mtu,
+          .mtu = bytesOf(port.active_mtu),
+          .gids = count(port.gid_tbl_len),
           .completion_vectors = count(context->num_comp_vectors),
           .max_contiguous = UINT64_MAX,
           .clock_khz = extended.hca_core_clock,
@@ -65,6 +68,19 @@ int coverSiwsInvalidOffset(kp_device& device) {
   });
 }
 
+int openPort(ibv_device* verbs, uint32_t port, bool globalRkey, kp_device_info& info, kp_device** device) {
+  if (globalRkey) return -EOPNOTSUPP;
+  auto opened = std::make_unique<kp_device>();
+  opened->port = static_cast<uint8_t>(port);
+  if (const int result = openPd(verbs, *opened)) return result;
+  if (const int result = describe(opened->context.get(), opened->port, info)) return result;
+  if (info.driver_id == RDMA_DRIVER_SIW)
+    if (const int result = coverSiwsInvalidOffset(*opened)) return result;
+  if (const int result = watchEvents(*opened)) return result;
+  *device = opened.release();
+  return 0;
+}
+
 }  // namespace
 
 uint32_t krping::rdma_core::countDevices(FunctionRef<bool(const ibv_device*)> counts) {
@@ -73,10 +89,8 @@ uint32_t krping::rdma_core::countDevices(FunctionRef<bool(const ibv_device*)> co
   return list ? std::count_if(list.get(), list.get() + length, counts) : 0;
 }
 
-int krping::rdma_core::openDomain(const kp_cm& cm, kp_device& device) {
-  if (cm.id->verbs == nullptr) return -ENODEV;
-  if (const int result = createWith(device.context, [&] { return ibv_open_device(cm.id->verbs->device); }))
-    return result;
+int krping::rdma_core::openPd(ibv_device* verbs, kp_device& device) {
+  if (const int result = createWith(device.context, [&] { return ibv_open_device(verbs); })) return result;
   return createWith(device.pd, [&] { return ibv_alloc_pd(device.context.get()); });
 }
 
@@ -91,21 +105,22 @@ uint32_t kp_user_only_device_count() {
   return countDevices([](const ibv_device* device) { return lacksKernelVerbs(device->name); });
 }
 
-int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
-  if (global_rkey) return -EOPNOTSUPP;
-  auto opened = std::make_unique<kp_device>();
-  if (const int result = openDomain(*cm, *opened)) return result;
-  if (const int result = describe(opened->context.get(), cm->id->port_num, *info)) return result;
-  if (info->driver_id == RDMA_DRIVER_SIW)
-    if (const int result = coverSiwsInvalidOffset(*opened)) return result;
-  opened->port = cm->id->port_num;
-  if (const int result = watchEvents(*opened)) return result;
-  *device = opened.release();
-  return 0;
+int kp_device_open(const char* name, uint32_t port, bool global_rkey, kp_device_info* info,
+                   kp_device** device) {
+  int length = 0;
+  const Verb<ibv_device*, ibv_free_device_list> list(ibv_get_device_list(&length));
+  for (ibv_device* verbs : std::span(list.get(), list ? length : 0))
+    if (std::string_view(verbs->name) == name) return openPort(verbs, port, global_rkey, *info, device);
+  return -ENODEV;
+}
+
+int kp_cm_open_device(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
+  if (cm->id->verbs == nullptr) return -ENODEV;
+  return openPort(cm->id->verbs->device, cm->id->port_num, global_rkey, *info, device);
 }
 
 void kp_device_close(kp_device* device) { delete device; }
 
-bool kp_device_owns(const kp_device* device, const kp_cm* cm) {
+bool kp_cm_is_on(const kp_cm* cm, const kp_device* device) {
   return cm->id->verbs != nullptr && cm->id->verbs->device == device->context->device;
 }

@@ -21,7 +21,7 @@ namespace {
 struct Watched {
   std::mutex mutex;
   std::set<kp_device*> devices;
-  std::set<kp_qp*> queuePairs;
+  std::set<Events*> objects;
   int poller = -1;
 };
 
@@ -30,7 +30,7 @@ Watched& watched = *new Watched;
 
 void noteOfQueue(kp_device& device, void* owner, uint32_t bit) {
   device.events |= bit;
-  if (auto* qp = static_cast<kp_qp*>(owner); watched.queuePairs.contains(qp)) qp->events |= bit;
+  if (auto* events = static_cast<Events*>(owner); watched.objects.contains(events)) events->raised |= bit;
 }
 
 // uverbs reports a removal as a fatal event too, when the device is no longer listed.
@@ -50,15 +50,15 @@ void note(kp_device& device, const ibv_async_event& event) {
     case IBV_EVENT_QP_FATAL:
     case IBV_EVENT_QP_REQ_ERR:
     case IBV_EVENT_QP_ACCESS_ERR:
+    case IBV_EVENT_COMM_EST:
+    case IBV_EVENT_SQ_DRAINED:
+    case IBV_EVENT_QP_LAST_WQE_REACHED:
+    case IBV_EVENT_PATH_MIG:
     case IBV_EVENT_PATH_MIG_ERR: return noteOfQueue(device, event.element.qp->qp_context, bit);
-    case IBV_EVENT_SRQ_ERR: device.events |= bit; return;
-    case IBV_EVENT_PORT_ERR:
-    case IBV_EVENT_LID_CHANGE:
-    case IBV_EVENT_PKEY_CHANGE:
-    case IBV_EVENT_GID_CHANGE:
+    case IBV_EVENT_SRQ_ERR:
+    case IBV_EVENT_SRQ_LIMIT_REACHED: return noteOfQueue(device, event.element.srq->srq_context, bit);
+    default:
       if (event.element.port_num == device.port) device.events |= bit;
-      return;
-    default: return;
   }
 }
 
@@ -107,14 +107,14 @@ void krping::rdma_core::forgetEvents(kp_device& device) {
     epoll_ctl(watched.poller, EPOLL_CTL_DEL, device.context->async_fd, nullptr);
 }
 
-void krping::rdma_core::watchEvents(kp_qp& qp) {
+Events::Events() {
   const std::lock_guard guard(watched.mutex);
-  watched.queuePairs.insert(&qp);
+  watched.objects.insert(this);
 }
 
-void krping::rdma_core::forgetEvents(kp_qp& qp) {
+Events::~Events() {
   const std::lock_guard guard(watched.mutex);
-  watched.queuePairs.erase(&qp);
+  watched.objects.erase(this);
 }
 
 void krping::rdma_core::markRemoved(const ibv_device* device) {
@@ -127,4 +127,10 @@ bool kp_device_removed(const kp_device* device) { return device->removed.load(st
 
 uint32_t kp_device_events(const kp_device* device) { return device->events.load(std::memory_order_relaxed); }
 
-uint32_t kp_qp_events(const kp_qp* qp) { return qp->events.load(std::memory_order_relaxed); }
+uint32_t kp_cq_events(const kp_cq* cq) { return cq->raised.load(std::memory_order_relaxed); }
+
+uint32_t kp_qp_events(const kp_qp* qp) { return qp->raised.load(std::memory_order_relaxed); }
+
+uint32_t kp_srq_events(const kp_srq* srq) { return srq->raised.load(std::memory_order_relaxed); }
+
+const char* kp_event_name(kp_event event) { return ibv_event_type_str(static_cast<ibv_event_type>(event)); }

@@ -41,29 +41,41 @@ inline int cmResult(int result) { return result == 0 ? 0 : lastError(); }
 // For libibverbs' calls, which return an errno whose sign depends on the provider.
 inline int verbResult(int result) { return result == -1 ? lastError() : -std::abs(result); }
 
-// Moves the QP to a state, with the attributes that the connection manager has for it.
-int moveQueuePair(const kp_cm& cm, ibv_qp_state state);
-uint32_t countDevices(FunctionRef<bool(const ibv_device*)> counts);
-int openDomain(const kp_cm& cm, kp_device& device);
+inline uint32_t bytesOf(ibv_mtu mtu) { return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0; }
 
-// A QP and its CQ have their kp_qp for a context.
+// Moves the QP to a state, with the attributes that the connection manager has for it.
+int moveQp(const kp_cm& cm, ibv_qp_state state);
+ibv_ah_attr translatePath(const kp_device& device, const kp_ah_attr& path);
+uint32_t countDevices(FunctionRef<bool(const ibv_device*)> counts);
+int openPd(ibv_device* verbs, kp_device& device);
+
 int watchEvents(kp_device& device);
 void forgetEvents(kp_device& device);
-void watchEvents(kp_qp& qp);
-void forgetEvents(kp_qp& qp);
 void markRemoved(const ibv_device* device);
+
+// The asynchronous events of a CQ, a QP or an SRQ, which has this for its context.
+class Events : Pinned {
+ public:
+  Events();
+  ~Events();
+
+  std::atomic<uint32_t> raised = 0;
+};
 
 // What a DC QP does in its own way. A build without mlx5dv has none.
 class Initiator {
  public:
   virtual ~Initiator() = default;
+  // For the connection manager.
+  virtual uint32_t number() const = 0;
   virtual int modify(ibv_qp_attr& attributes) = 0;
   virtual int post(std::span<const kp_send_wr> requests) = 0;
 };
 
 // These need mlx5dv. Both of the last two leave what was granted in their last parameter.
 bool hasMlx5dv(ibv_device* device);
-int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp, ibv_qp_cap& sizes);
+ibv_qp_init_attr_ex extend(ibv_pd* pd, const ibv_qp_init_attr& wanted);
+int createInitiator(kp_qp& qp, ibv_qp_init_attr& wanted);
 // mlx5 may deliver a short message inside its completion, and its library then copies that without any check.
 ibv_qp* createWithoutScatter(ibv_pd* pd, ibv_qp_init_attr& wanted);
 
@@ -102,20 +114,24 @@ struct kp_mw {
   krping::rdma_core::Verb<ibv_mw, deallocate> mw;
 };
 
-struct kp_srq {
+struct kp_cq : krping::rdma_core::Events {
+  kp_cq_attr attr;
+  krping::rdma_core::CompletionThread* thread = nullptr;
+  krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
+  ibv_cq_ex* stamped = nullptr;  // the same queue, if its completions carry timestamps
+};
+
+struct kp_srq : krping::rdma_core::Events {
   krping::rdma_core::Verb<ibv_srq, ibv_destroy_srq> srq;
 };
 
-struct kp_qp {
+struct kp_qp : krping::rdma_core::Events {
   static constexpr uint32_t kLongestChain = 64;
 
-  kp_qp_attr attr;
+  kp_device* device = nullptr;
+  kp_qp_init_attr attr;
   uint32_t inlineLimit = 0;
   uint32_t taken = 0;
-  std::atomic<uint32_t> events = 0;
-  krping::rdma_core::CompletionThread* thread = nullptr;
-  krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
-  ibv_cq_ex* stampedCq = nullptr;  // the same queue, if its completions carry timestamps
   krping::rdma_core::Verb<ibv_qp, ibv_destroy_qp> qp;
   std::unique_ptr<krping::rdma_core::Initiator> initiator;
   std::array<ibv_send_wr, kLongestChain> chain;

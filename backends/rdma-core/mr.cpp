@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// mr.h's buffers, MRs and windows.
+// Buffers, MRs and MWs.
 #include <sys/mman.h>
 
 #include "backends/rdma-core/handles.hpp"

@@ -1,74 +1,45 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// qp.h: making and destroying queues.
+// QPs: making, moving and destroying them.
+#include <bit>
+
 #include "backends/rdma-core/handles.hpp"
 
 using namespace krping::rdma_core;
 
+static_assert(int{KP_QPS_ERR} == IBV_QPS_ERR && int{KP_QP_ACCESS_FLAGS} == IBV_QP_ACCESS_FLAGS &&
+              int{KP_QP_MAX_DEST_RD_ATOMIC} == IBV_QP_MAX_DEST_RD_ATOMIC &&
+              int{KP_QP_DEST_QPN} == IBV_QP_DEST_QPN);
+
 namespace {
 
-int findThread(kp_device& device, uint32_t vector, CompletionThread** found) {
-  const std::lock_guard guard(device.mutex);
-  if (!device.threads.contains(vector)) {
-    auto thread = std::make_unique<CompletionThread>();
-    if (const int result = thread->start(device.context.get())) return result;
-    device.threads[vector] = std::move(thread);
-  }
-  *found = device.threads[vector].get();
-  return 0;
+int createVerb(kp_qp& qp, ibv_qp_init_attr& wanted) {
+  if (qp.attr.type == KP_QP_DC_INITIATOR) return createInitiator(qp, wanted);
+  ibv_pd* pd = qp.device->pd.get();
+  const bool wouldScatter = qp.attr.type != KP_QP_UD && hasMlx5dv(pd->context->device);
+  return createWith(qp.qp, [&] {
+    return qp.attr.checks_buffers && wouldScatter ? createWithoutScatter(pd, wanted)
+                                                  : ibv_create_qp(pd, &wanted);
+  });
 }
 
-int createCq(kp_device& device, kp_qp& qp) {
-  const kp_qp_attr& attr = qp.attr;
-  if (attr.cq_mode != KP_CQ_DIRECT)
-    if (const int result = findThread(device, attr.completion_vector, &qp.thread)) return result;
-  ibv_cq_init_attr_ex wanted{.cqe = attr.send_depth + attr.recv_depth,
-                             .cq_context = &qp,
-                             .channel = qp.thread != nullptr ? qp.thread->channel() : nullptr,
-                             .comp_vector = attr.completion_vector,
-                             .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
-                                         IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
-  const auto create = [&] {
-    if (!attr.timestamps)  // not every provider has the extended call
-      return ibv_create_cq(device.context.get(), static_cast<int>(wanted.cqe), &qp, wanted.channel,
-                           static_cast<int>(wanted.comp_vector));
-    qp.stampedCq = ibv_create_cq_ex(device.context.get(), &wanted);
-    return ibv_cq_ex_to_cq(qp.stampedCq);
-  };
-  if (const int result = createWith(qp.cq, create)) return result;
-  return qp.thread != nullptr ? qp.thread->watch(qp) : 0;
-}
-
-int createReliable(kp_device& device, kp_cm& cm, kp_qp& qp, ibv_qp_cap& sizes) {
-  const kp_qp_attr& attr = qp.attr;
-  ibv_qp_init_attr wanted{.qp_context = &qp,
-                          .send_cq = qp.cq.get(),
-                          .recv_cq = qp.cq.get(),
-                          .srq = attr.srq != nullptr ? attr.srq->srq.get() : nullptr,
-                          .cap = sizes,
-                          .qp_type = IBV_QPT_RC,
-                          .sq_sig_all = attr.signal_all};
-  const auto create = [&] {
-    return attr.checks_buffers && hasMlx5dv(device.context->device)
-               ? createWithoutScatter(device.pd.get(), wanted)
-               : ibv_create_qp(device.pd.get(), &wanted);
-  };
-  if (const int result = createWith(qp.qp, create)) return result;
-  sizes = wanted.cap;
-  cm.qpNumber = qp.qp->qp_num;
-  return 0;
-}
-
-int createQueuePair(kp_device& device, kp_cm& cm, kp_qp& qp) {
-  const kp_qp_attr& attr = qp.attr;
-  const bool receives = attr.srq == nullptr && !attr.dc_initiator;
+int createQueues(kp_qp& qp) {
+  constexpr ibv_qp_type kTypes[] = {IBV_QPT_RC, IBV_QPT_UC, IBV_QPT_UD, IBV_QPT_DRIVER};
+  const kp_qp_init_attr& attr = qp.attr;
+  const bool receives = attr.srq == nullptr && attr.type != KP_QP_DC_INITIATOR;
   const ibv_qp_cap asked{.max_send_wr = attr.send_depth,
                          .max_recv_wr = receives ? attr.recv_depth : 0,
                          .max_send_sge = attr.max_send_sge,
                          .max_recv_sge = receives ? attr.max_recv_sge : 0,
                          .max_inline_data = attr.max_inline};
-  ibv_qp_cap granted = asked;
-  if (const int result = (attr.dc_initiator ? createInitiator : createReliable)(device, cm, qp, granted))
-    return result;
+  ibv_qp_init_attr wanted{.qp_context = static_cast<Events*>(&qp),
+                          .send_cq = attr.send_cq->cq.get(),
+                          .recv_cq = attr.recv_cq->cq.get(),
+                          .srq = attr.srq != nullptr ? attr.srq->srq.get() : nullptr,
+                          .cap = asked,
+                          .qp_type = kTypes[attr.type],
+                          .sq_sig_all = attr.signal_all};
+  if (const int result = createVerb(qp, wanted)) return result;
+  const ibv_qp_cap& granted = wanted.cap;
   qp.inlineLimit = std::min(granted.max_inline_data, asked.max_inline_data);
   const bool fallsShort =
       granted.max_send_wr < asked.max_send_wr || granted.max_recv_wr < asked.max_recv_wr ||
@@ -76,50 +47,61 @@ int createQueuePair(kp_device& device, kp_cm& cm, kp_qp& qp) {
   return fallsShort ? -ENOSPC : 0;
 }
 
+int handOver(kp_qp& qp, kp_cm& cm) {
+  cm.qp = &qp;
+  cm.qpNumber = qp.initiator ? qp.initiator->number() : qp.qp->qp_num;
+  const int result = moveQp(cm, IBV_QPS_INIT);
+  if (result != 0) cm.qp = nullptr;
+  return result;
+}
+
+int changeMembership(decltype(ibv_attach_mcast) verb, kp_qp& qp, const kp_port_address& group) {
+  const auto gid = std::bit_cast<ibv_gid>(group.gid);
+  return verbResult(verb(qp.qp.get(), &gid, group.lid));
+}
+
 }  // namespace
 
-int kp_srq_create(kp_device* device, uint32_t depth, kp_srq** srq) {
-  ibv_srq_init_attr wanted{.attr = {.max_wr = depth, .max_sge = 1}};
-  kp_srq created;
-  if (const int result = createWith(created.srq, [&] { return ibv_create_srq(device->pd.get(), &wanted); }))
-    return result;
-  *srq = new kp_srq(std::move(created));
+int kp_qp_create(kp_device* device, const kp_qp_init_attr* attr, kp_qp** qp) {
+  auto created = std::make_unique<kp_qp>();
+  created->device = device;
+  created->attr = *attr;
+  if (const int result = createQueues(*created)) return result;
+  if (attr->cm != nullptr)
+    if (const int result = handOver(*created, *attr->cm)) return result;
+  *qp = created.release();
   return 0;
 }
 
-void kp_srq_destroy(kp_srq* srq) { delete srq; }
+void kp_qp_destroy(kp_qp* qp) { delete qp; }
 
-int kp_qp_create(kp_device* device, kp_cm* cm, const kp_qp_attr* attr, kp_qp** qp) {
-  krping::Handle<kp_qp, kp_qp_destroy> created(new kp_qp{*attr});
-  cm->qp = created.get();
-  watchEvents(*created);
-  int result = createCq(*device, *created);
-  if (result == 0) result = createQueuePair(*device, *cm, *created);
-  if (result == 0) result = moveQueuePair(*cm, IBV_QPS_INIT);
-  if (result == 0)
-    *qp = created.release();
-  else
-    cm->qp = nullptr;
-  return result;
-}
-
-void kp_qp_destroy(kp_qp* qp) {
-  if (qp->thread != nullptr) qp->thread->forget(*qp);
-  forgetEvents(*qp);
-  delete qp;
-}
-
+uint32_t kp_qp_number(const kp_qp* qp) { return qp->qp->qp_num; }
+uintptr_t kp_qp_id(const kp_qp* qp) { return qp->qp->qp_num; }
 uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->inlineLimit; }
 
-int kp_qp_set_error(kp_qp* qp) {
-  ibv_qp_attr attributes{.qp_state = IBV_QPS_ERR};
-  return verbResult(ibv_modify_qp(qp->qp.get(), &attributes, IBV_QP_STATE));
+int kp_qp_modify(kp_qp* qp, const kp_qp_attr* attr, uint32_t mask) {
+  ibv_qp_attr wanted{.qp_state = static_cast<ibv_qp_state>(attr->qp_state),
+                     .path_mtu = static_cast<ibv_mtu>(std::bit_width(attr->path_mtu / 256)),
+                     .ah_attr = translatePath(*qp->device, attr->ah_attr),
+                     .port_num = qp->device->port};
+  KP_COPY_QP_ATTR(wanted, *attr);
+  return verbResult(ibv_modify_qp(qp->qp.get(), &wanted, static_cast<int>(mask)));
 }
 
-int kp_qp_query_error(kp_qp* qp, bool* inError) {
-  ibv_qp_attr attributes{};
+int kp_qp_query(kp_qp* qp, uint32_t mask, kp_qp_attr* attr) {
+  ibv_qp_attr found{};
   ibv_qp_init_attr initial{};
-  const int result = verbResult(ibv_query_qp(qp->qp.get(), &attributes, IBV_QP_STATE, &initial));
-  if (result == 0) *inError = attributes.qp_state == IBV_QPS_ERR;
-  return result;
+  if (const int result = ibv_query_qp(qp->qp.get(), &found, static_cast<int>(mask), &initial))
+    return verbResult(result);
+  *attr = {static_cast<kp_qp_state>(found.qp_state), bytesOf(found.path_mtu)};
+  KP_COPY_QP_ATTR(*attr, found);
+  return 0;
+}
+
+int kp_qp_attach_multicast(kp_qp* qp, const kp_port_address* group) {
+  return changeMembership(ibv_attach_mcast, *qp, *group);
+}
+
+int kp_qp_detach_multicast(kp_qp* qp, const kp_port_address* group) {
+  return changeMembership(ibv_detach_mcast, *qp, *group);
 }

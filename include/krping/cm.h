@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* The backend's connection manager: rdma_cm's identifiers and events. */
+/* rdma_cm's identifiers and events. */
 #ifndef KRPING_CM_H
 #define KRPING_CM_H
 
-#include <krping/host.h>
+#include <krping/device.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -30,6 +30,8 @@ enum kp_cm_event_type {
 	KP_CM_ADDR_CHANGE,
 	KP_CM_TIMEWAIT_EXIT,
 };
+
+const char *kp_cm_event_name(enum kp_cm_event_type type); /* atomic */
 
 struct kp_conn_param {
 	const void *private_data; /* InfiniBand and RoCE deliver it padded with zeros */
@@ -73,6 +75,10 @@ int kp_cm_set_ack_timeout(struct kp_cm *cm, uint8_t exponent);
 int kp_cm_resolve_address(struct kp_cm *cm, const struct kp_address *source,
 			  const struct kp_address *destination, uint16_t port, int timeout_ms);
 int kp_cm_resolve_route(struct kp_cm *cm, int timeout_ms);
+/* Opens the port that the identifier is bound to, as kp_device_open() does. */
+int kp_cm_open_device(struct kp_cm *cm, bool global_rkey, struct kp_device_info *info,
+		      struct kp_device **device);
+bool kp_cm_is_on(const struct kp_cm *cm, const struct kp_device *device);
 /* The port that kp_cm_listen() chose when it was given 0. */
 uint16_t kp_cm_local_port(struct kp_cm *cm);
 

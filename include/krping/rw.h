@@ -2,7 +2,7 @@
 /*
  * The kernel's rdma_rw API, with which storage targets move their data.
  *
- * A QP has kp_qp_attr.rw_contexts contexts, numbered from 0. Each takes
+ * A QP has kp_qp_init_attr.rw_contexts contexts, numbered from 0. Each takes
  * one transfer at a time: prepare, post, and finish once it has completed. The
  * QP's send_depth must cover the requests that they expand to, and
  * destroying it finishes whatever is left.

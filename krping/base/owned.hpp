@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Ownership without exceptions: allocation that can fail, and port handles that free themselves.
+// Ownership without exceptions: allocation that can fail, and backend handles that free themselves.
 #pragma once
 
 #include <memory>
@@ -95,10 +95,10 @@ class List : Pinned {
   }
   Owned<T> pop() { return head_ != nullptr ? remove(*head_) : nullptr; }
   Owned<T> remove(T& element) {
-    T** pair = &head_;
-    while (*pair != &element) pair = &(*pair)->next;
-    *pair = element.next;
-    if (*pair == nullptr) tail_ = pair;
+    T** link = &head_;
+    while (*link != &element) link = &(*link)->next;
+    *link = element.next;
+    if (*link == nullptr) tail_ = link;
     --size_;
     return Owned<T>(&element);
   }

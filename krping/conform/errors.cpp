@@ -50,13 +50,13 @@ Status expectFlushed(Fixture& test, const Step* first) {
 Status awaitErrorState(Fixture& test, const TestQp& side) {
   if (test.device().quirks().hidesErrorState) return {};
   test.doing().append("query_qp after a failure");
-  int result = 0;
-  bool inError = false;
+  Result<kp_qp_attr> found;
   TRY(test.loopback().await("error state", [&] {
-    result = kp_qp_query_error(side.end().connection().qp(), &inError);
-    return result != 0 || inError;
+    found = side.end().connection().query(KP_QP_STATE);
+    return !found || found->qp_state == KP_QPS_ERR;
   }));
-  return checkCall(result, "query_qp");
+  TRY(found);
+  return {};
 }
 
 Status stateIsReported(Fixture& test) {
@@ -118,7 +118,7 @@ Status disconnectReachesBothEnds(Fixture& test) {
   const TrackedWrs receives = TRY(postReceives(test.requester));
   test.expectErrors();
   test.doing().append("disconnecting");
-  TRY(checkCall(kp_cm_disconnect(test.pair().requester.connection().cm()), "disconnect"));
+  TRY(checkCall(kp_cm_disconnect(test.pair().requester.connection().cm().get()), "disconnect"));
   TRY(expectFlushed(test, receives));
   return test.loopback().await("event at the peer",
                                [&] { return test.pair().responder.connection().peerLeft(); });

@@ -140,7 +140,7 @@ void Fixture::expectErrors() {
 Status Fixture::stop(const TestQp& side) {
   expectErrors();
   doing().append("moving the queue pair to the error state");
-  return checkCall(kp_qp_set_error(side.end().connection().qp()), "modify_qp");
+  return side.end().connection().setError();
 }
 
 u32 Fixture::allAccess() const {

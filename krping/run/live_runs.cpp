@@ -22,19 +22,19 @@ u64 LiveRuns::nextId() { return ++lastId; }
 
 Status LiveRuns::add(Run& run) {
   const Guard guard(lock);
-  Run** pair = &first;
+  Run** link = &first;
   u32 count = 0;
-  for (; *pair != nullptr; pair = &(*pair)->nextLive_) ++count;
+  for (; *link != nullptr; link = &(*link)->nextLive_) ++count;
   if (count >= kLimit) return fail(ENOMEM, "the limit of {} runs at once has been reached", kLimit);
-  *pair = &run;
+  *link = &run;
   return {};
 }
 
 void LiveRuns::remove(Run& run) {
   const Guard guard(lock);
-  Run** pair = &first;
-  while (*pair != nullptr && *pair != &run) pair = &(*pair)->nextLive_;
-  if (*pair != nullptr) *pair = run.nextLive_;
+  Run** link = &first;
+  while (*link != nullptr && *link != &run) link = &(*link)->nextLive_;
+  if (*link != nullptr) *link = run.nextLive_;
 }
 
 // With a reference for the caller.

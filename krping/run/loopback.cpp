@@ -3,6 +3,7 @@
 
 #include "krping/base/wire.hpp"
 #include "krping/run/workload.hpp"
+#include "krping/verbs/manual_connector.hpp"
 
 namespace krping {
 namespace {
@@ -17,8 +18,12 @@ bool portWasTaken(const Status& status) {
 // 4.3 s. Loopback loses nothing, so only a busy host makes a driver resend, which rxe gets wrong at random.
 constexpr u8 kAckTimeout = 20;
 
+// Unlike, so that a driver which mixes them up is caught.
+constexpr u32 kRequestersPsn = 0x123456;
+constexpr u32 kRespondersPsn = 0xabcdef;
+
 Status equip(Connection& connection, const QpAttr& attr) {
-  TRY(checkCall(kp_cm_set_ack_timeout(connection.cm(), kAckTimeout), "set_ack_timeout"));
+  TRY(checkCall(kp_cm_set_ack_timeout(connection.cm().get(), kAckTimeout), "set_ack_timeout"));
   return connection.createQp(attr);
 }
 
@@ -82,6 +87,7 @@ Status Loopback::open() {
   TRY(listen());
   route_.port = listener_.port();
   TRY(openDevice(requester_, route_));
+  if (route_.source.family == KP_FAMILY_NONE) return responder_.open(device().name(), device().info().port);
   return openDevice(responder_, {route_.destination, route_.destination, route_.port});
 }
 
@@ -104,7 +110,7 @@ Status Loopback::call(LoopbackQp& end, const QpAttr& attr) {
   for (u32 attempt = 1;; ++attempt) {
     end.connection_ = TRY(requester_.resolve(route_));
     TRY(equip(*end.connection_, attr));
-    const Status status = end.connection_->connect(connectData);
+    const Status status = end.connection_->cm().connect(connectData);
     if (attempt == kPortAttempts || !portWasTaken(status)) return status;
     std::ignore = requester_.close(*std::exchange(end.connection_, nullptr), 0);  // nothing was posted
   }
@@ -119,7 +125,33 @@ Status Loopback::answer(LoopbackQp& end, const QpAttr& attr) {
   TRY(arrived);
   end.connection_ = TRY(responder_.adopt(*request));
   TRY(equip(*end.connection_, attr));
-  return end.connection_->accept({});
+  return end.connection_->cm().accept({});
+}
+
+Status Loopback::connectThroughCm(QpPair& pair, const QpAttr& requester, const QpAttr& responder) {
+  connectQueue_.expect(password_, 1);
+  TRY(call(pair.requester, requester));
+  TRY(answer(pair.responder, responder));
+  for (const LoopbackQp* end : {&pair.requester, &pair.responder}) {
+    const CmConnector& cm = end->connection().cm();
+    TRY(await("answer to connecting", [&] { return cm.stage() == CmConnector::Stage::established; }));
+  }
+  return {};
+}
+
+Status Loopback::connectByHand(QpPair& pair, const QpAttr& requester, const QpAttr& responder) {
+  if (device().iwarp()) return unsupported("only rdma_cm can connect an iWARP QP");
+  pair.requester.connection_ = TRY(requester_.addConnection());
+  pair.responder.connection_ = TRY(responder_.addConnection());
+  TRY(pair.requester.connection().createQp(requester));
+  TRY(pair.responder.connection().createQp(responder));
+
+  ManualConnector near(pair.requester.connection());
+  ManualConnector far(pair.responder.connection());
+  TRY(near.init(route_.source.family != KP_FAMILY_NONE ? route_.source : route_.destination, kRequestersPsn));
+  TRY(far.init(route_.destination, kRespondersPsn));
+  TRY(near.connect(far.address(), kAckTimeout));
+  return far.connect(near.address(), kAckTimeout);
 }
 
 Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& responder) {
@@ -127,14 +159,11 @@ Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& respond
   if (!created) return outOfMemory();
   QpPair& pair = pairs_.push(std::move(created));
 
-  connectQueue_.expect(password_, 1);
-  TRY(call(pair.requester, requester));
-  TRY(answer(pair.responder, responder));
+  const bool byHand = requester.byHand || requester.type != KP_QP_RC;
+  TRY(byHand ? connectByHand(pair, requester, responder) : connectThroughCm(pair, requester, responder));
   for (LoopbackQp* end : {&pair.requester, &pair.responder}) {
-    Connection& connection = end->connection();
-    TRY(await("answer to connecting", [&] { return connection.stage() == Connection::Stage::established; }));
-    const Guard guard(connection.lock());
-    connection.onReceive(Callback::to<&LoopbackQp::onCompletion>(end));
+    const Guard guard(end->connection().lock());
+    end->connection().onReceive(Callback::to<&LoopbackQp::onCompletion>(end));
   }
   return &pair;
 }
@@ -192,6 +221,7 @@ bool Loopback::disconnectAll(u64 timeout) {
 bool Loopback::reset(u64 timeout) {
   if (!pairs_.empty()) connectQueue_.close();
   if (!disconnectAll(timeout)) return false;
+  for (Endpoint* endpoint : {&responder_, &requester_}) endpoint->destroySharedCqs();
   while (newest_ != nullptr) {
     delete std::exchange(newest_, newest_->older);
     run_.pulse(kp_now_ns());

@@ -113,6 +113,8 @@ class Loopback final : public Resources {
 
   Status listen();
   void onConnectRequest(Owned<ConnectRequest>& request, PrivateData& refusal);
+  Status connectThroughCm(QpPair& pair, const QpAttr& requester, const QpAttr& responder);
+  Status connectByHand(QpPair& pair, const QpAttr& requester, const QpAttr& responder);
   Status call(LoopbackQp& end, const QpAttr& attr);
   Status answer(LoopbackQp& end, const QpAttr& attr);
 

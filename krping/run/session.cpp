@@ -113,7 +113,7 @@ Status Session::arm() {
   for (u32 index = 0; index < flows_.size(); ++index) {
     Connection& connection = flows_[index]->connection();
     ConnectData peer;
-    if (!olderPeer_ && !decode(connection.peerData(), peer))
+    if (!olderPeer_ && !decode(connection.cm().peerData(), peer))
       return fail(EPROTO, "the {} greeted connection {} with data that is not ours", peerName(), index);
     {
       const Guard guard(connection.lock());

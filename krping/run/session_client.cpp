@@ -23,7 +23,7 @@ Status Session::dial() {
   Connection& first = *TRY(reachServer());
 
   ConnectData server;
-  olderPeer_ = !decode(first.peerData(), server);
+  olderPeer_ = !decode(first.cm().peerData(), server);
   if (olderPeer_) {
     if (!workload_->suitsOlderServers || config_.qps > 1)
       return unsupported(
@@ -50,7 +50,7 @@ Result<Connection*> Session::reachServer() {
     const Result<Connection*> resolved = endpoint_.resolve(routeTo(config_));
     const Status reached = resolved ? request(**resolved) : Failure(resolved.error());
     if (reached) return resolved;
-    if (resolved && (*resolved)->rejected()) TRY(decodeRefusal((*resolved)->peerData()));
+    if (resolved && (*resolved)->cm().rejected()) TRY(decodeRefusal((*resolved)->cm().peerData()));
     const bool undecided = isStop(reached) || serverMayYetCome(reached.error());
     if (!undecided || kp_now_ns() >= giveUpAt) return Failure(reached.error());
 
@@ -68,7 +68,7 @@ Status Session::request(Connection& first) {
   attr.sendDepth = std::max(attr.sendDepth, Control::kSlots);
   attr.recvDepth = std::max(attr.recvDepth, Control::kSlots);
   TRY(first.createQp(attr));
-  TRY(first.connect(connectData(ConnectData::kControl).bytes()));
+  TRY(first.cm().connect(connectData(ConnectData::kControl).bytes()));
   return endpoint_.awaitEstablished(first);
 }
 
@@ -79,7 +79,7 @@ Status Session::dialFlows() {
     Connection& connection = *TRY(endpoint_.resolve(routeTo(config_)));
     TRY(createDataQueues(connection, index));
     const Flow* flow = TRY(addFlow(connection, index));
-    TRY(connection.connect(connectData(static_cast<u16>(index + 1), flow->peerBuffer()).bytes()));
+    TRY(connection.cm().connect(connectData(static_cast<u16>(index + 1), flow->peerBuffer()).bytes()));
   }
   return {};
 }

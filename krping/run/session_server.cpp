@@ -14,7 +14,7 @@ Status Session::answer() {
 
   Connection& connection = *TRY(endpoint_.adopt(*first));
   const Status answered = olderPeer_ ? answerOlderClient(connection) : answerHello(connection);
-  if (!answered) connection.refuse(encodeRefusal(answered.error()));
+  if (!answered) connection.cm().refuse(encodeRefusal(answered.error()));
   TRY(answered);
   if (olderPeer_) return {};
 
@@ -33,13 +33,13 @@ Status Session::answerOlderClient(Connection& connection) {
   TRY(begin());
   TRY(createDataQueues(connection, 0));
   TRY(addFlow(connection, 0));
-  return connection.accept({});
+  return connection.cm().accept({});
 }
 
 Status Session::answerHello(Connection& connection) {
   TRY(connection.createQp({.sendDepth = Control::kSlots, .recvDepth = Control::kSlots}));
   TRY(openControl(connection));
-  TRY(connection.accept(connectData(ConnectData::kControl).bytes()));
+  TRY(connection.cm().accept(connectData(ConnectData::kControl).bytes()));
   TRY(endpoint_.awaitEstablished(connection));
   TRY(endpoint_.await("word from the client", [&] { return control_->introduced(); }));
   endpoint_.tickWithin(control_->heartbeatInterval());
@@ -70,7 +70,7 @@ Status Session::answerFlow() {
   Connection& connection = *TRY(endpoint_.adopt(*request));
   TRY(createDataQueues(connection, index));
   const Flow* flow = TRY(addFlow(connection, index));
-  return connection.accept(connectData(client.index, flow->peerBuffer()).bytes());
+  return connection.cm().accept(connectData(client.index, flow->peerBuffer()).bytes());
 }
 
 }  // namespace krping

@@ -12,8 +12,17 @@ constexpr u64 kSparePages = 4;
 }  // namespace
 
 Status Device::open(kp_cm* cm, bool globalRkey, std::string_view usersRows) {
+  return finishOpening(create(device_, kp_cm_open_device, cm, globalRkey, &info_), globalRkey, usersRows);
+}
+
+Status Device::open(const char* name, u32 port, bool globalRkey, std::string_view usersRows) {
+  return finishOpening(create(device_, kp_device_open, name, port, globalRkey, &info_), globalRkey,
+                       usersRows);
+}
+
+Status Device::finishOpening(int result, bool globalRkey, std::string_view usersRows) {
   globalRkey_ = globalRkey;
-  TRY(checkCall(create(device_, kp_device_open, cm, globalRkey, &info_), "opening the device"));
+  TRY(checkCall(result, "opening the device"));
   TRY(loadExpectations(usersRows, expectations_));
   quirks_.assume(expectations_);
   return {};

@@ -15,6 +15,7 @@ class Device {
  public:
   // The rows must outlive this.
   Status open(kp_cm* cm, bool globalRkey, std::string_view usersRows);
+  Status open(const char* name, u32 port, bool globalRkey, std::string_view usersRows);
   void close() { device_.reset(); }
 
   bool isOpen() const { return device_ != nullptr; }
@@ -53,6 +54,7 @@ class Device {
   void assume(const Quirks& quirks) { quirks_ = quirks; }
 
  private:
+  Status finishOpening(int result, bool globalRkey, std::string_view usersRows);
   Failure expectedToFail(kp_opcode opcode) const;
   Status requireMrs() const;
 

@@ -6,7 +6,7 @@
 namespace krping {
 namespace {
 
-using Stage = Connection::Stage;
+using Stage = CmConnector::Stage;
 
 // A marker that the driver refused wakes nobody.
 constexpr u64 kLingerTick = 20 * kMillisecond;
@@ -31,22 +31,26 @@ Endpoint::Endpoint(Supervisor& supervisor, MemoryPolicy policy, u64 timeout)
     : supervisor_(supervisor),
       timeout_(timeout),
       execution_("", Callback::to<&Endpoint::onExecuted>(this)),
-      domain_{.supervisor = supervisor,
-              .policy = policy,
-              .cmTimeoutMs = millisecondsOf(std::min(timeout, kLongestCmStep))} {
+      pd_{.supervisor = supervisor,
+          .policy = policy,
+          .cmTimeoutMs = millisecondsOf(std::min(timeout, kLongestCmStep))} {
   tickWithin(timeout / 4);
 }
 
 Result<Connection*> Endpoint::addConnection() {
-  Owned<Connection> connection = TRY(make<Connection>(domain_));
+  Owned<Connection> connection = TRY(make<Connection>(pd_));
   TRY(connection->init());
   return &connections_.push(std::move(connection));
 }
 
+Status Endpoint::open(const char* name, u32 port) {
+  return pd_.device.open(name, port, pd_.policy.globalRkey, supervisor_.usersRows());
+}
+
 Status Endpoint::bindDevice(const Connection& connection) {
   if (!device().isOpen())
-    return domain_.device.open(connection.cm(), domain_.policy.globalRkey, supervisor_.usersRows());
-  if (!kp_device_owns(device().get(), connection.cm()))
+    return pd_.device.open(connection.cm().get(), pd_.policy.globalRkey, supervisor_.usersRows());
+  if (!kp_cm_is_on(connection.cm().get(), device().get()))
     return fail(EPROTO, "one run's connections must all use {}", device().name());
   return {};
 }
@@ -57,11 +61,11 @@ u64 Endpoint::cmStep() const { return std::min(timeout_ * 3 / 4, kLongestCmStep)
 Result<Connection*> Endpoint::startResolving(const Route& route, u64 timeout) {
   if (kp_device_count() == 0) return noDevice("there is no RDMA device");
   Connection* connection = TRY(addConnection());
-  TRY(connection->createIdentifier());
-  if (route.tos) TRY(checkCall(kp_cm_set_tos(connection->cm(), *route.tos), "set_service_type"));
+  TRY(connection->cm().createIdentifier());
+  if (route.tos) TRY(checkCall(kp_cm_set_tos(connection->cm().get(), *route.tos), "set_service_type"));
 
-  const int result = kp_cm_resolve_address(connection->cm(), &route.source, &route.destination, route.port,
-                                           millisecondsOf(timeout));
+  const int result = kp_cm_resolve_address(connection->cm().get(), &route.source, &route.destination,
+                                           route.port, millisecondsOf(timeout));
   if (result == -EADDRNOTAVAIL) return fail(EADDRNOTAVAIL, "src_addr is not one of this host's addresses");
   if (result == -ENODEV) return noDevice("no RDMA device has that source address or interface");
   TRY(checkCall(result, "resolve_addr"));
@@ -70,15 +74,15 @@ Result<Connection*> Endpoint::startResolving(const Route& route, u64 timeout) {
 
 Status Endpoint::resolveRoute(Connection& connection) {
   TRY(bindDevice(connection));
-  return checkCall(kp_cm_resolve_route(connection.cm(), millisecondsOf(cmStep())), "resolve_route");
+  return checkCall(kp_cm_resolve_route(connection.cm().get(), millisecondsOf(cmStep())), "resolve_route");
 }
 
 Result<Connection*> Endpoint::resolveAddress(const Route& route) {
   for (const u64 deadline = kp_now_ns() + std::min(timeout_, kLongestCmStep);;) {
     Connection& connection = *TRY(startResolving(route, std::min(cmStep(), kAddressAttempt)));
-    const Status found = await("address", [&] { return connection.stage() == Stage::addressResolved; });
+    const Status found = await("address", [&] { return connection.cm().stage() == Stage::addressResolved; });
     if (found) return &connection;
-    if (!connection.addressTimedOut() || kp_now_ns() >= deadline)
+    if (!connection.cm().addressTimedOut() || kp_now_ns() >= deadline)
       return Failure(unreachableIfSilent(found).error());
     std::ignore = close(connection, 0);  // it has no queue to drain
   }
@@ -87,15 +91,26 @@ Result<Connection*> Endpoint::resolveAddress(const Route& route) {
 Result<Connection*> Endpoint::resolve(const Route& route) {
   Connection* connection = TRY(resolveAddress(route));
   TRY(resolveRoute(*connection));
-  TRY(unreachableIfSilent(await("route", [&] { return connection->stage() == Stage::routeResolved; })));
+  TRY(unreachableIfSilent(await("route", [&] { return connection->cm().stage() == Stage::routeResolved; })));
   return connection;
 }
 
 Result<Connection*> Endpoint::adopt(ConnectRequest& request) {
   Connection* connection = TRY(addConnection());
-  connection->adopt(request);
+  connection->cm().adopt(request);
   TRY(bindDevice(*connection));
   return connection;
+}
+
+Result<SharedCq*> Endpoint::createCq(u32 entries, kp_cq_mode mode) {
+  Owned<SharedCq> cq = TRY(make<SharedCq>());
+  TRY(cq->create(device(), entries, mode));
+  return &cqs_.push(std::move(cq));
+}
+
+void Endpoint::destroySharedCqs() {
+  cqs_.clear();
+  closedOnSharedCqs_.clear();
 }
 
 Result<kp_srq*> Endpoint::createSrq(u32 depth) {
@@ -104,7 +119,7 @@ Result<kp_srq*> Endpoint::createSrq(u32 depth) {
 }
 
 Status Endpoint::awaitEstablished(const Connection& connection) {
-  return await("answer to connecting", [&] { return connection.stage() == Stage::established; });
+  return await("answer to connecting", [&] { return connection.cm().stage() == Stage::established; });
 }
 
 Status Endpoint::registerMemory(Connection& connection) {
@@ -158,7 +173,7 @@ Result<bool> Endpoint::waitFor(Condition done, u64 timeout, bool supervised) {
     if (done()) return true;
     if (supervised) TRY(supervisor_.check(now));
     TRY(healthy);
-    if (!domain_.ending() || hearsMore()) silentSince = now;
+    if (!pd_.ending() || hearsMore()) silentSince = now;
     if (now >= deadline || (!supervised && now >= silentSince + kLastSilence)) return false;
 
     bool polling = false;
@@ -177,7 +192,7 @@ u64 Endpoint::completions() const {
 Status Endpoint::health() const {
   TRY(device().health());
   Status found;
-  if (!domain_.troubled.load(std::memory_order_acquire)) return found;
+  if (!pd_.troubled.load(std::memory_order_acquire)) return found;
   const BhGuard noBottomHalves;
   for (const Connection& connection : connections_) {
     const Status status = connection.health();
@@ -221,10 +236,12 @@ bool Endpoint::drain(Connection& connection, u64 timeout) {
 bool Endpoint::close(Connection& connection, u64 timeout) {
   connection.disconnect();
   if (!drain(connection, timeout)) return false;
-  connections_.remove(connection);
-  if (domain_.troubled.exchange(false)) {
+  connection.destroyQueues();
+  if (Owned<Connection> closed = connections_.remove(connection); closed->attr().cq != nullptr)
+    closedOnSharedCqs_.push(std::move(closed));
+  if (pd_.troubled.exchange(false)) {
     for (const Connection& other : connections_)
-      if (!other.health()) domain_.troubled = true;
+      if (!other.health()) pd_.troubled = true;
   }
   return true;
 }
@@ -241,9 +258,10 @@ bool Endpoint::close(u64 timeout) {
     connection.destroyQueues();
     supervisor_.pulse(kp_now_ns());
   }
+  destroySharedCqs();
   srq_.destroy();
   while (connections_.pop()) supervisor_.pulse(kp_now_ns());
-  domain_.device.close();
+  pd_.device.close();
   return true;
 }
 

@@ -29,6 +29,13 @@ class Endpoint : Pinned {
   Result<Connection*> startResolving(const Route& route) { return startResolving(route, cmStep()); }
   Status resolveRoute(Connection& connection);
 
+  // Without rdma_cm: the device, and then connections for a ManualConnector.
+  Status open(const char* name, u32 port);
+  Result<Connection*> addConnection();
+
+  Result<SharedCq*> createCq(u32 entries, kp_cq_mode mode);
+  // Once their connections are closed.
+  void destroySharedCqs();
   Result<kp_srq*> createSrq(u32 depth);
   Status awaitEstablished(const Connection& connection);
   // Registers what the connection has allocated as lasting.
@@ -56,15 +63,14 @@ class Endpoint : Pinned {
   [[nodiscard]] bool close(u64 timeout);
   [[nodiscard]] bool close(Connection& connection, u64 timeout);
 
-  const Device& device() const { return domain_.device; }
-  void assume(const Quirks& quirks) { domain_.device.assume(quirks); }
+  const Device& device() const { return pd_.device; }
+  void assume(const Quirks& quirks) { pd_.device.assume(quirks); }
   const List<Connection>& connections() const { return connections_; }
   // The longest sleep between two checks.
   u64 tick() const { return tick_; }
   void tickWithin(u64 interval) { tick_ = std::min(tick_, interval); }
 
  private:
-  Result<Connection*> addConnection();
   u64 cmStep() const;
   Result<Connection*> startResolving(const Route& route, u64 timeout);
   Result<Connection*> resolveAddress(const Route& route);
@@ -82,8 +88,10 @@ class Endpoint : Pinned {
   bool drainsForgone_ = false;
 
   // Destroyed from the bottom up.
-  Pd domain_;
+  Pd pd_;
   Srq srq_;
+  List<Connection> closedOnSharedCqs_;  // which may yet name them
+  List<SharedCq> cqs_;
   List<Connection> connections_;
 };
 

@@ -2,7 +2,7 @@
 // A device's asynchronous events, as the backend gives them: a bit for each kind.
 #pragma once
 
-#include <krping/mr.h>
+#include <krping/device.h>
 
 #include "krping/base/error.hpp"
 

@@ -47,12 +47,14 @@ u64 receiveQueueBytes(u64 depth, u32 sges) {
   return ringBytes(depth, kReceiveHeader + sges * sizeof(kp_sge));
 }
 
+u64 cqBytes(u64 entries) { return ringBytes(entries, kCompletion); }
+
 u64 qpBytes(const QpAttr& attr, const Device& device) {
-  const u64 sends = u64{attr.sendDepth} + Connection::kReservedSlots;
-  const u64 receives = u64{attr.recvDepth} + Connection::kReservedSlots;
+  const u64 sends = u64{attr.sendDepth} + Qp::kReservedSlots;
+  const u64 receives = u64{attr.recvDepth} + Qp::kReservedSlots;
   const u64 sendData = std::max<u64>(attr.sendSges * sizeof(kp_sge), std::min(attr.inlineBytes, kKiB));
   return ringBytes(sends, kSendHeader + sendData) + receiveQueueBytes(receives, attr.recvSges) +
-         ringBytes(sends + receives, kCompletion) +
+
          footprintOf(std::min(sends, kLongestChain) * kTranslatedRequest) +
          attr.rwContexts * rwContextBytes(attr.rwPages, device);
 }

@@ -3,7 +3,7 @@
 // budget, which hold for rxe, the hungriest driver that we know.
 #pragma once
 
-#include "krping/verbs/connection.hpp"
+#include "krping/verbs/qp.hpp"
 
 namespace krping {
 
@@ -19,6 +19,7 @@ inline constexpr u64 kPacketOverdraft = 4 * kMiB;
 u64 packetBytes(u32 size, const Device& device);
 u64 mrBytes(u64 pages);
 u64 receiveQueueBytes(u64 depth, u32 sges);
+u64 cqBytes(u64 entries);
 u64 qpBytes(const QpAttr& attr, const Device& device);
 
 }  // namespace krping

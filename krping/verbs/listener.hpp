@@ -2,7 +2,7 @@
 // Listens for connect requests, and hands each one over or refuses it, exactly once.
 #pragma once
 
-#include <krping/mr.h>
+#include <krping/cm.h>
 
 #include <atomic>
 

@@ -9,8 +9,10 @@
 
 namespace krping {
 
+class Qp;
+
 using Wc = kp_wc;
-// Runs under its connection's lock, and must not sleep. A failure fails the connection.
+// Runs under its QP's lock, and must not sleep. A failure fails the QP.
 using Callback = FunctionRef<Status(const Wc&)>;
 
 // It must stay where it is until its completion has come, or its endpoint is closed.
@@ -20,6 +22,7 @@ struct Cqe : kp_cqe {
 
   const char* name = "a request";
   Callback callback;
+  Qp* qp = nullptr;        // where it was posted, if that QP shares its CQ
   bool mayFail = false;    // the callback judges a bad status; otherwise that fails the connection
   bool isReceive = false;  // a shared receive may complete anywhere, so it has its connection's callback
 };
@@ -58,6 +61,11 @@ struct WorkRequest : kp_send_wr {
   static WorkRequest write(Payload from, RemoteBuffer to) { return WorkRequest(KP_OP_WRITE, from, to); }
   static WorkRequest read(Payload to, RemoteBuffer from) { return WorkRequest(KP_OP_READ, to, from); }
   static WorkRequest send(Payload message) { return WorkRequest(KP_OP_SEND, message); }
+  static WorkRequest datagram(Payload message, const kp_ud_target& to) {
+    WorkRequest request = send(message);
+    request.ud = to;
+    return request;
+  }
   static WorkRequest invalidate(u32 key) { return WorkRequest(KP_OP_LOCAL_INV, {}, {.rkey = key}); }
 
   WorkRequest& signalled(Cqe& request) {

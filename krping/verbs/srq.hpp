@@ -12,6 +12,10 @@ class Srq {
   void destroy();
   kp_srq* get() const { return srq_.get(); }
 
+  // As kp_srq_arm().
+  Status arm(u32 limit) { return checkCall(kp_srq_arm(get(), limit), "modify_srq"); }
+  u32 events() const { return kp_srq_events(get()); }
+
  private:
   Charge charge_;
   Handle<kp_srq, kp_srq_destroy> srq_;

@@ -29,10 +29,16 @@ struct kp_buffer {
   std::vector<uint8_t> bytes;
 };
 
-struct kp_qp {
-  kp_qp_attr attr;
+struct kp_cq {
+  kp_cq_attr attr;
   std::vector<kp_wc> completed;
   std::vector<kp_wc> reaped;
+};
+
+// They all have the id 0.
+struct kp_qp {
+  kp_cq* cq;
+  uint32_t inlineLimit;
   std::deque<kp_recv_wr> receives;
 };
 
@@ -41,15 +47,15 @@ namespace {
 // The one QP that is not polled by the run's thread. main() stands in for its interrupts.
 std::mutex controlLock;
 kp_qp* control = nullptr;
-kp_extent controlRegion{};
+kp_extent controlMr{};
 
-void complete(kp_qp& qp, const kp_send_wr* wrs, uint32_t count) {
+void complete(kp_cq& cq, const kp_send_wr* wrs, uint32_t count) {
   for (const kp_send_wr& wr : std::span(wrs, count))
-    if ((wr.flags & KP_SEND_SIGNALED) != 0) qp.completed.push_back({.cqe = wr.cqe});
+    if ((wr.flags & KP_SEND_SIGNALED) != 0) cq.completed.push_back({.cqe = wr.cqe});
 }
 
 uint8_t* controlBytes(const kp_sge& sge) {
-  return &controlRegion.buffer->bytes[controlRegion.offset + sge.addr - controlRegion.iova];
+  return &controlMr.buffer->bytes[controlMr.offset + sge.addr - controlMr.iova];
 }
 
 void answer(MessageType type) {
@@ -58,7 +64,7 @@ void answer(MessageType type) {
   krping::Message message;
   message.type = type;
   const auto length = encode(message, {controlBytes(*receive.sge_list), receive.sge_list->length}).size();
-  control->completed.push_back({.cqe = receive.cqe, .byte_length = static_cast<uint32_t>(length)});
+  control->cq->completed.push_back({.cqe = receive.cqe, .byte_length = static_cast<uint32_t>(length)});
 }
 
 void playServer(const kp_send_wr& wr) {
@@ -67,20 +73,20 @@ void playServer(const kp_send_wr& wr) {
   if (type != MessageType::ready) answer(type == MessageType::hello ? MessageType::ready : type);
 }
 
-int deliver(kp_qp& qp) {
-  for (const kp_wc& wc : qp.reaped) qp.attr.on_completion(qp.attr.context, &wc);
-  const size_t count = qp.reaped.size();
-  qp.reaped.clear();
+int deliver(kp_cq& cq) {
+  for (const kp_wc& wc : cq.reaped) cq.attr.on_completion(cq.attr.context, &wc);
+  const size_t count = cq.reaped.size();
+  cq.reaped.clear();
   return static_cast<int>(count);
 }
 
 void interrupt() {
   std::unique_lock guard(controlLock);
-  if (control == nullptr || control->completed.empty()) return;
-  kp_qp& qp = *control;
-  qp.reaped.swap(qp.completed);
+  if (control == nullptr || control->cq->completed.empty()) return;
+  kp_cq& cq = *control->cq;
+  cq.reaped.swap(cq.completed);
   guard.unlock();
-  deliver(qp);
+  deliver(cq);
 }
 
 }  // namespace
@@ -89,10 +95,10 @@ uint32_t kp_features() { return KP_FEATURE_NO_DRAIN; }
 uint32_t kp_device_count() { return 1; }
 bool kp_device_removed(const kp_device* /*device*/) { return false; }
 uint32_t kp_device_events(const kp_device* /*device*/) { return 0; }
-bool kp_device_owns(const kp_device* /*device*/, const kp_cm* /*cm*/) { return true; }
+bool kp_cm_is_on(const kp_cm* /*cm*/, const kp_device* /*device*/) { return true; }
 void kp_device_close(kp_device* /*device*/) {}
 
-int kp_device_open(kp_cm* cm, bool /*global_rkey*/, kp_device_info* info, kp_device** device) {
+int kp_cm_open_device(kp_cm* cm, bool /*global_rkey*/, kp_device_info* info, kp_device** device) {
   *info = {.name = "null0", .max_qp_wr = 4096, .max_cqe = 65536, .max_mr_pages = 512};
   *device = reinterpret_cast<kp_device*>(cm);
   return 0;
@@ -129,31 +135,38 @@ void kp_buffer_sync_for_device(kp_buffer* /*buffer*/, size_t /*offset*/, size_t 
 
 int kp_mr_register(kp_device* /*device*/, const kp_extent* extent, uint32_t /*access*/, kp_keys* /*keys*/,
                    kp_mr** mr) {
-  if (controlRegion.buffer == nullptr) controlRegion = *extent;
+  if (controlMr.buffer == nullptr) controlMr = *extent;
   *mr = reinterpret_cast<kp_mr*>(extent->buffer);
   return 0;
 }
 void kp_mr_destroy(kp_mr* /*mr*/) {}
 
-int kp_qp_create(kp_device* /*device*/, kp_cm* /*cm*/, const kp_qp_attr* attr, kp_qp** qp) {
+int kp_cq_create(kp_device* /*device*/, const kp_cq_attr* attr, kp_cq** cq) {
+  *cq = new kp_cq{*attr};
+  return 0;
+}
+void kp_cq_destroy(kp_cq* /*cq*/) {}
+
+int kp_qp_create(kp_device* /*device*/, const kp_qp_init_attr* attr, kp_qp** qp) {
   const std::scoped_lock guard(controlLock);
-  *qp = new kp_qp{*attr};
+  *qp = new kp_qp{attr->send_cq, attr->max_inline};
   if (control == nullptr) control = *qp;
   return 0;
 }
 void kp_qp_destroy(kp_qp* /*qp*/) {}
-uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->attr.max_inline; }
+uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->inlineLimit; }
+uintptr_t kp_qp_id(const kp_qp* /*qp*/) { return 0; }
 uint32_t kp_qp_events(const kp_qp* /*qp*/) { return 0; }
-int kp_qp_set_error(kp_qp* /*qp*/) { return 0; }
+int kp_qp_modify(kp_qp* /*qp*/, const kp_qp_attr* /*attr*/, uint32_t /*mask*/) { return 0; }
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   if (qp != control) {
-    complete(*qp, wrs, count);
+    complete(*qp->cq, wrs, count);
     return 0;
   }
   const std::scoped_lock guard(controlLock);
   playServer(*wrs);
-  complete(*qp, wrs, count);
+  complete(*qp->cq, wrs, count);
   return 0;
 }
 
@@ -163,9 +176,9 @@ int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
   return 0;
 }
 
-int kp_qp_poll(kp_qp* qp) {
-  qp->reaped.swap(qp->completed);
-  return deliver(*qp);
+int kp_cq_poll(kp_cq* cq) {
+  cq->reaped.swap(cq->completed);
+  return deliver(*cq);
 }
 
 int main(int argc, char** argv) {

@@ -198,3 +198,5 @@ int rdma_disconnect(rdma_cm_id* plain) {
   if (idOf(plain).peer != nullptr) close(*idOf(plain).peer);
   return 0;
 }
+
+const char* rdma_event_str(rdma_cm_event_type) { return "UNKNOWN EVENT"; }

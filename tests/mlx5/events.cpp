@@ -49,3 +49,14 @@ bool krping::mlx5::eventsAreNoted() {
   return unacknowledged.empty() &&
          std::ranges::all_of(channels, [](const auto& one) { return one.second.items.empty(); });
 }
+
+const char* ibv_event_type_str(ibv_event_type type) {
+  switch (type) {
+    case IBV_EVENT_CQ_ERR: return "CQ error";
+    case IBV_EVENT_QP_ACCESS_ERR: return "QP access error";
+    case IBV_EVENT_DEVICE_FATAL: return "device fatal error";
+    case IBV_EVENT_PORT_ERR: return "port error";
+    case IBV_EVENT_SRQ_ERR: return "SRQ error";
+    default: return "unknown";
+  }
+}

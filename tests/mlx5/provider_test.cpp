@@ -40,6 +40,8 @@ Outcome afterEvent(const std::function<ibv_async_event(ibv_qp*)>& eventFor) {
   return client.wait();
 }
 
+std::string named(ibv_event_type type) { return '"' + std::string(ibv_event_type_str(type)) + '"'; }
+
 auto ofPort(int port, ibv_event_type type) {
   return [=](ibv_qp*) { return ibv_async_event{{.port_num = port}, type}; };
 }
@@ -113,7 +115,7 @@ TEST_F(Mlx5, WindowsThatAreOnlyAdvertisedFailOneCaseOfEachType) {
 
 TEST_F(Mlx5, AFatalEventEndsTheRun) {
   EXPECT_THAT(afterEvent(ofPort(0, IBV_EVENT_DEVICE_FATAL)),
-              AllOf(Failed(EIO, "DEVICE_FATAL"), Reports("symptom", "event")));
+              AllOf(Failed(EIO, named(IBV_EVENT_DEVICE_FATAL)), Reports("symptom", "event")));
 }
 
 TEST_F(Mlx5, TheFatalEventOfADeviceThatIsGoneIsItsRemoval) {
@@ -127,18 +129,18 @@ TEST_F(Mlx5, TheFatalEventOfADeviceThatIsGoneIsItsRemoval) {
 TEST_F(Mlx5, EventsOfQueuesAreNamed) {
   EXPECT_THAT(
       afterEvent([](ibv_qp* qp) { return ibv_async_event{{.qp = qp}, IBV_EVENT_QP_ACCESS_ERR}; })["reason"],
-      HasSubstr("QP_ACCESS_ERR"));
+      HasSubstr(named(IBV_EVENT_QP_ACCESS_ERR)));
   EXPECT_THAT(afterEvent([](ibv_qp* qp) { return ibv_async_event{{.cq = qp->send_cq}, IBV_EVENT_CQ_ERR}; }),
-              Failed(EIO, "CQ_ERR"));
+              Failed(EIO, named(IBV_EVENT_CQ_ERR)));
   ibv_srq shared{};
   EXPECT_THAT(afterEvent([&](ibv_qp*) { return ibv_async_event{{.srq = &shared}, IBV_EVENT_SRQ_ERR}; }),
-              Failed(EIO, "SRQ_ERR"));
+              Failed(EIO, named(IBV_EVENT_SRQ_ERR)));
 }
 
 TEST_F(Mlx5, OnlyEventsOfItsOwnPortAreNamed) {
-  EXPECT_THAT(afterEvent(ofPort(1, IBV_EVENT_PORT_ERR))["reason"], HasSubstr("PORT_ERR"));
+  EXPECT_THAT(afterEvent(ofPort(1, IBV_EVENT_PORT_ERR))["reason"], HasSubstr(named(IBV_EVENT_PORT_ERR)));
   EXPECT_THAT(afterEvent(ofPort(2, IBV_EVENT_PORT_ERR))["reason"],
-              AllOf(Not(IsEmpty()), Not(HasSubstr("PORT_ERR"))));
+              AllOf(Not(IsEmpty()), Not(HasSubstr(named(IBV_EVENT_PORT_ERR)))));
 }
 
 }  // namespace

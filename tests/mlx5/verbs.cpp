@@ -216,6 +216,14 @@ int ibv_destroy_srq(ibv_srq* srq) {
   return std::ranges::any_of(Qp::numbered, uses) ? refuse("an SRQ is destroyed while in use") : destroy(srq);
 }
 
+// No test on this double gets as far as these.
+int ibv_modify_srq(ibv_srq*, ibv_srq_attr*, int) { return refuse("modify_srq"); }
+int ibv_attach_mcast(ibv_qp*, const ibv_gid*, uint16_t) { return refuse("attach_mcast"); }
+int ibv_detach_mcast(ibv_qp*, const ibv_gid*, uint16_t) { return refuse("detach_mcast"); }
+int _ibv_query_gid_ex(ibv_context*, uint32_t, uint32_t, ibv_gid_entry*, uint32_t, size_t) {
+  return refuse("query_gid");
+}
+
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* route) {
   const Locked locked;
   if (route->is_global == 0 || route->port_num != 1)

@@ -15,7 +15,7 @@ TEST_P(Events, AfterDeviceFatalEveryRunEndsAndFreesEverything) {
     fake::sleepFor(3 * kMillisecond);
     fabric.raise(KP_EVENT_DEVICE_FATAL);
     for (Job* job : jobs)
-      EXPECT_THAT(job->wait(), AllOf(Failed(EIO, "DEVICE_FATAL"), Reports("symptom", "event")));
+      EXPECT_THAT(job->wait(), AllOf(Failed(EIO, "device fatal error"), Reports("symptom", "event")));
     fabric.events = 0;
   };
   for (const char* workload : kWorkloads) {
@@ -34,10 +34,10 @@ TEST_P(Events, AfterDeviceFatalEveryRunEndsAndFreesEverything) {
 }
 
 TEST_P(Events, AnErrorEventFailsARunWhoseDataWasRight) {
-  const std::pair<kp_event, const char*> kErrors[] = {{KP_EVENT_CQ_ERR, "CQ_ERR"},
-                                                      {KP_EVENT_SRQ_ERR, "SRQ_ERR"},
-                                                      {KP_EVENT_QP_FATAL, "QP_FATAL"},
-                                                      {KP_EVENT_QP_ACCESS_ERR, "QP_ACCESS_ERR"}};
+  const std::pair<kp_event, const char*> kErrors[] = {{KP_EVENT_CQ_ERR, "CQ error"},
+                                                      {KP_EVENT_SRQ_ERR, "SRQ error"},
+                                                      {KP_EVENT_QP_FATAL, "QP fatal error"},
+                                                      {KP_EVENT_QP_ACCESS_ERR, "QP access error"}};
   for (const auto& [event, name] : kErrors) {
     const auto raiseAtFirstRead = [event](size_t length) {
       onNthTransfer(1, KP_OP_READ, length, [event](fake::Transfer&) { fabric.raise(event); });
@@ -56,7 +56,8 @@ TEST_P(Events, APortEventExplainsAFailureAndCausesNone) {
     fabric.raise(KP_EVENT_PORT_ERR);
     fabric.faults.stall = true;
   });
-  EXPECT_THAT(runPair("", "count=3,size=1000").client, Failed(ETIMEDOUT, "; the device raised PORT_ERR"));
+  EXPECT_THAT(runPair("", "count=3,size=1000").client,
+              Failed(ETIMEDOUT, "; the device raised \"port error\""));
 }
 
 }  // namespace

@@ -63,7 +63,7 @@ TEST_P(Host, ARemovalDoesNotExcuseADriverThatHasNotFlushed) {
 
 TEST_P(Host, ACallThatDoesNotReturnEndsItsRunAllTheSame) {
   fabric.faults.onCall = [](std::string_view call) {
-    if (call == "kp_device_open") fake::sleepFor(100 * kSecond);
+    if (call == "kp_cm_open_device") fake::sleepFor(100 * kSecond);
     return false;
   };
   Job unwatched(client());

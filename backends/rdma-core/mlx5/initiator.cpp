@@ -27,7 +27,7 @@ class Mlx5Initiator final : public Initiator {
         addresses_(mlx5dv_qp_ex_from_ibv_qp_ex(requests_)),
         number_(qp->context) {}
 
-  uint32_t number() const { return number_.get().value_or(qp_->qp_num); }
+  uint32_t number() const override { return number_.get().value_or(qp_->qp_num); }
 
   int aim(const kp_dc_address& target) {
     target_ = target;
@@ -79,24 +79,16 @@ class Mlx5Initiator final : public Initiator {
 
 }  // namespace
 
-int createInitiator(kp_device& device, kp_cm& cm, kp_qp& qp, ibv_qp_cap& sizes) {
-  ibv_qp_init_attr_ex wanted{.qp_context = &qp,
-                             .send_cq = qp.cq.get(),
-                             .recv_cq = qp.cq.get(),
-                             .cap = sizes,
-                             .qp_type = IBV_QPT_DRIVER,
-                             .sq_sig_all = qp.attr.signal_all,
-                             .comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-                             .pd = device.pd.get(),
-                             .send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ};
+int createInitiator(kp_qp& qp, ibv_qp_init_attr& wanted) {
+  ibv_qp_init_attr_ex extended = extend(qp.device->pd.get(), wanted);
+  extended.comp_mask |= IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  extended.send_ops_flags = IBV_QP_EX_WITH_RDMA_WRITE | IBV_QP_EX_WITH_RDMA_READ;
   mlx5dv_qp_init_attr kind{.comp_mask = MLX5DV_QP_INIT_ATTR_MASK_DC,
                            .dc_init_attr = {.dc_type = MLX5DV_DCTYPE_DCI}};
-  qp.qp.reset(mlx5dv_create_qp(device.context.get(), &wanted, &kind));
+  qp.qp.reset(mlx5dv_create_qp(qp.device->context.get(), &extended, &kind));
   if (!qp.qp) return lastError();
-  sizes = wanted.cap;
-  auto initiator = std::make_unique<Mlx5Initiator>(qp.qp.get());
-  cm.qpNumber = initiator->number();
-  qp.initiator = std::move(initiator);
+  wanted.cap = extended.cap;
+  qp.initiator = std::make_unique<Mlx5Initiator>(qp.qp.get());
   return 0;
 }
 

@@ -12,7 +12,7 @@ namespace {
 class SharedTarget {
  public:
   int create(const kp_cm& cm) {
-    if (const int result = openDomain(cm, device)) return result;
+    if (const int result = openPd(cm.id->verbs->device, device)) return result;
     cq.reset(ibv_create_cq(device.context.get(), 1, nullptr, nullptr, 0));
     if (!cq) return lastError();
     // A target must have one, though WRITEs and READs consume no receives.

@@ -5,7 +5,7 @@
 #include "backends/rdma-core/handles.hpp"
 
 bool krping::rdma_core::hasMlx5dv(ibv_device*) { return false; }
-int krping::rdma_core::createInitiator(kp_device&, kp_cm&, kp_qp&, ibv_qp_cap&) { return -EOPNOTSUPP; }
+int krping::rdma_core::createInitiator(kp_qp&, ibv_qp_init_attr&) { return -EOPNOTSUPP; }
 ibv_qp* krping::rdma_core::createWithoutScatter(ibv_pd* pd, ibv_qp_init_attr& wanted) {
   return ibv_create_qp(pd, &wanted);
 }

@@ -8,7 +8,7 @@ namespace krping {
 namespace {
 
 using Step = ChurnConnection::Step;
-using Stage = Connection::Stage;
+using Stage = CmConnector::Stage;
 
 constexpr u64 kNudgeAfter = 200 * kMillisecond;
 
@@ -88,7 +88,7 @@ class ChurnClient final : public ChurnFlow {
       TRY(proceedFrom(churned));
       return true;
     }
-    if (churned.connection->rejected()) TRY(refusal(churned));
+    if (churned.connection->cm().rejected()) TRY(refusal(churned));
     TRY(healthy);
     if (churned.step == Step::ping && now > churned.since + kNudgeAfter) TRY(nudge(churned));
     if (now < churned.since + config_.timeout) return false;
@@ -106,12 +106,12 @@ class ChurnClient final : public ChurnFlow {
 
   // A server that refuses is ending its run, and will say why.
   static Status refusal(const ChurnConnection& churned) {
-    const Status explained = decodeRefusal(churned.connection->peerData());
+    const Status explained = decodeRefusal(churned.connection->cm().peerData());
     return Failure((explained ? churned.connection->health() : explained).error().asSecondary());
   }
 
   static bool ready(const ChurnConnection& churned) {
-    const Stage stage = churned.connection->stage();
+    const Stage stage = churned.connection->cm().stage();
     switch (churned.step) {
       case Step::address: return stage == Stage::addressResolved;
       case Step::route: return stage == Stage::routeResolved;
@@ -141,7 +141,7 @@ class ChurnClient final : public ChurnFlow {
   [[gnu::noinline]] Status connect(const ChurnConnection& churned) const {
     const ConnectData connectData{Test::churn, 1, clientId_,
                                   label(churned.number, churned.abandonAt.has_value())};
-    return churned.connection->connect(encode(connectData).bytes());
+    return churned.connection->cm().connect(encode(connectData).bytes());
   }
 
   void enter(ChurnConnection& churned, Step next) {

@@ -69,7 +69,7 @@ class ChurnServer final : public ChurnFlow {
     const Status equipped = churned.equip(config_, run_.waiter());
     churned.since = kp_now_ns();
 
-    const Status accepted = equipped ? churned.connection->accept({}) : equipped;
+    const Status accepted = equipped ? churned.connection->cm().accept({}) : equipped;
     if (accepted || !churned.abandonAt) return accepted;
     // Any call may fail for a request that has been withdrawn.
     churned.step = Step::teardown;

@@ -110,7 +110,7 @@ Status FastRegFlow::expectFailure(const char* what, std::span<WorkRequest> reque
                 kp_status_name(status));
 
   // As ib_drain_qp() does. siw flushes nothing until then.
-  if (requests.size() > 1) TRY(checkCall(kp_qp_set_error(connection_.qp()), "modify_qp"));
+  if (requests.size() > 1) TRY(connection_.setError());
   for (const Doomed& follower : std::span(doomed_).subspan(1, requests.size() - 1)) {
     TRY(endpoint_.await(
         "flush of the requests behind the one that failed", [&] { return follower.back.load(); }, patience));

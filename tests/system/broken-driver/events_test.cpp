@@ -28,22 +28,22 @@ TEST_F(Event, OfAQueuePairIsInTheReason) {
   guest::imitate("events");
   const auto [served, driven] = strike("ping", "old_key_kept");
   EXPECT_THAT(served, Failed(EIO, "remote access error"));
-  EXPECT_THAT(driven, Failed(EIO, "QP_ACCESS_ERR"));
+  EXPECT_THAT(driven, Failed(EIO, "QP access error"));
   guest::imitate("none");
 }
 
 TEST_F(Event, OfACompletionQueueIsInTheReason) {
-  EXPECT_THAT(strike("ping", "_cq_overruns"), testing::Each(Failed(EIO, "CQ_ERR")));
+  EXPECT_THAT(strike("ping", "_cq_overruns"), testing::Each(Failed(EIO, "CQ error")));
 }
 
 TEST_F(Event, OfASharedReceiveQueueIsInTheReason) {
-  EXPECT_THAT(strike("slat,srq", "_srq_breaks"), testing::Contains(Failed(EIO, "SRQ_ERR")));
+  EXPECT_THAT(strike("slat,srq", "_srq_breaks"), testing::Contains(Failed(EIO, "SRQ error")));
 }
 
 TEST_F(Event, ThatIsFatalEndsEveryRunAndFreesTheModule) {
   std::vector<Job> ends = startEveryWorkload("timeout=1h");
   guest::plant("_device_dies");
-  for (Job& end : ends) EXPECT_THAT(end.wait(), Failed(EIO, "DEVICE_FATAL"));
+  for (Job& end : ends) EXPECT_THAT(end.wait(), Failed(EIO, "device fatal error"));
   ends.clear();
   EXPECT_THAT(log(), Not(HasSubstr("their memory is kept")));
   execute("rmmod rdma_krping");

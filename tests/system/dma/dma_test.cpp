@@ -81,7 +81,7 @@ TEST_F(Dma, ADeadDeviceKeepsNoMapping) {
   Job asking(client("io,count=0,size=16k,txdepth=8"));
   awaitTraffic();
   guest::plant("_device_dies");
-  EXPECT_THAT((std::array{serving.wait(), asking.wait()}), testing::Each(Failed(EIO, "DEVICE_FATAL")));
+  EXPECT_THAT((std::array{serving.wait(), asking.wait()}), testing::Each(Failed(EIO, "device fatal error")));
   guest::plant("none");
 }
 

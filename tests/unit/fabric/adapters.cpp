@@ -9,6 +9,8 @@ namespace {
 
 constexpr Habits kRdmavt{
     .grantsLessInline = true, .lkeyKeepsMappedAddress = true, .checksKeysAtThePost = true};
+constexpr Habits kWithoutUc{.lacksUc = true};
+constexpr Habits kOnlyRc{.lacksUc = true, .lacksUd = true};
 
 void withoutSrqs(kp_device_info& device) { device.max_srq_wr = 0; }
 
@@ -32,6 +34,7 @@ constexpr Adapter kAdapters[] = {
     {.name = "bnxt_re",
      .driver = "bnxt_re",
      .maxInline = 96,
+     .habits = kWithoutUc,
      .defects = {.alwaysGrantsLocalWrite = true,
                  .allocatesNoWindows = true,
                  .inlineCarriesNothing = true,
@@ -66,18 +69,20 @@ constexpr Adapter kAdapters[] = {
     {.name = "hns",
      .driver = "hns",
      .maxInline = 32,
+     .habits = kWithoutUc,
      .defects = {.refusesLocalInvalidation = true, .mapsOnlyAlignedSgOffsets = true}},
     {.name = "hns_hip08",
      .driver = "hns",
      .lacks = KP_CAP_FAST_REG | KP_CAP_ATOMICS,
      .maxInline = 32,
-     .limit = withoutSrqs},
+     .limit = withoutSrqs,
+     .habits = kWithoutUc},
     {.name = "irdma_roce",
      .driver = "irdma",
      .lacks = KP_CAP_ATOMICS,
      .maxInline = 101,
      .limit = withoutSrqs,
-     .habits = {.leastSendDepth = 250},
+     .habits = {.lacksUc = true, .leastSendDepth = 250},
      .defects = {.rnrExhaustionIsFlush = true}},
     {.name = "irdma_iwarp",
      .driver = "irdma",
@@ -95,14 +100,16 @@ constexpr Adapter kAdapters[] = {
      .driver = "erdma",
      .maxInline = 96,
      .limit = asErdma,
+     .habits = kOnlyRc,
      .defects = {.readNeedsOneSge = true, .overfillsReceiveQueue = true}},
     {.name = "qedr",
      .driver = "qedr",
      .maxInline = 256,
+     .habits = kOnlyRc,
      .defects = {.ignoresSgOffset = true, .overfillsReceiveQueue = true}},
     {.name = "vmw_pvrdma",
      .driver = "vmw_pvrdma",
-     .habits = {.grantsLessInline = true, .srqsOnlyForUserSpace = true}},
+     .habits = {.grantsLessInline = true, .srqsOnlyForUserSpace = true, .lacksUc = true}},
     {.name = "mana", .driver = "mana", .habits = {.hasNoKernelVerbs = true}},
     {.name = "efa", .driver = "efa", .habits = {.hasNoKernelVerbs = true}},
     {.name = "usnic", .driver = "usnic", .habits = {.hasNoKernelVerbs = true}},

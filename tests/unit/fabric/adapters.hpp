@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The fake device as each real driver's source describes its adapter: see Documentation/drivers.md.
+// The simulated device as each real driver's source describes its adapter: see Documentation/drivers.md.
 #pragma once
 
 #include <span>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Where the fake device can be made to differ from its plainest self, as some real driver does.
+// Where the simulated device can be made to differ from its plainest self, as some real driver does.
 #pragma once
 
 #include "krping/base/types.hpp"
@@ -16,6 +16,8 @@ struct Habits {
   bool lkeyKeepsMappedAddress = false;
   bool checksKeysAtThePost = false;
   bool srqsOnlyForUserSpace = false;
+  bool lacksUc = false;
+  bool lacksUd = false;
   bool hasNoKernelVerbs = false;
   u32 leastSendDepth = 0;
 };

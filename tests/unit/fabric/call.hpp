@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What every function of the fake backend does first.
+// What every function of the simulated fabric does first.
 #pragma once
 
 #include <cerrno>

@@ -95,14 +95,15 @@ kp_conn_param mirrored(kp_conn_param param) {
 
 void makeReady(const kp_cm& cm, const kp_conn_param& peers, u32 peerQp, bool client) {
   kp_qp* qp = kp_qp::find(cm.qp);
-  if (qp == nullptr || qp->state != kp_qp::kInit) return;
-  qp->state = kp_qp::kReady;
-  qp->peer = peerQp;
+  if (qp == nullptr || qp->state != KP_QPS_INIT) return;
+  qp->state = KP_QPS_RTS;
   qp->client = client;
-  qp->responderResources = cm.offered.responder_resources;
-  qp->initiatorDepth =
-      client ? std::min(cm.offered.initiator_depth, peers.responder_resources) : cm.offered.initiator_depth;
-  qp->rnrRetryCount = peers.rnr_retry_count;
+  qp->set = {.qp_access_flags = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_ATOMIC,
+             .dest_qp_num = peerQp,
+             .rnr_retry = peers.rnr_retry_count,
+             .max_rd_atomic = client ? std::min(cm.offered.initiator_depth, peers.responder_resources)
+                                     : cm.offered.initiator_depth,
+             .max_dest_rd_atomic = cm.offered.responder_resources};
 }
 
 void failQp(const kp_cm& cm) {
@@ -175,6 +176,8 @@ void announceRemoval() {
 }
 
 }  // namespace krping::fake
+
+const char* kp_cm_event_name(kp_cm_event_type) { return "unrecognized event"; }
 
 int kp_cm_create(kp_cm_handler handler, void* context, kp_cm** cm) {
   const Call call(Call::kMaySleep);
@@ -278,6 +281,7 @@ int kp_cm_connect(kp_cm* cm, const kp_conn_param* param) {
   if (call.fails()) return call.error(ENOMEM);
   if (!acceptable(*param, kRequestData)) return -EINVAL;
   happensBefore(cm);
+  ringDoorbell(*kp_qp::find(cm->qp));
   cm->state = kp_cm::kConnecting;
   cm->offered = *param;
   tell(cm->number, [data = carried(param->private_data, param->private_data_length, kRequestData)](
@@ -293,6 +297,7 @@ int kp_cm_accept(kp_cm* cm, const kp_conn_param* param) {
   const kp_cm* client = kp_cm::find(cm->peer);
   if (client == nullptr) return fabric.iwarp() ? -ECONNRESET : -EINVAL;
   happensBefore(cm);
+  ringDoorbell(*kp_qp::find(cm->qp));
   cm->state = kp_cm::kConnected;
   cm->unconfirmed = !fabric.iwarp();
   cm->offered = *param;

@@ -9,6 +9,7 @@ namespace {
 
 constexpr kp_device_info kRoce{
     .name = "fake0",
+    .port = 1,
     .capabilities = KP_CAP_FAST_REG | KP_CAP_ATOMICS | KP_CAP_MW_TYPE_1 | KP_CAP_MW_TYPE_2,
     .max_qp_wr = 16384,
     .max_send_sge = 8,
@@ -16,10 +17,12 @@ constexpr kp_device_info kRoce{
     .max_read_sge = 8,
     .max_cqe = 32767,
     .max_srq_wr = 16384,
+    .max_multicast_groups = 64,
     .max_responder_resources = 16,
     .max_initiator_depth = 16,
     .max_mr_pages = 512,
     .mtu = 4096,
+    .gids = kGidTableLength,
     .completion_vectors = 4,
     .max_contiguous = 4 * kMiB,
     .local_dma_lkey = kLocalDmaLkey,
@@ -50,6 +53,7 @@ void Fabric::raise(kp_event event) {
   const Call call(Call::kAtomic);
   events |= 1U << event;
   for (const auto& [number, qp] : kp_qp::all) raiseEvent(*qp, event);
+  for (const auto& [number, cq] : kp_cq::all) cq->events |= 1U << event;
   for (const auto& [number, open] : kp_device::all) open->events |= 1U << event;
   noteActivity();
 }
@@ -64,8 +68,7 @@ void Fabric::removeDevice() {
 void Fabric::recover() {
   const Call call(Call::kAtomic);
   faults.stall = faults.neverFlush = false;
-  for (const auto& [number, qp] : kp_qp::all)
-    qp->state == kp_qp::kError ? enterError(*qp) : startWorking(*qp);
+  for (const auto& [number, qp] : kp_qp::all) qp->state == KP_QPS_ERR ? enterError(*qp) : startWorking(*qp);
 }
 
 std::string Fabric::leaks() const {

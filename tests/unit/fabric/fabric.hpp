@@ -57,7 +57,7 @@ struct Fabric {
   void nameDriver(std::string_view name);
 
   void removeDevice();
-  // Of the device, and of every QP. After DEVICE_FATAL each post is refused, and nothing completes.
+  // Of the device, and of every CQ and QP. After DEVICE_FATAL each post is refused, and nothing completes.
   void raise(kp_event event);
   bool dead() const { return (events >> KP_EVENT_DEVICE_FATAL & 1) != 0; }
   // Ends `stall` and `neverFlush`.

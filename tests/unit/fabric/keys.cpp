@@ -26,7 +26,7 @@ std::optional<Place> reachByDmaAddress(const kp_device* device, u64 address, u64
 Key* validKey(const kp_qp& qp, u32 value) {
   Key* key = Key::find(value >> 8);
   if (key == nullptr || key->device != qp.device || !key->valid || key->value != value) return nullptr;
-  return key->kind != Key::kWindowType2 || key->qp == qp.number ? key : nullptr;
+  return key->kind != Key::kMwType2 || key->qp == qp.number ? key : nullptr;
 }
 
 bool needsLocalWrite(u32 access) {
@@ -62,9 +62,9 @@ std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, 
       (value == kLocalDmaLkey && !remote && (fabric.features & KP_FEATURE_FAST_REG) != 0))
     return reachByDmaAddress(qp.device, address, length);
   const Key* key = validKey(qp, value);
-  if (key == nullptr || (key->access & access) != access || (key->isWindow() && !remote)) return std::nullopt;
+  if (key == nullptr || (key->access & access) != access || (key->isMw() && !remote)) return std::nullopt;
   const kp_extent& extent = key->extent;
-  const bool byMapping = !remote && key->kind == Key::kFastRegion && fabric.habits.lkeyKeepsMappedAddress;
+  const bool byMapping = !remote && key->kind == Key::kFastMr && fabric.habits.lkeyKeepsMappedAddress;
   u64 skip = address - (byMapping ? key->mappedAt : extent.iova);
   if (!within(skip, length, extent.length)) return std::nullopt;
   Place place;
@@ -84,8 +84,8 @@ bool allowsRemoteWrite(u32 lkey) {
   return lkey == kGlobalRkey || (key != nullptr && (key->access & KP_ACCESS_REMOTE_WRITE) != 0);
 }
 
-bool registerRegion(const kp_qp& qp, const Request& request) {
-  Key* region = Key::find(request.region);
+bool registerMr(const kp_qp& qp, const Request& request) {
+  Key* region = Key::find(request.mr);
   if (region == nullptr || region->device != qp.device) return false;
   if (region->valid && !fabric.defects.registersValidRegions) return false;
   if (request.wr.rkey >> 8 != region->number || region->extent.buffer == nullptr) return false;
@@ -95,12 +95,12 @@ bool registerRegion(const kp_qp& qp, const Request& request) {
   return region->valid = true;
 }
 
-bool bindWindow(const kp_qp& qp, const Request& request) {
+bool bindMw(const kp_qp& qp, const Request& request) {
   const kp_send_wr& wr = request.wr;
-  Key* window = Key::find(request.window);
-  const Key* region = Key::find(request.region);
+  Key* window = Key::find(request.mw);
+  const Key* region = Key::find(request.mr);
   if (window == nullptr || window->device != qp.device) return false;
-  if (window->kind == Key::kWindowType2 && (window->valid || wr.sge.length == 0)) return false;
+  if (window->kind == Key::kMwType2 && (window->valid || wr.sge.length == 0)) return false;
   if (wr.rkey != (window->number << 8 | static_cast<u8>(window->value + 1)))
     violation("a window is bound under a key that is not its next");
   if (wr.sge.length != 0) {
@@ -113,7 +113,7 @@ bool bindWindow(const kp_qp& qp, const Request& request) {
   }
   window->value = wr.rkey;
   window->access = wr.access;
-  window->region = request.region;
+  window->region = request.mr;
   window->qp = qp.number;
   window->valid = wr.sge.length != 0;
   return true;
@@ -122,8 +122,8 @@ bool bindWindow(const kp_qp& qp, const Request& request) {
 bool invalidate(const kp_qp& qp, u32 value, bool ignoresTag) {
   Key* key = Key::find(value >> 8);
   if (key == nullptr || key->device != qp.device) return false;
-  if (key->kind == Key::kPlainRegion || key->kind == Key::kWindowType1) return false;
-  if (key->kind == Key::kWindowType2 && !key->valid) violation("an unbound window is invalidated");
+  if (key->kind == Key::kPlainMr || key->kind == Key::kMwType1) return false;
+  if (key->kind == Key::kMwType2 && !key->valid) violation("an unbound window is invalidated");
   if (key->valid && validKey(qp, ignoresTag ? key->value : value) == nullptr) return false;
   key->valid = false;
   return true;

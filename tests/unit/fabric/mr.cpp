@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// mr.h.
+// Buffers, MRs and MWs.
 #include <krping/dc.h>
 
 #include <algorithm>
@@ -23,17 +23,17 @@ void checkExtent(const Call& call, const kp_device* device, const kp_extent& ext
 bool inUse(const Key& region) {
   const auto uses = [&](const Request& request) {
     return !request.status &&
-           (request.region == region.number || std::ranges::any_of(request.sges, [&](const kp_sge& sge) {
+           (request.mr == region.number || std::ranges::any_of(request.sges, [&](const kp_sge& sge) {
               return sge.lkey >> 8 == region.number;
             }));
   };
   return std::ranges::any_of(kp_qp::all, [&](auto entry) {
-    return entry.second->state != kp_qp::kError && std::ranges::any_of(entry.second->requests, uses);
+    return entry.second->state != KP_QPS_ERR && std::ranges::any_of(entry.second->requests, uses);
   });
 }
 
 void checkMapping(const Call& call, const kp_mr& region, kp_extent first) {
-  call.require(region.kind == Key::kFastRegion, "the region is not for fast registration");
+  call.require(region.kind == Key::kFastMr, "the region is not for fast registration");
   call.require(!inUse(region), "a request still uses the region");
   first.iova = first.offset;
   checkExtent(call, region.device, first);
@@ -55,50 +55,10 @@ bool anyValidKey(Predicate matches) {
 
 }  // namespace
 
-uint32_t kp_device_count() { return fabric.removed || fabric.habits.hasNoKernelVerbs ? 0 : 1; }
-uint32_t kp_user_only_device_count() { return fabric.habits.hasNoKernelVerbs ? 1 : 0; }
-
-int kp_device_open(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
-  const Call call(Call::kMaySleep);
-  const bool kernel = (fabric.features & KP_FEATURE_FAST_REG) != 0;
-  call.require(cm->hasDevice, "the identifier is bound to no device");
-  if (call.fails()) return call.error(ENOMEM);
-  if (fabric.removed) return -ENODEV;
-  if (global_rkey && !kernel) return -EOPNOTSUPP;
-  *info = fabric.device;
-  info->global_rkey = global_rkey ? kGlobalRkey : 0;
-  if (!kernel) info->capabilities &= ~(KP_CAP_FAST_REG | KP_CAP_READ_WITH_INV);
-  if (!kernel) info->max_mr_pages = ~0U;
-  *device = new kp_device;
-  (*device)->globalRkey = global_rkey;
-  return 0;
-}
-
-void kp_device_close(kp_device* device) {
-  const Call call(Call::kMaySleep);
-  call.require(device->dependants == 0, "it still has queues, keys or buffers");
-  delete device;
-}
-
-bool kp_device_removed(const kp_device*) {
-  const Call call(Call::kAtomic);
-  return fabric.removed;
-}
-
-uint32_t kp_device_events(const kp_device* device) {
-  const Call call(Call::kAtomic);
-  return device->events;
-}
-
-bool kp_device_owns(const kp_device*, const kp_cm* cm) {
-  const Call call(Call::kMaySleep);
-  return cm->hasDevice;
-}
-
 int kp_buffer_create(kp_device* device, size_t pages, kp_buffer_kind kind, kp_buffer** buffer) {
   const Call call(Call::kMaySleep);
   const bool contiguous = kind == KP_BUFFER_CONTIGUOUS;
-  call.require(kind != KP_BUFFER_UNMAPPED, "this port has no rdma_rw");
+  call.require(kind != KP_BUFFER_UNMAPPED, "this backend has no rdma_rw");
   const size_t size = pages * kPage;
   call.require(pages > 0, "no pages");
   call.require(!contiguous || size <= fabric.device.max_contiguous, "too large to be contiguous");
@@ -143,11 +103,11 @@ void kp_buffer_sync_for_device(kp_buffer* buffer, size_t offset, size_t length) 
 
 int kp_mr_allocate(kp_device* device, uint32_t max_pages, kp_keys* keys, kp_mr** mr) {
   const Call call(Call::kMaySleep);
-  call.require((fabric.features & KP_FEATURE_FAST_REG) != 0, "this port has no fast registration");
+  call.require((fabric.features & KP_FEATURE_FAST_REG) != 0, "this backend has no fast registration");
   call.require((fabric.device.capabilities & KP_CAP_FAST_REG) != 0, "the device has no fast registration");
   if (call.fails()) return call.error(ENOMEM);
   if (max_pages == 0 || max_pages > fabric.device.max_mr_pages) return -EINVAL;
-  *mr = new kp_mr(device, Key::kFastRegion);
+  *mr = new kp_mr(device, Key::kFastMr);
   (*mr)->maxPages = max_pages;
   *keys = {(*mr)->value, (*mr)->value};
   return 0;
@@ -207,7 +167,7 @@ int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, 
   checkExtent(call, device, *extent);
   if (call.fails()) return call.error(ENOMEM);
   if (!soundAccess(access)) return -EINVAL;
-  auto* region = *mr = new kp_mr(device, Key::kPlainRegion);
+  auto* region = *mr = new kp_mr(device, Key::kPlainMr);
   region->extent = *extent;
   region->access = access;
   region->valid = true;
@@ -229,14 +189,14 @@ int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) 
     return -EOPNOTSUPP;
   if (fabric.defects.allocatesNoWindows) return -EOPNOTSUPP;
   if (call.fails()) return call.error(ENOMEM);
-  *mw = new kp_mw(device, type == 1 ? Key::kWindowType1 : Key::kWindowType2);
+  *mw = new kp_mw(device, type == 1 ? Key::kMwType1 : Key::kMwType2);
   *rkey = (*mw)->value;
   return 0;
 }
 
 void kp_mw_destroy(kp_mw* mw) {
   const Call call(Call::kMaySleep);
-  call.require(mw->kind == Key::kWindowType1 || !mw->valid || kp_qp::find(mw->qp) != nullptr,
+  call.require(mw->kind == Key::kMwType1 || !mw->valid || kp_qp::find(mw->qp) != nullptr,
                "it outlived the queue pair that it is bound to");
   delete mw;
 }

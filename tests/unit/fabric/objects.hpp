@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The backend's handles, and what the parts of the fake device ask of each other.
+// The backend's handles, and what the parts of the simulated device ask of each other.
 #pragma once
 
 #include <deque>
@@ -11,6 +11,7 @@ namespace krping::fake {
 
 inline constexpr u32 kLocalDmaLkey = 0x11;
 inline constexpr u32 kGlobalRkey = 0x22;
+inline constexpr u32 kGidTableLength = 8;
 inline constexpr u64 kPage = 4 * kKiB;
 // A DMA address is the buffer's number above an offset, with a hole after each page of a scattered buffer.
 inline constexpr int kOffsetBits = 36;
@@ -58,11 +59,11 @@ class Dispatcher {
 
 // An MR or a window. Its number is the top 24 bits of its key.
 struct Key : Numbered<Key> {
-  enum Kind { kFastRegion, kPlainRegion, kWindowType1, kWindowType2 };
+  enum Kind { kFastMr, kPlainMr, kMwType1, kMwType2 };
 
   Key(kp_device* owner, Kind keyKind);
   ~Key();
-  bool isWindow() const { return kind >= kWindowType1; }
+  bool isMw() const { return kind >= kMwType1; }
 
   kp_device* device;
   Kind kind;
@@ -77,7 +78,7 @@ struct Key : Numbered<Key> {
   bool freshlyMapped = false;
   u32 region = 0;  // of a window
   u32 qp = 0;      // of a type 2 window
-  Counted counted{isWindow() ? "kp_mw" : "kp_mr"};
+  Counted counted{isMw() ? "kp_mw" : "kp_mr"};
 };
 
 // The memory behind an address and a length, which a page list may scatter.
@@ -98,8 +99,8 @@ struct Request {
   u64 sequence;
   std::vector<kp_sge> sges;
   std::vector<u8> inlineData;
-  u32 region = 0;
-  u32 window = 0;
+  u32 mr = 0;
+  u32 mw = 0;
   u32 rnrRetries = 0;
   std::optional<Place> pinned;  // what the SGEs led to at the post, if the device looks only then
   bool actedAtThePost = false;
@@ -108,7 +109,8 @@ struct Request {
 
 struct Completion {
   kp_wc wc;
-  u32 sendSlots;  // that polling it frees; none for a receive
+  u32 qp;
+  u32 sendSlots;  // of its QP, that polling it frees; none for a receive
 };
 
 }  // namespace krping::fake
@@ -137,30 +139,45 @@ struct kp_mw : krping::fake::Key {
   using Key::Key;
 };
 
+struct kp_ah {
+  kp_device* device;
+  kp_ah_attr path;
+  krping::fake::Counted counted{"kp_ah"};
+};
+
+struct kp_cq : krping::fake::Numbered<kp_cq> {
+  kp_device* device;
+  kp_cq_attr attr;
+  long dependants = 0;
+  krping::u32 events = 0;
+  bool polling = false;
+  std::deque<krping::fake::Completion> completions;
+  krping::fake::Dispatcher dispatcher;
+  krping::fake::Counted counted{"kp_cq"};
+};
+
 struct kp_srq {
   kp_device* device;
   krping::u32 depth;
+  krping::u32 limit = 0;
+  krping::u32 events = 0;
   long dependants = 0;
   std::deque<krping::fake::Receive> receives;
   krping::fake::Counted counted{"kp_srq"};
 };
 
 struct kp_qp : krping::fake::Numbered<kp_qp> {
-  enum State { kInit, kReady, kError };
-
   kp_device* device;
-  kp_qp_attr attr;
-  krping::u32 cm;
-  State state = kInit;
+  kp_qp_init_attr attr;
+  krping::u32 cm = 0;
+  kp_qp_state state = KP_QPS_RESET;
+  kp_qp_attr set{};  // by rdma_cm or by hand
+  long groups = 0;
   krping::u32 events = 0;
   krping::u32 taken = 0;
 
-  krping::u32 peer = 0;
   bool client = false;
   bool heardFromPeer = false;
-  krping::u8 initiatorDepth = 0;
-  krping::u8 responderResources = 0;
-  krping::u8 rnrRetryCount = 0;
 
   std::deque<krping::fake::Request> requests;
   krping::u64 posted = 0;
@@ -169,14 +186,11 @@ struct kp_qp : krping::fake::Numbered<kp_qp> {
   bool working = false;  // the next step is scheduled
   bool halted = false;   // a request has failed, and waits for its predecessors
   bool posting = false;
-  bool polling = false;
   std::deque<krping::fake::Receive> receives;
 
   krping::u32 sendSlotsHeld = 0;
   krping::u32 receiveSlotsHeld = 0;
   krping::u32 unreportedSlots = 0;
-  std::deque<krping::fake::Completion> completions;
-  krping::fake::Dispatcher dispatcher;
   krping::fake::Counted counted{"kp_qp"};
 };
 
@@ -219,12 +233,23 @@ namespace krping::fake {
 std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access);
 bool allowsRemoteWrite(u32 lkey);
 bool soundAccess(u32 access);
-bool registerRegion(const kp_qp& qp, const Request& request);
-bool bindWindow(const kp_qp& qp, const Request& request);
+bool registerMr(const kp_qp& qp, const Request& request);
+bool bindMw(const kp_qp& qp, const Request& request);
 bool invalidate(const kp_qp& qp, u32 key, bool ignoresTag = false);
 
-// queue.cpp
+// ah.cpp
+bool leadsToThePort(const kp_ah_attr& path);
+
+// cq.cpp
 void complete(kp_qp& qp, kp_wc wc, u32 sendSlots);
+// What the caller has done so far happens before the QP's next completions.
+void ringDoorbell(const kp_qp& qp);
+
+// srq.cpp. Of the QP's own queue, or of its SRQ.
+Receive takeReceive(kp_qp& qp);
+bool hasReceive(const kp_qp& qp);
+
+// qp.cpp
 void flush(kp_qp& qp);
 void enterError(kp_qp& qp);
 void raiseEvent(kp_qp& qp, kp_event event);

@@ -27,6 +27,11 @@ bool offered(u8 opcode) {
   }
 }
 
+bool carries(kp_qp_type type, u8 opcode) {
+  if (type == KP_QP_UD) return opcode == KP_OP_SEND || opcode == KP_OP_SEND_WITH_IMM;
+  return type == KP_QP_RC || (!fetches(opcode) && opcode != KP_OP_SEND_WITH_INV);
+}
+
 // For what no test should post unless it means to.
 int refuse(int code, const char* why) {
   violation(std::string("a post was refused: ") + why);
@@ -66,9 +71,9 @@ int takePayload(const kp_qp& qp, Request& request) {
 int takeKeyChange(Request& request) {
   const kp_send_wr& wr = request.wr;
   if (wr.opcode == KP_OP_LOCAL_INV) return fabric.defects.refusesLocalInvalidation ? -EINVAL : 0;
-  request.region = wr.mr != nullptr ? wr.mr->number : 0;
+  request.mr = wr.mr != nullptr ? wr.mr->number : 0;
   if (wr.opcode == KP_OP_BIND_MW) {
-    request.window = wr.mw->number;
+    request.mw = wr.mw->number;
   } else if (!std::exchange(wr.mr->freshlyMapped, false)) {
     violation("a mapping is registered for the second time");
   } else if (static_cast<u8>(wr.rkey) != wr.mr->nextTag) {
@@ -99,23 +104,25 @@ bool passesEarlyCheck(const kp_qp& qp, Request& request) {
   const kp_send_wr& wr = request.wr;
   const bool hasty = fabric.defects.changesKeysAtThePost;
   if (wr.opcode < KP_OP_LOCAL_INV) {
-    if (!hasty && (keysWillChange(qp) || qp.state == kp_qp::kError)) return true;
+    if (!hasty && (keysWillChange(qp) || qp.state == KP_QPS_ERR)) return true;
     request.pinned = reachAll(qp, request);
     return request.pinned.has_value();
   }
   const bool waits = (wr.flags & KP_SEND_FENCE) != 0 || keysWillChange(qp);
   request.actedAtThePost =
-      hasty ? wr.opcode == KP_OP_REG_MR || !waits : qp.requests.empty() && qp.state == kp_qp::kReady;
+      hasty ? wr.opcode == KP_OP_REG_MR || !waits : qp.requests.empty() && qp.state == KP_QPS_RTS;
   return !request.actedAtThePost || executeLocally(qp, request) == KP_WC_SUCCESS;
 }
 
 int postOne(kp_qp& qp, const kp_send_wr& wr) {
   if (fabric.dead()) return -EIO;
-  if (qp.state == kp_qp::kInit) return refuse(fabric.iwarp() ? ENOTCONN : EINVAL, "not connected yet");
+  if (qp.state < KP_QPS_RTS) return refuse(fabric.iwarp() ? ENOTCONN : EINVAL, "not connected yet");
   if (qp.sendSlotsHeld == std::max(qp.attr.send_depth, fabric.habits.leastSendDepth))
     return refuse(ENOMEM, "the send queue is full");
   if (wr.cqe == nullptr) return refuse(EINVAL, "no cqe");
   if (!offered(wr.opcode)) return refuse(EINVAL, "the device lacks the opcode");
+  if (!carries(qp.attr.type, wr.opcode)) return refuse(EINVAL, "the transport lacks the opcode");
+  if (qp.attr.type == KP_QP_UD && wr.ud.ah == nullptr) return refuse(EINVAL, "no AH");
 
   Request request{.wr = wr, .sequence = qp.posted};
   if (const int error = wr.opcode < KP_OP_LOCAL_INV ? takePayload(qp, request) : takeKeyChange(request))
@@ -144,12 +151,12 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   call.require(!std::exchange(qp->posting, true), "two callers at once");
   tick();
   qp->posting = false;
-  happensBefore(qp);
+  ringDoorbell(*qp);
   const bool fails = call.fails();
   int result = 0;
   for (qp->taken = 0; qp->taken < (fails ? count / 2 : count); ++qp->taken)
     if (result = postOne(*qp, wrs[qp->taken]); result != 0) break;
-  qp->state == kp_qp::kError ? flushLatePosts(*qp) : startWorking(*qp);
+  qp->state == KP_QPS_ERR ? flushLatePosts(*qp) : startWorking(*qp);
   return fails ? call.error(EINVAL) : result;
 }
 
@@ -162,6 +169,7 @@ int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
   const Call call(Call::kAtomic);
   if (call.fails()) return call.error(EINVAL);
   if (fabric.dead()) return -EIO;
+  if (qp->state == KP_QPS_RESET) return refuse(EINVAL, "the QP is in RESET");
   if (qp->attr.srq != nullptr) return refuse(EINVAL, "the queue pair has an SRQ");
   if (wr->num_sge > qp->attr.max_recv_sge) return refuse(EINVAL, "too many SGEs");
   if (qp->receiveSlotsHeld == qp->attr.recv_depth) {
@@ -169,10 +177,10 @@ int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
     qp->receives.pop_front();
     --qp->receiveSlotsHeld;
   }
-  happensBefore(qp);
+  ringDoorbell(*qp);
   qp->receives.push_back(receiveOf(*wr));
   ++qp->receiveSlotsHeld;
-  if (qp->state == kp_qp::kError) flushLatePosts(*qp);
+  if (qp->state == KP_QPS_ERR) flushLatePosts(*qp);
   return 0;
 }
 

@@ -85,7 +85,7 @@ using Ending = std::function<kp_status(kp_qp&, const Request&)>;
 
 void finishLater(kp_qp& qp, const Request& request, u64 delay, Ending ending) {
   qp.later(delay, [sequence = request.sequence, ending = std::move(ending)](kp_qp& later) {
-    if (later.state != kp_qp::kReady) return;
+    if (later.state != KP_QPS_RTS) return;
     Request& finished = later.requests[sequence - later.requests.front().sequence];
     finished.status = ending(later, finished);
     retire(later);
@@ -98,22 +98,23 @@ void finish(kp_qp& qp, const Request& request, kp_status status, u64 delay = 0) 
   finishLater(qp, request, delay, [status](kp_qp&, const Request&) { return status; });
 }
 
-// iWARP completes a SEND or a WRITE when TCP takes it, whatever the peer will make of it.
+// iWARP completes a SEND or a WRITE when TCP takes it, whatever the peer will make of it. UC has no answers.
 void answer(kp_qp& qp, const Request& request, kp_qp& peer, kp_status status) {
   if (status == KP_WC_REM_ACCESS_ERR) raiseEvent(peer, KP_EVENT_QP_ACCESS_ERR);
   if (status != KP_WC_SUCCESS) enterError(peer);
-  if (fabric.iwarp() && !fetches(request.wr.opcode))
+  if ((fabric.iwarp() && !fetches(request.wr.opcode)) || qp.attr.type != KP_QP_RC)
     finish(qp, request, KP_WC_SUCCESS);
   else
     finish(qp, request, status, fabric.iwarp() ? 0 : jitter(kWireDelay));
 }
 
-std::deque<Receive>& receivesOf(kp_qp& qp) { return qp.attr.srq ? qp.attr.srq->receives : qp.receives; }
-
-kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& transfer) {
-  const Receive receive = std::move(receivesOf(peer).front());
-  receivesOf(peer).pop_front();
-  kp_wc wc{.cqe = receive.cqe, .byte_length = static_cast<u32>(transfer.data.size()), .opcode = KP_OP_RECV};
+kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& transfer, u32 sender) {
+  const Receive receive = takeReceive(peer);
+  kp_wc wc{.cqe = receive.cqe,
+           .byte_length = static_cast<u32>(transfer.data.size()),
+           .opcode = KP_OP_RECV,
+           .has_grh = true,
+           .source_qp_number = sender};
   if (wr.opcode == KP_OP_WRITE_WITH_IMM)
     wc.opcode = KP_OP_RECV_WRITE_IMM;
   else if (transfer.data.size() > lengthOf(receive.sges))
@@ -133,17 +134,20 @@ kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& tran
   return wc.status == KP_WC_LOC_LEN_ERR ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_OP_ERR;
 }
 
+bool grants(const kp_qp& qp, kp_access access) { return (qp.set.qp_access_flags & access) != 0; }
+
 void push(kp_qp& qp, const Request& request, kp_qp& peer, std::vector<u8> data) {
   const kp_send_wr& wr = request.wr;
   const Transfer transfer = onTheWire(qp, wr.opcode, std::move(data));
   if (isWrite(wr.opcode)) {
     const auto sink = reach(peer, wr.rkey, wr.remote_addr, transfer.data.size(), KP_ACCESS_REMOTE_WRITE);
-    if (!sink) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
+    if (!sink || !grants(peer, KP_ACCESS_REMOTE_WRITE))
+      return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
     std::vector<u8> landing = transfer.data;
     if (transfer.hole) landing[*transfer.hole] = sink->load()[*transfer.hole];
     sink->store(ConstBytes(landing).first(transfer.placed));
   }
-  answer(qp, request, peer, wr.opcode == KP_OP_WRITE ? KP_WC_SUCCESS : placeInReceive(peer, wr, transfer));
+  answer(qp, request, peer, wr.opcode == KP_OP_WRITE ? KP_WC_SUCCESS : placeInReceive(peer, wr, transfer, 0));
 }
 
 kp_status land(kp_qp& qp, const Request& request, const Transfer& response) {
@@ -170,11 +174,11 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
   const kp_send_wr& wr = request.wr;
   const bool atomic = wr.opcode > KP_OP_READ_WITH_INV;
   const u64 length = lengthOf(request.sges);
-  if (qp.readsInFlight >= peer.responderResources || (atomic && (length != 8 || wr.remote_addr % 8 != 0)))
+  if (qp.readsInFlight >= peer.set.max_dest_rd_atomic || (atomic && (length != 8 || wr.remote_addr % 8 != 0)))
     return answer(qp, request, peer, KP_WC_REM_INV_REQ_ERR);
-  const auto source =
-      reach(peer, wr.rkey, wr.remote_addr, length, atomic ? KP_ACCESS_REMOTE_ATOMIC : KP_ACCESS_REMOTE_READ);
-  if (!source) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
+  const kp_access access = atomic ? KP_ACCESS_REMOTE_ATOMIC : KP_ACCESS_REMOTE_READ;
+  const auto source = reach(peer, wr.rkey, wr.remote_addr, length, access);
+  if (!source || !grants(peer, access)) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
   Transfer response = onTheWire(qp, wr.opcode, source->load());
   if (atomic) applyAtomic(wr, source->runs[0]);
   ++qp.readsInFlight;
@@ -185,24 +189,62 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
               });
 }
 
+// QPs that were connected by hand hear each other only if they were given matching attributes.
+kp_qp* peerOf(const kp_qp& qp) {
+  kp_qp* peer = kp_qp::find(qp.set.dest_qp_num);
+  if (peer == nullptr || qp.cm != 0 || peer->state < KP_QPS_RTR) return peer;
+  const bool matched = leadsToThePort(qp.set.ah_attr) && peer->attr.type == qp.attr.type &&
+                       peer->set.dest_qp_num == qp.number && peer->set.rq_psn == qp.set.sq_psn &&
+                       peer->set.path_mtu == qp.set.path_mtu;
+  return matched ? peer : nullptr;
+}
+
+bool listens(const kp_qp* qp) { return qp != nullptr && qp->state >= KP_QPS_RTR && qp->state != KP_QPS_ERR; }
+
+void sendDatagram(kp_qp& qp, const Request& request, std::vector<u8> data) {
+  constexpr size_t kGrhBytes = 40;
+  if (data.size() > fabric.device.mtu) return finish(qp, request, KP_WC_LOC_LEN_ERR);
+  const kp_ud_target& target = request.wr.ud;
+  kp_qp* peer = kp_qp::find(target.qp_number);
+  if (listens(peer) && peer->attr.type == KP_QP_UD && peer->set.qkey == target.qkey &&
+      leadsToThePort(target.ah->path) && hasReceive(*peer)) {
+    data.insert(data.begin(), kGrhBytes, 0x60);
+    if (placeInReceive(*peer, request.wr, onTheWire(qp, request.wr.opcode, std::move(data)), qp.number) !=
+        KP_WC_SUCCESS)
+      enterError(*peer);
+  }
+  finish(qp, request, KP_WC_SUCCESS);
+}
+
+// What nobody is ready for is lost, and its sender does not hear of that.
+void sendUnreliably(kp_qp& qp, const Request& request, std::vector<u8> data) {
+  if (qp.attr.type == KP_QP_UD) return sendDatagram(qp, request, std::move(data));
+  kp_qp* peer = peerOf(qp);
+  if (listens(peer) && (request.wr.opcode == KP_OP_WRITE || hasReceive(*peer)))
+    return push(qp, request, *peer, std::move(data));
+  finish(qp, request, KP_WC_SUCCESS);
+}
+
 // False if the request has to be tried again.
 bool transmit(kp_qp& qp, Request& request) {
   const u8 opcode = request.wr.opcode;
   auto data = fetches(opcode) ? std::vector<u8>() : gather(qp, request);
-  kp_qp* peer = kp_qp::find(qp.peer);
+  kp_qp* peer = peerOf(qp);
   if (fabric.iwarp() && !qp.client && !qp.heardFromPeer) violation("an iWARP server sent before its client");
   if (!data) {
     finish(qp, request, KP_WC_LOC_PROT_ERR);
-  } else if (peer == nullptr || peer->state == kp_qp::kError) {
+  } else if (qp.attr.type != KP_QP_RC) {
+    sendUnreliably(qp, request, std::move(*data));
+  } else if (peer == nullptr || peer->state == KP_QPS_ERR) {
     const bool handedToTcp = fabric.iwarp() && !fetches(opcode);
     finish(qp, request, handedToTcp ? KP_WC_SUCCESS : KP_WC_RETRY_EXC_ERR,
            handedToTcp ? 0 : kRetriesExhausted);
-  } else if (peer->state == kp_qp::kInit) {
+  } else if (peer->state < KP_QPS_RTR) {
     return false;
-  } else if (!fetches(opcode) && opcode != KP_OP_WRITE && receivesOf(*peer).empty()) {
+  } else if (!fetches(opcode) && opcode != KP_OP_WRITE && !hasReceive(*peer)) {
     if (fabric.iwarp())
       answer(qp, request, *peer, KP_WC_REM_OP_ERR);
-    else if (qp.rnrRetryCount == kRetryForEver || request.rnrRetries++ < qp.rnrRetryCount)
+    else if (qp.set.rnr_retry == kRetryForEver || request.rnrRetries++ < qp.set.rnr_retry)
       return false;
     else
       finish(qp, request, fabric.defects.rnrExhaustionIsFlush ? KP_WC_WR_FLUSH_ERR : KP_WC_RNR_RETRY_EXC_ERR);
@@ -215,12 +257,11 @@ bool transmit(kp_qp& qp, Request& request) {
 
 void step(kp_qp& qp) {
   qp.working = false;
-  if (qp.state != kp_qp::kReady || qp.halted || qp.started == qp.posted || fabric.faults.stall ||
-      fabric.dead())
+  if (qp.state != KP_QPS_RTS || qp.halted || qp.started == qp.posted || fabric.faults.stall || fabric.dead())
     return;
   Request& request = qp.requests[qp.started - qp.requests.front().sequence];
   if ((request.wr.flags & KP_SEND_FENCE) != 0 && qp.readsInFlight > 0) return;
-  if (fetches(request.wr.opcode) && qp.readsInFlight >= qp.initiatorDepth) return;
+  if (fetches(request.wr.opcode) && qp.readsInFlight >= qp.set.max_rd_atomic) return;
 
   u64 busy = jitter(kStepTime) + lengthOf(request.sges) / kBytesPerNanosecond;
   if (isWrite(request.wr.opcode) || fetches(request.wr.opcode)) busy += fabric.faults.slowness;
@@ -240,9 +281,9 @@ void step(kp_qp& qp) {
 }  // namespace
 
 kp_status executeLocally(const kp_qp& qp, const Request& request) {
-  if (request.wr.opcode == KP_OP_BIND_MW) return bindWindow(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
+  if (request.wr.opcode == KP_OP_BIND_MW) return bindMw(qp, request) ? KP_WC_SUCCESS : KP_WC_MW_BIND_ERR;
   const bool done = request.wr.opcode == KP_OP_REG_MR
-                        ? registerRegion(qp, request)
+                        ? registerMr(qp, request)
                         : invalidate(qp, request.wr.rkey, fabric.defects.localInvalidationIgnoresTag);
   return done ? KP_WC_SUCCESS : KP_WC_LOC_QP_OP_ERR;
 }

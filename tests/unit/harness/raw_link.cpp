@@ -10,7 +10,7 @@ constexpr kp_address kAddress{KP_FAMILY_IPV4, {192, 0, 2, 1}};
 constexpr kp_address kNoAddress{};
 constexpr u16 kPort = 7174;
 
-kp_conn_param peerBuffer(const Packet& privateData) {
+kp_conn_param connParam(const Packet& privateData) {
   return {privateData.data(), static_cast<u8>(privateData.size()), 1, 1, 7, 7};
 }
 
@@ -21,7 +21,8 @@ RawLink::~RawLink() {
     if (cm != nullptr) kp_cm_destroy(cm);
   if (device_ == nullptr) return;
   kp_qp_destroy(qp_);
-  std::ranges::for_each(regions_, kp_mr_destroy);
+  kp_cq_destroy(cq_);
+  std::ranges::for_each(mrs_, kp_mr_destroy);
   kp_buffer_destroy(buffer_);
   kp_device_close(device_);
 }
@@ -52,7 +53,7 @@ void RawLink::onCompletion(void* context, const kp_wc* completion) {
 
 bool RawLink::await(const std::function<bool()>& done) {
   for (u64 pause = 10 * kMicrosecond; pause < 2 * kMillisecond; pause *= 2) {
-    while (qp_ != nullptr && kp_qp_poll(qp_) > 0) {
+    while (cq_ != nullptr && kp_cq_poll(cq_) > 0) {
     }
     if (done()) return true;
     fake::sleepFor(pause);
@@ -71,16 +72,19 @@ void RawLink::postReceive(size_t index) {
 }
 
 void RawLink::open() {
-  const kp_qp_attr attributes{.send_depth = kDepth,
-                              .recv_depth = kDepth,
-                              .max_send_sge = 1,
-                              .max_recv_sge = 1,
-                              .cq_mode = KP_CQ_DIRECT,
-                              .on_completion = onCompletion,
-                              .context = this};
-  kp_device_open(cm_, false, &info_, &device_);
+  kp_cm_open_device(cm_, false, &info_, &device_);
   kp_buffer_create(device_, size_t{kDepth} * kSlot / kp_page_size() + 1, KP_BUFFER_CONTIGUOUS, &buffer_);
-  kp_qp_create(device_, cm_, &attributes, &qp_);
+  const kp_cq_attr cq{
+      .entries = 2 * kDepth, .mode = KP_CQ_DIRECT, .on_completion = onCompletion, .context = this};
+  kp_cq_create(device_, &cq, &cq_);
+  const kp_qp_init_attr qp{.cm = cm_,
+                           .send_cq = cq_,
+                           .recv_cq = cq_,
+                           .send_depth = kDepth,
+                           .recv_depth = kDepth,
+                           .max_send_sge = 1,
+                           .max_recv_sge = 1};
+  kp_qp_create(device_, &qp, &qp_);
   for (size_t index = 0; index < kDepth; ++index) postReceive(index);
 }
 
@@ -94,7 +98,7 @@ bool RawLink::accept(const Packet& privateData) {
   kp_cm_destroy(std::exchange(listener_, nullptr));
   kp_cm_set_handler(cm_, onEvent, this);
   open();
-  const kp_conn_param param = peerBuffer(privateData);
+  const kp_conn_param param = connParam(privateData);
   return kp_cm_accept(cm_, &param) == 0 && established();
 }
 
@@ -105,7 +109,7 @@ void RawLink::connect(const Packet& privateData) {
   kp_cm_resolve_route(cm_, 1000);
   await([&] { return lastEvent_ == KP_CM_ROUTE_RESOLVED; });
   open();
-  const kp_conn_param param = peerBuffer(privateData);
+  const kp_conn_param param = connParam(privateData);
   kp_cm_connect(cm_, &param);
 }
 
@@ -115,12 +119,12 @@ bool RawLink::established() {
 
 RemoteBuffer RawLink::expose(u32 access) {
   kp_keys keys{};
-  kp_mr_allocate(device_, 1, &keys, &regions_.emplace_back());
+  kp_mr_allocate(device_, 1, &keys, &mrs_.emplace_back());
   const kp_extent extent{buffer_, 0, kSlot};
   u64 iova = 0;
-  kp_mr_map(regions_.back(), &extent, &iova);
+  kp_mr_map(mrs_.back(), &extent, &iova);
   WorkRequest registration(KP_OP_REG_MR, {}, {.rkey = keys.rkey});
-  registration.mr = regions_.back();
+  registration.mr = mrs_.back();
   registration.access = access;
   execute({registration});
   return {iova, keys.rkey, kSlot};

@@ -53,8 +53,9 @@ class RawLink : Pinned {
   kp_device* device_ = nullptr;
   kp_device_info info_{};
   kp_buffer* buffer_ = nullptr;
+  kp_cq* cq_ = nullptr;
   kp_qp* qp_ = nullptr;
-  std::vector<kp_mr*> regions_;
+  std::vector<kp_mr*> mrs_;
   std::array<kp_cqe, kDepth> receives_{};
   Cqe sent_;
   int lastEvent_ = -1;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// qp.h: the hot path, which translates requests and completions.
+// The engine's work requests in rdma-core's form.
 #include <cstddef>
 
 #include "backends/rdma-core/handles.hpp"
@@ -9,13 +9,8 @@ using namespace krping::rdma_core;
 static_assert(sizeof(kp_sge) == sizeof(ibv_sge) && offsetof(kp_sge, lkey) == offsetof(ibv_sge, lkey));
 static_assert(int{KP_SEND_FENCE} == IBV_SEND_FENCE && int{KP_SEND_SIGNALED} == IBV_SEND_SIGNALED &&
               int{KP_SEND_SOLICITED} == IBV_SEND_SOLICITED && int{KP_SEND_INLINE} == IBV_SEND_INLINE);
-static_assert(int{KP_WC_RNR_RETRY_EXC_ERR} == IBV_WC_RNR_RETRY_EXC_ERR);
 
 namespace {
-
-constexpr int kPollBatch = 16;
-// rxe gives user space the kernel's flag, which here would be about a checksum that RC does not have.
-constexpr unsigned kKernelsWithInvalidate = IBV_WC_IP_CSUM_OK;
 
 ibv_sge* asVerbs(const kp_sge* sges) { return reinterpret_cast<ibv_sge*>(const_cast<kp_sge*>(sges)); }
 
@@ -47,6 +42,15 @@ bool translate(const kp_send_wr& wr, ibv_send_wr& out) {
   }
 }
 
+// Providers follow the handle without looking.
+bool address(std::span<const kp_send_wr> datagrams, ibv_send_wr* chain) {
+  for (const kp_send_wr& wr : datagrams) {
+    if (wr.ud.ah == nullptr) return false;
+    (chain++)->wr.ud = {reinterpret_cast<ibv_ah*>(wr.ud.ah), wr.ud.qp_number, wr.ud.qkey};
+  }
+  return true;
+}
+
 // Posts as many as one chain can hold, and counts those that are taken.
 int postChain(kp_qp& qp, std::span<const kp_send_wr> requests) {
   const size_t most = std::min(requests.size(), qp.chain.size());
@@ -55,6 +59,7 @@ int postChain(kp_qp& qp, std::span<const kp_send_wr> requests) {
     qp.chain[length].next = qp.chain.data() + length + 1;
   if (length == 0) return -EOPNOTSUPP;
   qp.chain[length - 1].next = nullptr;
+  if (qp.attr.type == KP_QP_UD && !address(requests.first(length), qp.chain.data())) return -EINVAL;
 
   ibv_send_wr* refused = nullptr;
   const int result = verbResult(ibv_post_send(qp.qp.get(), qp.chain.data(), &refused));
@@ -66,83 +71,23 @@ int postChain(kp_qp& qp, std::span<const kp_send_wr> requests) {
 }
 
 // Type 1 has a verb of its own, which picks the key. With type 2, keeping the key up to date is left to us.
-int bindWindow(kp_qp& qp, const kp_send_wr& wr) {
-  ibv_mw* window = wr.mw->mw.get();
+int bindMw(kp_qp& qp, const kp_send_wr& wr) {
+  ibv_mw* mw = wr.mw->mw.get();
   ibv_mw_bind bind{reinterpret_cast<uintptr_t>(wr.cqe),
                    wr.flags,
                    {wr.mr->mr.get(), wr.remote_addr, wr.sge.length, wr.access}};
-  if (window->type == IBV_MW_TYPE_1) {
-    if (const int result = ibv_bind_mw(qp.qp.get(), window, &bind)) return verbResult(result);
-    return window->rkey == wr.rkey ? 0 : -EPROTO;
+  if (mw->type == IBV_MW_TYPE_1) {
+    if (const int result = ibv_bind_mw(qp.qp.get(), mw, &bind)) return verbResult(result);
+    return mw->rkey == wr.rkey ? 0 : -EPROTO;
   }
   ibv_send_wr request{.wr_id = bind.wr_id,
                       .opcode = IBV_WR_BIND_MW,
                       .send_flags = wr.flags,
-                      .bind_mw = {window, wr.rkey, bind.bind_info}};
+                      .bind_mw = {mw, wr.rkey, bind.bind_info}};
   ibv_send_wr* refused = nullptr;
   if (const int result = ibv_post_send(qp.qp.get(), &request, &refused)) return verbResult(result);
-  window->rkey = wr.rkey;
+  mw->rkey = wr.rkey;
   return 0;
-}
-
-kp_opcode opcodeOf(ibv_wc_opcode opcode) {
-  switch (opcode) {
-    case IBV_WC_SEND: return KP_OP_SEND;
-    case IBV_WC_RDMA_WRITE: return KP_OP_WRITE;
-    case IBV_WC_RDMA_READ: return KP_OP_READ;
-    case IBV_WC_COMP_SWAP: return KP_OP_COMPARE_SWAP;
-    case IBV_WC_FETCH_ADD: return KP_OP_FETCH_ADD;
-    case IBV_WC_BIND_MW: return KP_OP_BIND_MW;
-    case IBV_WC_LOCAL_INV: return KP_OP_LOCAL_INV;
-    case IBV_WC_RECV: return KP_OP_RECV;
-    case IBV_WC_RECV_RDMA_WITH_IMM: return KP_OP_RECV_WRITE_IMM;
-    default: return KP_OP_UNKNOWN;
-  }
-}
-
-void deliver(const kp_qp& qp, const ibv_wc& wc, uint64_t timestamp) {
-  kp_wc out{.cqe = reinterpret_cast<kp_cqe*>(wc.wr_id),
-            .status = wc.status,
-            .vendor_error = wc.vendor_err,
-            .timestamp = timestamp};
-  if (wc.status == IBV_WC_SUCCESS) {
-    out.opcode = opcodeOf(wc.opcode);
-    out.byte_length = wc.byte_len;
-    if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
-      out.flags = KP_WC_WITH_IMM;
-      out.immediate = be32toh(wc.imm_data);
-    } else if ((wc.wc_flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
-      out.flags = KP_WC_WITH_INVALIDATE | ((wc.wc_flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
-      out.immediate = wc.invalidated_rkey;
-    }
-  }
-  if (wc.qp_num != qp.qp->qp_num) out.flags |= KP_WC_WRONG_QP;
-  qp.attr.on_completion(qp.attr.context, &out);
-}
-
-// The queue is locked from the start of a poll to its end, so the callbacks wait until after that.
-int pollStamped(const kp_qp& qp) {
-  ibv_cq_ex* cq = qp.stampedCq;
-  std::array<ibv_wc, kPollBatch> batch;
-  std::array<uint64_t, kPollBatch> timestamps{};
-  ibv_poll_cq_attr none{};
-  if (ibv_start_poll(cq, &none) != 0) return 0;
-  int count = 0;
-  do {
-    ibv_wc& wc = batch[count] = {.wr_id = cq->wr_id, .status = cq->status, .qp_num = ibv_wc_read_qp_num(cq)};
-    if (wc.status == IBV_WC_SUCCESS) {
-      wc.opcode = ibv_wc_read_opcode(cq);
-      wc.wc_flags = ibv_wc_read_wc_flags(cq);
-      wc.byte_len = ibv_wc_read_byte_len(cq);
-      if ((wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)) != 0) wc.imm_data = ibv_wc_read_imm_data(cq);
-      timestamps[count] = ibv_wc_read_completion_ts(cq);
-    } else {
-      wc.vendor_err = ibv_wc_read_vendor_err(cq);
-    }
-  } while (++count < kPollBatch && ibv_next_poll(cq) == 0);
-  ibv_end_poll(cq);
-  for (int i = 0; i < count; ++i) deliver(qp, batch[i], timestamps[i]);
-  return count;
 }
 
 ibv_recv_wr translate(const kp_recv_wr& wr) {
@@ -153,11 +98,6 @@ ibv_recv_wr translate(const kp_recv_wr& wr) {
 
 }  // namespace
 
-// The library words this one differently from the kernel, and a report should not depend on its backend.
-const char* kp_status_name(uint32_t status) {
-  return status == KP_WC_WR_FLUSH_ERR ? "WR flushed" : ibv_wc_status_str(static_cast<ibv_wc_status>(status));
-}
-
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   qp->taken = 0;
   if (qp->initiator) return qp->initiator->post({wrs, count});  // all or none
@@ -166,7 +106,7 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
     if (rest[0].opcode != KP_OP_BIND_MW) {
       if (const int result = postChain(*qp, rest)) return result;
     } else {
-      if (const int result = bindWindow(*qp, rest[0])) return result;
+      if (const int result = bindMw(*qp, rest[0])) return result;
       ++qp->taken;
     }
   }
@@ -185,12 +125,4 @@ int kp_srq_post(kp_srq* srq, const kp_recv_wr* wr) {
   ibv_recv_wr request = translate(*wr);
   ibv_recv_wr* refused = nullptr;
   return verbResult(ibv_post_srq_recv(srq->srq.get(), &request, &refused));
-}
-
-int kp_qp_poll(kp_qp* qp) {
-  if (qp->stampedCq != nullptr) return pollStamped(*qp);
-  std::array<ibv_wc, kPollBatch> batch;
-  const int count = ibv_poll_cq(qp->cq.get(), kPollBatch, batch.data());
-  for (int i = 0; i < count; ++i) deliver(*qp, batch[i], 0);
-  return std::max(count, 0);
 }

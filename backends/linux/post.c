@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* The engine's work requests in the kernel's form. */
+
+#include "qp.h"
+
+assert_same(KP_SEND_FENCE, IB_SEND_FENCE);
+assert_same(KP_SEND_SIGNALED, IB_SEND_SIGNALED);
+assert_same(KP_SEND_SOLICITED, IB_SEND_SOLICITED);
+assert_same(KP_SEND_INLINE, IB_SEND_INLINE);
+assert_same(sizeof(struct kp_sge), sizeof(struct ib_sge));
+assert_same(offsetof(struct kp_sge, length), offsetof(struct ib_sge, length));
+assert_same(offsetof(struct kp_sge, lkey), offsetof(struct ib_sge, lkey));
+
+int krping_translate(const struct kp_qp *qp, const struct kp_send_wr *from, union any_send_wr *to)
+{
+	static const enum ib_wr_opcode opcodes[] = {
+		[KP_OP_WRITE] = IB_WR_RDMA_WRITE,
+		[KP_OP_WRITE_WITH_IMM] = IB_WR_RDMA_WRITE_WITH_IMM,
+		[KP_OP_SEND] = IB_WR_SEND,
+		[KP_OP_SEND_WITH_IMM] = IB_WR_SEND_WITH_IMM,
+		[KP_OP_SEND_WITH_INV] = IB_WR_SEND_WITH_INV,
+		[KP_OP_READ] = IB_WR_RDMA_READ,
+		[KP_OP_READ_WITH_INV] = IB_WR_RDMA_READ_WITH_INV,
+		[KP_OP_COMPARE_SWAP] = IB_WR_ATOMIC_CMP_AND_SWP,
+		[KP_OP_FETCH_ADD] = IB_WR_ATOMIC_FETCH_AND_ADD,
+		[KP_OP_LOCAL_INV] = IB_WR_LOCAL_INV,
+		[KP_OP_REG_MR] = IB_WR_REG_MR,
+	};
+	const u8 opcode = from->opcode;
+
+	if (unlikely(opcode >= ARRAY_SIZE(opcodes)))
+		return -EOPNOTSUPP;
+	to->base.next = &to[1].base;
+	to->base.wr_cqe = krping_claim(from->cqe);
+	to->base.sg_list = (struct ib_sge *)(from->sge_list ?: &from->sge);
+	to->base.num_sge = from->num_sge;
+	to->base.opcode = opcodes[opcode];
+	to->base.send_flags = from->flags;
+
+	if (opcode == KP_OP_WRITE_WITH_IMM || opcode == KP_OP_SEND_WITH_IMM)
+		to->base.ex.imm_data = cpu_to_be32(from->immediate);
+	else
+		to->base.ex.invalidate_rkey =
+			opcode == KP_OP_READ_WITH_INV ? from->sge.lkey : from->rkey;
+
+	if (qp->datagrams) {
+		/* Drivers look at the handle first, whatever the opcode and the QP's state. */
+		if (!from->ud.ah || (opcode != KP_OP_SEND && opcode != KP_OP_SEND_WITH_IMM))
+			return -EINVAL;
+		to->ud = (struct ib_ud_wr){
+			.wr = to->base,
+			.ah = (struct ib_ah *)from->ud.ah,
+			.remote_qpn = from->ud.qp_number,
+			.remote_qkey = from->ud.qkey,
+		};
+	} else if (opcode == KP_OP_REG_MR) {
+		to->reg.mr = from->mr->ib;
+		to->reg.key = from->rkey;
+		to->reg.access = from->access;
+	} else if (opcode == KP_OP_COMPARE_SWAP || opcode == KP_OP_FETCH_ADD) {
+		to->atomic.remote_addr = from->remote_addr;
+		to->atomic.compare_add = from->compare_add;
+		to->atomic.swap = from->swap;
+		to->atomic.compare_add_mask = 0;
+		to->atomic.swap_mask = 0;
+		to->atomic.rkey = from->rkey;
+	} else {
+		to->rdma.remote_addr = from->remote_addr;
+		to->rdma.rkey = from->rkey;
+	}
+	return 0;
+}
+
+/* Not every driver says which request it has refused. */
+static u32 place_in_chain(const struct kp_qp *qp, const struct ib_send_wr *refused, u32 length)
+{
+	while (--length && &qp->chain[length].base != refused)
+		;
+	return length;
+}
+
+int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count)
+{
+	u32 done, length;
+
+	for (done = 0; done < count; done += length) {
+		const struct ib_send_wr *refused = NULL;
+		int err = 0;
+		u32 i;
+
+		length = min(count - done, qp->chain_length);
+		for (i = 0; i < length && !err; i++)
+			err = krping_translate(qp, &wrs[done + i], &qp->chain[i]);
+		qp->chain[length - 1].base.next = NULL;
+		err = err ?: ib_post_send(qp->ib, &qp->chain[0].base, &refused);
+		if (unlikely(err)) {
+			qp->taken = done + place_in_chain(qp, refused, length);
+			return -abs(err); /* some drivers return a positive errno */
+		}
+	}
+	return 0;
+}
+
+uint32_t kp_qp_taken(const struct kp_qp *qp)
+{
+	return qp->taken;
+}
+
+static struct ib_recv_wr translate_recv(const struct kp_recv_wr *from)
+{
+	return (struct ib_recv_wr){
+		.wr_cqe = krping_claim(from->cqe),
+		.sg_list = (struct ib_sge *)from->sge_list,
+		.num_sge = from->num_sge,
+	};
+}
+
+int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr)
+{
+	const struct ib_recv_wr recv = translate_recv(wr);
+
+	return -abs(ib_post_recv(qp->ib, &recv, NULL));
+}
+
+int kp_srq_post(struct kp_srq *srq, const struct kp_recv_wr *wr)
+{
+	const struct ib_recv_wr recv = translate_recv(wr);
+
+	return -abs(ib_post_srq_recv(srq->ib, &recv, NULL));
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// CQs, and rdma-core's completions in the engine's form.
+#include "backends/rdma-core/handles.hpp"
+
+using namespace krping::rdma_core;
+
+static_assert(int{KP_WC_RNR_RETRY_EXC_ERR} == IBV_WC_RNR_RETRY_EXC_ERR);
+
+namespace {
+
+constexpr int kPollBatch = 16;
+// rxe gives user space the kernel's flag, which here would be about a checksum that RC does not have.
+constexpr unsigned kKernelsWithInvalidate = IBV_WC_IP_CSUM_OK;
+
+int findThread(kp_device& device, uint32_t vector, CompletionThread** found) {
+  const std::lock_guard guard(device.mutex);
+  if (!device.threads.contains(vector)) {
+    auto thread = std::make_unique<CompletionThread>();
+    if (const int result = thread->start(device.context.get())) return result;
+    device.threads[vector] = std::move(thread);
+  }
+  *found = device.threads[vector].get();
+  return 0;
+}
+
+int createVerb(kp_device& device, kp_cq& cq) {
+  const kp_cq_attr& attr = cq.attr;
+  if (attr.mode != KP_CQ_DIRECT)
+    if (const int result = findThread(device, attr.vector, &cq.thread)) return result;
+  ibv_cq_init_attr_ex wanted{.cqe = attr.entries,
+                             .cq_context = static_cast<Events*>(&cq),
+                             .channel = cq.thread != nullptr ? cq.thread->channel() : nullptr,
+                             .comp_vector = attr.vector,
+                             .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
+                                         IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
+  const auto create = [&] {
+    if (!attr.timestamps)  // not every provider has the extended call
+      return ibv_create_cq(device.context.get(), static_cast<int>(wanted.cqe), wanted.cq_context,
+                           wanted.channel, static_cast<int>(wanted.comp_vector));
+    cq.stamped = ibv_create_cq_ex(device.context.get(), &wanted);
+    return ibv_cq_ex_to_cq(cq.stamped);
+  };
+  if (const int result = createWith(cq.cq, create)) return result;
+  return cq.thread != nullptr ? cq.thread->watch(cq) : 0;
+}
+
+kp_opcode opcodeOf(ibv_wc_opcode opcode) {
+  switch (opcode) {
+    case IBV_WC_SEND: return KP_OP_SEND;
+    case IBV_WC_RDMA_WRITE: return KP_OP_WRITE;
+    case IBV_WC_RDMA_READ: return KP_OP_READ;
+    case IBV_WC_COMP_SWAP: return KP_OP_COMPARE_SWAP;
+    case IBV_WC_FETCH_ADD: return KP_OP_FETCH_ADD;
+    case IBV_WC_BIND_MW: return KP_OP_BIND_MW;
+    case IBV_WC_LOCAL_INV: return KP_OP_LOCAL_INV;
+    case IBV_WC_RECV: return KP_OP_RECV;
+    case IBV_WC_RECV_RDMA_WITH_IMM: return KP_OP_RECV_WRITE_IMM;
+    default: return KP_OP_UNKNOWN;
+  }
+}
+
+void deliver(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
+  kp_wc out{.cqe = reinterpret_cast<kp_cqe*>(wc.wr_id),
+            .qp_id = wc.qp_num,
+            .status = wc.status,
+            .vendor_error = wc.vendor_err,
+            .timestamp = timestamp};
+  if (wc.status == IBV_WC_SUCCESS) {
+    out.opcode = opcodeOf(wc.opcode);
+    out.byte_length = wc.byte_len;
+    out.has_grh = (wc.wc_flags & IBV_WC_GRH) != 0;
+    out.source_qp_number = wc.src_qp;
+    if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
+      out.flags = KP_WC_WITH_IMM;
+      out.immediate = be32toh(wc.imm_data);
+    } else if ((wc.wc_flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
+      out.flags = KP_WC_WITH_INVALIDATE | ((wc.wc_flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
+      out.immediate = wc.invalidated_rkey;
+    }
+  }
+  cq.attr.on_completion(cq.attr.context, &out);
+}
+
+// The queue is locked from the start of a poll to its end, so the callbacks wait until after that.
+int pollStamped(const kp_cq& owner) {
+  ibv_cq_ex* cq = owner.stamped;
+  std::array<ibv_wc, kPollBatch> batch;
+  std::array<uint64_t, kPollBatch> timestamps{};
+  ibv_poll_cq_attr none{};
+  if (ibv_start_poll(cq, &none) != 0) return 0;
+  int count = 0;
+  do {
+    ibv_wc& wc = batch[count] = {.wr_id = cq->wr_id, .status = cq->status, .qp_num = ibv_wc_read_qp_num(cq)};
+    if (wc.status == IBV_WC_SUCCESS) {
+      wc.opcode = ibv_wc_read_opcode(cq);
+      wc.wc_flags = ibv_wc_read_wc_flags(cq);
+      wc.byte_len = ibv_wc_read_byte_len(cq);
+      if ((wc.wc_flags & (IBV_WC_WITH_IMM | IBV_WC_WITH_INV)) != 0) wc.imm_data = ibv_wc_read_imm_data(cq);
+      timestamps[count] = ibv_wc_read_completion_ts(cq);
+    } else {
+      wc.vendor_err = ibv_wc_read_vendor_err(cq);
+    }
+  } while (++count < kPollBatch && ibv_next_poll(cq) == 0);
+  ibv_end_poll(cq);
+  for (int i = 0; i < count; ++i) deliver(owner, batch[i], timestamps[i]);
+  return count;
+}
+
+}  // namespace
+
+// The library words this one differently from the kernel, and a report should not depend on its backend.
+const char* kp_status_name(uint32_t status) {
+  return status == KP_WC_WR_FLUSH_ERR ? "WR flushed" : ibv_wc_status_str(static_cast<ibv_wc_status>(status));
+}
+
+int kp_cq_create(kp_device* device, const kp_cq_attr* attr, kp_cq** cq) {
+  krping::Handle<kp_cq, kp_cq_destroy> created(new kp_cq);
+  created->attr = *attr;
+  if (const int result = createVerb(*device, *created)) return result;
+  *cq = created.release();
+  return 0;
+}
+
+void kp_cq_destroy(kp_cq* cq) {
+  if (cq->thread != nullptr) cq->thread->forget(*cq);
+  delete cq;
+}
+
+int kp_cq_poll(kp_cq* cq) {
+  if (cq->stamped != nullptr) return pollStamped(*cq);
+  std::array<ibv_wc, kPollBatch> batch;
+  const int count = ibv_poll_cq(cq->cq.get(), kPollBatch, batch.data());
+  for (int i = 0; i < count; ++i) deliver(*cq, batch[i], 0);
+  return std::max(count, 0);
+}

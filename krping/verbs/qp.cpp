@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A QP's traffic: posting, completions and the drain.
+
+#include "krping/verbs/qp.hpp"
+
+namespace krping {
+
+// A driver may refuse a post only because the peer has just gone.
+[[gnu::cold]] Failure postRefused(int result, const char* verb, const char* request) {
+  return secondary(showing(Symptom::postRefused, fail(documentedErrno(result), "{} returned {} ({}) for a {}",
+                                                      verb, errnoName(-result), result, request)));
+}
+
+void Qp::sign(std::span<const WorkRequest> requests) {
+  for (const WorkRequest& request : requests) static_cast<Cqe*>(request.cqe)->qp = this;
+}
+
+[[gnu::cold, gnu::noinline]] Status Qp::chainRefused(int result, const WorkRequest* chain) const {
+  return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(chain[taken()].opcode)));
+}
+
+Status Qp::post(const kp_recv_wr& request) {
+  if (attr_.cq != nullptr && attr_.srq == nullptr) static_cast<Cqe*>(request.cqe)->qp = this;
+  used_ = true;
+  const int result =
+      attr_.srq != nullptr ? kp_srq_post(attr_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
+  if (result != 0) return postRefused(result, "post_recv", "RECV");
+  return {};
+}
+
+Payload Qp::payload(const Memory& memory, size_t offset, size_t length) const {
+  if (length == 0 || length > attr_.inlineBytes) return memory.local(offset, length);
+  return {{memory.cpuAddress(offset), static_cast<u32>(length), 0}, true};
+}
+
+void Qp::record(const Status& status) {
+  if (status) return;
+  if (!failure_ || (failure_->isSecondary() && !status.error().isSecondary())) failure_ = status.error();
+  pd_.troubled = true;
+  wake();
+}
+
+Status Qp::checkQuiet() const {
+  const u32 errors = events() & kQpErrorEvents;
+  return errors != 0 && !expectsErrors_ ? secondary(eventRaised(errors)) : Status();
+}
+
+void Qp::onCompletion(void* context, const kp_wc* wc) {
+  auto& qp = *static_cast<Qp*>(context);
+  const Guard guard(qp.lock_);
+  qp.completions_ += 1;
+  const Status status = qp.handle(*wc);
+  if (!status) qp.record(status);
+}
+
+Status Qp::handle(const Wc& wc) {
+  const auto& request = cqeOf<Cqe>(wc);
+  if (closing_) [[unlikely]] {
+    if (&request == &sendMarker_ || &request == &recvMarker_) {
+      cqeOf<Marker>(wc).back = true;
+      wake();
+    }
+    return {};
+  }
+  if (wc.status != KP_WC_SUCCESS && !request.mayFail) [[unlikely]]
+    return judgeFailure(request, wc);
+  if (failure_) [[unlikely]]
+    return {};
+  if (wc.qp_id != id_) [[unlikely]]
+    return fail(EIO, "the completion of {} names the wrong queue pair", request.name);
+
+  const Callback& callback = request.isReceive ? receiver_ : request.callback;
+  if (callback) [[likely]]
+    return callback(wc);
+  if (request.isReceive) return fail(EPROTO, "the peer sent a message that this test has no place for");
+  if (attr_.signalAll) return {};
+  return fail(Symptom::extraCompletion, "an unsignalled {} gave a completion", request.name);
+}
+
+Status Qp::judgeFailure(const Cqe& request, const Wc& wc) const {
+  if (expectsErrors_ && !request.callback) return {};
+  if (request.isReceive && wc.status == KP_WC_LOC_LEN_ERR)
+    return fail(EPROTO, "the peer sent a message that is too long for its receive");
+
+  const bool unanswered = wc.status == KP_WC_RETRY_EXC_ERR;
+  const int code = unanswered ? ETIMEDOUT : EIO;
+  const char* status = kp_status_name(wc.status);
+  const Failure described =
+      iteration_ != nullptr ? fail(code, "{} completed with status {} ({}, vendor code {x}) in iteration {}",
+                                   request.name, status, wc.status, wc.vendor_error, u64{*iteration_})
+                            : fail(code, "{} completed with status {} ({}, vendor code {x})", request.name,
+                                   status, wc.status, wc.vendor_error);
+  const Failure failure = showing(symptomOfStatus(wc.status), described);
+  const bool maybeReset = wc.status == KP_WC_LOC_QP_OP_ERR && device().quirks().takesResetForLocalError;
+  return unanswered || maybeReset || wc.status == KP_WC_WR_FLUSH_ERR ? secondary(failure) : failure;
+}
+
+bool Qp::endCallbacks() {
+  const Guard guard(lock_);
+  return !std::exchange(closing_, true);
+}
+
+void Qp::flush() {
+  if (qp_ && used_) std::ignore = setError();  // the drain tells whether it worked
+}
+
+bool Qp::postSendMarker() {
+  WorkRequest marker(KP_OP_WRITE);
+  if (attr_.type == KP_QP_UD) marker = WorkRequest::datagram({}, target_);
+  return kp_qp_post_send(qp_.get(), &marker.signalled(sendMarker_), 1) == 0;
+}
+
+// ib_drain_qp() would wait for ever on a driver that does not flush.
+bool Qp::drained() {
+  if (!qp_ || !used_ || backendHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
+  poll();
+
+  const Guard guard(lock_);
+  if (attr_.type == KP_QP_UD && target_.ah == nullptr) sendMarker_.posted = sendMarker_.back = true;
+  if (!sendMarker_.posted) sendMarker_.posted = postSendMarker();
+  // Nothing flushes a shared queue. Its buffers stay until every CQ is gone.
+  if (attr_.srq != nullptr) return sendMarker_.back;
+  if (!recvMarker_.posted) {
+    const kp_recv_wr marker{.cqe = &recvMarker_};
+    recvMarker_.posted = kp_qp_post_recv(qp_.get(), &marker) == 0;
+  }
+  return sendMarker_.back && recvMarker_.back;
+}
+
+}  // namespace krping

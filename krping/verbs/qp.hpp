@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// A QP of any type, and the lock under which its callbacks run.
+//
+// Nothing here waits: its Endpoint does. The first failure is kept, wakes the QP's thread, and ends all
+// callbacks.
+#pragma once
+
+#include <optional>
+
+#include "krping/verbs/ah.hpp"
+#include "krping/verbs/cq.hpp"
+#include "krping/verbs/pd.hpp"
+
+namespace krping {
+
+// The most that the field holds. rxe reads it as "for ever", which leaves the decision to our own deadlines.
+inline constexpr u8 kTransportRetries = 7;
+
+struct QpAttr {
+  kp_qp_type type = KP_QP_RC;
+  bool byHand = false;  // without rdma_cm, as UC and UD always are
+  u32 sendDepth = 1;
+  u32 recvDepth = 1;
+  u32 sendSges = 1;
+  u32 recvSges = 1;
+  u32 reads = 16;  // in flight each way; cut to the device's limit
+  u32 inlineBytes = 0;
+  bool inlineRequired = false;  // otherwise it gets what the device grants
+  bool signalAll = false;
+  bool timestamps = false;
+  bool checksBuffers = false;
+  bool dc = false;  // the active side gets a DC initiator, and the passive side no QP
+  u8 rnrRetries = 7;
+  kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
+  u32 vector = 0;
+  SharedCq* cq = nullptr;  // in place of those two, and of a CQ of its own
+  kp_srq* srq = nullptr;
+  u32 rwContexts = 0;  // see rw.h
+  u32 rwPages = 0;
+};
+
+class Qp : Pinned {
+ public:
+  // Each queue has room for the drain's marker too.
+  static constexpr u32 kReservedSlots = 1;
+  static u32 cqEntries(const QpAttr& attr) { return attr.sendDepth + attr.recvDepth + 2 * kReservedSlots; }
+
+  // From a thread.
+  Status modify(const kp_qp_attr& attr, u32 mask);
+  Status setError() { return modify({.qp_state = KP_QPS_ERR}, KP_QP_STATE); }
+  Result<kp_qp_attr> query(u32 mask) const;
+  // For UD. It must have a target before it sends, since the drain's marker goes there too.
+  Status aim(const kp_ah_attr& path, u32 qpNumber, u32 qkey);
+  const kp_ud_target& target() const { return target_; }
+  // To one group at a time.
+  Status attach(const kp_port_address& group);
+  Status detach();
+
+  const Device& device() const { return pd_.device; }
+  const QpAttr& attr() const { return attr_; }
+  kp_qp* qp() const { return qp_.get(); }
+  u32 number() const { return kp_qp_number(qp()); }
+  u32 inlineBytes() const { return attr_.inlineBytes; }
+  bool sharesReceives() const { return attr_.srq != nullptr; }
+  bool stamped() const { return attr_.timestamps; }
+  bool polled() const { return polledCq_ != nullptr; }
+
+  // These need the lock, which a callback already has.
+  const Lock& lock() const { return lock_; }
+  void onReceive(Callback callback) { receiver_ = callback; }
+  Status post(std::span<WorkRequest> requests);
+  Status post(WorkRequest& request) { return post({&request, 1}); }
+  // After that has been refused: how many of the requests were posted all the same.
+  u32 taken() const { return kp_qp_taken(qp_.get()); }
+  Status post(const kp_recv_wr& request);
+  Status post(Receive& receive) { return post(kp_recv_wr{&receive, &receive.sge, 1}); }
+  void record(const Status& status);
+  void wake() const { waiter_.wake(); }
+  bool working() const { return !failure_ && !closing_; }
+
+  // Inline if it fits.
+  Payload payload(const Memory& memory, size_t offset, size_t length) const;
+
+  // From now on a disconnect, or a failure of a request without a callback, is no failure.
+  void expectErrors() { expectsErrors_ = true; }
+  // Where a failed completion finds the iteration to name.
+  void countsIn(const Counter& iteration) { iteration_ = &iteration; }
+  u64 completions() const { return completions_; }
+  u32 events() const { return qp_ ? kp_qp_events(qp_.get()) : 0; }
+  Status checkQuiet() const;
+  // Takes the lock for each completion. False if there was none, or the CQ is not a polled one.
+  bool poll() { return polled() && kp_cq_poll(polledCq_) > 0; }
+
+  // Posts the markers, and tries again while a driver refuses them.
+  bool drained();
+
+ protected:
+  explicit Qp(Pd& pd);
+  ~Qp() = default;
+  Status init() { return lock_.init(KP_LOCK_CONNECTION); }
+  // With `cm`, rdma_cm moves the QP. `passive`: that is a connect request.
+  Status create(const QpAttr& attr, kp_cm* cm, bool passive);
+
+  // Ending, in this order, with drained() before the last. False if the callbacks had ended already.
+  bool endCallbacks();
+  void flush();
+  void destroy();
+
+  Pd& pd_;
+  std::optional<Error> failure_;
+  std::atomic<bool> expectsErrors_ = false;
+  bool closing_ = false;
+
+ private:
+  friend class SharedCq;
+
+  struct Marker : Cqe {
+    bool posted = false;
+    bool back = false;
+  };
+
+  static void onCompletion(void* context, const kp_wc* wc);
+  Status handle(const Wc& wc);
+  void sign(std::span<const WorkRequest> requests);
+  Status chainRefused(int result, const WorkRequest* chain) const;
+  Status judgeFailure(const Cqe& request, const Wc& wc) const;
+  bool postSendMarker();
+  Result<const Cq*> provideCq();
+  Status createOn(const Cq& cq, kp_cm* cm, bool passive);
+  int tryToCreate(const Cq& cq, kp_cm* cm);
+
+  const Waiter& waiter_;
+  Lock lock_;
+  QpAttr attr_;
+  uintptr_t id_ = 0;
+  kp_cq* polledCq_ = nullptr;
+  Qp* olderOnCq_ = nullptr;
+  Callback receiver_;
+  Counter completions_;
+  const Counter* iteration_ = nullptr;
+  bool used_ = false;
+  std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
+  Marker sendMarker_{};
+  Marker recvMarker_{};
+  kp_ud_target target_{};
+  std::optional<kp_port_address> group_;
+
+  // Destroyed from the bottom up.
+  Charge charge_;
+  Ah ah_;
+  Cq ownCq_;
+  Handle<kp_qp, kp_qp_destroy> qp_;
+};
+
+inline Status Qp::post(std::span<WorkRequest> requests) {
+  for (WorkRequest& request : requests)
+    if (request.cqe == nullptr) request.cqe = &unsignalled_[request.opcode];
+  if (attr_.cq != nullptr) [[unlikely]]
+    sign(requests);
+  used_ = true;
+  const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
+  if (result != 0) return chainRefused(result, requests.data());
+  return {};
+}
+
+// For a post that returned an error. `request` is a literal.
+Failure postRefused(int result, const char* verb, const char* request);
+// For a call that failed because the connect request is gone.
+Failure withdrawn(const char* verb, int result);
+// Nothing advertises DC, UC or UD: asking is the only way to learn of them.
+Status checkTransportCall(int result, const char* verb, const Device& device, kp_qp_type type);
+
+}  // namespace krping
