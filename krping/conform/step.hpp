@@ -2,7 +2,7 @@
 // One work request with all that it should cause: its completion, the peer's, and the bytes that change.
 #pragma once
 
-#include "krping/conform/shadow_buffer.hpp"
+#include "krping/model/shadow_buffer.hpp"
 #include "krping/run/loopback.hpp"
 
 namespace krping::conform {

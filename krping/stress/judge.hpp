@@ -2,7 +2,7 @@
 // Holds the completions that came against those that the model predicts.
 #pragma once
 
-#include "krping/stress/model.hpp"
+#include "krping/stress/step.hpp"
 
 namespace krping::stress {
 

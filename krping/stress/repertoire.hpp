@@ -4,7 +4,7 @@
 // A step that must be refused is named after the conformance case that has the same flaw.
 #pragma once
 
-#include "krping/stress/model.hpp"
+#include "krping/stress/step.hpp"
 
 namespace krping::stress {
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "krping/conform/shadow_buffer.hpp"
+#include "krping/model/shadow_buffer.hpp"
 
 #include "krping/verbs/pattern.hpp"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "krping/stress/model.hpp"
+#include "krping/stress/step.hpp"
 
 #include "krping/verbs/pattern.hpp"
 
