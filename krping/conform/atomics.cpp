@@ -63,8 +63,7 @@ Status pipelined(Fixture& test) {
 
 Status misaligned(Fixture& test) {
   const MrRange memory = TRY(test.proven(64));
-  TRY(test.queueUse(memory.part(4, kWord)))->flaw = Step::Flaw::local;
-  return test.requester.runRefused();
+  return test.expectRefused(memory.part(4, kWord), Violation::misaligned);
 }
 
 constexpr Case kCases[] = {

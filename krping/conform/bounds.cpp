@@ -40,13 +40,9 @@ Status longerThanTheMr(Fixture& test) {
   return test.expectRefused(memory.first(memory.length + 1));
 }
 
-// Only an InfiniBand WRITE and a READ name their whole length at once. Others may fill what is inside.
 Status lastPacketOverruns(Fixture& test) {
   const MrRange memory = TRY(test.proven(3 * test.mtu()));
-  TRY(test.expectRefused(memory.first(memory.length + 1)));
-  if (test.tries(kSend | kSink) || (test.tries(kWrite) && test.device().iwarp()))
-    memory.shadow->acceptAsItIs(memory.offset, memory.length);
-  return {};
+  return test.expectRefused(memory.first(memory.length + 1), Violation::outOfBounds);
 }
 
 // Same pages, same address, fewer bytes.

@@ -11,7 +11,7 @@ namespace krping::conform {
 class Fixture;
 
 // The ways to use a piece of memory. A case runs once for each that it lists, with that name appended.
-enum Use : u16 {
+enum UseBit : u16 {
   // At the responder.
   kWrite = 1 << 0,
   kRead = 1 << 1,

@@ -34,7 +34,7 @@ Status visitOne(const Family& family, const Case& testCase, const UseTraits* use
   FixedText<kNameSize> name;
   name.append(family.name);
   if (*testCase.name != '\0') name.print(".{}", testCase.name);
-  if (use != nullptr) name.print(".{}", use->name);
+  if (use != nullptr) name.print(".{}", use->name());
   return visit({name.view(), family, testCase, use});
 }
 
@@ -45,7 +45,7 @@ Status forEachEntry(FunctionRef<Status(const Entry&)> visit) {
     for (const Case& testCase : family->cases) {
       if (testCase.uses == 0) TRY(visitOne(*family, testCase, nullptr, visit));
       for (const UseTraits& use : allUses())
-        if ((testCase.uses & use.use) != 0) TRY(visitOne(*family, testCase, &use, visit));
+        if ((testCase.uses & use.bit) != 0) TRY(visitOne(*family, testCase, &use, visit));
     }
   }
   return {};

@@ -131,7 +131,7 @@ Status refusalStopsTheChain(Fixture& test) {
   const Step* good = TRY(test.requester.queue(KP_OP_WRITE, near.first(kWord), far.first(kWord)));
   Step* bad = TRY(test.requester.queue(test.opcode(), near.part(kWord, kWord),
                                        far.part(kWord, kWord).withKeyBitsFlipped(1)));
-  bad->unsignalled();
+  bad->unsignalled().violating(Violation::protection, Place::remote);
   TRY(test.requester.queue(KP_OP_WRITE, near.last(kWord), far.last(kWord)))->unsignalled();
   TRY(test.requester.queue(KP_OP_WRITE, near.last(kWord), far.last(kWord)));
   test.expectErrors();
@@ -141,7 +141,7 @@ Status refusalStopsTheChain(Fixture& test) {
   TRY(test.awaitStatus(*good->sent, KP_WC_SUCCESS));
   good->expectEffect();
   bad->describe(test.doing());
-  TRY(test.awaitStatus(*bad->sent, KP_WC_REM_ACCESS_ERR));
+  TRY(test.awaitStatus(*bad->sent, *test.refusalOf(*bad).status));
   return expectFlushed(test, bad->next);
 }
 
@@ -150,7 +150,7 @@ Status localFaultStopsTheChain(Fixture& test) {
   const MrRange far = TRY(test.responder.registered(kWord));
   const TrackedWrs receives = TRY(postReceives(test.requester));
   Step& bad = TRY(test.requester.queue(KP_OP_WRITE, near.withKeyBitsFlipped(1), far))->unsignalled();
-  bad.flaw = Step::Flaw::local;
+  bad.violating(Violation::protection, Place::local);
   TRY(test.requester.queue(KP_OP_WRITE, near, far));
   test.expectErrors();
   TRY(test.requester.post());
@@ -191,23 +191,25 @@ Status otherConnectionsGoOn(Fixture& test) {
   return test.expectAllowed(memory);
 }
 
+// Of the step that has just been refused.
+Status expectUsualStatuses(Fixture& test) {
+  const Step& step = *test.requester.steps().begin();
+  const Refusal refusal = test.refusalOf(step);
+  if (refusal.usualReceiveStatus) TRY(expectStatus(*step.received, *refusal.usualReceiveStatus));
+  return refusal.usualStatus ? expectStatus(*step.sent, *refusal.usualStatus) : Status();
+}
+
 Status badLkeyHasItsStatus(Fixture& test) {
   TRY(test.expectRefused(TRY(test.proven()).withKeyBitsFlipped(1)));
-  const Step& step = *test.requester.steps().begin();
-  if (step.refusedAtThePost) return {};
-  return expectStatus(step.received != nullptr ? *step.received : *step.sent, KP_WC_LOC_PROT_ERR);
+  return expectUsualStatuses(test);
 }
 
 // The MR goes on behind the receive, so only the receive's own length can stop the last byte.
-Result<const Step*> overflow(Fixture& test, u32 room) {
+Status overflow(Fixture& test, u32 room) {
   const MrRange message = TRY(test.requester.registered(room + 1));
   const MrRange buffer = TRY(test.responder.registered(room + 1)).first(room);
-  const Step* send = TRY(test.requester.queue(KP_OP_SEND, message, buffer));
-  TRY(test.requester.runRefused());
-  TRY(test.await(*send->received));
-  TRY(expectFailure(*send->received));
-  buffer.shadow->acceptAsItIs(buffer.offset, buffer.length);
-  return send;
+  TRY(test.requester.queue(KP_OP_SEND, message, buffer));
+  return test.requester.runRefused(Violation::shortReceive, Place::receive);
 }
 
 Status messageTooLong(Fixture& test) {
@@ -220,9 +222,8 @@ Status messageTooLong(Fixture& test) {
 }
 
 Status tooLongHasItsStatus(Fixture& test) {
-  const Step* send = TRY(overflow(test, kWord));
-  TRY(expectStatus(*send->received, KP_WC_LOC_LEN_ERR));
-  return test.device().iwarp() ? Status() : expectStatus(*send->sent, KP_WC_REM_INV_REQ_ERR);
+  TRY(overflow(test, kWord));
+  return expectUsualStatuses(test);
 }
 
 // A queue may be deeper than was asked for, but holds on to all that it accepts. The other queue's depth

@@ -5,23 +5,22 @@ namespace krping::conform {
 namespace {
 
 constexpr u32 kUsualSges = 4;
-constexpr u32 kWritingAccess = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_ATOMIC;
 
 constexpr UseTraits kUses[] = {
-    {kWrite, "write", KP_OP_WRITE, KP_ACCESS_REMOTE_WRITE},
-    {kRead, "read", KP_OP_READ, KP_ACCESS_REMOTE_READ},
-    {kSend, "send", KP_OP_SEND, KP_ACCESS_LOCAL_WRITE},
-    {kWriteImm, "write_imm", KP_OP_WRITE_WITH_IMM, KP_ACCESS_REMOTE_WRITE},
-    {kSendImm, "send_imm", KP_OP_SEND_WITH_IMM, KP_ACCESS_LOCAL_WRITE},
-    {kFetchAdd, "fetch_add", KP_OP_FETCH_ADD, KP_ACCESS_REMOTE_ATOMIC},
-    {kCompareSwap, "compare_swap", KP_OP_COMPARE_SWAP, KP_ACCESS_REMOTE_ATOMIC},
-    {kSource, "source", KP_OP_WRITE, 0},
-    {kSink, "sink", KP_OP_READ, KP_ACCESS_LOCAL_WRITE},
-    {kResult, "result", KP_OP_FETCH_ADD, KP_ACCESS_LOCAL_WRITE},
-    {kSendWithInv, "send_with_inv", KP_OP_SEND_WITH_INV, 0},
-    {kReadWithInv, "read_with_inv", KP_OP_READ_WITH_INV, 0},
-    {kLocalInv, "local_inv", KP_OP_LOCAL_INV, 0},
-    {kRegMr, "reg_mr", KP_OP_REG_MR, 0},
+    {{KP_OP_WRITE, Place::remote}, kWrite},
+    {{KP_OP_READ, Place::remote}, kRead},
+    {{KP_OP_SEND, Place::receive}, kSend},
+    {{KP_OP_WRITE_WITH_IMM, Place::remote}, kWriteImm},
+    {{KP_OP_SEND_WITH_IMM, Place::receive}, kSendImm},
+    {{KP_OP_FETCH_ADD, Place::remote}, kFetchAdd},
+    {{KP_OP_COMPARE_SWAP, Place::remote}, kCompareSwap},
+    {{KP_OP_WRITE, Place::local}, kSource},
+    {{KP_OP_READ, Place::local}, kSink},
+    {{KP_OP_FETCH_ADD, Place::local}, kResult},
+    {{KP_OP_SEND_WITH_INV, Place::remote}, kSendWithInv},
+    {{KP_OP_READ_WITH_INV, Place::remote}, kReadWithInv},
+    {{KP_OP_LOCAL_INV, Place::remote}, kLocalInv},
+    {{KP_OP_REG_MR, Place::remote}, kRegMr},
 };
 
 }  // namespace
@@ -64,7 +63,7 @@ Status Fixture::checkNeeds(u8 needs) const {
 
 // A case that was skipped half-way may have transfers under way.
 Status Fixture::settle(bool finished) {
-  for (ShadowBuffer* shadow = newestShadow_; shadow != nullptr && finished; shadow = shadow->older)
+  for (Watched* shadow = newestShadow_; shadow != nullptr && finished; shadow = shadow->older)
     TRY(shadow->check());
   TRY(loopback_.checkHealth());
   for (const TestQp* side : {&requester, &responder})
@@ -73,7 +72,7 @@ Status Fixture::settle(bool finished) {
 }
 
 Status Fixture::checkChangedMemory() {
-  for (ShadowBuffer* shadow = newestShadow_; shadow != nullptr; shadow = shadow->older)
+  for (Watched* shadow = newestShadow_; shadow != nullptr; shadow = shadow->older)
     if (shadow->awaitsCheck()) TRY(shadow->check());
   return {};
 }
@@ -143,19 +142,9 @@ Status Fixture::stop(const TestQp& side) {
   return side.end().connection().setError();
 }
 
-u32 Fixture::allAccess() const {
-  return KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ |
-         (device().can(KP_CAP_ATOMICS) ? KP_ACCESS_REMOTE_ATOMIC : 0);
-}
-
-// No remote right to write may be given without the local one.
-u32 Fixture::leastAccess() const {
-  if (tries(kSink)) return device().readSinkAccess();
-  return use_->right | ((use_->right & kWritingAccess) != 0 ? KP_ACCESS_LOCAL_WRITE : 0);
-}
-
 u32 Fixture::otherAccess() const {
-  return allAccess() & ~(use_->right == KP_ACCESS_LOCAL_WRITE ? kWritingAccess : use_->right);
+  const u32 needed = use_->access(device());
+  return allAccess() & ~((needed & KP_ACCESS_LOCAL_WRITE) != 0 ? kWritingAccess : needed);
 }
 
 Result<Step*> Fixture::queueUse(MrRanges memory) {
@@ -172,21 +161,9 @@ Status Fixture::expectAllowed(MrRanges memory) {
   return requester.run();
 }
 
-Status Fixture::expectRefused(MrRanges memory) {
-  Step* step = TRY(queueUse(memory));
-  step->flaw = &owner() == &requester ? Step::Flaw::local
-               : step->isSend()       ? Step::Flaw::receive
-                                      : Step::Flaw::none;
-  TRY(requester.runRefused());
-  if (step->refusedAtThePost) return {};
-  if (tries(kResult))
-    counterpart_.shadow->acceptAsItIs(counterpart_.offset, kWord);  // the atomic itself is sound
-  if (step->received != nullptr) {
-    TRY(await(*step->received));
-    TRY(expectFailure(*step->received));
-  }
-  if (device().iwarp() || &owner() == &requester) return {};
-  return expectStatus(*step->sent, step->isSend() ? KP_WC_REM_OP_ERR : KP_WC_REM_ACCESS_ERR);
+Status Fixture::expectRefused(MrRanges memory, Violation violation) {
+  TRY(queueUse(memory));
+  return requester.runRefused(violation, place());
 }
 
 Result<MrRange> Fixture::proven(size_t length) {

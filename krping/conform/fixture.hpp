@@ -10,11 +10,8 @@
 
 namespace krping::conform {
 
-struct UseTraits {
-  Use use;
-  const char* name;
-  kp_opcode opcode;
-  u32 right;  // the one that it turns on
+struct UseTraits : Use {
+  UseBit bit;
 };
 
 std::span<const UseTraits> allUses();
@@ -34,7 +31,8 @@ class Fixture : Pinned {
 
   const Device& device() const { return loopback_.device(); }
   u32 mtu() const { return device().info().mtu; }
-  u32 allAccess() const;
+  u32 allAccess() const { return model::allAccess(device()); }
+  Refusal refusalOf(const Step& step) const { return {step, device().info()}; }
   Loopback& loopback() const { return loopback_; }
   Random& random() { return random_; }
   // What the connection was granted.
@@ -59,14 +57,15 @@ class Fixture : Pinned {
 
   // The use that is being tried.
   kp_opcode opcode() const { return use_->opcode; }
-  bool tries(u16 uses) const { return use_ != nullptr && (use_->use & uses) != 0; }
-  TestQp& owner() { return tries(kSource | kSink | kResult) ? requester : responder; }
-  u32 leastAccess() const;
+  bool tries(u16 uses) const { return use_ != nullptr && (use_->bit & uses) != 0; }
+  Place place() const { return use_->place; }
+  TestQp& owner() { return use_ != nullptr && place() == Place::local ? requester : responder; }
+  u32 leastAccess() const { return registrable(use_->access(device())); }
   u32 otherAccess() const;
   // These use the owner's memory in that way, with sound memory at the other end.
   Result<Step*> queueUse(MrRanges memory);
   Status expectAllowed(MrRanges memory);
-  Status expectRefused(MrRanges memory);
+  Status expectRefused(MrRanges memory, Violation violation = Violation::protection);
 
   // New memory of the owner's, with every right, that the use has just been allowed on: it is in any cache.
   Result<MrRange> proven(size_t length = kWord);
@@ -76,7 +75,10 @@ class Fixture : Pinned {
   // Gives a fault time to show. No verdict needs it to be enough.
   Status pause(u64 duration) { return run_.sleep(duration); }
 
-  void watch(ShadowBuffer& shadow) { shadow.older = std::exchange(newestShadow_, &shadow); }
+  struct Watched : ShadowBuffer {
+    Watched* older = nullptr;
+  };
+  void watch(Watched& shadow) { shadow.older = std::exchange(newestShadow_, &shadow); }
   Status checkChangedMemory();
 
   TestQp requester;
@@ -92,7 +94,7 @@ class Fixture : Pinned {
   QpPair* pair_;
   const UseTraits* use_;
   Random random_;
-  ShadowBuffer* newestShadow_ = nullptr;
+  Watched* newestShadow_ = nullptr;
   MrRange counterpart_;
   bool spoiled_ = false;
   FixedText<112> doing_;

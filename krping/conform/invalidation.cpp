@@ -16,15 +16,9 @@ Result<TestQp*> queueClosing(Fixture& test, Way way, u32 key) {
   return &side;
 }
 
-// Whatever the sender hears, the message must not be delivered.
 Status expectCannotClose(Fixture& test, Way way, u32 key) {
-  TestQp* side = TRY(queueClosing(test, way, key));
-  if (way == Way::local) return side->runRefused();
-  test.expectErrors();
-  TRY(side->post());
-  const TrackedWr& received = *(*side->steps().begin()).received;
-  TRY(test.await(received));
-  return expectFailure(received);
+  return TRY(queueClosing(test, way, key))
+      ->runRefused(Violation::keyChange, way == Way::local ? Place::local : Place::receive);
 }
 
 template <Way way>
@@ -108,9 +102,7 @@ Status closesAPostedReceive(Fixture& test) {
   TrackedWr* receive = TRY(test.responder.postReceive(buffer));
   TRY(test.responder.invalidate(buffer));
   TRY(test.queueUse(buffer))->received = receive;
-  TRY(test.requester.runRefused());
-  TRY(test.await(*receive));
-  return expectFailure(*receive);
+  return test.requester.runRefused(Violation::protection, Place::receive);
 }
 
 Status closesForEveryConnection(Fixture& test) {

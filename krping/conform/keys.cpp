@@ -117,7 +117,7 @@ Status validMrCannotBeRegistered(Fixture& test) {
   const MrRange memory = TRY(test.proven());
   MrRange again = memory;
   TRY(test.responder.queueRegistration(again, 0));
-  TRY(test.responder.runRefused());
+  TRY(test.responder.runRefused(Violation::keyChange));
   TRY(test.connect());
   return test.expectAllowed(memory);
 }
@@ -126,14 +126,14 @@ Status otherDomainCannotRegister(Fixture& test) {
   ShadowBuffer* shadow = TRY(test.responder.shadow(page()));
   MrRange memory = TRY(test.responder.map(*TRY(test.responder.mr(1)), *shadow, 0, kWord));
   TRY(test.requester.queueRegistration(memory, test.allAccess()));
-  return test.requester.runRefused();
+  return test.requester.runRefused(Violation::keyChange);
 }
 
 Status indexCannotBeChosen(Fixture& test) {
   ShadowBuffer* shadow = TRY(test.requester.shadow(page()));
   MrRange memory = TRY(test.requester.map(*TRY(test.requester.mr(1)), *shadow, 0, kWord));
   TRY(test.requester.queueRegistration(memory, test.allAccess()))->request.rkey ^= 1U << 20;
-  return test.requester.runRefused();
+  return test.requester.runRefused(Violation::keyChange);
 }
 
 constexpr Case kCases[] = {

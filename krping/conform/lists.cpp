@@ -48,7 +48,7 @@ Status piecesEndWithPackets(Fixture& test) {
 // there on, so each empty piece starts where the next does. Such a READ asks for more than its source has.
 bool meantTwoGiB(const Fixture& test, const Step& step) {
   if (test.device().iwarp() || step.refusedAtThePost) return step.refusedAtThePost;
-  if (step.isSend()) return step.received->wc.status == KP_WC_LOC_PROT_ERR;
+  if (step.sends()) return step.received->wc.status == KP_WC_LOC_PROT_ERR;
   const u32 status = step.sent->wc.status;
   return status == KP_WC_LOC_LEN_ERR || status == KP_WC_REM_INV_REQ_ERR || status == KP_WC_REM_ACCESS_ERR;
 }
@@ -63,9 +63,9 @@ Status emptyPieces(Fixture& test) {
   test.expectErrors();
   for (const auto& list : lists) {
     Step* step = TRY(test.queueUse(list));
-    if (!test.device().iwarp()) step->flaw = step->isSend() ? Step::Flaw::receive : Step::Flaw::local;
+    if (!test.device().iwarp()) step->violating(Violation::protection, test.place());
     TRY(test.requester.post());
-    if (!step->refusedAtThePost) TRY(test.await(step->isSend() ? *step->received : *step->sent));
+    if (!step->refusedAtThePost) TRY(test.await(step->sends() ? *step->received : *step->sent));
     if (meantTwoGiB(test, *step)) return unsupported("to this device, an SGE of length 0 is not empty");
     TRY(test.requester.finish());
   }
@@ -113,12 +113,9 @@ Status gatherInline(Fixture& test) {
   return test.requester.run();
 }
 
-// The first piece may have been filled by the time that the second is refused.
 Status refusedForSecondPiece(Fixture& test, const MrRange& good, const MrRange& bad) {
   if (deviceLimit(test) < 2) return unsupported("the device takes too few SGEs");
-  TRY(test.expectRefused(std::array{good, bad}));
-  good.shadow->acceptAsItIs(good.offset, good.length);
-  return {};
+  return test.expectRefused(std::array{good, bad});
 }
 
 Status everyKeyIsChecked(Fixture& test) {

@@ -80,7 +80,7 @@ Status lastMappingCounts(Fixture& test) {
 // An lkey either follows its MR's iova, or keeps the address of the mapping.
 Result<bool> lkeyFollows(Fixture& test, const MrRange& memory) {
   Step* step = TRY(test.queueUse(memory.first(1)));
-  step->flaw = Step::Flaw::local;
+  step->violating(Violation::protection, Place::local);
   test.expectErrors();
   TRY(test.requester.post());
   if (!step->refusedAtThePost) TRY(test.await(*step->sent));

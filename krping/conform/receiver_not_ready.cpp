@@ -70,14 +70,14 @@ Status fenceLooksOnlyAhead(Fixture& test) {
 // The MR is closed while the WRITE's last packet waits. What came earlier may have landed.
 Status keyDiesMeanwhile(Fixture& test) {
   const MrRange target = TRY(test.proven(2 * test.mtu() + kWord));
-  Step& write = TRY(test.queueUse(target))->withoutReceive();
+  Step& write = TRY(test.queueUse(target))->withoutReceive().violating(Violation::protection, Place::remote);
   test.expectErrors();
   TRY(test.requester.post());
   TRY(test.pause(kWhile / 4));
   TRY(test.responder.invalidate(target));
   TRY(test.responder.postReceive(write));
   write.describe(test.doing());
-  TRY(test.awaitStatus(*write.sent, KP_WC_REM_ACCESS_ERR));
+  TRY(test.awaitStatus(*write.sent, *test.refusalOf(write).status));
   target.shadow->acceptAsItIs(target.offset, 2 * test.mtu());
   return {};
 }
@@ -87,14 +87,13 @@ Status givesUp(Fixture& test) {
   QpAttr attr = test.usualShape();
   attr.rnrRetries = retries;
   TRY(test.connect(attr));
-  const Step& step = TRY(test.queueUse(TRY(test.responder.registered(kWord))))->withoutReceive();
-  TRY(test.requester.runRefused());
-  return expectStatus(*step.sent, KP_WC_RNR_RETRY_EXC_ERR);
+  TRY(test.queueUse(TRY(test.responder.registered(kWord))))->withoutReceive();
+  return test.requester.runRefused(Violation::noReceive, Place::receive);
 }
 
 Status endsTheConnection(Fixture& test) {
   TRY(test.requester.queue(KP_OP_SEND, {}, {}))->withoutReceive();
-  return test.requester.runRefused();
+  return test.requester.runRefused(Violation::noReceive, Place::receive);
 }
 
 constexpr Case kCases[] = {

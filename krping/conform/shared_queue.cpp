@@ -60,7 +60,7 @@ Status outlivesAConnection(Fixture& test) {
   TrackedWr* receive = TRY(test.responder.postReceive(buffer));
 
   TRY(test.requester.queue(KP_OP_READ, message, buffer.withKeyBitsFlipped(1)));
-  TRY(test.requester.runRefused());
+  TRY(test.requester.runRefused(Violation::protection, Place::remote));
   return deliver(test, *pairs[0], *receive, message, buffer);
 }
 

@@ -12,16 +12,6 @@ constexpr u64 kRefusalPatience = 2 * kSecond;
 constexpr u64 kBaseBits = 0x0000'3fff'fff0'0000;
 constexpr u64 kLeastBase = 0x0000'4000'0000'0000;
 
-MrRange wholeOf(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t length) {
-  return {&shadow,
-          &mr,
-          mr.advert().addr,
-          static_cast<u32>(offset),
-          static_cast<u32>(length),
-          mr.local(0, 0).sge.lkey,
-          mr.advert().rkey};
-}
-
 // A barrier's memory, in the order of its allocation.
 const Memory& landingOf(const LoopbackQp& end) { return *end.connection().memory().begin(); }
 const Memory* peerBufferOf(const LoopbackQp& end) { return landingOf(end).next; }
@@ -35,8 +25,9 @@ void TestQp::attach(LoopbackQp& end) {
 }
 
 Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
-  ShadowBuffer* shadow = TRY(fixture_.loopback().keep<ShadowBuffer>());
-  TRY(shadow->allocate(end_->device(), memoryName_, length, contiguous, fixture_.random().next()));
+  auto* shadow = TRY(fixture_.loopback().keep<Fixture::Watched>());
+  TRY(shadow->allocate(end_->device(), memoryName_, divideRoundingUp(length, page()) * page(), contiguous));
+  shadow->fill(0, shadow->size(), Pattern(fixture_.random().next(), 0, 0));
   fixture_.watch(*shadow);
   return shadow;
 }
@@ -44,7 +35,8 @@ Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
 Result<MrRange> TestQp::registered(size_t length) { return registered(length, fixture_.allAccess()); }
 
 Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
-  if (!end_->device().hasMrs()) return keyless(length, offset);
+  if (!end_->device().hasMrs())
+    return TRY(shadow(offset + length + kMargin, true))->byDmaKeys(offset, length);
   return registered(*TRY(shadow(offset + length + kMargin)), offset, length, access);
 }
 
@@ -52,7 +44,7 @@ Result<MrRange> TestQp::registered(ShadowBuffer& shadow, size_t offset, size_t l
   if (!backendHas(KP_FEATURE_FAST_REG)) {
     Mr* plain = TRY(fixture_.loopback().keep<Mr>());
     TRY(plain->registerNow(end_->device(), shadow.buffer(), offset, length, access));
-    return wholeOf(*plain, shadow, offset, length);
+    return shadow.byMr(*plain, offset, length);
   }
   Mr* fast = TRY(mr(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
   MrRange range = TRY(map(*fast, shadow, offset, length));
@@ -61,16 +53,7 @@ Result<MrRange> TestQp::registered(ShadowBuffer& shadow, size_t offset, size_t l
 }
 
 Result<MrRange> TestQp::byDmaKey(size_t length) {
-  ShadowBuffer* pages = TRY(shadow(length, true));
-  const u32 key = end_->device().info().local_dma_lkey;
-  return MrRange{pages, nullptr, pages->buffer().dmaAddress(0), 0, static_cast<u32>(length), key, key};
-}
-
-Result<MrRange> TestQp::keyless(size_t length, size_t offset) {
-  MrRange range = TRY(byDmaKey(offset + length + kMargin)).part(static_cast<std::int64_t>(offset), length);
-  range.rkey = end_->device().info().global_rkey;
-  if (end_->device().iwarp() && end_->device().hasGlobalRkey()) range.lkey = range.rkey;  // for a READ's sink
-  return range;
+  return TRY(shadow(length, true))->byLocalDmaKey(0, length);
 }
 
 Result<Mr*> TestQp::mr(size_t pages) {
@@ -88,7 +71,7 @@ Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t 
                             std::optional<u64> base) {
   fixture_.doing().print("mapping {} bytes at offset {}", length, offset);
   TRY(mr.map(shadow.buffer(), offset, length, base));
-  return wholeOf(mr, shadow, offset, length);
+  return shadow.byMr(mr, offset, length);
 }
 
 Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, std::initializer_list<Piece> pieces, u32 taken,
@@ -107,12 +90,12 @@ Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, std::initializer_list<
   if (entries != taken || bytes != length)
     return fail(Symptom::mapping, "expected {} entries and {} bytes, found {} and {}", taken, length, entries,
                 bytes);
-  return wholeOf(mr, shadow, pieces.begin()->offset + skip, length);
+  return shadow.byMr(mr, pieces.begin()->offset + skip, length);
 }
 
 Result<Step*> TestQp::queueRegistrationAsKeyed(MrRange& range, u32 access) {
   TRY(range.mr->mapAgain());
-  range = wholeOf(*range.mr, *range.shadow, range.offset, range.length);
+  range = range.shadow->byMr(*range.mr, range.offset, range.length);
   return queue(range.mr->registration(access));
 }
 
@@ -143,7 +126,7 @@ Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
   Owned<Step> step = TRY(make<Step>());
   TRY(step->prepare(opcode, near, far, fixture_.random().next()));
   // An iWARP READ names its sink on the wire, even an empty one.
-  if (step->isRead() && fixture_.device().iwarp())
+  if (step->reads() && fixture_.device().iwarp())
     step->request.num_sge = std::max<u16>(step->request.num_sge, 1);
   return &steps_.push(std::move(step));
 }
@@ -180,7 +163,7 @@ Status TestQp::post() {
     if (step.sent != nullptr) continue;
     step.describe(fixture_.doing());
     if (const Status posted = step.wantsReceive() ? peer_.postReceive(step) : Status(); !posted) {
-      if (!isRefusedPost(posted) || step.flaw != Step::Flaw::receive) return posted;
+      if (!isRefusedPost(posted) || !fixture_.refusalOf(step).receiveMayFailAtThePost) return posted;
       step.refusedAtThePost = true;
       break;
     }
@@ -197,7 +180,7 @@ Status TestQp::judgeRefusal(const Status& refusal, Step* first) {
   Step* refused = first;
   for (u32 taken = end_->connection().taken(); taken != 0; --taken) refused = refused->next;
   refused->describe(fixture_.doing());
-  if (refused->flaw != Step::Flaw::local) return refusal;
+  if (!fixture_.refusalOf(*refused).sendMayFailAtThePost) return refusal;
   refused->refusedAtThePost = true;
   return {};
 }
@@ -245,31 +228,27 @@ Status TestQp::finishStep(const Step& step) {
       if (&earlier == &step || step.sent->wc.status == KP_WC_SUCCESS) break;
       if (earlier.sent->back()) TRY(expectStatus(*earlier.sent, KP_WC_SUCCESS));
     }
-    TRY(step.checkSent(end_->device().quirks()));
+    TRY(expectStatus(*step.sent, KP_WC_SUCCESS));
+    TRY(expectRightFields(*step.sent, step.findWrongSendField(end_->device().quirks())));
   }
   if (step.received != nullptr) {
-    TRY(fixture_.await(*step.received));
-    TRY(step.checkReceived(end_->device().quirks()));
+    TRY(fixture_.awaitStatus(*step.received, KP_WC_SUCCESS));
+    TRY(expectRightFields(*step.received, step.findWrongReceiveField(end_->device().quirks())));
+  }
+  for (const Step& earlier : steps_) {
+    if (&earlier == &step) break;
+    // Whether a READ may be overtaken without a fence is a case of its own.
+    if (const auto wrong = step.findOvertaking(earlier, true))
+      return expectOrder(*wrong->earlier, *wrong->later);
   }
   step.expectEffect();
   return {};
 }
 
 Status TestQp::finish() {
-  // Whether a READ may be overtaken by other kinds is a case of its own.
-  const TrackedWr* lastRead = nullptr;
-  const TrackedWr* lastOther = nullptr;
-  const TrackedWr* lastReceive = nullptr;
-  const auto follow = [](const TrackedWr*& last, const TrackedWr* tracked) {
-    const TrackedWr* earlier = std::exchange(last, tracked);
-    return earlier != nullptr ? expectOrder(*earlier, *tracked) : Status();
-  };
-
   bool unconfirmed = false;
   for (const Step& step : steps_) {
     TRY(finishStep(step));
-    if (step.signalled()) TRY(follow(step.isRead() ? lastRead : lastOther, step.sent));
-    if (step.received != nullptr) TRY(follow(lastReceive, step.received));
     unconfirmed |= !step.signalled() || step.opcode() == KP_OP_WRITE;
   }
   if (unconfirmed) TRY(barrier());
@@ -296,11 +275,11 @@ Status TestQp::transfer(kp_opcode opcode, MrRanges near, MrRanges far) {
   return run();
 }
 
-// iWARP completes a WRITE or a SEND before the peer has seen it. Its refusal ends the connection.
-Status TestQp::awaitRefusal(const Step& step) {
+Status TestQp::awaitNotice(const Step& step, Refusal::Notice notice) {
+  if (notice == Refusal::Notice::none) return {};
   TRY(fixture_.await(*step.sent));
-  const bool early = fixture_.device().iwarp() && (step.isWrite() || step.isSend());
-  if (!early || step.sent->wc.status != KP_WC_SUCCESS) return expectFailure(*step.sent);
+  if (notice == Refusal::Notice::failure || step.sent->wc.status != KP_WC_SUCCESS)
+    return expectFailure(*step.sent);
 
   // The READ is the last resort: siw may complete one twice if it is posted while the connection ends.
   const auto ended = [&] { return end_->connection().peerLeft(); };
@@ -311,13 +290,22 @@ Status TestQp::awaitRefusal(const Step& step) {
   return (*read)->wc.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
 }
 
-Status TestQp::runRefused() {
+Status TestQp::runRefused(Violation violation, Place flawed) {
   fixture_.expectErrors();
   Step* last = nullptr;
   for (Step& step : steps_) last = &step;
-  if (last->opcode() >= KP_OP_LOCAL_INV) last->flaw = Step::Flaw::local;
+  last->violating(violation, flawed);
   TRY(post());
-  return last->refusedAtThePost ? Status() : awaitRefusal(*last);
+  if (last->refusedAtThePost) return {};
+
+  const Refusal refusal = fixture_.refusalOf(*last);
+  TRY(awaitNotice(*last, refusal.notice));
+  if (refusal.receiveFails) {
+    TRY(fixture_.await(*last->received));
+    TRY(expectFailure(*last->received));
+  }
+  refusal.acceptPartialEffect();
+  return refusal.status ? expectStatus(*last->sent, *refusal.status) : Status();
 }
 
 Result<bool> TestQp::idle() const {

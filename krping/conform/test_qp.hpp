@@ -63,9 +63,8 @@ class TestQp : Pinned {
   Status run();
   Status post();
   Status finish();
-  // Posts what is queued. The last step must fail, at one end or the other, and change no byte.
-  // A request that changes a key may fail at the post.
-  Status runRefused();
+  // Posts what is queued. The last step must be refused as the model says.
+  Status runRefused(Violation violation, Place flawed = Place::local);
   Status transfer(kp_opcode opcode, MrRanges near, MrRanges far);
 
   Result<TrackedWr*> postReceive(const MrRange& buffer);
@@ -79,11 +78,10 @@ class TestQp : Pinned {
 
  private:
   Result<TrackedWr*> postReceive(std::span<const kp_sge> sges);
-  Result<MrRange> keyless(size_t length, size_t offset);
   Result<TrackedWr*> postBarrier();
   Status judgeRefusal(const Status& refusal, Step* first);
   Status finishStep(const Step& step);
-  Status awaitRefusal(const Step& step);
+  Status awaitNotice(const Step& step, Refusal::Notice notice);
 
   Fixture& fixture_;
   TestQp& peer_;

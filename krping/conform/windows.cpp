@@ -44,7 +44,7 @@ class Pane {
   }
   Status expectBindingRefused(u32 offset) {
     TRY(queueBinding(offset, kOpen));
-    return test_.responder.runRefused();
+    return test_.responder.runRefused(Violation::keyChange);
   }
   Status revoke() {
     TRY(test_.responder.queue(mw_->revocation()));

@@ -1,27 +1,52 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/model/shadow_buffer.hpp"
 
-#include "krping/verbs/pattern.hpp"
+namespace krping::model {
 
-namespace krping::conform {
+MrRange MrRange::insideMr() const {
+  const RemoteBuffer whole = mr->advert();
+  const auto from = static_cast<std::int64_t>(address - whole.addr);
+  const auto clamp = [&](std::int64_t at) { return std::clamp<std::int64_t>(at, 0, whole.length); };
+  return part(clamp(from) - from, clamp(from + length) - clamp(from));
+}
 
-Status ShadowBuffer::allocate(const Device& device, const char* owner, size_t length, bool contiguous,
-                              u64 seed) {
-  const size_t whole = divideRoundingUp(length, kp_page_size()) * kp_page_size();
-  owner_ = owner;
-  random_ = Random(seed);
-  TRY(buffer_.allocate(device, whole, contiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
-  TRY(expected_.allocate(whole));
-  scramble(0, whole);
-  return {};
+u32 MrRanges::bytes() const {
+  u32 total = 0;
+  for (const MrRange& range : *this) total += range.length;
+  return total;
+}
+
+Status ShadowBuffer::allocate(const Device& device, const char* name, size_t length, bool contiguous) {
+  device_ = &device;
+  name_ = name;
+  TRY(buffer_.allocate(device, length, contiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
+  return expected_.allocate(length);
+}
+
+MrRange ShadowBuffer::byMr(Mr& mr, size_t offset, size_t length) {
+  const kp_sge sge = mr.local(0, length).sge;
+  return {this, &mr, sge.addr, static_cast<u32>(offset), sge.length, sge.lkey, mr.advert().rkey};
+}
+
+MrRange ShadowBuffer::byLocalDmaKey(size_t offset, size_t length) {
+  const u32 key = device_->info().local_dma_lkey;
+  return {this, nullptr, buffer_.dmaAddress(offset), static_cast<u32>(offset), static_cast<u32>(length),
+          key,  key};
+}
+
+MrRange ShadowBuffer::byDmaKeys(size_t offset, size_t length) {
+  MrRange range = byLocalDmaKey(offset, length);
+  range.rkey = device_->info().global_rkey;
+  if (device_->iwarp() && device_->hasGlobalRkey()) range.lkey = range.rkey;  // for a READ's sink
+  return range;
 }
 
 void ShadowBuffer::publish(size_t offset, size_t length) {
   __builtin_memcpy(buffer_.cpu(offset, length).bytes().data(), expected(offset, length).data(), length);
 }
 
-void ShadowBuffer::scramble(size_t offset, size_t length) {
-  Pattern(random_.next(), 0, 0).fill(expect(offset, length));
+void ShadowBuffer::fill(size_t offset, size_t length, const Pattern& pattern) {
+  pattern.fill(expect(offset, length));
   publish(offset, length);
 }
 
@@ -49,40 +74,23 @@ void ShadowBuffer::acceptAsItIs(size_t offset, size_t length) {
   std::ranges::copy(buffer_.peek(offset, length), expect(offset, length).begin());
 }
 
+std::optional<WrongByte> ShadowBuffer::findWrongByte(size_t offset, size_t length) const {
+  const ConstBytes found = buffer_.peek(offset, length);
+  const ConstBytes wanted = expected(offset, length);
+  if (__builtin_memcmp(found.data(), wanted.data(), length) == 0) return {};
+  for (size_t at = 0; at < length; ++at)
+    if (const u8 byte = found[at]; byte != wanted[at]) return WrongByte{offset + at, wanted[at], byte};
+  return WrongByte{offset};
+}
+
 Status ShadowBuffer::check() {
   awaitsCheck_ = false;
-  const ConstBytes found = buffer_.peek(0, expected_.size());
-  if (__builtin_memcmp(found.data(), expected_.begin(), found.size()) == 0)
-    return buffer_.checkGuards(owner_);
-
-  size_t offset = 0;
-  while (offset + 1 < found.size() && found[offset] == expected_[offset]) ++offset;
-  return fail(EILSEQ, "data mismatch in {}, page {} offset {}: expected {x}, found {x}", owner_,
-              offset / kp_page_size(), offset % kp_page_size(), expected_[offset], found[offset]);
+  const std::optional<WrongByte> wrong = findWrongByte(0, size());
+  if (!wrong) return checkGuards();
+  if (wrong->stillChanging())
+    return fail(EILSEQ, "data mismatch in {}, which the device is still writing", name_);
+  return fail(EILSEQ, "data mismatch in {}, page {} offset {}: expected {x}, found {x}", name_,
+              wrong->offset / kp_page_size(), wrong->offset % kp_page_size(), wrong->expected, wrong->found);
 }
 
-u32 MrRanges::bytes() const {
-  u32 total = 0;
-  for (const MrRange& range : *this) total += range.length;
-  return total;
-}
-
-void expectCopy(MrRanges from, MrRanges to) {
-  auto target = to.begin();
-  size_t filled = 0;
-  for (const MrRange& source : from) {
-    ConstBytes rest = source.shadow->expected(source.offset, source.length);
-    while (!rest.empty() && target != to.end()) {
-      const size_t length = std::min(rest.size(), target->length - filled);
-      __builtin_memmove(target->shadow->expect(target->offset + filled, length).data(), rest.data(), length);
-      rest = rest.subspan(length);
-      filled += length;
-      if (filled == target->length) {
-        ++target;
-        filled = 0;
-      }
-    }
-  }
-}
-
-}  // namespace krping::conform
+}  // namespace krping::model

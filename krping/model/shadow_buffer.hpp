@@ -1,53 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Pages that a case lets the device at, and a copy that says what each byte of them must be.
+// Memory that the device may touch, and a copy that says what each byte of it must be.
 //
 // The copy never meets the device, so a stray, missing or misplaced byte shows, and two faults cannot cancel.
 #pragma once
 
 #include <algorithm>
 
-#include "krping/base/math.hpp"
 #include "krping/verbs/mr.hpp"
+#include "krping/verbs/pattern.hpp"
 
-namespace krping::conform {
+namespace krping::model {
 
-class ShadowBuffer : Pinned {
- public:
-  // Whole pages of random bytes. `owner` is a literal.
-  Status allocate(const Device& device, const char* owner, size_t length, bool contiguous, u64 seed);
-  const Buffer& buffer() const { return buffer_; }
+class ShadowBuffer;
 
-  // The CPU writes.
-  void scramble(size_t offset, size_t length);
-  void store(size_t offset, u64 word);
-
-  // What the device is expected to have written by the next check().
-  Bytes expect(size_t offset, size_t length);
-  ConstBytes expected(size_t offset, size_t length) const { return expected_.span().subspan(offset, length); }
-  u64 expectedWord(size_t offset) const;
-  void expectWord(size_t offset, u64 word);
-  // For bytes that a failed request may or may not have reached.
-  void acceptAsItIs(size_t offset, size_t length);
-
-  Status check();
-  bool awaitsCheck() const { return awaitsCheck_; }
-
-  ShadowBuffer* older = nullptr;
-
- private:
-  void publish(size_t offset, size_t length);
-
-  const char* owner_ = "";
-  Buffer buffer_;
-  Array<u8> expected_;
-  Random random_{0};
-  bool awaitsCheck_ = false;
-};
-
-// Bytes of a shadow buffer, and the address and keys by which a request names them. A copy keeps its keys
-// when the MR moves on.
+// Bytes of a shadow buffer, and the address and keys by which a WR names them. A copy keeps its keys when the
+// MR moves on.
 struct MrRange {
-  // It may reach outside this range, but not outside the buffer.
+  // It may reach outside this range.
   MrRange part(std::int64_t from, size_t bytes) const {
     return {shadow, mr, address + from, static_cast<u32>(offset + from), static_cast<u32>(bytes), lkey, rkey};
   }
@@ -55,13 +24,17 @@ struct MrRange {
   MrRange last(size_t bytes) const {
     return part(std::int64_t{length} - static_cast<std::int64_t>(bytes), bytes);
   }
+  MrRange insideMr() const;
   MrRange withKeyBitsFlipped(u32 bits) const {
     return {shadow, mr, address, offset, length, lkey ^ bits, rkey ^ bits};
   }
   MrRange namedAs(u64 otherAddress) const { return {shadow, mr, otherAddress, offset, length, lkey, rkey}; }
+  bool overlaps(const MrRange& other) const {
+    return shadow == other.shadow && offset < other.offset + other.length && other.offset < offset + length;
+  }
 
   ShadowBuffer* shadow = nullptr;
-  Mr* mr = nullptr;
+  Mr* mr = nullptr;  // none under a DMA key
   u64 address = 0;
   u32 offset = 0;  // in the buffer
   u32 length = 0;
@@ -78,7 +51,55 @@ struct MrRanges : std::span<const MrRange> {
   u32 bytes() const;
 };
 
-// Expects as many bytes as both lists have to be copied.
-void expectCopy(MrRanges from, MrRanges to);
+struct WrongByte {
+  // It was right by the second look.
+  bool stillChanging() const { return found == expected; }
 
-}  // namespace krping::conform
+  size_t offset = 0;
+  u8 expected = 0;
+  u8 found = 0;
+};
+
+class ShadowBuffer : Pinned {
+ public:
+  // `name` is a literal, such as "the requester's memory".
+  Status allocate(const Device& device, const char* name, size_t length, bool contiguous);
+  const Device& device() const { return *device_; }
+  const Buffer& buffer() const { return buffer_; }
+  u32 size() const { return static_cast<u32>(expected_.size()); }
+
+  // The MR starts at `offset`.
+  MrRange byMr(Mr& mr, size_t offset, size_t length);
+  MrRange byLocalDmaKey(size_t offset, size_t length);
+  // For a device without MRs: with the global rkey, if there is one.
+  MrRange byDmaKeys(size_t offset, size_t length);
+
+  // The CPU writes.
+  void fill(size_t offset, size_t length, const Pattern& pattern);
+  void store(size_t offset, u64 word);
+
+  // What the device is expected to have written by the next check.
+  Bytes expect(size_t offset, size_t length);
+  ConstBytes expected(size_t offset, size_t length) const { return expected_.span().subspan(offset, length); }
+  u64 expectedWord(size_t offset) const;
+  void expectWord(size_t offset, u64 word);
+  // For bytes that a failed WR may or may not have reached.
+  void acceptAsItIs(size_t offset, size_t length);
+
+  std::optional<WrongByte> findWrongByte(size_t offset, size_t length) const;
+  Status checkGuards() const { return buffer_.checkGuards(name_); }
+  // Every byte, and the guards.
+  Status check();
+  bool awaitsCheck() const { return awaitsCheck_; }
+
+ private:
+  void publish(size_t offset, size_t length);
+
+  const Device* device_ = nullptr;
+  const char* name_ = "";
+  Buffer buffer_;
+  Array<u8> expected_;
+  bool awaitsCheck_ = false;
+};
+
+}  // namespace krping::model

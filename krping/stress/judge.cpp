@@ -4,75 +4,39 @@
 namespace krping::stress {
 namespace {
 
-bool succeeded(const TrackedWr& tracked) { return tracked.back() && tracked.wc.status == KP_WC_SUCCESS; }
-bool failed(const TrackedWr& tracked) { return tracked.back() && tracked.wc.status != KP_WC_SUCCESS; }
+bool succeeded(const TrackedWr* tracked) { return tracked->back() && tracked->wc.status == KP_WC_SUCCESS; }
+bool failed(const TrackedWr* tracked) { return tracked->back() && tracked->wc.status != KP_WC_SUCCESS; }
 
 // "the {} step {}"
 const char* relation(const Step& step) { return step.isBarrier ? "behind" : "of"; }
 
-class FieldCheck {
- public:
-  FieldCheck(const Step& step, const TrackedWr& tracked, const Quirks& quirks)
-      : step_(step), tracked_(tracked), quirks_(quirks) {}
-
-  Status expect(Symptom field, const char* name, u64 expected, u64 found) const {
-    if (found == expected || quirks_.misreports(field, step_.opcode())) return {};
-    return fail(field, "the {} {} step {} completed with {} {x}, not {x}", tracked_.name, relation(step_),
-                step_.number, name, found, expected);
-  }
-
-  Status expectOpcode(kp_opcode expected) const {
-    const auto found = static_cast<kp_opcode>(tracked_.wc.opcode);
-    if (found == expected || quirks_.misreports(Symptom::opcode, step_.opcode())) return {};
-    return fail(Symptom::opcode, "the {} {} step {} completed as {}, not as {}", tracked_.name,
-                relation(step_), step_.number, krping::nameOf(found), krping::nameOf(expected));
-  }
-
- private:
-  const Step& step_;
-  const TrackedWr& tracked_;
-  const Quirks& quirks_;
-};
-
-Status judgeSent(const Step& step, const Quirks& quirks) {
-  const TrackedWr& tracked = step.sent;
-  if (!step.has(KP_SEND_SIGNALED))
-    return fail(Symptom::extraCompletion, "the unsignalled {} of step {} gave a completion", tracked.name,
-                step.number);
-  const FieldCheck check(step, tracked, quirks);
-  if (step.reads()) TRY(check.expect(Symptom::byteLen, "byte_len", step.length, tracked.wc.byte_length));
-  return check.expectOpcode(step.writes()  ? KP_OP_WRITE
-                            : step.sends() ? KP_OP_SEND
-                            : step.reads() ? KP_OP_READ
-                                           : step.opcode());
+Status judgeFields(const Step& step, const TrackedWr& tracked, std::optional<WrongField> wrong) {
+  if (!wrong) return {};
+  if (wrong->symptom == Symptom::opcode)
+    return fail(Symptom::opcode, "the {} {} step {} completed as {}, not as {}", tracked.name, relation(step),
+                step.number, nameOf(static_cast<kp_opcode>(wrong->found)),
+                nameOf(static_cast<kp_opcode>(wrong->expected)));
+  return fail(wrong->symptom, "the {} {} step {} completed with {} {x}, not {x}", tracked.name,
+              relation(step), step.number, wrong->name, wrong->found, wrong->expected);
 }
 
-Status judgeReceived(const Step& step, const Quirks& quirks) {
-  const Wc& wc = step.received.wc;
-  const bool invalidates = step.opcode() == KP_OP_SEND_WITH_INV;
-  const FieldCheck check(step, step.received, quirks);
-  TRY(check.expectOpcode(step.writes() ? KP_OP_RECV_WRITE_IMM : KP_OP_RECV));
-  TRY(check.expect(Symptom::byteLen, "byte_len", step.length, wc.byte_length));
-  TRY(check.expect(Symptom::flags, "IB_WC_WITH_IMM", step.hasImmediate(), (wc.flags & KP_WC_WITH_IMM) != 0));
-  TRY(check.expect(Symptom::flags, "IB_WC_WITH_INVALIDATE", invalidates,
-                   (wc.flags & KP_WC_WITH_INVALIDATE) != 0));
-  if (invalidates) return check.expect(Symptom::flags, "invalidate_rkey", step.request.rkey, wc.immediate);
-  if (step.hasImmediate())
-    return check.expect(Symptom::flags, "imm_data", step.request.immediate, wc.immediate);
-  return {};
+Status judgeSent(const Step& step, const Quirks& quirks) {
+  if (step.has(KP_SEND_SIGNALED)) return judgeFields(step, *step.sent, step.findWrongSendField(quirks));
+  return fail(Symptom::extraCompletion, "the unsignalled {} of step {} gave a completion", step.sent->name,
+              step.number);
 }
 
 Status judgeOrder(const Step& earlier, const Step& later, const Quirks& quirks) {
-  const bool excused =
-      quirks.overtakesReads && earlier.reads() && !later.reads() && !later.has(KP_SEND_FENCE);
-  for (const auto tracked : {&Step::sent, &Step::received}) {
-    const TrackedWr& first = earlier.*tracked;
-    const TrackedWr& second = later.*tracked;
-    if (first.back() && second.back() && second.rank < first.rank && !excused)
-      return fail(Symptom::order, "the {} {} step {} completed before the {} of step {}", second.name,
-                  relation(later), later.number, first.name, earlier.number);
-  }
-  return {};
+  const std::optional<Overtaking> wrong = later.findOvertaking(earlier, quirks.overtakesReads);
+  if (!wrong) return {};
+  return fail(Symptom::order, "the {} {} step {} completed before the {} of step {}", wrong->later->name,
+              relation(later), later.number, wrong->earlier->name, earlier.number);
+}
+
+// If the flawed step is unsignalled, the barrier's receive shows it.
+bool wasAccepted(const Batch& batch, const Refusal& refusal) {
+  return succeeded(batch[0].received) || succeeded(batch[1].received) ||
+         (refusal.notice == Refusal::Notice::failure && succeeded(batch[0].sent));
 }
 
 Status missing(const Step& step, const TrackedWr& tracked, u64 timeout) {
@@ -93,8 +57,8 @@ Status judgeFailures(const Batch& batch, const Step*& culprit) {
   for (const bool flushes : {false, true})
     for (size_t index = 0; index < batch.size(); ++index) {
       const Step& step = batch[index];
-      for (const TrackedWr* tracked : {&step.sent, &step.received}) {
-        if (!failed(*tracked)) continue;
+      for (const TrackedWr* tracked : {step.sent, step.received}) {
+        if (!failed(tracked)) continue;
         const u32 status = tracked->wc.status;
         if (!flushes && status == KP_WC_WR_FLUSH_ERR) continue;
         culprit = &step;
@@ -109,48 +73,40 @@ Status judgeCompletions(const Batch& batch, const Quirks& quirks, u64 timeout, c
   for (size_t index = 0; index < batch.size(); ++index) {
     const Step& step = batch[index];
     culprit = &step;
-    if (step.sent.back()) TRY(judgeSent(step, quirks));
-    if (step.received.back()) TRY(judgeReceived(step, quirks));
+    if (step.sent->back()) TRY(judgeSent(step, quirks));
+    if (step.received->back()) TRY(judgeFields(step, *step.received, step.findWrongReceiveField(quirks)));
     for (size_t earlier = 0; earlier < index; ++earlier)
       if (batch[earlier].queue == step.queue) TRY(judgeOrder(batch[earlier], step, quirks));
   }
   for (size_t index = 0; index < batch.size(); ++index) {
     const Step& step = batch[index];
     culprit = &step;
-    if (step.has(KP_SEND_SIGNALED) && !step.sent.back()) return missing(step, step.sent, timeout);
-    if (step.takesReceive() && !step.received.back()) return missing(step, step.received, timeout);
+    if (step.has(KP_SEND_SIGNALED) && !step.sent->back()) return missing(step, *step.sent, timeout);
+    if (step.takesReceive() && !step.received->back()) return missing(step, *step.received, timeout);
   }
   culprit = nullptr;
   return {};
 }
 
-bool wasAccepted(const Batch& batch, const Device& device) {
+bool hasOutcome(const Batch& batch, const Refusal& refusal, bool disconnected) {
   const Step& step = batch[0];
-  // iWARP completes a WRITE or a SEND before the peer has seen it, and a receive is the judge of its own
-  // flaws.
-  const bool senderKnows =
-      step.flawed == Place::local || step.fetches() || (step.flawed == Place::remote && !device.iwarp());
-  return succeeded(step.received) || succeeded(batch[1].received) || (senderKnows && succeeded(step.sent));
+  const bool senderHasHeard = refusal.notice == Refusal::Notice::none || failed(step.sent) || disconnected;
+  return wasAccepted(batch, refusal) || (senderHasHeard && (!refusal.receiveFails || failed(step.received)));
 }
 
-bool wasRefused(const Step& step) {
-  return failed(step.sent) || (step.flawed == Place::receive && failed(step.received));
-}
-
-Status judgeRefusal(const Batch& batch, const Device& device) {
+Status judgeRefusal(const Batch& batch, const Refusal& refusal, bool mustFlush) {
   const Step& step = batch[0];
-  if (wasAccepted(batch, device))
-    return fail(Symptom::accepted, "the {} of step {} was accepted despite {}", step.sent.name, step.number,
-                nameOf(step.flaw));
-  if (device.iwarp() || !failed(step.sent)) return {};
+  if (wasAccepted(batch, refusal))
+    return fail(Symptom::accepted, "the {} of step {} was accepted despite {}", step.sent->name, step.number,
+                traitsOf(step.flaw).words);
+  if (!mustFlush) return {};
 
-  const u32 expected = step.flaw == Flaw::misaligned ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_ACCESS_ERR;
-  const u32 found = step.sent.wc.status;
-  if (step.flawed == Place::remote && found != expected)
+  const u32 found = step.sent->wc.status;
+  if (refusal.status && found != *refusal.status)
     return fail(symptomOfStatus(found), "the {} of step {}, with {}, completed with status {}, not {}",
-                step.sent.name, step.number, nameOf(step.flaw), kp_status_name(found),
-                kp_status_name(expected));
-  const TrackedWr& behind = batch[1].sent;
+                step.sent->name, step.number, traitsOf(step.flaw).words, kp_status_name(found),
+                kp_status_name(*refusal.status));
+  const TrackedWr& behind = *batch[1].sent;
   if (behind.back() && behind.wc.status != KP_WC_WR_FLUSH_ERR)
     return fail(symptomOfStatus(behind.wc.status),
                 "the SEND behind refused step {} was not flushed: its status is {}", step.number,

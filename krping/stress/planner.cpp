@@ -40,22 +40,19 @@ Planner::Planner(const Config& config, Loopback& loopback)
   card_ = static_cast<u32>(random_.below(0x10000));
 }
 
-const Device& Planner::deviceOf(u32 side) const {
-  return (side == 0 ? loopback_.requester() : loopback_.responder()).device();
-}
-
 Status Planner::allocate() {
   TRY(repertoire_.choose(config_, device_));
   if (config_.given(Setting::size)) TRY(checkMrLimit(device_, config_.size));
-  TRY(touches_.allocate(size_t{Batch::kMostSteps} * (2 * Pieces::kMost + 1)));
+  TRY(touches_.allocate(size_t{Batch::kMostSteps} * (2 * Step::kMostSges + 1)));
   for (u32 index = 0; index < shadows_.size(); ++index) {
-    ShadowBuffer& shadow = shadows_[index];
+    ShadowMr& shadow = shadows_[index];
     shadow.side = index / kShadowsEachSide;
     shadow.index = index % kShadowsEachSide;
     const u32 large = device_.hasMrs() ? std::max(config_.size, kLargeShadow) : config_.size;
     const u64 wanted = (shadow.index == 0 ? large : std::min(config_.size, kUsualSize)) + 2 * kp_page_size();
-    TRY(shadow.allocate(deviceOf(shadow.side), static_cast<u32>(std::min(wanted, device_.maxMrLength())),
-                        random_.next()));
+    const Endpoint& owner = shadow.side == 0 ? loopback_.requester() : loopback_.responder();
+    TRY(shadow.create(owner.device(), static_cast<u32>(std::min(wanted, device_.maxMrLength())),
+                      random_.next()));
   }
   return {};
 }
@@ -63,8 +60,8 @@ Status Planner::allocate() {
 QpAttr Planner::attr() const {
   return {.sendDepth = longestBatch_ + 1,
           .recvDepth = longestBatch_ + 1,
-          .sendSges = std::min(device_.info().max_send_sge, Pieces::kMost),
-          .recvSges = std::min(device_.info().max_recv_sge, Pieces::kMost),
+          .sendSges = std::min(device_.info().max_send_sge, Step::kMostSges),
+          .recvSges = std::min(device_.info().max_recv_sge, Step::kMostSges),
           .inlineBytes = inlineBytes_,
           .checksBuffers = true,
           .cqMode = static_cast<kp_cq_mode>(config_.cq)};
@@ -72,7 +69,7 @@ QpAttr Planner::attr() const {
 
 Status Planner::plan(Batch& batch, u64 most) {
   batch.begin();
-  for (ShadowBuffer& shadow : shadows_) {
+  for (ShadowMr& shadow : shadows_) {
     shadow.changedBy = kNoQueue;
     shadow.registering = shadow.sealed = false;
   }
@@ -94,7 +91,7 @@ Status Planner::plan(Batch& batch, u64 most) {
   for (u32 misses = 0; batch.size() < size && (misses < kAttempts || batch.size() == 0);) {
     if (oneIn(5)) queue = anyQueue();
     Step& step = batch.draft();
-    step.reset(steps_ + 1, queue,
+    step.begin(steps_ + 1, queue,
                !late                                                ? pickOpcode()
                : oneIn(3) || !repertoire_.has(KP_OP_WRITE_WITH_IMM) ? KP_OP_SEND
                                                                     : KP_OP_WRITE_WITH_IMM);
@@ -121,7 +118,7 @@ Status Planner::plan(Batch& batch, u64 most) {
 
 void Planner::addBarrier(Batch& batch, Queue queue) const {
   Step& barrier = batch.draft();
-  barrier.reset(steps_, queue, KP_OP_SEND);
+  barrier.begin(steps_, queue, KP_OP_SEND);
   barrier.isBarrier = true;
   barrier.request.flags = KP_SEND_SIGNALED | KP_SEND_FENCE;
   batch.add();
@@ -152,16 +149,16 @@ Result<bool> Planner::planStep(Step& step) {
   }
 }
 
-ShadowBuffer* Planner::pickShadow(u32 side, Filter suits) {
-  ShadowBuffer* picked = nullptr;
+ShadowMr* Planner::pickShadow(u32 side, Filter suits) {
+  ShadowMr* picked = nullptr;
   u32 candidates = 0;
-  for (ShadowBuffer& shadow : std::span(shadows_).subspan(size_t{side} * kShadowsEachSide, kShadowsEachSide))
+  for (ShadowMr& shadow : std::span(shadows_).subspan(size_t{side} * kShadowsEachSide, kShadowsEachSide))
     if (suits(shadow) && oneIn(++candidates)) picked = &shadow;
   return picked;
 }
 
 Result<bool> Planner::planRegistration(Step& step) {
-  ShadowBuffer* shadow = pickShadow(sideOf(step.queue), [&](const ShadowBuffer& candidate) {
+  ShadowMr* shadow = pickShadow(sideOf(step.queue), [&](const ShadowMr& candidate) {
     if (!postsRegistrations_) return !touched(candidate) && (!candidate.valid || oneIn(16));
     // Its one mapping is made before the batch is posted.
     return !candidate.valid && !candidate.sealed && !candidate.registering &&
@@ -170,7 +167,7 @@ Result<bool> Planner::planRegistration(Step& step) {
   });
   if (shadow == nullptr) return false;
 
-  Mr& mr = shadow->memory.mr();
+  Mr& mr = shadow->mr;
   // What the batch still does under the old key needs the old pages.
   const bool remaps = shadow->changedBy == kNoQueue;
   if (remaps) pickExtent(*shadow);
@@ -183,20 +180,18 @@ Result<bool> Planner::planRegistration(Step& step) {
     pickKey(*shadow);
     shadow->changedBy = step.queue;
   } else {
-    TRY(mr.registerNow(deviceOf(shadow->side), shadow->memory, shadow->offset, shadow->length,
-                       shadow->access));
-    shadow->iova = mr.advert().addr;
+    TRY(mr.registerNow(shadow->device(), shadow->buffer(), shadow->offset, shadow->length, shadow->access));
     step.posted = false;
   }
   const u8 flags = step.request.flags;
   step.request = mr.registration(shadow->access);
   step.request.flags = step.posted ? flags : 0;
   step.subject = shadow;
-  step.registered = {shadow, shadow->offset, shadow->length};
+  step.registered = shadow->range(shadow->offset, shadow->length);
   return true;
 }
 
-void Planner::pickExtent(ShadowBuffer& shadow) {
+void Planner::pickExtent(ShadowMr& shadow) {
   const u32 size = shadow.size();
   const auto page = static_cast<u32>(kp_page_size());
   const auto margin = [&] { return oneIn(3) ? 0 : between(0, std::min(page, (size - 1) / 2)); };
@@ -210,7 +205,7 @@ void Planner::pickExtent(ShadowBuffer& shadow) {
 }
 
 // Any address; often one that takes the MR across a multiple of 4 GiB.
-std::optional<u64> Planner::pickBase(const ShadowBuffer& shadow) {
+std::optional<u64> Planner::pickBase(const ShadowMr& shadow) {
   if ((shadow.access & ~KP_ACCESS_LOCAL_WRITE) == 0 || !oneIn(3)) return {};
   const u64 boundary = u64{between(1, 0x7fff)} << 32;
   const u64 below = random_.below(oneIn(2) ? shadow.length : u64{1} << 32);
@@ -218,34 +213,30 @@ std::optional<u64> Planner::pickBase(const ShadowBuffer& shadow) {
 }
 
 u32 Planner::pickAccess() {
-  constexpr u32 kWriting = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_ATOMIC;
-  const u32 all = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ |
-                  (device_.can(KP_CAP_ATOMICS) ? KP_ACCESS_REMOTE_ATOMIC : 0);
-  if (oneIn(2)) return all;
+  if (oneIn(2)) return allAccess(device_);
   if (oneIn(3)) return oneIn(2) ? 0 : KP_ACCESS_REMOTE_READ;
-  const u32 some = static_cast<u32>(random_.next()) & all;
-  return some | ((some & kWriting) != 0 ? KP_ACCESS_LOCAL_WRITE : 0);
+  return registrable(static_cast<u32>(random_.next()) & allAccess(device_));
 }
 
 // The driver chose the first key, so the tags are ours from then on: mostly the next, and often near the
 // wrap.
-void Planner::pickKey(ShadowBuffer& shadow) {
+void Planner::pickKey(ShadowMr& shadow) {
   const u8 wanted = static_cast<u8>(oneIn(8)   ? between(0xfe, 0x100)
                                     : oneIn(3) ? between(0, 0xff)
                                                : shadow.tag + 1U);
   shadow.formerTag = shadow.tag;
   shadow.tag = wanted != shadow.tag ? wanted : static_cast<u8>(wanted + 1);
-  Mr& mr = shadow.memory.mr();
+  Mr& mr = shadow.mr;
   while (static_cast<u8>(mr.advert().rkey) != shadow.tag) mr.nextKey();
 }
 
 bool Planner::planInvalidation(Step& step) {
-  ShadowBuffer* shadow = pickShadow(sideOf(step.queue), [&](const ShadowBuffer& candidate) {
+  ShadowMr* shadow = pickShadow(sideOf(step.queue), [&](const ShadowMr& candidate) {
     return mayInvalidate(candidate, step, Place::local);
   });
   if (shadow == nullptr) return false;
   if (touched(*shadow)) step.request.fenced();
-  step.request.rkey = shadow->memory.advert().rkey;
+  step.request.rkey = shadow->mr.advert().rkey;
   step.subject = shadow;
   shadow->valid = false;
   shadow->changedBy = step.queue;
@@ -253,18 +244,18 @@ bool Planner::planInvalidation(Step& step) {
 }
 
 // A key may go behind its own queue's READs into it, or behind that queue's accesses to it as the peer's.
-bool Planner::mayInvalidate(const ShadowBuffer& shadow, const Step& step, Place place) const {
+bool Planner::mayInvalidate(const ShadowMr& shadow, const Step& step, Place place) const {
   const bool ownChange = place == Place::local && shadow.changedBy == step.queue;
   if (!shadow.valid || (shadow.changedBy != kNoQueue && !ownChange)) return false;
   return std::ranges::all_of(touches(), [&](const Touch& touch) {
-    if (touch.span.shadow != &shadow || !touch.keyed) return true;
+    if (touch.range.shadow != &shadow || !touch.keyed) return true;
     return touch.step->queue == step.queue && touch.place == place &&
            (place == Place::remote || touch.changes);
   });
 }
 
-bool Planner::touched(const ShadowBuffer& shadow) const {
-  return std::ranges::any_of(touches(), [&](const Touch& touch) { return touch.span.shadow == &shadow; });
+bool Planner::touched(const ShadowMr& shadow) const {
+  return std::ranges::any_of(touches(), [&](const Touch& touch) { return touch.range.shadow == &shadow; });
 }
 
 // First the steps' own bytes, the latest step's first, so that the blame falls on the right one.
@@ -273,15 +264,14 @@ Status Planner::checkTouched(const Step*& culprit) const {
     for (const Touch& touch : touches() | std::views::reverse) {
       if (!touch.changes) continue;
       culprit = touch.step;
-      const MrRange& span = touch.span;
-      const ShadowBuffer& shadow = *span.shadow;
-      const u32 end = span.offset + span.length;
-      const u32 before = std::min(span.offset, margin);
+      const MrRange& range = touch.range;
+      const ShadowMr& shadow = shadowOf(range);
+      const u32 end = range.offset + range.length;
+      const u32 before = std::min(range.offset, margin);
       const u32 after = std::min(shadow.size() - end, margin);
-      TRY(margin == 0 ? shadow.check(span.offset, span.length, steps_)
-                      : shadow.check(span.offset - before, before, steps_));
-      TRY(shadow.check(end, after, steps_));
-      if (before < margin || after < margin) TRY(shadow.memory.checkGuards("a buffer"));
+      TRY(shadow.checkAfter(steps_, range.offset - before, margin == 0 ? range.length : before));
+      TRY(shadow.checkAfter(steps_, end, after));
+      if (before < margin || after < margin) TRY(shadow.checkGuards());
     }
   }
   culprit = nullptr;
@@ -290,15 +280,18 @@ Status Planner::checkTouched(const Step*& culprit) const {
 
 Status Planner::startAfresh() {
   touchCount_ = 0;
-  for (ShadowBuffer& shadow : shadows_) {
-    shadow.believe(0, shadow.size());
+  for (ShadowMr& shadow : shadows_) {
+    shadow.acceptAsItIs(0, shadow.size());
     if (postsRegistrations_) TRY(renew(shadow));
   }
   return {};
 }
 
 Status Planner::checkAll() const {
-  for (const ShadowBuffer& shadow : shadows_) TRY(shadow.checkAll(steps_));
+  for (const ShadowMr& shadow : shadows_) {
+    TRY(shadow.checkAfter(steps_, 0, shadow.size()));
+    TRY(shadow.checkGuards());
+  }
   return {};
 }
 

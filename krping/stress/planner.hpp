@@ -36,29 +36,28 @@ class Planner : Pinned {
 
  private:
   struct Touch {
-    MrRange span;
+    MrRange range;
     const Step* step = nullptr;
     Place place = Place::local;
     bool changes = false;  // the bytes
     bool keyed = false;    // through the buffer's MR
     bool alone = false;    // no earlier touch overlaps it
   };
-  using Filter = FunctionRef<bool(const ShadowBuffer&)>;
+  using Filter = FunctionRef<bool(const ShadowMr&)>;
 
   // planner.cpp
   Result<bool> planStep(Step& step);
   kp_opcode pickOpcode();
   Status retireOneMr();
   Result<bool> planRegistration(Step& step);
-  void pickExtent(ShadowBuffer& shadow);
-  std::optional<u64> pickBase(const ShadowBuffer& shadow);
+  void pickExtent(ShadowMr& shadow);
+  std::optional<u64> pickBase(const ShadowMr& shadow);
   u32 pickAccess();
-  void pickKey(ShadowBuffer& shadow);
+  void pickKey(ShadowMr& shadow);
   bool planInvalidation(Step& step);
-  bool mayInvalidate(const ShadowBuffer& shadow, const Step& step, Place place) const;
-  bool touched(const ShadowBuffer& shadow) const;
-  ShadowBuffer* pickShadow(u32 side, Filter suits);
-  const Device& deviceOf(u32 side) const;
+  bool mayInvalidate(const ShadowMr& shadow, const Step& step, Place place) const;
+  bool touched(const ShadowMr& shadow) const;
+  ShadowMr* pickShadow(u32 side, Filter suits);
   bool oneIn(u32 chances) { return random_.below(chances) == 0; }
   u32 between(u32 least, u32 most) { return static_cast<u32>(random_.between(least, most)); }
   std::span<const Touch> touches() const { return touches_.span().first(touchCount_); }
@@ -70,26 +69,22 @@ class Planner : Pinned {
   u32 pickLength(const Step& step);
   u32 pickCount(const Step& step, Place place, u32 length);
   bool addPiece(Step& step, Place place, u32 length, bool plain);
-  bool pickOffset(const Step& step, Place place, MrRange& span);
-  bool goesBackwards(const Step& step, const MrRange& span) const;
-  bool claim(Step& step, Place place, const MrRange& span, bool keyed);
-  u32 accessFor(const Step& step, Place place) const;
+  std::optional<u32> pickOffset(const Step& step, Place place, const ShadowMr& shadow, u32 length);
+  bool goesBackwards(const Step& step, const MrRange& range) const;
+  bool claim(Step& step, Place place, const MrRange& range, bool keyed);
   bool pickSubject(Step& step);
   void pickOperands(Step& step);
-  static void apply(const Step& step);
-  static void aim(Step& step);
-  static kp_sge entryFor(ShadowBuffer& shadow, Place place, u64 offset, u32 length);
 
   // refusals.cpp
   Result<bool> planRefusal(Step& step, Queue queue);
-  Status renew(ShadowBuffer& shadow);
+  Status renew(ShadowMr& shadow);
   Status mapForRegistration(Step& step);
   bool planFlaw(Step& step);
   bool layOutFlawed(Step& step);
   bool planBadAccess(Step& step);
-  ShadowBuffer* pickVictim(const Step& step, u32 length);
+  ShadowMr* pickVictim(const Step& step, u32 length);
   bool planBadKeyChange(Step& step);
-  u32 staleKey(const ShadowBuffer& shadow, u32 key);
+  u32 staleKey(const ShadowMr& shadow, u32 key);
 
   const Config& config_;
   Loopback& loopback_;
@@ -103,7 +98,7 @@ class Planner : Pinned {
   u32 cardMisses_ = 0;
   Random random_;
   u64 steps_ = 0;
-  std::array<ShadowBuffer, size_t{2} * kShadowsEachSide> shadows_;
+  std::array<ShadowMr, size_t{2} * kShadowsEachSide> shadows_;
   Array<Touch> touches_;
   size_t touchCount_ = 0;
 };

@@ -10,24 +10,11 @@ namespace {
 
 constexpr std::string_view kPrefix = "stress.";
 
-struct Use {
-  Place place;
-  kp_opcode opcode;
-  const char* name;
-};
-
 constexpr Use kUses[] = {
-    {Place::remote, KP_OP_WRITE, "write"},         {Place::remote, KP_OP_READ, "read"},
-    {Place::remote, KP_OP_FETCH_ADD, "fetch_add"}, {Place::remote, KP_OP_WRITE_WITH_IMM, "write_imm"},
-    {Place::local, KP_OP_WRITE, "source"},         {Place::local, KP_OP_READ, "sink"},
-    {Place::local, KP_OP_FETCH_ADD, "result"},     {Place::receive, KP_OP_SEND, "send"},
+    {KP_OP_WRITE, Place::remote},          {KP_OP_READ, Place::remote},  {KP_OP_FETCH_ADD, Place::remote},
+    {KP_OP_WRITE_WITH_IMM, Place::remote}, {KP_OP_WRITE, Place::local},  {KP_OP_READ, Place::local},
+    {KP_OP_FETCH_ADD, Place::local},       {KP_OP_SEND, Place::receive},
 };
-
-// From Flaw::unregisteredKey to Flaw::pastEnd.
-constexpr std::array kAccessCases{"keys.unregistered", "invalidate.local", "keys.stale",
-                                  "keys.other_domain", "rights.missing",   "bounds.before_start",
-                                  "bounds.past_end"};
-static_assert(kAccessCases.size() == static_cast<size_t>(Flaw::pastEnd));
 
 struct OtherCard {
   Card card;
@@ -45,7 +32,8 @@ constexpr OtherCard kOthers[] = {
     {{Flaw::dmaKeyInvalidation, Place::receive, KP_OP_SEND_WITH_INV}, "invalidate.remote_dma_lkey"},
 };
 
-constexpr u32 kAccessCards = kAccessCases.size() * std::size(kUses);
+constexpr u32 kAccessFlaws = static_cast<u32>(Flaw::pastEnd);
+constexpr u32 kAccessCards = kAccessFlaws * std::size(kUses);
 constexpr u32 kStride = 11;
 static_assert(kDeckSize == kAccessCards + std::size(kOthers) && std::gcd(kDeckSize, kStride) == 1);
 
@@ -56,10 +44,8 @@ void printCard(const Card& card, TextWriter& out) {
   for (const OtherCard& other : kOthers)
     if (other.card.flaw == card.flaw && other.card.place == card.place) return out.append(other.name);
 
-  const kp_opcode opcode = card.opcode == KP_OP_COMPARE_SWAP ? KP_OP_FETCH_ADD : card.opcode;
-  for (const Use& use : kUses)
-    if (use.place == card.place && use.opcode == opcode)
-      out.print("{}.{}", kAccessCases[static_cast<size_t>(card.flaw) - 1], use.name);
+  const Use use{card.opcode == KP_OP_COMPARE_SWAP ? KP_OP_FETCH_ADD : card.opcode, card.place};
+  out.print("{}.{}", traitsOf(card.flaw).caseName, use.name());
 }
 
 Card validCard(size_t opcode) { return {Flaw::none, Place::local, static_cast<kp_opcode>(opcode)}; }
@@ -144,8 +130,8 @@ void krping::forEachStressCase(FunctionRef<void(std::string_view name)> visit) {
     visit(name.view());
   };
   for (size_t opcode = 0; opcode < kOperationNames.size(); ++opcode) visitCard(stress::validCard(opcode));
-  for (size_t flaw = 1; flaw <= stress::kAccessCases.size(); ++flaw)
-    for (const stress::Use& use : stress::kUses)
+  for (size_t flaw = 1; flaw <= stress::kAccessFlaws; ++flaw)
+    for (const model::Use& use : stress::kUses)
       visitCard({static_cast<stress::Flaw>(flaw), use.place, use.opcode});
   for (const stress::OtherCard& other : stress::kOthers) visitCard(other.card);
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What stress believes of the memory on both sides, and the steps that change it.
+// The state of the MRs on both sides, and the steps that use and change them.
 #pragma once
 
-#include <algorithm>
-
-#include "krping/run/loopback.hpp"
+#include "krping/model/refusal.hpp"
 
 namespace krping::stress {
+
+using namespace model;
 
 // A send queue: its pair's number times two, plus its side.
 using Queue = u32;
@@ -15,31 +15,24 @@ constexpr u32 sideOf(Queue queue) { return queue % 2; }
 constexpr Queue peerOf(Queue queue) { return queue ^ 1; }
 constexpr const char* sideName(u32 side) { return side == 0 ? "a" : "b"; }
 
-// A buffer, what it must hold, and its MR.
-struct ShadowBuffer : Pinned {
-  Status allocate(const Device& device, u32 size, u64 seed);
-  // Maps the part that `offset` and `length` name. With `base` its lkey is not to be used: see MR::map().
+// A shadow buffer with its one MR.
+struct ShadowMr : ShadowBuffer {
+  Status create(const Device& device, u32 size, u64 seed);
+  // Maps the part that `offset` and `length` name. With `base` its lkey is not to be used: see Mr::map().
   Status map(std::optional<u64> base);
-  // Writes the same fresh data to the buffer and its shadow.
-  void refresh(u32 at, u32 size, u64 seed);
-  // Takes these bytes as the device has left them.
-  void believe(u32 at, u32 size);
-  // `step` is for the message.
-  Status check(u32 at, u32 size, u64 step) const;
-  Status checkAll(u64 step) const;
-
-  u32 size() const { return static_cast<u32>(expected.size()); }
-  bool allows(u32 rights) const { return (access & rights) == rights; }
+  // Under the present keys. `at` counts from the buffer's start.
+  MrRange range(std::int64_t at, u32 size);
+  void refresh(u32 at, u32 size, u64 seed) { fill(at, size, Pattern(seed, side, index)); }
+  Status checkAfter(u64 step, u32 at, u32 size) const;
+  bool allows(u32 flags) const { return (access & flags) == flags; }
 
   u32 side = 0;
   u32 index = 0;
-  Memory memory;
-  Array<u8> expected;
+  Mr mr;
 
   // The part that was last registered; none at first.
   u32 offset = 0;
   u32 length = 0;
-  u64 iova = 0;
   u32 access = 0;
   u8 tag = 0;  // the keys' low byte
   u8 formerTag = 0;
@@ -53,31 +46,9 @@ struct ShadowBuffer : Pinned {
   bool sealed = false;  // not even that queue knows
 };
 
-struct MrRange {
-  bool overlaps(const MrRange& other) const {
-    return shadow == other.shadow && offset < other.offset + other.length && other.offset < offset + length;
-  }
-  Bytes expected() const { return shadow->expected.span().subspan(offset, length); }
+inline ShadowMr& shadowOf(const MrRange& range) { return static_cast<ShadowMr&>(*range.shadow); }
 
-  ShadowBuffer* shadow = nullptr;
-  u32 offset = 0;  // in the buffer
-  u32 length = 0;
-};
-
-// One end of a transfer, as the model sees it and as the device does. A remote one has one entry.
-struct Pieces {
-  static constexpr u32 kMost = 32;
-
-  std::span<const MrRange> all() const { return std::span(spans).first(count); }
-
-  u32 count = 0;
-  std::array<MrRange, kMost> spans;
-  std::array<kp_sge, kMost> sges;
-};
-
-enum class Place : u8 { local, remote, receive };
-
-// Why a step must be refused. The first seven are flaws of one Place.
+// The ways in which stress commits a Violation. The first seven are flaws of one Place.
 enum class Flaw : u8 {
   none,
   unregisteredKey,
@@ -96,43 +67,37 @@ enum class Flaw : u8 {
   dmaKeyInvalidation,
 };
 
-const char* nameOf(Flaw flaw);
+struct FlawTraits {
+  Violation violation;
+  const char* words;
+  const char* caseName = nullptr;  // if it is tried with every Use
+};
 
-struct Step : Pinned {
-  void reset(u64 stepNumber, Queue on, kp_opcode operation);
+const FlawTraits& traitsOf(Flaw flaw);
+
+class Step : public Wr {
+ public:
+  static constexpr u32 kMostSges = 32;  // in one list
+
+  Step();
+  void begin(u64 stepNumber, Queue on, kp_opcode operation);
   void describe(TextWriter& out) const;
-
-  kp_opcode opcode() const { return static_cast<kp_opcode>(request.opcode); }
-  bool has(kp_send_flag flag) const { return (request.flags & flag) != 0; }
-  bool writes() const { return opcode() == KP_OP_WRITE || opcode() == KP_OP_WRITE_WITH_IMM; }
-  bool sends() const { return opcode() >= KP_OP_SEND && opcode() <= KP_OP_SEND_WITH_INV; }
-  bool reads() const { return opcode() == KP_OP_READ || opcode() == KP_OP_READ_WITH_INV; }
-  bool atomic() const { return opcode() == KP_OP_COMPARE_SWAP || opcode() == KP_OP_FETCH_ADD; }
-  bool fetches() const { return reads() || atomic(); }
-  bool hasImmediate() const { return opcode() == KP_OP_WRITE_WITH_IMM || opcode() == KP_OP_SEND_WITH_IMM; }
-  bool takesReceive() const { return sends() || hasImmediate(); }
-
-  Pieces& at(Place place) { return pieces[static_cast<size_t>(place)]; }
-  const Pieces& at(Place place) const { return pieces[static_cast<size_t>(place)]; }
-  Place source() const { return fetches() ? Place::remote : Place::local; }
-  Place sink() const { return fetches() ? Place::local : sends() ? Place::receive : Place::remote; }
 
   u64 number = 0;  // a barrier has that of the step before it
   Queue queue = 0;
-  WorkRequest request;
-  u32 length = 0;
-  std::array<Pieces, 3> pieces;
-  ShadowBuffer* subject = nullptr;  // whose key it changes
+  ShadowMr* subject = nullptr;  // whose key it changes
   MrRange registered;
   Flaw flaw = Flaw::none;
-  Place flawed = Place::local;
   bool isBarrier = false;  // it only shows that its queue has done all that came before
   bool endsChain = false;
   bool lateReceive = false;
   bool posted = true;  // user space registers with a call instead
 
-  TrackedWr sent;
-  TrackedWr received;
+ private:
+  std::array<MrRange, size_t{2} * kMostSges> rangeStorage_;
+  std::array<kp_sge, size_t{2} * kMostSges> sgeStorage_;
+  TrackedWr trackedSend_;
+  TrackedWr trackedReceive_;
 };
 
 // The steps that are in flight together, and a few from before them.

@@ -6,31 +6,8 @@
 namespace krping::stress {
 namespace {
 
-constexpr u32 kAtomicSize = 8;
 constexpr u32 kShort = 64;
 constexpr u32 kPlacings = 3;
-
-u64 load(ConstBytes bytes) {
-  u64 value = 0;
-  __builtin_memcpy(&value, bytes.data(), sizeof value);
-  return value;
-}
-
-void store(Bytes bytes, u64 value) { __builtin_memcpy(bytes.data(), &value, sizeof value); }
-
-void copy(const Pieces& from, const Pieces& to) {
-  const MrRange* next = to.spans.data();
-  Bytes room;
-  for (const MrRange& span : from.all()) {
-    for (ConstBytes data = span.expected(); !data.empty();) {
-      while (room.empty()) room = (next++)->expected();
-      const size_t part = std::min(data.size(), room.size());
-      std::ranges::copy(data.first(part), room.begin());
-      data = data.subspan(part);
-      room = room.subspan(part);
-    }
-  }
-}
 
 }  // namespace
 
@@ -50,13 +27,13 @@ bool Planner::planTransfer(Step& step) {
   // Fresh data, so that a sink never holds it already. The CPU writes it before any step of the batch runs.
   for (const Touch& touch : touches().subspan(before))
     if (touch.alone && !touch.changes)
-      touch.span.shadow->refresh(touch.span.offset, touch.span.length, random_.next());
+      shadowOf(touch.range).refresh(touch.range.offset, touch.range.length, random_.next());
   pickOperands(step);
-  aim(step);
+  step.aim();
   // InfiniBand looks at neither the key nor the address of an empty transfer.
   if (step.length == 0 && !step.sends() && !device_.iwarp() && oneIn(2))
     step.request.rkey = step.request.remote_addr = 0;
-  apply(step);
+  step.expectEffect();
   return true;
 }
 
@@ -66,7 +43,7 @@ bool Planner::fetching(Queue queue) const {
 }
 
 u32 Planner::pickLength(const Step& step) {
-  if (step.atomic()) return kAtomicSize;
+  if (step.atomic()) return kWord;
   // An iWARP READ has exactly one SGE, which cannot be empty.
   if (oneIn(24) && !(step.reads() && (device_.iwarp() || quirks_.refusesEmptyReads))) return 0;
   const u32 most = oneIn(8) ? config_.size : std::min(config_.size, kUsualSize);
@@ -94,10 +71,10 @@ u32 Planner::pickCount(const Step& step, Place place, u32 length) {
 
 // `plain` has no slack, and only MRs' keys. Its flawed place may have a second piece.
 bool Planner::layOut(Step& step, bool plain) {
-  for (const Place place : {step.source(), step.sink()}) {
+  for (const Place place : {step.verb().source, step.verb().sink}) {
     u32 length = step.length;
     if (place == Place::receive && !plain && oneIn(2)) length += between(1, kShort);
-    const u32 count = std::min(pickCount(step, place, length), !plain                 ? Pieces::kMost
+    const u32 count = std::min(pickCount(step, place, length), !plain                 ? Step::kMostSges
                                                                : place == step.flawed ? 2
                                                                                       : 1);
     for (u32 left = std::max(count, plain ? 1U : 0U); left > 0; --left) {
@@ -109,99 +86,79 @@ bool Planner::layOut(Step& step, bool plain) {
   return true;
 }
 
-u32 Planner::accessFor(const Step& step, Place place) const {
-  switch (place) {
-    case Place::local: return step.fetches() ? device_.readSinkAccess() : 0;
-    case Place::receive: return KP_ACCESS_LOCAL_WRITE;
-    default:
-      return step.atomic()  ? KP_ACCESS_REMOTE_ATOMIC
-             : step.reads() ? KP_ACCESS_REMOTE_READ
-                            : KP_ACCESS_REMOTE_WRITE;
-  }
-}
-
 bool Planner::addPiece(Step& step, Place place, u32 length, bool plain) {
-  const auto usable = [&](const ShadowBuffer& shadow) {
+  const u32 access = Use{step.opcode(), place}.access(device_);
+  const auto usable = [&](const ShadowMr& shadow) {
     const bool settled =
         shadow.changedBy == kNoQueue || (place == Place::local && shadow.changedBy == step.queue);
-    return shadow.valid && settled && (!shadow.moved || place == Place::remote) &&
-           shadow.allows(accessFor(step, place)) && shadow.length >= length;
+    return shadow.valid && settled && (!shadow.moved || place == Place::remote) && shadow.allows(access) &&
+           shadow.length >= length;
   };
   const u32 side = sideOf(place == Place::local ? step.queue : peerOf(step.queue));
   for (u32 placing = 0; placing < kPlacings; ++placing) {
-    MrRange span{pickShadow(side, usable), 0, length};
-    if (span.shadow == nullptr) return false;
-    if (!pickOffset(step, place, span)) continue;
+    ShadowMr* shadow = pickShadow(side, usable);
+    if (shadow == nullptr) return false;
+    const std::optional<u32> offset = pickOffset(step, place, *shadow, length);
+    if (!offset) continue;
 
-    ShadowBuffer& shadow = *span.shadow;
-    kp_sge entry = entryFor(shadow, place, span.offset, length);
+    MrRange range = shadow->range(*offset, length);
     const bool isInline = place == Place::local && step.has(KP_SEND_INLINE);
-    const bool inOnePage = entry.addr % kp_page_size() + length <= kp_page_size();
+    const bool inOnePage = range.address % kp_page_size() + length <= kp_page_size();
     const bool needsMr =
         place == Place::remote || (step.fetches() && device_.iwarp()) || step.opcode() == KP_OP_READ_WITH_INV;
     const bool byDmaKey = postsRegistrations_ && !plain && !needsMr && inOnePage && oneIn(6);
-    if (byDmaKey) entry = shadow.memory.byDmaKey(span.offset, length).sge;
-    if (isInline) entry = {shadow.memory.cpuAddress(span.offset), length, 0};
+    if (byDmaKey) range = shadow->byLocalDmaKey(*offset, length);
     const bool keyed = !byDmaKey && !isInline;
-    if (quirks_.gathersOnlyForwards && keyed && place == Place::local && goesBackwards(step, span)) continue;
-    if (!claim(step, place, span, keyed)) continue;
-
-    Pieces& pieces = step.at(place);
-    pieces.spans[pieces.count] = span;
-    pieces.sges[pieces.count++] = entry;
+    if (quirks_.gathersOnlyForwards && keyed && place == Place::local && goesBackwards(step, range)) continue;
+    if (!claim(step, place, range, keyed)) continue;
+    step.add(place, range);
     return true;
   }
   return false;
 }
 
 // Anywhere in the MR, but often at one of its edges, at a page's, or where the last step has been.
-bool Planner::pickOffset(const Step& step, Place place, MrRange& span) {
-  const u32 first = span.shadow->offset;
-  const u32 last = first + span.shadow->length - span.length;
+std::optional<u32> Planner::pickOffset(const Step& step, Place place, const ShadowMr& shadow, u32 length) {
+  const u32 first = shadow.offset;
+  const u32 last = first + shadow.length - length;
   const auto page = static_cast<u32>(kp_page_size());
   u32 offset = between(first, last);
   switch (random_.below(8)) {
     case 0: offset = first; break;
     case 1: offset = last; break;
     case 2: offset -= offset % page; break;
-    case 3: offset -= std::min(offset, (offset + span.length) % page); break;
+    case 3: offset -= std::min(offset, (offset + length) % page); break;
     case 4:
     case 5:
       for (const Touch& touch : touches())
-        if (touch.span.shadow == span.shadow && touch.step != &step) offset = touch.span.offset;
+        if (touch.range.shadow == &shadow && touch.step != &step) offset = touch.range.offset;
       break;
     default: break;
   }
-  span.offset = std::clamp(offset, first, last);
-  if (step.atomic() && place == Place::remote) span.offset -= span.offset % kAtomicSize;
-  return span.offset >= first;
+  offset = std::clamp(offset, first, last);
+  if (step.atomic() && place == Place::remote) offset -= offset % kWord;
+  return offset >= first ? std::optional(offset) : std::nullopt;
 }
 
-kp_sge Planner::entryFor(ShadowBuffer& shadow, Place place, u64 offset, u32 length) {
-  kp_sge entry{shadow.iova + offset - shadow.offset, length, shadow.memory.local(0, 0).sge.lkey};
-  if (place == Place::remote) entry.lkey = shadow.memory.advert().rkey;
-  return entry;
-}
-
-// Whether the span starts earlier in its MR's page list than one of the step's SGEs has ended in its own.
-bool Planner::goesBackwards(const Step& step, const MrRange& span) const {
-  const auto pageOf = [](const ShadowBuffer& shadow, u32 offset) {
-    return (shadow.iova % kp_page_size() + offset - shadow.offset) / kp_page_size();
+// Whether the range starts earlier in its MR's page list than one of the step's SGEs has ended in its own.
+bool Planner::goesBackwards(const Step& step, const MrRange& range) const {
+  const auto pageOf = [](const MrRange& start) {
+    const u64 mrStart = start.address - (start.offset - shadowOf(start).offset);
+    return start.address / kp_page_size() - mrStart / kp_page_size();
   };
   return std::ranges::any_of(touches(), [&](const Touch& touch) {
     return touch.step == &step && touch.keyed && touch.place == Place::local &&
-           pageOf(*touch.span.shadow, touch.span.offset + touch.span.length - 1) >
-               pageOf(*span.shadow, span.offset);
+           pageOf(touch.range.last(1)) > pageOf(range);
   });
 }
 
 // Two steps may meet in memory only on one queue: behind a READ or an atomic with a fence, or where one of
 // those follows a WRITE.
-bool Planner::claim(Step& step, Place place, const MrRange& span, bool keyed) {
-  Touch added{span, &step, place, place == step.sink() || step.atomic(), keyed, true};
+bool Planner::claim(Step& step, Place place, const MrRange& range, bool keyed) {
+  Touch added{range, &step, place, place == step.verb().sink || step.atomic(), keyed, true};
   bool needsFence = false;
   for (const Touch& touch : touches()) {
-    if (!touch.span.overlaps(span)) continue;
+    if (!touch.range.overlaps(range)) continue;
     added.alone = false;
     if (!touch.changes && !added.changes) continue;
 
@@ -218,10 +175,10 @@ bool Planner::claim(Step& step, Place place, const MrRange& span, bool keyed) {
 
 bool Planner::pickSubject(Step& step) {
   if (step.opcode() == KP_OP_READ_WITH_INV) {
-    ShadowBuffer* sink = step.at(Place::local).spans[0].shadow;
-    if (mayInvalidate(*sink, step, Place::local)) step.subject = sink;
+    ShadowMr& sink = shadowOf(step.at(Place::local)[0]);
+    if (mayInvalidate(sink, step, Place::local)) step.subject = &sink;
   } else if (step.opcode() == KP_OP_SEND_WITH_INV) {
-    step.subject = pickShadow(sideOf(peerOf(step.queue)), [&](const ShadowBuffer& shadow) {
+    step.subject = pickShadow(sideOf(peerOf(step.queue)), [&](const ShadowMr& shadow) {
       return (shadow.access & ~KP_ACCESS_LOCAL_WRITE) != 0 && mayInvalidate(shadow, step, Place::remote);
     });
   } else {
@@ -229,7 +186,7 @@ bool Planner::pickSubject(Step& step) {
   }
   if (step.subject == nullptr) return false;
 
-  if (step.sends()) step.request.rkey = step.subject->memory.advert().rkey;
+  if (step.sends()) step.request.rkey = step.subject->mr.advert().rkey;
   if (step.sends() && touched(*step.subject)) step.request.fenced();
   step.subject->valid = false;
   step.subject->sealed = true;
@@ -243,30 +200,10 @@ void Planner::pickOperands(Step& step) {
   step.request.compare_add = random_.next();
   if (step.opcode() == KP_OP_FETCH_ADD) return;
   // Equal, or off by one bit.
-  step.request.compare_add = load(step.at(Place::remote).spans[0].expected());
+  const MrRange& target = step.at(Place::remote)[0];
+  step.request.compare_add = target.shadow->expectedWord(target.offset);
   if (oneIn(2)) step.request.compare_add ^= u64{1} << random_.below(64);
   step.request.swap = random_.next();
-}
-
-void Planner::aim(Step& step) {
-  const Pieces& local = step.at(Place::local);
-  step.request.num_sge = static_cast<u16>(local.count);
-  step.request.sge_list = local.sges.data();
-  if (local.count != 0) step.request.sge = local.sges[0];
-  if (step.sends()) return;
-  step.request.remote_addr = step.at(Place::remote).sges[0].addr;
-  step.request.rkey = step.at(Place::remote).sges[0].lkey;
-}
-
-void Planner::apply(const Step& step) {
-  copy(step.at(step.source()), step.at(step.sink()));
-  if (!step.atomic()) return;
-  const Bytes target = step.at(Place::remote).spans[0].expected();
-  const u64 value = load(target);
-  if (step.opcode() == KP_OP_FETCH_ADD)
-    store(target, value + step.request.compare_add);
-  else if (value == step.request.compare_add)
-    store(target, step.request.swap);
 }
 
 }  // namespace krping::stress

@@ -193,20 +193,20 @@ class Walk : Pinned {
   // A driver that can see the flaw may refuse the step at once.
   bool refusedAtThePost(const Step& step, const Status& posted) const {
     if (!isRefusedPost(posted) || culprit_ != &step) return false;
-    if (refusedReceive_) return step.flawed == Place::receive && step.flaw <= Flaw::pastEnd;
-    return step.flawed == Place::local || step.flaw == Flaw::misaligned;
+    const Refusal refusal(step, device().info());
+    return refusedReceive_ ? refusal.receiveMayFailAtThePost : refusal.sendMayFailAtThePost;
   }
 
   Status performFlawed() {
-    const Step& step = batch_[0];
+    Step& step = batch_[0];
     Connection& ours = connectionOf(step.queue);
     Connection& theirs = connectionOf(peerOf(step.queue));
     ours.expectErrors();
     theirs.expectErrors();
     const Status posted = post();
-    const bool refused = refusedAtThePost(step, posted);
+    step.refusedAtThePost = refusedAtThePost(step, posted);
     culprit_ = &step;
-    if (!refused) TRY(posted ? awaitRefusal(step, ours) : posted);
+    if (!step.refusedAtThePost) TRY(posted ? awaitRefusal(step, ours) : posted);
     TRY(ours.health());
     TRY(theirs.health());
 
@@ -220,15 +220,16 @@ class Walk : Pinned {
   }
 
   Status awaitRefusal(const Step& step, const Connection& ours) {
-    TRY(loopback_.await("outcome of a step that must be refused", [&] {
-      return wasAccepted(batch_, device()) || wasRefused(step) || (device().iwarp() && ours.peerLeft());
-    }));
-    const bool mustFlush = !device().iwarp() && step.sent.back() && step.sent.wc.status != KP_WC_SUCCESS;
-    if (mustFlush) TRY(loopback_.await("flush behind a refused step", [&] { return batch_[1].sent.back(); }));
+    const Refusal refusal(step, device().info());
+    TRY(loopback_.await("outcome of a step that must be refused",
+                        [&] { return hasOutcome(batch_, refusal, device().iwarp() && ours.peerLeft()); }));
+    const bool mustFlush = !device().iwarp() && step.sent->back() && step.sent->wc.status != KP_WC_SUCCESS;
+    if (mustFlush)
+      TRY(loopback_.await("flush behind a refused step", [&] { return batch_[1].sent->back(); }));
     if (mustFlush && step.writes() && step.flawed == Place::remote)
       TRY(loopback_.await("flush at the responder of a refused step",
-                          [&] { return batch_[1].received.back(); }));
-    return judgeRefusal(batch_, device());
+                          [&] { return batch_[1].received->back(); }));
+    return judgeRefusal(batch_, refusal, mustFlush);
   }
 
   Status post() {
@@ -248,13 +249,13 @@ class Walk : Pinned {
     for (size_t index = 0; index < batch_.size(); ++index) {
       Step& step = batch_[index];
       if (!step.takesReceive()) continue;
-      issue(step.received, "RECV");
-      step.received.isReceive = true;
-      const Pieces& pieces = step.at(Place::receive);
+      issue(*step.received, "RECV");
+      step.received->isReceive = true;
+      const std::span<const kp_sge> sges = step.receiveList();
       Connection& connection = connectionOf(peerOf(step.queue));
       const Guard guard(connection.lock());
-      const kp_recv_wr receive{&step.received, pieces.count != 0 ? pieces.sges.data() : &kNoBytes,
-                               std::max(pieces.count, fewestSges)};
+      const kp_recv_wr receive{step.received, sges.empty() ? &kNoBytes : sges.data(),
+                               std::max(static_cast<u32>(sges.size()), fewestSges)};
       const Status posted = connection.post(receive);
       refusedReceive_ = !posted;
       if (!posted) culprit_ = &step;
@@ -267,8 +268,8 @@ class Walk : Pinned {
     for (size_t index = 0; index < batch_.size(); ++index) {
       Step& step = batch_[index];
       if (!step.posted) continue;
-      issue(step.sent, krping::nameOf(step.opcode()));
-      chain_.add(step.request).cqe = &step.sent;
+      issue(*step.sent, nameOf(step.opcode()));
+      chain_.add(step.request).cqe = step.sent;
       const bool goesOn = !step.endsChain && index + 1 < batch_.size() && batch_[index + 1].posted &&
                           batch_[index + 1].queue == step.queue;
       if (goesOn) continue;
