@@ -54,8 +54,7 @@ Status findsItsWord(Fixture& test) {
 
 // More of them than may be outstanding. Each returns the sum of those before it.
 Status pipelined(Fixture& test) {
-  const MrRange results = TRY(test.requester.registered(Fixture::kDepth * kWord));
-  const MrRange word = TRY(test.responder.registered(kWord));
+  const auto [results, word] = TRY(test.registered(Fixture::kDepth * kWord, kWord));
   for (u32 at = 0; at < results.length; at += kWord)
     TRY(test.requester.queue(test.opcode(), results.part(at, kWord), word));
   return test.requester.run();

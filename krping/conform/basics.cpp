@@ -20,8 +20,7 @@ Status closeKey(Fixture& test, u32 length) {
   } else if (test.tries(kReadWithInv)) {
     TRY(owner.queue(KP_OP_READ_WITH_INV, closed, TRY(test.responder.registered(length))));
   } else {
-    const MrRange message = TRY(test.requester.registered(length));
-    const MrRange connectQueue = TRY(test.responder.registered(length));
+    const auto [message, connectQueue] = TRY(test.registered(length));
     TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, connectQueue))->request.rkey = closed.rkey;
   }
   TRY(test.requester.run());

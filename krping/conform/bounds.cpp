@@ -48,18 +48,14 @@ Status lastPacketOverruns(Fixture& test) {
 // Same pages, same address, fewer bytes.
 Status oldLengthIsGone(Fixture& test) {
   const MrRange before = TRY(test.proven(8 * kWord));
-  TRY(test.owner().invalidate(before));
-  MrRange shorter = TRY(test.owner().map(*before.mr, *before.shadow, before.offset, kWord));
-  TRY(test.owner().registerMapped(shorter, test.allAccess()));
+  const MrRange shorter = TRY(test.owner().reregister(before, before.first(kWord), test.allAccess()));
   TRY(test.expectAllowed(shorter));
   return test.expectRefused(shorter.part(kWord, kWord));
 }
 
 Status oldStartIsGone(Fixture& test) {
   const MrRange before = TRY(test.proven(8 * kWord));
-  TRY(test.owner().invalidate(before));
-  MrRange later = TRY(test.owner().map(*before.mr, *before.shadow, before.offset + kWord, kWord));
-  TRY(test.owner().registerMapped(later, test.allAccess()));
+  const MrRange later = TRY(test.owner().reregister(before, before.part(kWord, kWord), test.allAccess()));
   return test.expectRefused(later.part(-std::int64_t{kWord}, kWord));
 }
 

@@ -29,12 +29,12 @@ constexpr const Family* kFamilies[] = {
     &kWindowsType2,
 };
 
-Status visitOne(const Family& family, const Case& testCase, const UseTraits* use,
+Status visitOne(const Family& family, const Case& testCase, u16 use,
                 FunctionRef<Status(const Entry&)> visit) {
   FixedText<kNameSize> name;
   name.append(family.name);
   if (*testCase.name != '\0') name.print(".{}", testCase.name);
-  if (use != nullptr) name.print(".{}", use->name());
+  if (use != 0) name.print(".{}", useOf(use).name());
   return visit({name.view(), family, testCase, use});
 }
 
@@ -43,9 +43,9 @@ Status visitOne(const Family& family, const Case& testCase, const UseTraits* use
 Status forEachEntry(FunctionRef<Status(const Entry&)> visit) {
   for (const Family* family : kFamilies) {
     for (const Case& testCase : family->cases) {
-      if (testCase.uses == 0) TRY(visitOne(*family, testCase, nullptr, visit));
-      for (const UseTraits& use : allUses())
-        if ((testCase.uses & use.bit) != 0) TRY(visitOne(*family, testCase, &use, visit));
+      if (testCase.uses == 0) TRY(visitOne(*family, testCase, 0, visit));
+      for (u16 use = 1; use != 0; use *= 2)
+        if ((testCase.uses & use) != 0) TRY(visitOne(*family, testCase, use, visit));
     }
   }
   return {};

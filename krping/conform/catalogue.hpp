@@ -13,7 +13,7 @@ struct Entry {
   std::string_view name;  // for as long as the visit
   const Family& family;
   const Case& testCase;
-  const UseTraits* use;
+  u16 use;  // a UseBit, or none
 };
 
 // In the order in which they run. A failure ends it.

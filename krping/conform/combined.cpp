@@ -12,8 +12,7 @@ constexpr u32 kMeetings = 64;
 // How a storage target sends a short answer.
 Status inlineInvalidation(Fixture& test) {
   TRY(test.needInline(kWord));
-  const MrRange message = TRY(test.requester.registered(kWord));
-  const MrRange connectQueue = TRY(test.responder.registered(kWord));
+  const auto [message, connectQueue] = TRY(test.registered(kWord));
   const MrRange lent = TRY(test.responder.registered(kWord));
   TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, connectQueue))->inlined().request.rkey = lent.rkey;
   return test.requester.run();

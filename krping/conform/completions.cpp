@@ -7,8 +7,7 @@ namespace krping::conform {
 namespace {
 
 Status queueRow(Fixture& test, u32 count, u32 signalEvery) {
-  const MrRange near = TRY(test.requester.registered(count * kWord));
-  const MrRange far = TRY(test.responder.registered(count * kWord));
+  const auto [near, far] = TRY(test.registered(count * kWord));
   for (u32 index = 0; index < count; ++index) {
     Step* step = TRY(
         test.requester.queue(test.opcode(), near.part(index * kWord, kWord), far.part(index * kWord, kWord)));
@@ -44,8 +43,7 @@ Status otherFlags(Fixture& test) {
 
 // The slot that held an immediate, a key or a long message must forget it.
 Status fieldsDoNotLinger(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(64));
-  const MrRange far = TRY(test.responder.registered(64));
+  const auto [near, far] = TRY(test.registered(64));
   for (u32 round = 0; round < 6; ++round) {
     for (u32 index = 0; index < Fixture::kDepth - 1; ++index) {
       constexpr std::array kOpcodes{KP_OP_SEND, KP_OP_SEND_WITH_IMM, KP_OP_WRITE_WITH_IMM, KP_OP_WRITE};

@@ -11,8 +11,7 @@ constexpr u32 kLong = kMiB - 3;  // more packets than a sender may have unacknow
 
 // At changing alignments on both sides.
 Status shortLengths(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(page()));
-  const MrRange far = TRY(test.responder.registered(page()));
+  const auto [near, far] = TRY(test.registered(page()));
   for (u32 length = 1; length <= kLongestShort; ++length)
     TRY(test.requester.queue(test.opcode(), near.part(length * 41, length), far.part(length * 43, length)));
   return test.requester.run();
@@ -41,8 +40,7 @@ Status longMessage(Fixture& test) {
 
 // Between two others, so that it can neither inherit their length nor upset their sequence.
 Status emptyMessage(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(64 * kKiB));
-  const MrRange far = TRY(test.responder.registered(near.length));
+  const auto [near, far] = TRY(test.registered(64 * kKiB));
   for (const u32 before : {near.length - 50, 1U, near.length - 50}) {
     TRY(test.requester.queue(test.opcode(), near.first(before), far.first(before)));
     TRY(test.requester.queue(test.opcode(), near.first(0), far.first(0)));
@@ -58,8 +56,7 @@ Status emptyMessageNeedsNoKey(Fixture& test) {
 }
 
 Status shortMessageInLongReceive(Fixture& test) {
-  const MrRange message = TRY(test.requester.registered(test.mtu() + 5));
-  const MrRange buffer = TRY(test.responder.registered(3 * test.mtu()));
+  const auto [message, buffer] = TRY(test.registered(test.mtu() + 5, 3 * test.mtu()));
   for (const u32 length : {0U, 1U, 7U, test.mtu(), message.length})
     TRY(test.requester.transfer(test.opcode(), message.first(length), buffer));
   return {};
@@ -84,8 +81,7 @@ Status writeLeavesItsReceiveAlone(Fixture& test) {
 
 Status bothWaysAtOnce(Fixture& test) {
   const u32 length = 5 * test.mtu() + 3;
-  const MrRange here = TRY(test.requester.registered(2 * length));
-  const MrRange there = TRY(test.responder.registered(2 * length));
+  const auto [here, there] = TRY(test.registered(2 * length));
   TRY(test.requester.queue(test.opcode(), here.first(length), there.first(length)));
   TRY(test.responder.queue(test.opcode(), there.last(length), here.last(length)));
   TRY(test.requester.post());
@@ -96,8 +92,7 @@ Status bothWaysAtOnce(Fixture& test) {
 // The device takes the bytes during the post, and does not look at the key.
 Status sendInline(Fixture& test, u32 least, u32 most) {
   const u32 count = most - least + 1;
-  const MrRange near = TRY(test.requester.registered(count * most));
-  const MrRange far = TRY(test.responder.registered(count * most));
+  const auto [near, far] = TRY(test.registered(count * most));
   for (u32 index = 0; index < count; ++index) {
     const u32 at = index * most;
     TRY(test.requester.queue(test.opcode(), near.part(at, least + index), far.part(at, least + index)))

@@ -9,12 +9,11 @@ namespace {
 constexpr u32 kRepetitions = 1100;
 constexpr u32 kSlotBytes = 96;
 
-Status manyTransfers(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(Fixture::kDepth * kSlotBytes));
-  const MrRange far = TRY(test.responder.registered(near.length));
-  for (u32 done = 0; done < kRepetitions; done += Fixture::kDepth) {
-    for (u32 at = 0; at < near.length; at += kSlotBytes) {
-      const u64 length = test.tries(kAtomics) ? kWord : test.random().between(1, kSlotBytes);
+Status transferInRounds(Fixture& test, u32 total, u32 atOnce, u32 shortest, u32 longest) {
+  const auto [near, far] = TRY(test.registered(atOnce * longest));
+  for (u32 done = 0; done < total; done += atOnce) {
+    for (u32 at = 0; at < near.length; at += longest) {
+      const u64 length = test.tries(kAtomics) ? kWord : test.random().between(shortest, longest);
       TRY(test.requester.queue(test.opcode(), near.part(at, length), far.part(at, length)));
     }
     TRY(test.requester.run());
@@ -22,19 +21,12 @@ Status manyTransfers(Fixture& test) {
   return {};
 }
 
+Status manyTransfers(Fixture& test) {
+  return transferInRounds(test, kRepetitions, Fixture::kDepth, 1, kSlotBytes);
+}
+
 Status manyLongTransfers(Fixture& test) {
-  constexpr u32 kAtOnce = 16;
-  const u32 slot = test.mtu() + kSlotBytes;
-  const MrRange near = TRY(test.requester.registered(kAtOnce * slot));
-  const MrRange far = TRY(test.responder.registered(near.length));
-  for (u32 done = 0; done < kRepetitions / 4; done += kAtOnce) {
-    for (u32 at = 0; at < near.length; at += slot) {
-      const u64 length = test.random().between(test.mtu() + 1, slot);
-      TRY(test.requester.queue(test.opcode(), near.part(at, length), far.part(at, length)));
-    }
-    TRY(test.requester.run());
-  }
-  return {};
+  return transferInRounds(test, kRepetitions / 4, 16, test.mtu() + 1, test.mtu() + kSlotBytes);
 }
 
 // With nothing behind it, a completion whose event is lost stays unseen.

@@ -73,8 +73,7 @@ Status receivesAreFlushed(Fixture& test) {
 
 // They are stuck behind a SEND that has no receive.
 Status requestsAreFlushed(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(kWord));
-  const MrRange far = TRY(test.responder.registered(kWord));
+  const auto [near, far] = TRY(test.registered(kWord));
   const Step* first = &TRY(test.requester.queue(KP_OP_SEND, near, far))->withoutReceive();
   TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
   TRY(test.requester.queue(KP_OP_READ, near, far));
@@ -86,8 +85,7 @@ Status requestsAreFlushed(Fixture& test) {
 
 // What ib_drain_qp() relies on.
 Status latePostsAreFlushed(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(kWord));
-  const MrRange far = TRY(test.responder.registered(kWord));
+  const auto [near, far] = TRY(test.registered(kWord));
   TRY(test.stop(test.requester));
   for (u32 round = 0; round < 2; ++round) {
     const Step* first = &TRY(test.requester.queue(KP_OP_WRITE, near, far))->unsignalled();
@@ -126,8 +124,7 @@ Status disconnectReachesBothEnds(Fixture& test) {
 
 // In one chain: a WRITE that lands, an unsignalled request that is refused, and two that must do nothing.
 Status refusalStopsTheChain(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(4 * kWord));
-  const MrRange far = TRY(test.responder.registered(4 * kWord));
+  const auto [near, far] = TRY(test.registered(4 * kWord));
   const Step* good = TRY(test.requester.queue(KP_OP_WRITE, near.first(kWord), far.first(kWord)));
   Step* bad = TRY(test.requester.queue(test.opcode(), near.part(kWord, kWord),
                                        far.part(kWord, kWord).withKeyBitsFlipped(1)));
@@ -146,8 +143,7 @@ Status refusalStopsTheChain(Fixture& test) {
 }
 
 Status localFaultStopsTheChain(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(kWord));
-  const MrRange far = TRY(test.responder.registered(kWord));
+  const auto [near, far] = TRY(test.registered(kWord));
   const TrackedWrs receives = TRY(postReceives(test.requester));
   Step& bad = TRY(test.requester.queue(KP_OP_WRITE, near.withKeyBitsFlipped(1), far))->unsignalled();
   bad.violating(Violation::protection, Place::local);
@@ -206,9 +202,8 @@ Status badLkeyHasItsStatus(Fixture& test) {
 
 // The MR goes on behind the receive, so only the receive's own length can stop the last byte.
 Status overflow(Fixture& test, u32 room) {
-  const MrRange message = TRY(test.requester.registered(room + 1));
-  const MrRange buffer = TRY(test.responder.registered(room + 1)).first(room);
-  TRY(test.requester.queue(KP_OP_SEND, message, buffer));
+  const auto [message, buffer] = TRY(test.registered(room + 1));
+  TRY(test.requester.queue(KP_OP_SEND, message, buffer.first(room)));
   return test.requester.runRefused(Violation::shortReceive, Place::receive);
 }
 
@@ -231,23 +226,27 @@ Status tooLongHasItsStatus(Fixture& test) {
 constexpr u32 kShallow = 6;
 constexpr u32 kOverfill = 100;
 
+Status overfill(Fixture& test, const TestQp& side, const char* what, FunctionRef<Result<TrackedWr*>()> post) {
+  Array<const TrackedWr*> accepted;
+  TRY(accepted.allocate(kOverfill));
+  size_t count = 0;
+  for (; count < kOverfill; ++count) {
+    const Result<TrackedWr*> posted = post();
+    if (!posted && count >= kShallow && posted.error().symptom() == Symptom::postRefused) break;
+    accepted[count] = TRY(posted);
+  }
+  TRY(test.stop(side));
+  test.doing().print("flushing the {} {} that a queue of {} accepted", count, what, kShallow);
+  return expectFlushed(test, accepted.span().first(count));
+}
+
 Status fullReceiveQueueLosesNothing(Fixture& test) {
   QpAttr attr = test.usualShape();
   attr.recvDepth = kShallow;
   attr.sendDepth = kOverfill;
   TRY(test.connect(attr));
   const MrRange buffer = TRY(test.responder.registered(kWord));
-  Array<const TrackedWr*> accepted;
-  TRY(accepted.allocate(kOverfill));
-  size_t count = 0;
-  for (; count < kOverfill; ++count) {
-    const Result<TrackedWr*> receive = test.responder.postReceive(buffer);
-    if (!receive && count >= kShallow && receive.error().symptom() == Symptom::postRefused) break;
-    accepted[count] = TRY(receive);
-  }
-  TRY(test.stop(test.responder));
-  test.doing().print("flushing the {} receives that a queue of {} accepted", count, kShallow);
-  return expectFlushed(test, accepted.span().first(count));
+  return overfill(test, test.responder, "receives", [&] { return test.responder.postReceive(buffer); });
 }
 
 Status fullSendQueueLosesNothing(Fixture& test) {
@@ -255,19 +254,11 @@ Status fullSendQueueLosesNothing(Fixture& test) {
   attr.sendDepth = kShallow;
   attr.recvDepth = kOverfill;
   TRY(test.connect(attr));
-  Array<const TrackedWr*> accepted;
-  TRY(accepted.allocate(kOverfill));
-  size_t count = 0;
-  for (; count < kOverfill; ++count) {
+  return overfill(test, test.requester, "SENDs", [&]() -> Result<TrackedWr*> {
     const Step& send = TRY(test.requester.queue(KP_OP_SEND, {}, {}))->withoutReceive();
-    const Status posted = test.requester.post();
-    if (isRefusedPost(posted) && count >= kShallow) break;
-    TRY(posted);
-    accepted[count] = send.sent;
-  }
-  TRY(test.stop(test.requester));
-  test.doing().print("flushing the {} SENDs that a queue of {} accepted", count, kShallow);
-  return expectFlushed(test, accepted.span().first(count));
+    TRY(test.requester.post());
+    return send.sent;
+  });
 }
 
 // A QP may get more SGEs than it asked for, but not more than the device has.

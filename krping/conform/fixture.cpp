@@ -6,28 +6,30 @@ namespace {
 
 constexpr u32 kUsualSges = 4;
 
-constexpr UseTraits kUses[] = {
-    {{KP_OP_WRITE, Place::remote}, kWrite},
-    {{KP_OP_READ, Place::remote}, kRead},
-    {{KP_OP_SEND, Place::receive}, kSend},
-    {{KP_OP_WRITE_WITH_IMM, Place::remote}, kWriteImm},
-    {{KP_OP_SEND_WITH_IMM, Place::receive}, kSendImm},
-    {{KP_OP_FETCH_ADD, Place::remote}, kFetchAdd},
-    {{KP_OP_COMPARE_SWAP, Place::remote}, kCompareSwap},
-    {{KP_OP_WRITE, Place::local}, kSource},
-    {{KP_OP_READ, Place::local}, kSink},
-    {{KP_OP_FETCH_ADD, Place::local}, kResult},
-    {{KP_OP_SEND_WITH_INV, Place::remote}, kSendWithInv},
-    {{KP_OP_READ_WITH_INV, Place::remote}, kReadWithInv},
-    {{KP_OP_LOCAL_INV, Place::remote}, kLocalInv},
-    {{KP_OP_REG_MR, Place::remote}, kRegMr},
+// In the order of their bits.
+constexpr Use kUses[] = {
+    {KP_OP_WRITE, Place::remote},
+    {KP_OP_READ, Place::remote},
+    {KP_OP_SEND, Place::receive},
+    {KP_OP_WRITE_WITH_IMM, Place::remote},
+    {KP_OP_SEND_WITH_IMM, Place::receive},
+    {KP_OP_FETCH_ADD, Place::remote},
+    {KP_OP_COMPARE_SWAP, Place::remote},
+    {KP_OP_WRITE, Place::local},
+    {KP_OP_READ, Place::local},
+    {KP_OP_FETCH_ADD, Place::local},
+    {KP_OP_SEND_WITH_INV, Place::remote},
+    {KP_OP_READ_WITH_INV, Place::remote},
+    {KP_OP_LOCAL_INV, Place::remote},
+    {KP_OP_REG_MR, Place::remote},
 };
+static_assert(kRegMr == 1 << (std::size(kUses) - 1));
 
 }  // namespace
 
-std::span<const UseTraits> allUses() { return kUses; }
+const Use& useOf(u16 bit) { return kUses[__builtin_ctz(bit)]; }
 
-Fixture::Fixture(Run& run, Loopback& loopback, QpPair* pair, const UseTraits* use, u64 seed)
+Fixture::Fixture(Run& run, Loopback& loopback, QpPair* pair, u16 use, u64 seed)
     : requester(*this, responder, "the requester's memory"),
       responder(*this, requester, "the responder's memory"),
       run_(run),
@@ -58,22 +60,21 @@ Status Fixture::checkNeeds(u8 needs) const {
   if ((needs & kIwarp) != 0 && !device().iwarp()) return unsupported("it applies only to iWARP");
   if ((needs & kSharedReceives) != 0 && device().info().max_srq_wr == 0)
     return unsupported("the device has no shared receive queues");
-  return use_ != nullptr ? device().require(opcode()) : Status();
+  return use_ != 0 ? device().require(opcode()) : Status();
 }
 
 // A case that was skipped half-way may have transfers under way.
 Status Fixture::settle(bool finished) {
-  for (Watched* shadow = newestShadow_; shadow != nullptr && finished; shadow = shadow->older)
-    TRY(shadow->check());
+  if (finished) TRY(checkMemory(true));
   TRY(loopback_.checkHealth());
   for (const TestQp* side : {&requester, &responder})
     if (!spoiled_ && !TRY(side->idle())) spoiled_ = true;
   return {};
 }
 
-Status Fixture::checkChangedMemory() {
+Status Fixture::checkMemory(bool unchangedToo) {
   for (Watched* shadow = newestShadow_; shadow != nullptr; shadow = shadow->older)
-    if (shadow->awaitsCheck()) TRY(shadow->check());
+    if (unchangedToo || shadow->awaitsCheck()) TRY(shadow->check());
   return {};
 }
 
@@ -143,7 +144,7 @@ Status Fixture::stop(const TestQp& side) {
 }
 
 u32 Fixture::otherAccess() const {
-  const u32 needed = use_->access(device());
+  const u32 needed = useOf(use_).access(device());
   return allAccess() & ~((needed & KP_ACCESS_LOCAL_WRITE) != 0 ? kWritingAccess : needed);
 }
 
@@ -164,6 +165,11 @@ Status Fixture::expectAllowed(MrRanges memory) {
 Status Fixture::expectRefused(MrRanges memory, Violation violation) {
   TRY(queueUse(memory));
   return requester.runRefused(violation, place());
+}
+
+Result<std::array<MrRange, 2>> Fixture::registered(size_t near, size_t far) {
+  const MrRange first = TRY(requester.registered(near));
+  return std::array{first, TRY(responder.registered(far))};
 }
 
 Result<MrRange> Fixture::proven(size_t length) {

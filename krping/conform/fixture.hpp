@@ -10,11 +10,8 @@
 
 namespace krping::conform {
 
-struct UseTraits : Use {
-  UseBit bit;
-};
-
-std::span<const UseTraits> allUses();
+// For one UseBit.
+const Use& useOf(u16 bit);
 
 class Fixture : Pinned {
  public:
@@ -22,7 +19,7 @@ class Fixture : Pinned {
   static constexpr u32 kInlineBytes = 64;
 
   // `pair` is one that an earlier case left, if any.
-  Fixture(Run& run, Loopback& loopback, QpPair* pair, const UseTraits* use, u64 seed);
+  Fixture(Run& run, Loopback& loopback, QpPair* pair, u16 use, u64 seed);
 
   // For the runner.
   Status perform(const Case& testCase, u8 needs);
@@ -56,17 +53,20 @@ class Fixture : Pinned {
   Status stop(const TestQp& side);
 
   // The use that is being tried.
-  kp_opcode opcode() const { return use_->opcode; }
-  bool tries(u16 uses) const { return use_ != nullptr && (use_->bit & uses) != 0; }
-  Place place() const { return use_->place; }
-  TestQp& owner() { return use_ != nullptr && place() == Place::local ? requester : responder; }
-  u32 leastAccess() const { return registrable(use_->access(device())); }
+  kp_opcode opcode() const { return useOf(use_).opcode; }
+  bool tries(u16 uses) const { return (use_ & uses) != 0; }
+  Place place() const { return useOf(use_).place; }
+  TestQp& owner() { return use_ != 0 && place() == Place::local ? requester : responder; }
+  u32 leastAccess() const { return registrable(useOf(use_).access(device())); }
   u32 otherAccess() const;
   // These use the owner's memory in that way, with sound memory at the other end.
   Result<Step*> queueUse(MrRanges memory);
   Status expectAllowed(MrRanges memory);
   Status expectRefused(MrRanges memory, Violation violation = Violation::protection);
 
+  // New memory of the requester's and of the responder's, with every access flag.
+  Result<std::array<MrRange, 2>> registered(size_t near, size_t far);
+  Result<std::array<MrRange, 2>> registered(size_t each) { return registered(each, each); }
   // New memory of the owner's, with every right, that the use has just been allowed on: it is in any cache.
   Result<MrRange> proven(size_t length = kWord);
 
@@ -79,7 +79,7 @@ class Fixture : Pinned {
     Watched* older = nullptr;
   };
   void watch(Watched& shadow) { shadow.older = std::exchange(newestShadow_, &shadow); }
-  Status checkChangedMemory();
+  Status checkMemory(bool unchangedToo);
 
   TestQp requester;
   TestQp responder;
@@ -92,7 +92,7 @@ class Fixture : Pinned {
   Run& run_;
   Loopback& loopback_;
   QpPair* pair_;
-  const UseTraits* use_;
+  const u16 use_;  // a UseBit, or none
   Random random_;
   Watched* newestShadow_ = nullptr;
   MrRange counterpart_;

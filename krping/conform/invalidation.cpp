@@ -34,8 +34,7 @@ Status sparesOtherMrs(Fixture& test) {
 
 // The key travels with the last packet. An MR that stayed valid could not be registered again.
 Status remoteAtAnyLength(Fixture& test) {
-  const MrRange message = TRY(test.requester.registered(2 * test.mtu() + 1));
-  const MrRange buffer = TRY(test.responder.registered(message.length));
+  const auto [message, buffer] = TRY(test.registered(2 * test.mtu() + 1));
   MrRange memory = TRY(test.responder.registered(kWord));
   for (const u32 length : {0U, 1U, test.mtu(), test.mtu() + 1, message.length}) {
     Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message.first(length), buffer));
@@ -82,8 +81,7 @@ Status closes(Fixture& test) {
 
 Status longSendCloses(Fixture& test) {
   const MrRange memory = TRY(test.proven());
-  const MrRange message = TRY(test.requester.registered(2 * test.mtu() + 1));
-  const MrRange buffer = TRY(test.responder.registered(message.length));
+  const auto [message, buffer] = TRY(test.registered(2 * test.mtu() + 1));
   TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, buffer))->request.rkey = memory.rkey;
   TRY(test.requester.run());
   return test.expectRefused(memory);
@@ -124,8 +122,7 @@ Status fencedWaitsForTransfer(Fixture& test) {
 }
 
 Status readClosesItsSink(Fixture& test) {
-  const MrRange sink = TRY(test.requester.registered(3 * test.mtu()));
-  const MrRange source = TRY(test.responder.registered(sink.length));
+  const auto [sink, source] = TRY(test.registered(3 * test.mtu()));
   TRY(test.requester.transfer(KP_OP_READ_WITH_INV, sink, source));
   TRY(test.requester.transfer(KP_OP_READ, TRY(test.requester.registered(1)), source.first(1)));
   return test.expectRefused(sink.first(kWord));

@@ -11,8 +11,7 @@ constexpr u32 kSlow = 96 * kKiB;
 constexpr u32 kRounds = 3;
 
 Status lastWriteWins(Fixture& test) {
-  const MrRange sources = TRY(test.requester.registered(3 * test.mtu()));
-  const MrRange target = TRY(test.responder.registered(2 * test.mtu()));
+  const auto [sources, target] = TRY(test.registered(3 * test.mtu(), 2 * test.mtu()));
   for (u32 index = 0; index < 8; ++index) {
     const u32 length = target.length >> index;
     TRY(test.requester.queue(KP_OP_WRITE, sources.part(index * 17, length), target.last(length)));
@@ -22,8 +21,7 @@ Status lastWriteWins(Fixture& test) {
 
 Status seesEarlierWrite(Fixture& test) {
   const MrRange source = TRY(test.requester.registered(kSlow));
-  const MrRange sink = TRY(test.requester.registered(kWord));
-  const MrRange target = TRY(test.responder.registered(kSlow));
+  const auto [sink, target] = TRY(test.registered(kWord, kSlow));
   TRY(test.requester.queue(KP_OP_WRITE, source, target))->unsignalled();
   TRY(test.requester.queue(test.opcode(), sink, target.last(kWord)));
   return test.requester.run();
@@ -31,8 +29,7 @@ Status seesEarlierWrite(Fixture& test) {
 
 // How every storage target announces its data.
 Status receiveFollowsWrite(Fixture& test) {
-  const MrRange source = TRY(test.requester.registered(kSlow));
-  const MrRange target = TRY(test.responder.registered(kSlow));
+  const auto [source, target] = TRY(test.registered(kSlow));
   const MrRange connectQueue = TRY(test.responder.registered(1));
   const Step* write = TRY(test.requester.queue(KP_OP_WRITE, source, target));
   const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(1), connectQueue));
@@ -45,8 +42,7 @@ Status receiveFollowsWrite(Fixture& test) {
 
 // What the fenced request sends is what the READs have fetched, the long one included.
 Status fenceWaitsForReads(Fixture& test) {
-  const MrRange sink = TRY(test.requester.registered(kSlow));
-  const MrRange source = TRY(test.responder.registered(kSlow));
+  const auto [sink, source] = TRY(test.registered(kSlow));
   const MrRange target = TRY(test.responder.registered(64));
   for (u32 reads = 1; reads <= kRounds; ++reads) {
     for (u32 index = 1; index < reads; ++index)
@@ -61,8 +57,7 @@ Status fenceWaitsForReads(Fixture& test) {
 
 Status fenceKeepsWriteOutOfRead(Fixture& test) {
   const MrRange sink = TRY(test.requester.registered(kSlow));
-  const MrRange news = TRY(test.requester.registered(64));
-  const MrRange shared = TRY(test.responder.registered(kSlow));
+  const auto [news, shared] = TRY(test.registered(64, kSlow));
   TRY(test.requester.queue(KP_OP_READ, sink, shared));
   TRY(test.requester.queue(KP_OP_WRITE, news, shared.last(news.length)))->fenced();
   return test.requester.run();
@@ -74,8 +69,7 @@ Status readMayBeFenced(Fixture& test) {
 }
 
 Status fenceWaitsForAtomic(Fixture& test) {
-  const MrRange result = TRY(test.requester.registered(kWord));
-  const MrRange words = TRY(test.responder.registered(2 * kWord));
+  const auto [result, words] = TRY(test.registered(kWord, 2 * kWord));
   for (u32 round = 0; round < kRounds; ++round) {
     TRY(test.requester.queue(test.opcode(), result, words.first(kWord)));
     TRY(test.requester.queue(KP_OP_WRITE, result, words.last(kWord)))->fenced();
@@ -86,8 +80,7 @@ Status fenceWaitsForAtomic(Fixture& test) {
 
 // A user frees a READ's buffer when a later request completes.
 Status readIsNotOvertaken(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(kSlow + 1));
-  const MrRange far = TRY(test.responder.registered(kSlow + 1));
+  const auto [near, far] = TRY(test.registered(kSlow + 1));
   for (u32 round = 0; round < 2 * kRounds; ++round) {
     const Step* read = TRY(test.requester.queue(KP_OP_READ, near.first(kSlow), far.first(kSlow)));
     const Step* later = TRY(test.requester.queue(test.opcode(), near.last(1), far.last(1)));
@@ -102,8 +95,7 @@ Status readIsNotOvertaken(Fixture& test) {
 
 // A registration needs no answer from the peer, and must still wait its turn to complete.
 Status registrationDoesNotOvertake(Fixture& test) {
-  const MrRange source = TRY(test.requester.registered(kSlow));
-  const MrRange target = TRY(test.responder.registered(kSlow));
+  const auto [source, target] = TRY(test.registered(kSlow));
   MrRange other = TRY(test.requester.map(*TRY(test.requester.mr(1)), *source.shadow, 0, 1));
   TRY(test.requester.queue(KP_OP_WRITE, source, target));
   TRY(test.requester.queueRegistration(other, 0));
@@ -113,8 +105,7 @@ Status registrationDoesNotOvertake(Fixture& test) {
 
 Status readsBeyondTheirDepth(Fixture& test) {
   const u32 length = test.mtu() + 1;
-  const MrRange sink = TRY(test.requester.registered(Fixture::kDepth * length));
-  const MrRange source = TRY(test.responder.registered(sink.length));
+  const auto [sink, source] = TRY(test.registered(Fixture::kDepth * length));
   QpAttr attr = test.usualShape();
   for (const u32 depth : {attr.reads, 1U}) {
     if (std::exchange(attr.reads, depth) != depth) TRY(test.connect(attr));

@@ -25,8 +25,7 @@ Status runWithLateReceive(Fixture& test, Step& blocked) {
 // A WRITE's last packet is the one that waits, so it resumes in the middle.
 Status waitsForItsReceive(Fixture& test) {
   TRY(test.needSendSges(2));
-  const MrRange near = TRY(test.requester.registered(3 * test.mtu()));
-  const MrRange far = TRY(test.responder.registered(3 * test.mtu()));
+  const auto [near, far] = TRY(test.registered(3 * test.mtu()));
   const std::array gather{near.last(test.mtu() + 5), near.first(test.mtu() + 9)};
   Step* step = TRY(test.requester.queue(test.opcode(), gather, far.first(MrRanges(gather).bytes())));
   return runWithLateReceive(test, step->withoutReceive());
@@ -41,8 +40,7 @@ Status inlineDataWaits(Fixture& test) {
 // What is ahead of the SEND and what is behind it each happen once.
 Status neighboursHappenOnce(Fixture& test) {
   const u32 length = test.tries(kAtomics) ? kWord : 2 * test.mtu() + 8;
-  const MrRange near = TRY(test.requester.registered(2 * length));
-  const MrRange far = TRY(test.responder.registered(2 * length));
+  const auto [near, far] = TRY(test.registered(2 * length));
   TRY(test.requester.queue(test.opcode(), near.first(length), far.first(length)));
   Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
   TRY(test.requester.queue(test.opcode(), near.last(length), far.last(length)));
@@ -60,8 +58,7 @@ Status registrationHappensOnce(Fixture& test) {
 
 // A fence waits for the READs ahead of it, and not for one behind it that the first try has started.
 Status fenceLooksOnlyAhead(Fixture& test) {
-  const MrRange near = TRY(test.requester.registered(kWord));
-  const MrRange far = TRY(test.responder.registered(kWord));
+  const auto [near, far] = TRY(test.registered(kWord));
   Step* send = TRY(test.requester.queue(KP_OP_SEND, {}, {}));
   TRY(test.requester.queue(KP_OP_READ, near, far));
   return runWithLateReceive(test, send->fenced().withoutReceive());

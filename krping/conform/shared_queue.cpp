@@ -37,8 +37,7 @@ Status deliver(Fixture& test, QpPair& pair, TrackedWr& receive, const MrRange& m
 // The queue is filled and emptied several times, so its ring wraps.
 Status servesBothInOrder(Fixture& test) {
   const u32 slot = test.mtu() + 64;
-  const MrRange message = TRY(test.requester.registered(slot));
-  const MrRange buffers = TRY(test.responder.registered(kSharedDepth * slot));
+  const auto [message, buffers] = TRY(test.registered(slot, kSharedDepth * slot));
   const QpPairs pairs = TRY(connectBoth(test));
   for (u32 round = 0; round < 3; ++round) {
     std::array<TrackedWr*, kSharedDepth> receives{};
@@ -54,8 +53,7 @@ Status servesBothInOrder(Fixture& test) {
 }
 
 Status outlivesAConnection(Fixture& test) {
-  const MrRange message = TRY(test.requester.registered(kWord));
-  const MrRange buffer = TRY(test.responder.registered(kWord));
+  const auto [message, buffer] = TRY(test.registered(kWord));
   const QpPairs pairs = TRY(connectBoth(test));
   TrackedWr* receive = TRY(test.responder.postReceive(buffer));
 

@@ -25,13 +25,8 @@ Status Step::prepare(kp_opcode operation, MrRanges near, MrRanges far, u64 rando
   return {};
 }
 
-Step& Step::fenced() {
-  request.fenced();
-  return *this;
-}
-
-Step& Step::unsignalled() {
-  request.unsignalled();
+Step& Step::withFlags(u32 flags) {
+  request.flags = static_cast<u8>(flags);
   return *this;
 }
 

@@ -14,8 +14,8 @@ class Step : public Wr {
   // in. The bytes that should change are scrambled, so that a transfer which does nothing shows.
   Status prepare(kp_opcode operation, MrRanges near, MrRanges far, u64 random);
 
-  Step& fenced();
-  Step& unsignalled();
+  Step& fenced() { return withFlags(request.flags | KP_SEND_FENCE); }
+  Step& unsignalled() { return withFlags(request.flags & ~KP_SEND_SIGNALED); }
   Step& inlined();
   // The peer has a receive waiting already, or is to have none.
   Step& withoutReceive();
@@ -28,6 +28,7 @@ class Step : public Wr {
   Step* next = nullptr;
 
  private:
+  Step& withFlags(u32 flags);
   Place farPlace() const { return sends() ? Place::receive : Place::remote; }
 
   Array<MrRange> rangeStorage_;

@@ -173,16 +173,13 @@ Status TestQp::post() {
     chain[length++] = step.request;
   }
   const Status posted = length != 0 ? end_->post(chain.span().first(length)) : Status();
-  return isRefusedPost(posted) ? judgeRefusal(posted, first) : posted;
-}
+  if (!isRefusedPost(posted)) return posted;
 
-Status TestQp::judgeRefusal(const Status& refusal, Step* first) {
   Step* refused = first;
   for (u32 taken = end_->connection().taken(); taken != 0; --taken) refused = refused->next;
   refused->describe(fixture_.doing());
-  if (!fixture_.refusalOf(*refused).sendMayFailAtThePost) return refusal;
-  refused->refusedAtThePost = true;
-  return {};
+  refused->refusedAtThePost = fixture_.refusalOf(*refused).sendMayFailAtThePost;
+  return refused->refusedAtThePost ? Status() : posted;
 }
 
 Status TestQp::prepareBarrier(LoopbackQp& end) {
@@ -262,7 +259,7 @@ Status TestQp::finish() {
   if (steps_.size() > 1) fixture_.doing().print("a chain of {} requests", steps_.size());
   steps_.clear();
   // The peer's own steps may be changing memory yet.
-  return peer_.steps_.empty() ? fixture_.checkChangedMemory() : Status();
+  return peer_.steps_.empty() ? fixture_.checkMemory(false) : Status();
 }
 
 Status TestQp::run() {

@@ -79,7 +79,6 @@ class TestQp : Pinned {
  private:
   Result<TrackedWr*> postReceive(std::span<const kp_sge> sges);
   Result<TrackedWr*> postBarrier();
-  Status judgeRefusal(const Status& refusal, Step* first);
   Status finishStep(const Step& step);
   Status awaitNotice(const Step& step, Refusal::Notice notice);
 

@@ -14,22 +14,15 @@ constexpr u32 kLength = 8 * kWord;  // of an MW; its MR has as much again on eac
 // An MW of the responder's, over an MR that has no remote rights of its own.
 class Pane {
  public:
-  explicit Pane(Fixture& test) : test_(test) {}
+  Pane(Fixture& test, u8 mwType) : type(mwType), test_(test) {}
 
-  Status allocate(u8 type, u32 mrAccess = kBindable) {
+  Status allocate(u32 mrAccess = kBindable) {
     if (!backendHas(KP_FEATURE_MW)) return unsupported("only user space can bind a memory window");
     TRY(checkMwSupport(test_.device(), type));
     mr = TRY(test_.responder.registered(3 * kLength, mrAccess));
     test_.doing().print("allocating a window of type {}", type);
     mw_ = TRY(test_.responder.end().connection().allocateMw(type));
     return {};
-  }
-
-  // Bound to the middle of its MR and just used.
-  Status prove(u8 type) {
-    TRY(allocate(type));
-    TRY(bind(kLength, kOpen));
-    return test_.expectAllowed(view);
   }
 
   Status queueBinding(u32 offset, u32 access) {
@@ -51,6 +44,7 @@ class Pane {
     return test_.responder.run();
   }
 
+  const u8 type;
   MrRange mr;
   MrRange view;  // through the last binding
 
@@ -59,100 +53,88 @@ class Pane {
   Mw* mw_ = nullptr;
 };
 
-Status canBeAllocated(Fixture& /*test*/, Pane& pane, u8 type) { return pane.allocate(type); }
+Status canBeAllocated(Fixture& /*test*/, Pane& pane) { return pane.allocate(); }
 
-Status oneRightIsEnough(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.allocate(type));
+Status oneRightIsEnough(Fixture& test, Pane& pane) {
+  TRY(pane.allocate());
   TRY(pane.bind(kLength, test.leastAccess() & ~KP_ACCESS_LOCAL_WRITE));
   TRY(test.expectAllowed(pane.view.first(kWord)));
   return test.expectAllowed(pane.view.last(kWord));
 }
 
 // Not even if the MR has the right.
-Status otherRightsAreNotEnough(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.allocate(type, kBindable | test.allAccess()));
+Status otherRightsAreNotEnough(Fixture& test, Pane& pane) {
+  TRY(pane.allocate(kBindable | test.allAccess()));
   TRY(pane.bind(kLength, test.otherAccess() & ~KP_ACCESS_LOCAL_WRITE));
   return test.expectRefused(pane.view.first(kWord));
 }
 
-Status mrStaysClosed(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
-  return test.expectRefused(pane.mr.part(kLength, kLength));
-}
+Status mrStaysClosed(Fixture& test, Pane& pane) { return test.expectRefused(pane.mr.part(kLength, kLength)); }
 
-Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane) {
   const MrRange stale = pane.view;
-  if (type == 2) TRY(pane.revoke());
+  if (pane.type == 2) TRY(pane.revoke());
   TRY(pane.bind(kLength, kOpen));
   TRY(test.expectAllowed(pane.view));
   return test.expectRefused(stale);
 }
 
-Status rebindingMovesIt(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
-  if (type == 2) TRY(pane.revoke());
+Status rebindingMovesIt(Fixture& test, Pane& pane) {
+  if (pane.type == 2) TRY(pane.revoke());
   pane.mr = TRY(test.responder.registered(3 * kLength, kBindable));
   TRY(pane.bind(0, kOpen));
   return test.expectAllowed(pane.view);
 }
 
-Status revokedKeyIsRefused(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status revokedKeyIsRefused(Fixture& test, Pane& pane) {
   TRY(pane.revoke());
   return test.expectRefused(pane.view);
 }
 
 // Both stay inside the MR, so only the MW's own bounds can refuse them.
-Status byteBeforeIsRefused(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status byteBeforeIsRefused(Fixture& test, Pane& pane) {
   return test.expectRefused(pane.view.part(-1, kWord));
 }
 
-Status byteAfterIsRefused(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status byteAfterIsRefused(Fixture& test, Pane& pane) {
   return test.expectRefused(pane.view.part(kLength - kWord + 1, kWord));
 }
 
-Status cannotReachPastItsMr(Fixture& /*test*/, Pane& pane, u8 type) {
-  TRY(pane.allocate(type));
+Status cannotReachPastItsMr(Fixture& /*test*/, Pane& pane) {
+  TRY(pane.allocate());
   return pane.expectBindingRefused(2 * kLength + 1);
 }
 
-Status mrMustAllowBinding(Fixture& /*test*/, Pane& pane, u8 type) {
-  TRY(pane.allocate(type, KP_ACCESS_LOCAL_WRITE));
+Status mrMustAllowBinding(Fixture& /*test*/, Pane& pane) {
+  TRY(pane.allocate(KP_ACCESS_LOCAL_WRITE));
   return pane.expectBindingRefused(0);
 }
 
-Status writingNeedsAWritableMr(Fixture& /*test*/, Pane& pane, u8 type) {
-  TRY(pane.allocate(type, KP_ACCESS_MW_BIND));
+Status writingNeedsAWritableMr(Fixture& /*test*/, Pane& pane) {
+  TRY(pane.allocate(KP_ACCESS_MW_BIND));
   return pane.expectBindingRefused(0);
 }
 
 // Type 1 belongs to its PD, and type 2 to the QP that bound it.
-Status onAnotherConnection(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status onAnotherConnection(Fixture& test, Pane& pane) {
   TRY(test.connect());
-  return type == 1 ? test.expectAllowed(pane.view) : test.expectRefused(pane.view);
+  return pane.type == 1 ? test.expectAllowed(pane.view) : test.expectRefused(pane.view);
 }
 
 Result<Step*> queueRevocationByPeer(Fixture& test, const Pane& pane) {
-  const MrRange message = TRY(test.requester.registered(kWord));
-  const MrRange receive = TRY(test.responder.registered(kWord));
+  const auto [message, receive] = TRY(test.registered(kWord));
   Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, receive));
   send->request.rkey = pane.view.rkey;
   return send;
 }
 
-Status peerRevokesIt(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status peerRevokesIt(Fixture& test, Pane& pane) {
   TRY(queueRevocationByPeer(test, pane));
   TRY(test.requester.run());
   return test.expectRefused(pane.view);
 }
 
-Status peersRevocationIsFlagged(Fixture& test, Pane& pane, u8 type) {
-  TRY(pane.prove(type));
+Status peersRevocationIsFlagged(Fixture& test, Pane& pane) {
   const Step* send = TRY(queueRevocationByPeer(test, pane));
   TRY(test.requester.post());
   TRY(test.await(*send->received));
@@ -161,16 +143,26 @@ Status peersRevocationIsFlagged(Fixture& test, Pane& pane, u8 type) {
   return test.requester.finish();
 }
 
-Status boundWindowCannotBeBound(Fixture& /*test*/, Pane& pane, u8 type) {
-  TRY(pane.allocate(type));
+Status boundWindowCannotBeBound(Fixture& /*test*/, Pane& pane) {
+  TRY(pane.allocate());
   TRY(pane.bind(0, kOpen));
   return pane.expectBindingRefused(kLength);
 }
 
-template <Status (*body)(Fixture&, Pane&, u8), u8 type>
+template <Status (*body)(Fixture&, Pane&), u8 type>
 Status with(Fixture& test) {
-  Pane pane(test);
-  return body(test, pane, type);
+  Pane pane(test, type);
+  return body(test, pane);
+}
+
+// The MW is bound to the middle of its MR, and has just been used.
+template <Status (*body)(Fixture&, Pane&), u8 type>
+Status withProven(Fixture& test) {
+  Pane pane(test, type);
+  TRY(pane.allocate());
+  TRY(pane.bind(kLength, kOpen));
+  TRY(test.expectAllowed(pane.view));
+  return body(test, pane);
 }
 
 template <u8 type>
@@ -178,23 +170,23 @@ constexpr std::array kEitherType{
     Case{"allocate", with<canBeAllocated, type>},
     Case{"one_right", with<oneRightIsEnough, type>, kByRkey},
     Case{"other_rights", with<otherRightsAreNotEnough, type>, kByRkey},
-    Case{"regions_key", with<mrStaysClosed, type>, kWrite},
-    Case{"stale", with<rebindingRetiresTheOldKey, type>, kWrite | kRead},
-    Case{"moved", with<rebindingMovesIt, type>, kWrite},
-    Case{"revoked", with<revokedKeyIsRefused, type>, kWrite | kRead},
-    Case{"before", with<byteBeforeIsRefused, type>, kWrite},
-    Case{"after", with<byteAfterIsRefused, type>, kWrite | kRead},
+    Case{"regions_key", withProven<mrStaysClosed, type>, kWrite},
+    Case{"stale", withProven<rebindingRetiresTheOldKey, type>, kWrite | kRead},
+    Case{"moved", withProven<rebindingMovesIt, type>, kWrite},
+    Case{"revoked", withProven<revokedKeyIsRefused, type>, kWrite | kRead},
+    Case{"before", withProven<byteBeforeIsRefused, type>, kWrite},
+    Case{"after", withProven<byteAfterIsRefused, type>, kWrite | kRead},
     Case{"bind_past_region", with<cannotReachPastItsMr, type>},
     Case{"bind_without_right", with<mrMustAllowBinding, type>},
     Case{"bind_read_only", with<writingNeedsAWritableMr, type>},
-    Case{"other_connection", with<onAnotherConnection, type>, kWrite},
+    Case{"other_connection", withProven<onAnotherConnection, type>, kWrite},
 };
 
 constexpr auto kType2Cases = [] {
   std::array<Case, kEitherType<2>.size() + 3> cases{};
   Case* more = std::ranges::copy(kEitherType<2>, cases.begin()).out;
-  more[0] = {"send_with_inv", with<peerRevokesIt, 2>, kWrite};
-  more[1] = {"send_with_inv_flag", with<peersRevocationIsFlagged, 2>, kWrite};
+  more[0] = {"send_with_inv", withProven<peerRevokesIt, 2>, kWrite};
+  more[1] = {"send_with_inv_flag", withProven<peersRevocationIsFlagged, 2>, kWrite};
   more[2] = {"bind_twice", with<boundWindowCannotBeBound, 2>};
   return cases;
 }();
