@@ -2,14 +2,8 @@
 #include "krping/conform/scoresheet.hpp"
 
 namespace krping::conform {
-namespace {
 
-// It tells `krping compare` that a fault shows only in some runs.
-const char* raceMark(const expect::Row& row) {
-  return row.action == expect::Action::flaky ? " (a race)" : "";
-}
-
-}  // namespace
+using expect::Ruling;
 
 Status Scoresheet::begin(u32 cases) {
   cases_ = cases;
@@ -18,58 +12,51 @@ Status Scoresheet::begin(u32 cases) {
   return publish();
 }
 
-std::string_view Scoresheet::whyOf(const expect::Row& row) {
-  why_.clear();
-  why_.print("{}", row.reason);
-  return why_.view();
-}
-
 Status Scoresheet::skip(std::string_view name, std::string_view why) {
   ++skipped_;
-  lines_.print("ok {} {} # SKIP {}\n", ++number_, name, why);
+  lines_.print("ok {} {} # SKIP {}\n", number(), name, why);
   return publish();
 }
 
 Status Scoresheet::pass(std::string_view name) {
   report_.meter(0).complete(kp_now_ns(), 0);
-  const expect::Row* row = expectations_.forecast(name);
-  unexpectedPasses_ += row != nullptr ? 1 : 0;
-  if (row != nullptr && row->action == expect::Action::xfail && run_.config().strict) {
-    surprise_.symptom = Symptom::passed;
+  const Ruling ruling = Ruling::onPass({&expectations_, 1}, name, run_.config().strict);
+  unexpectedPasses_ += ruling.kind != Ruling::pass ? 1 : 0;
+  if (ruling.kind == Ruling::strictXpass) {
     surprise_.reason.clear();
-    surprise_.reason.print("XPASS: it passed, though it is expected to fail: {}", whyOf(*row));
+    ruling.print(surprise_.reason);
     return failOutright(name, surprise_);
   }
-
   ++passed_;
-  lines_.print("ok {} {}", ++number_, name);
-  if (row != nullptr)
-    lines_.print(" # XPASS no longer true of this driver: {}{}", whyOf(*row), raceMark(*row));
-  lines_.append("\n");
-  return publish();
+  return publishOk(name, ruling);
 }
 
 Result<bool> Scoresheet::fail(std::string_view name, Fault& fault) {
   report_.meter(0).complete(kp_now_ns(), 0);
-  const expect::Row* excuse = expectations_.excuse(name, fault.symptom);
-  if (excuse == nullptr) {
-    if (const expect::Row* row = expectations_.suspicion(name, fault.symptom))
-      printSuspicion(*row, fault.reason);
+  const Ruling ruling = Ruling::onFailure({&expectations_, 1}, name, fault.symptom);
+  if (ruling.kind == Ruling::fail) {
+    ruling.print(fault.reason);
     TRY(failOutright(name, fault));
     return false;
   }
 
   ++expectedFailures_;
   lines_.print("# {}: {} [{}]\n", name, fault.reason.view(), nameOf(fault.symptom));
-  lines_.print("ok {} {} # XFAIL {}{}\n", ++number_, name, whyOf(*excuse), raceMark(*excuse));
-  TRY(publish());
+  TRY(publishOk(name, ruling));
   return true;
+}
+
+Status Scoresheet::publishOk(std::string_view name, const Ruling& ruling) {
+  lines_.print("ok {} {}{}", number(), name, ruling.row != nullptr ? " # " : "");
+  ruling.print(lines_);
+  lines_.append("\n");
+  return publish();
 }
 
 Status Scoresheet::failOutright(std::string_view name, const Fault& fault) {
   ++failed_;
   const std::string_view reason = fault.reason.view();
-  lines_.print("# {}: {} [{}]\nnot ok {} {}\n", name, reason, nameOf(fault.symptom), ++number_, name);
+  lines_.print("# {}: {} [{}]\nnot ok {} {}\n", name, reason, nameOf(fault.symptom), number(), name);
   // At once, in case a later case brings this driver down.
   log(KP_LOG_WARNING, "run {}: {} failed: {}", run_.id(), name, reason);
   report_.conclude(showing(fault.symptom, krping::fail(fault.code, "{}: {}", name, reason)));

@@ -27,21 +27,20 @@ class Scoresheet : Pinned {
   bool allSkipped() const { return skipped_ == cases_; }
 
  private:
-  static constexpr size_t kWhySize = 200;
-  static constexpr size_t kLinesSize = 2 * kNameSize + Report::kReasonSize + kWhySize + 100;  // of one case
+  static constexpr size_t kLinesSize = 2 * kNameSize + Report::kReasonSize + 300;  // of one case
 
-  std::string_view whyOf(const expect::Row& row);
+  // Of the case that was counted last.
+  u32 number() const { return passed_ + failed_ + skipped_ + expectedFailures_; }
+  Status publishOk(std::string_view name, const expect::Ruling& ruling);
   Status failOutright(std::string_view name, const Fault& fault);
   Status publish();
 
   Run& run_;
   Report& report_;
   const expect::Expectations& expectations_;
-  FixedText<kWhySize> why_;
   FixedText<kLinesSize> lines_;
-  Fault surprise_;
+  Fault surprise_{Symptom::passed};
   u32 cases_ = 0;
-  u32 number_ = 0;
   u32 passed_ = 0;
   u32 failed_ = 0;
   u32 skipped_ = 0;

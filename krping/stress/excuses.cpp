@@ -16,8 +16,8 @@ void Excuses::name(const Step* culprit) {
 bool Excuses::cover(const Step* culprit, const Error& error) {
   if (error.verdict() != Verdict::fail) return false;
   name(culprit);
-  const expect::Row* row = expectations_.excuse(name_.view(), error.symptom());
-  if (row == nullptr) return false;
+  const auto [verdict, row] = expect::Ruling::onFailure({&expectations_, 1}, name_.view(), error.symptom());
+  if (verdict != expect::Ruling::xfail) return false;
   run_.report().note("expected_failures", ++count_);
 
   const auto same = [&](const auto& kind) {
@@ -43,8 +43,8 @@ void Excuses::blame(const Step* culprit, const Error& error, u32 events) {
   text_.clear();
   error.describe(text_);
   appendEvents(events, text_);
-  if (const expect::Row* row = expectations_.suspicion(name_.view(), error.symptom()))
-    printSuspicion(*row, text_);
+  const auto ruling = expect::Ruling::onFailure({&expectations_, 1}, name_.view(), error.symptom());
+  if (ruling.kind == expect::Ruling::fail) ruling.print(text_);
   run_.report().conclude(showing(error.symptom(), fail(error.code(), "{}", text_.view())));
 }
 

@@ -33,6 +33,15 @@ TEST_P(Expecting, ARowExcusesItsSymptomOnItsDriverAndKernel) {
         << row;
 }
 
+TEST_P(Expecting, EachOfManyRowsCounts) {
+  fabric.defects.registersValidRegions = true;
+  std::string others;
+  for (int row = 0; row < 100; ++row) others += "* * rights data xfail another\n";
+  const std::string row = "* * keys accepted flaky this\n";
+  for (const std::string& rows : {row + others, others + row})
+    EXPECT_THAT(run(conform(kTwice), rows).report, testing::EndsWith(" # XFAIL this (a race)\n"));
+}
+
 TEST_P(Expecting, ASuspicionExcusesNothing) {
   fabric.defects.registersValidRegions = true;
   EXPECT_THAT(run(conform(kTwice), "* * keys accepted suspect reg_mr() is lax"),

@@ -6,6 +6,7 @@
 #include <map>
 #include <string_view>
 
+#include "krping/expect/expectations.hpp"
 #include "tools/krping/util/common.hpp"
 
 namespace krping::tool {
@@ -17,12 +18,9 @@ struct Bucket {
 };
 using Histogram = std::vector<Bucket>;
 
-// In the reason of a known fault that shows in some runs and not in others.
-inline constexpr const char* kRace = "(a race)";
-
 struct Verdict {
   const std::string& outcome() const { return expected.empty() ? result : expected; }
-  bool isRace() const { return reason.contains(kRace); }
+  bool isRace() const { return reason.contains(expect::kRaceMark); }
   // An XPASS under `strict`.
   bool failedByPassing() const;
   // How a failure or an XFAIL showed; otherwise empty.

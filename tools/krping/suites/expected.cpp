@@ -10,6 +10,8 @@
 namespace krping::tool {
 namespace {
 
+using expect::Ruling;
+
 std::string readRows(const std::string& path) {
   constexpr std::string_view kLine = "line ";
   std::string rows = readFile(path, KRPING_EXPECT_MAX);
@@ -19,9 +21,10 @@ std::string readRows(const std::string& path) {
   return rows;
 }
 
-// As the engine words it.
-std::string whyOf(const expect::Row& row) {
-  return printable(row.reason) + (row.action == expect::Action::flaky ? std::string(" ") + kRace : "");
+std::string textOf(const Ruling& ruling) {
+  Ruling::Text text;
+  ruling.print(text);
+  return std::string(text.view());
 }
 
 }  // namespace
@@ -47,15 +50,11 @@ Expected::Expected(std::string rows, const Platforms& ends) : rows_(std::move(ro
       throw Trouble("{}", reasonOf(loaded.error()));
 }
 
-const expect::Row* Expected::atEitherEnd(Lookup lookup) const {
-  for (const expect::Expectations& end : ends_)
-    if (const expect::Row* row = lookup(end)) return row;
-  return nullptr;
-}
-
 std::string Expected::reasonToSkip(const std::string& name) const {
-  const expect::Row* row = atEitherEnd([&](const auto& end) { return end.skip(name); });
-  return row != nullptr ? printable(row->reason) + ": name it in --only to run it" : "";
+  for (const expect::Expectations& end : ends_)
+    if (const expect::Row* row = end.skip(name))
+      return printable(row->reason) + ": name it in --only to run it";
+  return "";
 }
 
 void Expected::judge(const std::string& name, Verdict& verdict, bool strict) const {
@@ -71,35 +70,29 @@ Verdict Expected::verdictOfSolo(const std::string& name, const Report& report, b
 
 // One without a code is no fault of the driver's: a lost SSH session, say.
 void Expected::judgeFailure(const std::string& name, Verdict& verdict) const {
-  const expect::Row* firstExcuse = nullptr;
+  std::string firstExcuse;
   bool excused = !verdict.failedByPassing();
   for (const std::string& code : split(verdict.code, '+')) {
-    const Symptom symptom = findSymptom(code).value_or(Symptom::other);
-    const expect::Row* excuse = atEitherEnd([&](const auto& end) { return end.excuse(name, symptom); });
-    if (firstExcuse == nullptr) firstExcuse = excuse;
-    if (excuse != nullptr) continue;
-    excused = false;
-    if (const expect::Row* row = atEitherEnd([&](const auto& end) { return end.suspicion(name, symptom); })) {
-      FixedText<1024> suspicion;
-      printSuspicion(*row, suspicion);
-      if (!verdict.reason.contains(suspicion.view())) verdict.reason += printable(suspicion.view());
-    }
+    const Ruling ruling = Ruling::onFailure(ends_, name, findSymptom(code).value_or(Symptom::other));
+    const std::string text = textOf(ruling);
+    excused &= ruling.kind == Ruling::xfail;
+    if (ruling.kind == Ruling::xfail && firstExcuse.empty()) firstExcuse = text;
+    if (ruling.kind == Ruling::fail && !verdict.reason.contains(text)) verdict.reason += text;
   }
-  if (!excused || firstExcuse == nullptr) return;
-  verdict.symptom = std::exchange(verdict.reason, "XFAIL " + whyOf(*firstExcuse));
+  if (!excused || firstExcuse.empty()) return;
+  verdict.symptom = std::exchange(verdict.reason, firstExcuse);
   verdict.result = "pass";
   verdict.expected = "xfail";
 }
 
 void Expected::judgePass(const std::string& name, Verdict& verdict, bool strict) const {
-  const expect::Row* row = atEitherEnd([&](const auto& end) { return end.forecast(name); });
-  if (row == nullptr) return;
-  if (strict && row->action == expect::Action::xfail) {
+  const Ruling ruling = Ruling::onPass(ends_, name, strict);
+  if (ruling.kind == Ruling::pass) return;
+  verdict.reason = textOf(ruling);
+  if (ruling.kind == Ruling::strictXpass) {
     verdict.result = "fail";
-    verdict.reason = "XPASS: it passed, though it is expected to fail: " + whyOf(*row);
     verdict.code = nameOf(Symptom::passed);
   } else {
-    verdict.reason = "XPASS no longer true of this driver: " + whyOf(*row);
     verdict.expected = "xpass";
   }
 }

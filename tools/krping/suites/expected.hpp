@@ -2,8 +2,6 @@
 // Rows of expectations, for what the engine cannot judge: a run as a whole, and the kernel's warnings.
 #pragma once
 
-#include <list>
-
 #include "krping/expect/expectations.hpp"
 #include "tools/krping/hosts/machine.hpp"
 #include "tools/krping/results/report.hpp"
@@ -38,14 +36,11 @@ class Expected : Pinned {
   Verdict verdictOfSolo(const std::string& name, const Report& report, bool strict) const;
 
  private:
-  using Lookup = FunctionRef<const expect::Row*(const expect::Expectations&)>;
-
-  const expect::Row* atEitherEnd(Lookup lookup) const;
   void judgeFailure(const std::string& name, Verdict& verdict) const;
   void judgePass(const std::string& name, Verdict& verdict, bool strict) const;
 
   std::string rows_;
-  std::list<expect::Expectations> ends_;
+  std::vector<expect::Expectations> ends_;
 };
 
 // What a run of conform has shown of a driver, as rows that steer later runs: round the faults that it found,
