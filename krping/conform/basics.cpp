@@ -20,8 +20,8 @@ Status closeKey(Fixture& test, u32 length) {
   } else if (test.tries(kReadWithInv)) {
     TRY(owner.queue(KP_OP_READ_WITH_INV, closed, TRY(test.responder.registered(length))));
   } else {
-    const auto [message, connectQueue] = TRY(test.registered(length));
-    TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, connectQueue))->request.rkey = closed.rkey;
+    const auto [message, inbox] = TRY(test.registered(length));
+    TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, inbox))->request.rkey = closed.rkey;
   }
   TRY(test.requester.run());
   return owner.registerMapped(closed, test.allAccess());
@@ -48,8 +48,8 @@ Status queuesDrain(Fixture& test) {
   test.doing().append("posting in the error state");
   WorkRequest marker(KP_OP_WRITE);
   marker.flags = KP_SEND_SIGNALED;
-  const TrackedWr* sent = TRY(test.requester.end().track(marker));
-  TRY(test.requester.end().post({&marker, 1}));
+  const TrackedWr* sent = TRY(test.requester.qp().track(marker));
+  TRY(test.requester.qp().post({&marker, 1}));
   TRY(test.await(*sent));
   return test.await(*TRY(test.requester.postReceive(buffer)));
 }

@@ -46,7 +46,7 @@ enum Need : u8 {
   kSharedReceives = 1 << 3,
   // A driver that fails this case may corrupt the kernel, so one that has failed another is spared it.
   kCleanRecord = 1 << 4,
-  // Without them, memory is reached through the DMA keys, which have neither bounds nor rights.
+  // Without them, memory is reached through the DMA keys, which have neither bounds nor access flags.
   kMrs = 1 << 5,
   // It runs before anything has shown that registration works, so it goes by the DMA lkey.
   kPlainest = 1 << 6,
@@ -70,7 +70,7 @@ struct Family {
 };
 
 extern const Family kBasic, kFields, kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys,
-    kInvalidation, kRights, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kCombined, kEndurance,
-    kWindowsType1, kWindowsType2;
+    kInvalidation, kAccessFlags, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kCombined, kEndurance,
+    kMwType1, kMwType2;
 
 }  // namespace krping::conform

@@ -19,14 +19,14 @@ constexpr const Family* kFamilies[] = {
     &kEndurance,
     &kKeys,
     &kInvalidation,
-    &kRights,
+    &kAccessFlags,
     &kBounds,
     &kReceiverNotReady,
     &kSharedQueue,
     &kErrors,
     &kCombined,
-    &kWindowsType1,
-    &kWindowsType2,
+    &kMwType1,
+    &kMwType2,
 };
 
 Status visitOne(const Family& family, const Case& testCase, u16 use,

@@ -12,27 +12,27 @@ constexpr u32 kMeetings = 64;
 // How a storage target sends a short answer.
 Status inlineInvalidation(Fixture& test) {
   TRY(test.needInline(kWord));
-  const auto [message, connectQueue] = TRY(test.registered(kWord));
+  const auto [message, inbox] = TRY(test.registered(kWord));
   const MrRange lent = TRY(test.responder.registered(kWord));
-  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, connectQueue))->inlined().request.rkey = lent.rkey;
+  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, inbox))->inlined().request.rkey = lent.rkey;
   return test.requester.run();
 }
 
 // A send queue that waits for its own READ must go on answering the peer's.
 Status fencesBothWays(Fixture& test) {
-  const std::array sides{&test.requester, &test.responder};
+  const std::array qps{&test.requester, &test.responder};
   std::array<MrRange, 2> memory;
-  for (size_t side = 0; side < 2; ++side) memory[side] = TRY(sides[side]->registered(size_t{3} * kWord));
+  for (size_t index = 0; index < 2; ++index) memory[index] = TRY(qps[index]->registered(size_t{3} * kWord));
   for (u32 round = 0; round < kMeetings; ++round) {
-    for (size_t side = 0; side < 2; ++side) {
-      const MrRange sink = memory[side].part(kWord, kWord);
-      TRY(sides[side]->queue(KP_OP_READ, sink, memory[1 - side].first(kWord)));
-      TRY(sides[side]->queue(KP_OP_WRITE, sink, memory[1 - side].last(kWord)))->fenced();
+    for (size_t index = 0; index < 2; ++index) {
+      const MrRange sink = memory[index].part(kWord, kWord);
+      TRY(qps[index]->queue(KP_OP_READ, sink, memory[1 - index].first(kWord)));
+      TRY(qps[index]->queue(KP_OP_WRITE, sink, memory[1 - index].last(kWord)))->fenced();
     }
-    for (TestQp* side : sides) TRY(side->post());
-    for (TestQp* side : sides)
-      for (const Step& step : side->steps()) TRY(test.await(*step.sent));
-    for (TestQp* side : sides) TRY(side->finish());
+    for (TestQp* qp : qps) TRY(qp->post());
+    for (TestQp* qp : qps)
+      for (const Step& step : qp->steps()) TRY(test.await(*step.sent));
+    for (TestQp* qp : qps) TRY(qp->finish());
   }
   return {};
 }

@@ -57,7 +57,7 @@ Status fieldsDoNotLinger(Fixture& test) {
 }
 
 Status signalAll(Fixture& test) {
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.signalAll = true;
   TRY(test.connect(attr));
   TRY(queueRow(test, 4, 5));
@@ -69,7 +69,7 @@ Status signalAll(Fixture& test) {
 // The depth is one short of a power of two once the drain's slot is counted, which leaves no slack.
 Status fullQueues(Fixture& test) {
   constexpr u32 kFull = 255;
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.sendDepth = attr.recvDepth = kFull - Connection::kReservedSlots;
   TRY(test.connect(attr));
   for (u32 round = 0; round < 2; ++round) {
@@ -81,7 +81,7 @@ Status fullQueues(Fixture& test) {
 
 template <kp_cq_mode mode>
 Status reapedBy(Fixture& test) {
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.cqMode = mode;
   attr.vector = 1;
   TRY(test.connect(attr));

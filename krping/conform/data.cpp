@@ -117,9 +117,9 @@ Status inlineLengths(Fixture& test) {
 
 Status longInline(Fixture& test) {
   TRY(test.needInline(Fixture::kInlineBytes));
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.inlineBytes = 512;
-  TRY(test.connect(attr, test.usualShape()));
+  TRY(test.connect(attr, test.usualAttr()));
   TRY(test.needInline(Fixture::kInlineBytes + 1));
   return sendInline(test, test.inlineBytes() - 4, test.inlineBytes());
 }

@@ -11,22 +11,22 @@ constexpr u32 kFew = 5;
 using TrackedWrs = std::array<const TrackedWr*, kFew>;
 
 // An iWARP user learns of a failure from the connection manager, and stops the QP itself.
-Status stopIfIwarp(Fixture& test, const TestQp& side) {
+Status stopIfIwarp(Fixture& test, const TestQp& qp) {
   if (!test.device().iwarp()) return {};
-  TRY(test.loopback().await("disconnect event", [&] { return side.end().connection().peerLeft(); }));
-  return test.stop(side);
+  TRY(test.loopback().await("disconnect event", [&] { return qp.connection().peerLeft(); }));
+  return test.stop(qp);
 }
 
-Result<TrackedWrs> postReceives(TestQp& side) {
-  const MrRange buffer = TRY(side.registered(kWord));
-  TrackedWrs trackedWrs{};
-  for (const TrackedWr*& tracked : trackedWrs) tracked = TRY(side.postReceive(buffer));
-  return trackedWrs;
+Result<TrackedWrs> postReceives(TestQp& qp) {
+  const MrRange buffer = TRY(qp.registered(kWord));
+  TrackedWrs wrs{};
+  for (const TrackedWr*& tracked : wrs) tracked = TRY(qp.postReceive(buffer));
+  return wrs;
 }
 
-Status expectFlushed(Fixture& test, std::span<const TrackedWr* const> trackedWrs) {
+Status expectFlushed(Fixture& test, std::span<const TrackedWr* const> wrs) {
   const TrackedWr* last = nullptr;
-  for (const TrackedWr* tracked : trackedWrs) {
+  for (const TrackedWr* tracked : wrs) {
     TRY(test.awaitStatus(*tracked, KP_WC_WR_FLUSH_ERR));
     if (last != nullptr) TRY(expectOrder(*last, *tracked));
     last = tracked;
@@ -47,12 +47,12 @@ Status expectFlushed(Fixture& test, const Step* first) {
   return {};
 }
 
-Status awaitErrorState(Fixture& test, const TestQp& side) {
+Status awaitErrorState(Fixture& test, const TestQp& qp) {
   if (test.device().quirks().hidesErrorState) return {};
   test.doing().append("query_qp after a failure");
   Result<kp_qp_attr> found;
   TRY(test.loopback().await("error state", [&] {
-    found = side.end().connection().query(KP_QP_STATE);
+    found = qp.connection().query(KP_QP_STATE);
     return !found || found->qp_state == KP_QPS_ERR;
   }));
   TRY(found);
@@ -226,7 +226,7 @@ Status tooLongHasItsStatus(Fixture& test) {
 constexpr u32 kShallow = 6;
 constexpr u32 kOverfill = 100;
 
-Status overfill(Fixture& test, const TestQp& side, const char* what, FunctionRef<Result<TrackedWr*>()> post) {
+Status overfill(Fixture& test, const TestQp& qp, const char* what, FunctionRef<Result<TrackedWr*>()> post) {
   Array<const TrackedWr*> accepted;
   TRY(accepted.allocate(kOverfill));
   size_t count = 0;
@@ -235,13 +235,13 @@ Status overfill(Fixture& test, const TestQp& side, const char* what, FunctionRef
     if (!posted && count >= kShallow && posted.error().symptom() == Symptom::postRefused) break;
     accepted[count] = TRY(posted);
   }
-  TRY(test.stop(side));
+  TRY(test.stop(qp));
   test.doing().print("flushing the {} {} that a queue of {} accepted", count, what, kShallow);
   return expectFlushed(test, accepted.span().first(count));
 }
 
 Status fullReceiveQueueLosesNothing(Fixture& test) {
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.recvDepth = kShallow;
   attr.sendDepth = kOverfill;
   TRY(test.connect(attr));
@@ -250,7 +250,7 @@ Status fullReceiveQueueLosesNothing(Fixture& test) {
 }
 
 Status fullSendQueueLosesNothing(Fixture& test) {
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.sendDepth = kShallow;
   attr.recvDepth = kOverfill;
   TRY(test.connect(attr));

@@ -43,7 +43,7 @@ Status Fixture::perform(const Case& testCase, u8 needs) {
   if (pair_ != nullptr)
     switchTo(*pair_);
   else
-    TRY(open(usualShape(), usualShape()));
+    TRY(open(usualAttr(), usualAttr()));
   const Status status = testCase.body(*this);
   if (status || verdictOf(status) == Verdict::skip) TRY(settle(status.has_value()));
   return status;
@@ -67,8 +67,8 @@ Status Fixture::checkNeeds(u8 needs) const {
 Status Fixture::settle(bool finished) {
   if (finished) TRY(checkMemory(true));
   TRY(loopback_.checkHealth());
-  for (const TestQp* side : {&requester, &responder})
-    if (!spoiled_ && !TRY(side->idle())) spoiled_ = true;
+  for (const TestQp* qp : {&requester, &responder})
+    if (!spoiled_ && !TRY(qp->idle())) spoiled_ = true;
   return {};
 }
 
@@ -92,7 +92,7 @@ Status Fixture::needLocalDmaKey() const {
 }
 
 Status Fixture::needSendSges(u32 count) const {
-  return usualShape().sendSges >= count ? Status() : unsupported("the device takes too few SGEs");
+  return usualAttr().sendSges >= count ? Status() : unsupported("the device takes too few SGEs");
 }
 
 TextWriter& Fixture::doing() {
@@ -100,7 +100,7 @@ TextWriter& Fixture::doing() {
   return doing_;
 }
 
-QpAttr Fixture::usualShape() const {
+QpAttr Fixture::usualAttr() const {
   return {.sendDepth = kDepth + 1,  // and a barrier
           .recvDepth = kDepth,
           .sendSges = std::min(kUsualSges, device().info().max_send_sge),
@@ -137,10 +137,10 @@ void Fixture::expectErrors() {
   pair_->responder.connection().expectErrors();
 }
 
-Status Fixture::stop(const TestQp& side) {
+Status Fixture::stop(const TestQp& qp) {
   expectErrors();
   doing().append("moving the queue pair to the error state");
-  return side.end().connection().setError();
+  return qp.connection().setError();
 }
 
 u32 Fixture::otherAccess() const {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// What a case works with: a connection's two sides, and the use of memory that it is to try.
+// What a case works with: a pair of QPs, and the use of memory that it is to try.
 //
 // A case may return at any point. If it passes, every byte of its memory is checked once more, and a
 // connection that it leaves healthy and idle serves the next case.
@@ -41,16 +41,16 @@ class Fixture : Pinned {
   // Starts the words that go before the reason if the case fails now.
   TextWriter& doing();
 
-  // Another connection in the same PDs, which the sides then use. The old one stays open.
-  QpAttr usualShape() const;
+  // Another QpPair in the same PDs, which the TestQps then use. The old one stays open.
+  QpAttr usualAttr() const;
   Status connect(const QpAttr& requesterAttr, const QpAttr& responderAttr);
   Status connect(const QpAttr& attr) { return connect(attr, attr); }
-  Status connect() { return connect(usualShape()); }
+  Status connect() { return connect(usualAttr()); }
   QpPair& pair() const { return *pair_; }
   void switchTo(QpPair& pair);
   void expectErrors();
   // Moves its QP to the error state.
-  Status stop(const TestQp& side);
+  Status stop(const TestQp& qp);
 
   // The use that is being tried.
   kp_opcode opcode() const { return useOf(use_).opcode; }
@@ -67,7 +67,8 @@ class Fixture : Pinned {
   // New memory of the requester's and of the responder's, with every access flag.
   Result<std::array<MrRange, 2>> registered(size_t near, size_t far);
   Result<std::array<MrRange, 2>> registered(size_t each) { return registered(each, each); }
-  // New memory of the owner's, with every right, that the use has just been allowed on: it is in any cache.
+  // New memory of the owner's, with every access flag, that the use has just been allowed on: it is in any
+  // cache.
   Result<MrRange> proven(size_t length = kWord);
 
   Status await(const TrackedWr& tracked);

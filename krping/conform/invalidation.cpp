@@ -8,12 +8,12 @@ namespace {
 
 enum class Way : u8 { local, remote };
 
-// Queues the invalidation of one of the responder's keys, and gives the side that is to post it.
+// Queues the invalidation of one of the responder's keys, and gives the QP that is to post it.
 Result<TestQp*> queueClosing(Fixture& test, Way way, u32 key) {
-  TestQp& side = way == Way::local ? test.responder : test.requester;
-  TRY(way == Way::local ? side.queueInvalidation(key) : side.queue(KP_OP_SEND_WITH_INV, {}, {}))
-      ->request.rkey = key;
-  return &side;
+  TestQp& qp = way == Way::local ? test.responder : test.requester;
+  TRY(way == Way::local ? qp.queueInvalidation(key) : qp.queue(KP_OP_SEND_WITH_INV, {}, {}))->request.rkey =
+      key;
+  return &qp;
 }
 
 Status expectCannotClose(Fixture& test, Way way, u32 key) {
@@ -54,12 +54,12 @@ Status plainSendClosesNothing(Fixture& test) {
   return test.expectAllowed(memory);
 }
 
-// Whatever its rights, an MR that stayed valid could not be registered again.
-Status localWithAnyRights(Fixture& test) {
+// Whatever its access flags, an MR that stayed valid could not be registered again.
+Status localWithAnyAccess(Fixture& test) {
   MrRange memory = TRY(test.responder.registered(kWord));
-  for (const u32 rights : {0U, u32{KP_ACCESS_LOCAL_WRITE}, u32{KP_ACCESS_REMOTE_READ}, test.allAccess()}) {
+  for (const u32 access : {0U, u32{KP_ACCESS_LOCAL_WRITE}, u32{KP_ACCESS_REMOTE_READ}, test.allAccess()}) {
     TRY(test.responder.invalidate(memory));
-    TRY(test.responder.registerMapped(memory, rights));
+    TRY(test.responder.registerMapped(memory, access));
   }
   return {};
 }
@@ -145,21 +145,21 @@ Status unknownKeyIsRefused(Fixture& test) {
 }
 
 template <Way way>
-Status otherDomainIsRefused(Fixture& test) {
+Status otherPdIsRefused(Fixture& test) {
   return expectCannotClose(test, way, TRY(test.requester.registered(kWord)).rkey);
 }
 
 // Every receive that the peer has posted depends on that key.
 Status dmaKeyCannotBeClosed(Fixture& test) {
   TRY(test.needLocalDmaKey());
-  return expectCannotClose(test, Way::remote, test.responder.end().device().info().local_dma_lkey);
+  return expectCannotClose(test, Way::remote, test.responder.qp().device().info().local_dma_lkey);
 }
 
 constexpr Case kCases[] = {
     {"local_spares_others", sparesOtherMrs<Way::local>, kWrite, kFastReg},
     {"remote_spares_others", sparesOtherMrs<Way::remote>, kWrite, kFastReg},
     {"remote_any_length", remoteAtAnyLength, 0, kFastReg},
-    {"local_any_rights", localWithAnyRights, 0, kFastReg},
+    {"local_any_rights", localWithAnyAccess, 0, kFastReg},
     {"not_by_plain_send", plainSendClosesNothing, kWrite, kFastReg},
     {"twice", closingTwiceIsHarmless, kWrite, kFastReg},
     {"local", closes<Way::local>, kByRkey | kByLkey, kFastReg},
@@ -174,8 +174,8 @@ constexpr Case kCases[] = {
     {"remote_stale_key", staleKeyClosesNothing<Way::remote>, kWrite, kFastReg},
     {"local_unknown_key", unknownKeyIsRefused<Way::local>, 0, kFastReg},
     {"remote_unknown_key", unknownKeyIsRefused<Way::remote>, 0, kFastReg},
-    {"local_other_domain", otherDomainIsRefused<Way::local>, 0, kFastReg},
-    {"remote_other_domain", otherDomainIsRefused<Way::remote>, 0, kFastReg},
+    {"local_other_domain", otherPdIsRefused<Way::local>, 0, kFastReg},
+    {"remote_other_domain", otherPdIsRefused<Way::remote>, 0, kFastReg},
     {"remote_dma_lkey", dmaKeyCannotBeClosed, 0, kFastReg},
 };
 

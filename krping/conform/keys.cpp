@@ -96,8 +96,8 @@ Status destroyedMrIsClosed(Fixture& test) {
   return test.expectRefused(memory);
 }
 
-// Registered through the other side's QP, in the other PD.
-Status otherDomainIsRefused(Fixture& test) {
+// Registered through the other QP, in the other PD.
+Status otherPdIsRefused(Fixture& test) {
   return test.expectRefused(TRY(test.owner().peer().registered(kWord)));
 }
 
@@ -112,7 +112,7 @@ Status zeroIsNoRkey(Fixture& test) {
   return test.expectRefused(memory.withKeyBitsFlipped(memory.rkey));
 }
 
-// The refused request leaves the MR as it was: under its old key, with its old rights.
+// The refused request leaves the MR as it was: under its old key, with its old access flags.
 Status validMrCannotBeRegistered(Fixture& test) {
   const MrRange memory = TRY(test.proven());
   MrRange again = memory;
@@ -122,7 +122,7 @@ Status validMrCannotBeRegistered(Fixture& test) {
   return test.expectAllowed(memory);
 }
 
-Status otherDomainCannotRegister(Fixture& test) {
+Status otherPdCannotRegister(Fixture& test) {
   ShadowBuffer* shadow = TRY(test.responder.shadow(page()));
   MrRange memory = TRY(test.responder.map(*TRY(test.responder.mr(1)), *shadow, 0, kWord));
   TRY(test.requester.queueRegistration(memory, test.allAccess()));
@@ -148,11 +148,11 @@ constexpr Case kCases[] = {
     {"unknown", unknownIndexIsRefused, kWrite | kSource},
     {"another_regions", anotherMrsKeyIsRefused, kWrite, kCleanRecord},
     {"destroyed", destroyedMrIsClosed, kWrite | kRead | kSource},
-    {"other_domain", otherDomainIsRefused, kByRkey | kByLkey},
+    {"other_domain", otherPdIsRefused, kByRkey | kByLkey},
     {"dma_lkey", dmaKeyIsNoRkey, kWrite | kRead, kFastReg},
     {"zero", zeroIsNoRkey, kWrite, kFastReg},
     {"register_twice", validMrCannotBeRegistered, kWrite, kFastReg},
-    {"register_other_domain", otherDomainCannotRegister, 0, kFastReg},
+    {"register_other_domain", otherPdCannotRegister, 0, kFastReg},
     {"register_other_index", indexCannotBeChosen, 0, kFastReg},
 };
 

@@ -78,7 +78,7 @@ Status longestList(Fixture& test) {
   for (u32& length : lengths) length = static_cast<u32>(test.random().between(1, test.mtu() / 4));
   const MrRanges list = TRY(listOf(test, std::span(lengths).first(count)));
 
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   (test.tries(kSend) ? attr.recvSges : attr.sendSges) = count;
   TRY(test.connect(attr));
   for (size_t length = count; length > 0; --length) TRY(test.expectAllowed(list.first(length)));
@@ -113,24 +113,24 @@ Status gatherInline(Fixture& test) {
   return test.requester.run();
 }
 
-Status refusedForSecondPiece(Fixture& test, const MrRange& good, const MrRange& bad) {
+Status refusedForSecondSge(Fixture& test, const MrRange& good, const MrRange& bad) {
   if (deviceLimit(test) < 2) return unsupported("the device takes too few SGEs");
   return test.expectRefused(std::array{good, bad});
 }
 
 Status everyKeyIsChecked(Fixture& test) {
   const MrRange memory = TRY(test.proven(64));
-  return refusedForSecondPiece(test, memory.first(kWord), memory.last(kWord).withKeyBitsFlipped(1));
+  return refusedForSecondSge(test, memory.first(kWord), memory.last(kWord).withKeyBitsFlipped(1));
 }
 
 Status everyRangeIsChecked(Fixture& test) {
   const MrRange memory = TRY(test.proven(64));
-  return refusedForSecondPiece(test, memory.first(kWord), memory.part(memory.length - kWord + 1, kWord));
+  return refusedForSecondSge(test, memory.first(kWord), memory.part(memory.length - kWord + 1, kWord));
 }
 
-Status everyRightIsChecked(Fixture& test) {
+Status everyAccessIsChecked(Fixture& test) {
   const MrRange good = TRY(test.proven());
-  return refusedForSecondPiece(test, good, TRY(test.owner().registered(kWord, test.otherAccess())));
+  return refusedForSecondSge(test, good, TRY(test.owner().registered(kWord, test.otherAccess())));
 }
 
 constexpr Case kCases[] = {
@@ -143,7 +143,7 @@ constexpr Case kCases[] = {
     {"longest", longestList, kByLkey},
     {"second_key", everyKeyIsChecked, kByLkey},
     {"second_range", everyRangeIsChecked, kSend | kSource, kMrs},
-    {"second_right", everyRightIsChecked, kSend | kSink, kMrs},
+    {"second_right", everyAccessIsChecked, kSend | kSink, kMrs},
 };
 
 }  // namespace

@@ -30,9 +30,9 @@ Status seesEarlierWrite(Fixture& test) {
 // How every storage target announces its data.
 Status receiveFollowsWrite(Fixture& test) {
   const auto [source, target] = TRY(test.registered(kSlow));
-  const MrRange connectQueue = TRY(test.responder.registered(1));
+  const MrRange inbox = TRY(test.responder.registered(1));
   const Step* write = TRY(test.requester.queue(KP_OP_WRITE, source, target));
-  const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(1), connectQueue));
+  const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(1), inbox));
   TRY(test.requester.post());
   TRY(test.await(*notice->received));
   write->expectEffect();
@@ -106,7 +106,7 @@ Status registrationDoesNotOvertake(Fixture& test) {
 Status readsBeyondTheirDepth(Fixture& test) {
   const u32 length = test.mtu() + 1;
   const auto [sink, source] = TRY(test.registered(Fixture::kDepth * length));
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   for (const u32 depth : {attr.reads, 1U}) {
     if (std::exchange(attr.reads, depth) != depth) TRY(test.connect(attr));
     for (u32 at = 0; at < sink.length; at += length)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// An MR's addresses lead to the right bytes of the right pages. a shadow buffer's pages are never neighbours.
+// An MR's addresses lead to the right bytes of the right pages. A shadow buffer's pages are never neighbours.
 
 #include "krping/conform/fixture.hpp"
 

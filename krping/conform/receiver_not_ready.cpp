@@ -81,7 +81,7 @@ Status keyDiesMeanwhile(Fixture& test) {
 
 template <u8 retries>
 Status givesUp(Fixture& test) {
-  QpAttr attr = test.usualShape();
+  QpAttr attr = test.usualAttr();
   attr.rnrRetries = retries;
   TRY(test.connect(attr));
   TRY(test.queueUse(TRY(test.responder.registered(kWord))))->withoutReceive();

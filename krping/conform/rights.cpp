@@ -1,38 +1,38 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Each kind of access needs its own right, and no other.
+// Each kind of access needs its own flag, and no other.
 
 #include "krping/conform/fixture.hpp"
 
 namespace krping::conform {
 namespace {
 
-constexpr u16 kNeedARight = kByRkey | kCompareSwap | kWriteImm | kSend | kSink | kResult;
+constexpr u16 kNeedAFlag = kByRkey | kCompareSwap | kWriteImm | kSend | kSink | kResult;
 
-Status ownRightIsEnough(Fixture& test) {
+Status ownFlagIsEnough(Fixture& test) {
   return test.expectAllowed(TRY(test.owner().registered(kWord, test.leastAccess())));
 }
 
-Status newRightsApply(Fixture& test) {
+Status newFlagsApply(Fixture& test) {
   const MrRange before = TRY(test.owner().registered(kWord, test.otherAccess()));
   return test.expectAllowed(TRY(test.owner().reregister(before, before, test.leastAccess())));
 }
 
-Status otherRightsAreNot(Fixture& test) {
+Status otherFlagsAreNot(Fixture& test) {
   return test.expectRefused(TRY(test.owner().registered(kWord, test.otherAccess())));
 }
 
 // A message of several packets starts with another opcode.
-Status otherRightsAreNotForLongMessages(Fixture& test) {
+Status otherFlagsAreNotForLongMessages(Fixture& test) {
   return test.expectRefused(TRY(test.owner().registered(2 * test.mtu() + 1, test.otherAccess())));
 }
 
-Status noRightsAtAll(Fixture& test) { return test.expectRefused(TRY(test.owner().registered(kWord, 0))); }
+Status noFlagsAtAll(Fixture& test) { return test.expectRefused(TRY(test.owner().registered(kWord, 0))); }
 
-Status localRightOpensNothingRemotely(Fixture& test) {
+Status localWriteOpensNothingRemotely(Fixture& test) {
   return test.expectRefused(TRY(test.owner().registered(kWord, KP_ACCESS_LOCAL_WRITE)));
 }
 
-Status oldRightsAreGone(Fixture& test) {
+Status oldFlagsAreGone(Fixture& test) {
   const MrRange before = TRY(test.proven());
   return test.expectRefused(TRY(test.owner().reregister(before, before, test.otherAccess())));
 }
@@ -45,26 +45,26 @@ Status checkedAtEachAccess(Fixture& test) {
   return test.expectRefused(memory);
 }
 
-Status rightsBelongToTheMrNotThePage(Fixture& test) {
+Status flagsBelongToTheMrNotThePage(Fixture& test) {
   const MrRange open = TRY(test.proven());
   return test.expectRefused(
       TRY(test.owner().registered(*open.shadow, open.offset, kWord, test.otherAccess())));
 }
 
 constexpr Case kCases[] = {
-    {"least", ownRightIsEnough, kNeedARight | kSendImm | kSource},
-    {"gained", newRightsApply, kByRkey | kSend | kSink, kFastReg},
-    {"missing", otherRightsAreNot, kNeedARight},
-    {"missing_long", otherRightsAreNotForLongMessages, kWrite | kRead},
-    {"none", noRightsAtAll, kWrite | kRead},
-    {"local_only", localRightOpensNothingRemotely, kWrite | kRead},
-    {"lost", oldRightsAreGone, kByRkey | kSend, kFastReg},
+    {"least", ownFlagIsEnough, kNeedAFlag | kSendImm | kSource},
+    {"gained", newFlagsApply, kByRkey | kSend | kSink, kFastReg},
+    {"missing", otherFlagsAreNot, kNeedAFlag},
+    {"missing_long", otherFlagsAreNotForLongMessages, kWrite | kRead},
+    {"none", noFlagsAtAll, kWrite | kRead},
+    {"local_only", localWriteOpensNothingRemotely, kWrite | kRead},
+    {"lost", oldFlagsAreGone, kByRkey | kSend, kFastReg},
     {"each_access", checkedAtEachAccess, kWrite | kRead},
-    {"same_page", rightsBelongToTheMrNotThePage, kWrite},
+    {"same_page", flagsBelongToTheMrNotThePage, kWrite},
 };
 
 }  // namespace
 
-constinit const Family kRights{"rights", kCases, kMrs};
+constinit const Family kAccessFlags{"rights", kCases, kMrs};
 
 }  // namespace krping::conform

@@ -12,13 +12,13 @@ using QpPairs = std::array<QpPair*, 2>;
 
 Result<QpPairs> connectBoth(Fixture& test) {
   Srq* queue = TRY(test.loopback().keep<Srq>());
-  TRY(queue->create(test.responder.end().device(), kSharedDepth));
-  QpAttr shared = test.usualShape();
+  TRY(queue->create(test.responder.qp().device(), kSharedDepth));
+  QpAttr shared = test.usualAttr();
   shared.srq = queue->get();
 
   QpPairs pairs{};
   for (QpPair*& pair : pairs) {
-    TRY(test.connect(test.usualShape(), shared));
+    TRY(test.connect(test.usualAttr(), shared));
     pair = &test.pair();
   }
   return pairs;

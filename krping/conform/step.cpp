@@ -76,7 +76,7 @@ Status expectOrder(const TrackedWr& earlier, const TrackedWr& later) {
               earlier.name);
 }
 
-Status expectRightFields(const TrackedWr& tracked, std::optional<WrongField> wrong) {
+Status expectFields(const TrackedWr& tracked, std::optional<WrongField> wrong) {
   if (!wrong) return {};
   const auto [symptom, name, expected, found, flag] = *wrong;
   if (symptom == Symptom::opcode)

@@ -40,6 +40,6 @@ class Step : public Wr {
 Status expectStatus(const TrackedWr& tracked, kp_status status);
 Status expectFailure(const TrackedWr& tracked);
 Status expectOrder(const TrackedWr& earlier, const TrackedWr& later);
-Status expectRightFields(const TrackedWr& tracked, std::optional<WrongField> wrong);
+Status expectFields(const TrackedWr& tracked, std::optional<WrongField> wrong);
 
 }  // namespace krping::conform

@@ -13,20 +13,20 @@ constexpr u64 kBaseBits = 0x0000'3fff'fff0'0000;
 constexpr u64 kLeastBase = 0x0000'4000'0000'0000;
 
 // A barrier's memory, in the order of its allocation.
-const Memory& landingOf(const LoopbackQp& end) { return *end.connection().memory().begin(); }
-const Memory* peerBufferOf(const LoopbackQp& end) { return landingOf(end).next; }
+const Memory& landingOf(const LoopbackQp& qp) { return *qp.connection().memory().begin(); }
+const Memory* peerBufferOf(const LoopbackQp& qp) { return landingOf(qp).next; }
 
 }  // namespace
 
-void TestQp::attach(LoopbackQp& end) {
-  end_ = &end;
-  completionsDue_ = end.connection().completions();
+void TestQp::attach(LoopbackQp& qp) {
+  qp_ = &qp;
+  completionsDue_ = qp.connection().completions();
   steps_.clear();
 }
 
 Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
   auto* shadow = TRY(fixture_.loopback().keep<Fixture::Watched>());
-  TRY(shadow->allocate(end_->device(), memoryName_, divideRoundingUp(length, page()) * page(), contiguous));
+  TRY(shadow->allocate(qp_->device(), memoryName_, divideRoundingUp(length, page()) * page(), contiguous));
   shadow->fill(0, shadow->size(), Pattern(fixture_.random().next(), 0, 0));
   fixture_.watch(*shadow);
   return shadow;
@@ -35,15 +35,14 @@ Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
 Result<MrRange> TestQp::registered(size_t length) { return registered(length, fixture_.allAccess()); }
 
 Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
-  if (!end_->device().hasMrs())
-    return TRY(shadow(offset + length + kMargin, true))->byDmaKeys(offset, length);
+  if (!qp_->device().hasMrs()) return TRY(shadow(offset + length + kMargin, true))->byDmaKeys(offset, length);
   return registered(*TRY(shadow(offset + length + kMargin)), offset, length, access);
 }
 
 Result<MrRange> TestQp::registered(ShadowBuffer& shadow, size_t offset, size_t length, u32 access) {
   if (!backendHas(KP_FEATURE_FAST_REG)) {
     Mr* plain = TRY(fixture_.loopback().keep<Mr>());
-    TRY(plain->registerNow(end_->device(), shadow.buffer(), offset, length, access));
+    TRY(plain->registerNow(qp_->device(), shadow.buffer(), offset, length, access));
     return shadow.byMr(*plain, offset, length);
   }
   Mr* fast = TRY(mr(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
@@ -57,11 +56,11 @@ Result<MrRange> TestQp::byDmaKey(size_t length) {
 }
 
 Result<Mr*> TestQp::mr(size_t pages) {
-  TRY(end_->device().require(KP_OP_REG_MR));
-  if (pages > end_->device().info().max_mr_pages)
+  TRY(qp_->device().require(KP_OP_REG_MR));
+  if (pages > qp_->device().info().max_mr_pages)
     return unsupported("it needs more pages than max_fast_reg_page_list_len");
   Mr* mr = TRY(fixture_.loopback().keep<Mr>());
-  TRY(mr->allocate(end_->device(), static_cast<u32>(pages)));
+  TRY(mr->allocate(qp_->device(), static_cast<u32>(pages)));
   return mr;
 }
 
@@ -122,7 +121,7 @@ Result<MrRange> TestQp::reregister(const MrRange& range, const MrRange& place, u
 }
 
 Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
-  TRY(end_->device().require(opcode));
+  TRY(qp_->device().require(opcode));
   Owned<Step> step = TRY(make<Step>());
   TRY(step->prepare(opcode, near, far, fixture_.random().next()));
   // An iWARP READ names its sink on the wire, even an empty one.
@@ -132,7 +131,7 @@ Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
 }
 
 Result<Step*> TestQp::queue(const WorkRequest& request) {
-  TRY(end_->device().require(static_cast<kp_opcode>(request.opcode)));
+  TRY(qp_->device().require(static_cast<kp_opcode>(request.opcode)));
   Step& step = steps_.push(TRY(make<Step>()));
   step.request = request;
   step.request.flags |= KP_SEND_SIGNALED;
@@ -141,7 +140,7 @@ Result<Step*> TestQp::queue(const WorkRequest& request) {
 
 Result<TrackedWr*> TestQp::postReceive(std::span<const kp_sge> sges) {
   ++completionsDue_;
-  return end_->postReceive(sges);
+  return qp_->postReceive(sges);
 }
 
 Result<TrackedWr*> TestQp::postReceive(const MrRange& buffer) {
@@ -167,46 +166,46 @@ Status TestQp::post() {
       step.refusedAtThePost = true;
       break;
     }
-    step.sent = TRY(end_->track(step.request));
+    step.sent = TRY(qp_->track(step.request));
     completionsDue_ += step.signalled() ? 1 : 0;
     if (length == 0) first = &step;
     chain[length++] = step.request;
   }
-  const Status posted = length != 0 ? end_->post(chain.span().first(length)) : Status();
+  const Status posted = length != 0 ? qp_->post(chain.span().first(length)) : Status();
   if (!isRefusedPost(posted)) return posted;
 
   Step* refused = first;
-  for (u32 taken = end_->connection().taken(); taken != 0; --taken) refused = refused->next;
+  for (u32 taken = connection().taken(); taken != 0; --taken) refused = refused->next;
   refused->describe(fixture_.doing());
   refused->refusedAtThePost = fixture_.refusalOf(*refused).sendMayFailAtThePost;
   return refused->refusedAtThePost ? Status() : posted;
 }
 
-Status TestQp::prepareBarrier(LoopbackQp& end) {
-  Connection& connection = end.connection();
-  if (!end.device().offers(KP_OP_READ)) {
+Status TestQp::prepareBarrier(LoopbackQp& qp) {
+  Connection& connection = qp.connection();
+  if (!qp.device().offers(KP_OP_READ)) {
     TRY(connection.allocate(1, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
     return {};
   }
-  TRY(connection.allocate(1, end.device().readSinkAccess()));
+  TRY(connection.allocate(1, qp.device().readSinkAccess()));
   TRY(connection.allocate(1, KP_ACCESS_REMOTE_READ));
-  return end.endpoint().registerMemory(connection);
+  return qp.endpoint().registerMemory(connection);
 }
 
 Result<TrackedWr*> TestQp::postBarrier() {
-  const Payload near = landingOf(*end_).local();
-  const Memory* source = peerBufferOf(*peer_.end_);
+  const Payload near = landingOf(*qp_).local();
+  const Memory* source = peerBufferOf(*peer_.qp_);
   WorkRequest request =
       source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::send(near);
   request.flags = KP_SEND_SIGNALED;
-  TrackedWr* tracked = TRY(end_->track(request));
+  TrackedWr* tracked = TRY(qp_->track(request));
   tracked->name = source != nullptr ? "the closing READ" : "the closing SEND";
   ++completionsDue_;
   if (source == nullptr) {
-    const kp_sge connectQueue = landingOf(*peer_.end_).local().sge;
-    barrierReceive_ = TRY(peer_.postReceive({&connectQueue, 1}));
+    const kp_sge inbox = landingOf(*peer_.qp_).local().sge;
+    barrierReceive_ = TRY(peer_.postReceive({&inbox, 1}));
   }
-  TRY(end_->post({&request, 1}));
+  TRY(qp_->post({&request, 1}));
   return tracked;
 }
 
@@ -226,11 +225,11 @@ Status TestQp::finishStep(const Step& step) {
       if (earlier.sent->back()) TRY(expectStatus(*earlier.sent, KP_WC_SUCCESS));
     }
     TRY(expectStatus(*step.sent, KP_WC_SUCCESS));
-    TRY(expectRightFields(*step.sent, step.findWrongSendField(end_->device().quirks())));
+    TRY(expectFields(*step.sent, step.findWrongSendField(qp_->device().quirks())));
   }
   if (step.received != nullptr) {
     TRY(fixture_.awaitStatus(*step.received, KP_WC_SUCCESS));
-    TRY(expectRightFields(*step.received, step.findWrongReceiveField(end_->device().quirks())));
+    TRY(expectFields(*step.received, step.findWrongReceiveField(qp_->device().quirks())));
   }
   for (const Step& earlier : steps_) {
     if (&earlier == &step) break;
@@ -279,8 +278,8 @@ Status TestQp::awaitNotice(const Step& step, Refusal::Notice notice) {
     return expectFailure(*step.sent);
 
   // The READ is the last resort: siw may complete one twice if it is posted while the connection ends.
-  const auto ended = [&] { return end_->connection().peerLeft(); };
-  if (end_->endpoint().linger(ended, kRefusalPatience)) return {};
+  const auto ended = [&] { return connection().peerLeft(); };
+  if (qp_->endpoint().linger(ended, kRefusalPatience)) return {};
   const Result<TrackedWr*> read = postBarrier();
   if (!read) return read.error().symptom() == Symptom::postRefused ? Status() : Failure(read.error());
   TRY(fixture_.await(**read));
@@ -306,7 +305,7 @@ Status TestQp::runRefused(Violation violation, Place flawed) {
 }
 
 Result<bool> TestQp::idle() const {
-  const u64 completions = end_->connection().completions();
+  const u64 completions = connection().completions();
   if (completions > completionsDue_)
     return fail(Symptom::extraCompletion, "expected {} completions on the connection, found {}",
                 completionsDue_, completions);

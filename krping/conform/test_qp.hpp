@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One end of a case's connection: the memory that it registers, and the requests that it posts.
+// One QP of a case's pair: the memory that it registers, and the WRs that it posts.
 //
 //   TRY(requester.queue(KP_OP_READ, sink, source));
 //   TRY(requester.queue(KP_OP_WRITE, sink, target))->fenced();
@@ -25,11 +25,12 @@ class TestQp : Pinned {
   TestQp(Fixture& fixture, TestQp& peer, const char* memoryName)
       : fixture_(fixture), peer_(peer), memoryName_(memoryName) {}
 
-  void attach(LoopbackQp& end);
-  LoopbackQp& end() const { return *end_; }
+  void attach(LoopbackQp& qp);
+  LoopbackQp& qp() const { return *qp_; }
+  Connection& connection() const { return qp_->connection(); }
   TestQp& peer() const { return peer_; }
 
-  // New pages in a valid MR, with a margin behind it. Without `access` it has every right.
+  // New pages in a valid MR, with a margin behind it. Without `access` it has every flag.
   // On a device without MRs, the DMA keys stand in.
   Result<MrRange> registered(size_t length);
   Result<MrRange> registered(size_t length, u32 access, size_t offset = kMidPage);
@@ -37,7 +38,7 @@ class TestQp : Pinned {
   Result<MrRange> byDmaKey(size_t length);
   Result<ShadowBuffer*> shadow(size_t length, bool contiguous = false);
 
-  // The steps of a fast registration. With `base`, the range is for the peer alone: see MR::map().
+  // The steps of a fast registration. With `base`, the range is for the peer alone: see Mr::map().
   u64 freshBase();
   Result<Mr*> mr(size_t pages);
   Result<MrRange> map(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t length,
@@ -70,7 +71,7 @@ class TestQp : Pinned {
   Result<TrackedWr*> postReceive(const MrRange& buffer);
   Status postReceive(Step& peersStep);
   // A READ of one byte, or failing that a SEND: once it is back, the peer has acted on all that went before.
-  static Status prepareBarrier(LoopbackQp& end);
+  static Status prepareBarrier(LoopbackQp& qp);
   Status barrier();
 
   // Whether every completion that was due has come. An error if there were more.
@@ -85,7 +86,7 @@ class TestQp : Pinned {
   Fixture& fixture_;
   TestQp& peer_;
   const char* memoryName_;
-  LoopbackQp* end_ = nullptr;
+  LoopbackQp* qp_ = nullptr;
   const TrackedWr* barrierReceive_ = nullptr;
   u64 completionsDue_ = 0;
   List<Step> steps_;

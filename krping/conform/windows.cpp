@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// An MW opens only its own bytes, with its own rights, under its current key.
+// An MW opens only its own bytes, with its own access flags, under its current key.
 
 #include "krping/conform/fixture.hpp"
 
@@ -11,17 +11,17 @@ constexpr u32 kBindable = KP_ACCESS_LOCAL_WRITE | KP_ACCESS_MW_BIND;
 constexpr u32 kOpen = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ;
 constexpr u32 kLength = 8 * kWord;  // of an MW; its MR has as much again on each side
 
-// An MW of the responder's, over an MR that has no remote rights of its own.
-class Pane {
+// An MW of the responder's, over an MR that has no remote access of its own.
+class TestMw {
  public:
-  Pane(Fixture& test, u8 mwType) : type(mwType), test_(test) {}
+  TestMw(Fixture& test, u8 mwType) : type(mwType), test_(test) {}
 
   Status allocate(u32 mrAccess = kBindable) {
     if (!backendHas(KP_FEATURE_MW)) return unsupported("only user space can bind a memory window");
     TRY(checkMwSupport(test_.device(), type));
     mr = TRY(test_.responder.registered(3 * kLength, mrAccess));
     test_.doing().print("allocating a window of type {}", type);
-    mw_ = TRY(test_.responder.end().connection().allocateMw(type));
+    mw_ = TRY(test_.responder.connection().allocateMw(type));
     return {};
   }
 
@@ -53,89 +53,87 @@ class Pane {
   Mw* mw_ = nullptr;
 };
 
-Status canBeAllocated(Fixture& /*test*/, Pane& pane) { return pane.allocate(); }
+Status canBeAllocated(Fixture& /*test*/, TestMw& mw) { return mw.allocate(); }
 
-Status oneRightIsEnough(Fixture& test, Pane& pane) {
-  TRY(pane.allocate());
-  TRY(pane.bind(kLength, test.leastAccess() & ~KP_ACCESS_LOCAL_WRITE));
-  TRY(test.expectAllowed(pane.view.first(kWord)));
-  return test.expectAllowed(pane.view.last(kWord));
+Status oneFlagIsEnough(Fixture& test, TestMw& mw) {
+  TRY(mw.allocate());
+  TRY(mw.bind(kLength, test.leastAccess() & ~KP_ACCESS_LOCAL_WRITE));
+  TRY(test.expectAllowed(mw.view.first(kWord)));
+  return test.expectAllowed(mw.view.last(kWord));
 }
 
-// Not even if the MR has the right.
-Status otherRightsAreNotEnough(Fixture& test, Pane& pane) {
-  TRY(pane.allocate(kBindable | test.allAccess()));
-  TRY(pane.bind(kLength, test.otherAccess() & ~KP_ACCESS_LOCAL_WRITE));
-  return test.expectRefused(pane.view.first(kWord));
+// Not even if the MR has the flag.
+Status otherFlagsAreNotEnough(Fixture& test, TestMw& mw) {
+  TRY(mw.allocate(kBindable | test.allAccess()));
+  TRY(mw.bind(kLength, test.otherAccess() & ~KP_ACCESS_LOCAL_WRITE));
+  return test.expectRefused(mw.view.first(kWord));
 }
 
-Status mrStaysClosed(Fixture& test, Pane& pane) { return test.expectRefused(pane.mr.part(kLength, kLength)); }
+Status mrStaysClosed(Fixture& test, TestMw& mw) { return test.expectRefused(mw.mr.part(kLength, kLength)); }
 
-Status rebindingRetiresTheOldKey(Fixture& test, Pane& pane) {
-  const MrRange stale = pane.view;
-  if (pane.type == 2) TRY(pane.revoke());
-  TRY(pane.bind(kLength, kOpen));
-  TRY(test.expectAllowed(pane.view));
+Status rebindingRetiresTheOldKey(Fixture& test, TestMw& mw) {
+  const MrRange stale = mw.view;
+  if (mw.type == 2) TRY(mw.revoke());
+  TRY(mw.bind(kLength, kOpen));
+  TRY(test.expectAllowed(mw.view));
   return test.expectRefused(stale);
 }
 
-Status rebindingMovesIt(Fixture& test, Pane& pane) {
-  if (pane.type == 2) TRY(pane.revoke());
-  pane.mr = TRY(test.responder.registered(3 * kLength, kBindable));
-  TRY(pane.bind(0, kOpen));
-  return test.expectAllowed(pane.view);
+Status rebindingMovesIt(Fixture& test, TestMw& mw) {
+  if (mw.type == 2) TRY(mw.revoke());
+  mw.mr = TRY(test.responder.registered(3 * kLength, kBindable));
+  TRY(mw.bind(0, kOpen));
+  return test.expectAllowed(mw.view);
 }
 
-Status revokedKeyIsRefused(Fixture& test, Pane& pane) {
-  TRY(pane.revoke());
-  return test.expectRefused(pane.view);
+Status revokedKeyIsRefused(Fixture& test, TestMw& mw) {
+  TRY(mw.revoke());
+  return test.expectRefused(mw.view);
 }
 
 // Both stay inside the MR, so only the MW's own bounds can refuse them.
-Status byteBeforeIsRefused(Fixture& test, Pane& pane) {
-  return test.expectRefused(pane.view.part(-1, kWord));
+Status byteBeforeIsRefused(Fixture& test, TestMw& mw) { return test.expectRefused(mw.view.part(-1, kWord)); }
+
+Status byteAfterIsRefused(Fixture& test, TestMw& mw) {
+  return test.expectRefused(mw.view.part(kLength - kWord + 1, kWord));
 }
 
-Status byteAfterIsRefused(Fixture& test, Pane& pane) {
-  return test.expectRefused(pane.view.part(kLength - kWord + 1, kWord));
+Status cannotReachPastItsMr(Fixture& /*test*/, TestMw& mw) {
+  TRY(mw.allocate());
+  return mw.expectBindingRefused(2 * kLength + 1);
 }
 
-Status cannotReachPastItsMr(Fixture& /*test*/, Pane& pane) {
-  TRY(pane.allocate());
-  return pane.expectBindingRefused(2 * kLength + 1);
+Status mrMustAllowBinding(Fixture& /*test*/, TestMw& mw) {
+  TRY(mw.allocate(KP_ACCESS_LOCAL_WRITE));
+  return mw.expectBindingRefused(0);
 }
 
-Status mrMustAllowBinding(Fixture& /*test*/, Pane& pane) {
-  TRY(pane.allocate(KP_ACCESS_LOCAL_WRITE));
-  return pane.expectBindingRefused(0);
-}
-
-Status writingNeedsAWritableMr(Fixture& /*test*/, Pane& pane) {
-  TRY(pane.allocate(KP_ACCESS_MW_BIND));
-  return pane.expectBindingRefused(0);
+Status writingNeedsAWritableMr(Fixture& /*test*/, TestMw& mw) {
+  TRY(mw.allocate(KP_ACCESS_MW_BIND));
+  return mw.expectBindingRefused(0);
 }
 
 // Type 1 belongs to its PD, and type 2 to the QP that bound it.
-Status onAnotherConnection(Fixture& test, Pane& pane) {
+Status onAnotherConnection(Fixture& test, TestMw& mw) {
   TRY(test.connect());
-  return pane.type == 1 ? test.expectAllowed(pane.view) : test.expectRefused(pane.view);
+  return mw.type == 1 ? test.expectAllowed(mw.view) : test.expectRefused(mw.view);
 }
 
-Result<Step*> queueRevocationByPeer(Fixture& test, const Pane& pane) {
+Result<Step*> queueRevocationByPeer(Fixture& test, const TestMw& mw) {
   const auto [message, receive] = TRY(test.registered(kWord));
   Step* send = TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, receive));
-  send->request.rkey = pane.view.rkey;
+  send->request.rkey = mw.view.rkey;
   return send;
 }
 
-Status peerRevokesIt(Fixture& test, Pane& pane) {
-  TRY(queueRevocationByPeer(test, pane));
+Status peerRevokesIt(Fixture& test, TestMw& mw) {
+  TRY(queueRevocationByPeer(test, mw));
   TRY(test.requester.run());
-  return test.expectRefused(pane.view);
+  return test.expectRefused(mw.view);
 }
 
-Status peersRevocationIsFlagged(Fixture& test, Pane& pane) {
-  const Step* send = TRY(queueRevocationByPeer(test, pane));
+Status peersRevocationIsFlagged(Fixture& test, TestMw& mw) {
+  const Step* send = TRY(queueRevocationByPeer(test, mw));
   TRY(test.requester.post());
   TRY(test.await(*send->received));
   if ((send->received->wc.flags & KP_WC_WRONG_FLAG) != 0)
@@ -143,33 +141,33 @@ Status peersRevocationIsFlagged(Fixture& test, Pane& pane) {
   return test.requester.finish();
 }
 
-Status boundWindowCannotBeBound(Fixture& /*test*/, Pane& pane) {
-  TRY(pane.allocate());
-  TRY(pane.bind(0, kOpen));
-  return pane.expectBindingRefused(kLength);
+Status boundMwCannotBeBound(Fixture& /*test*/, TestMw& mw) {
+  TRY(mw.allocate());
+  TRY(mw.bind(0, kOpen));
+  return mw.expectBindingRefused(kLength);
 }
 
-template <Status (*body)(Fixture&, Pane&), u8 type>
+template <Status (*body)(Fixture&, TestMw&), u8 type>
 Status with(Fixture& test) {
-  Pane pane(test, type);
-  return body(test, pane);
+  TestMw mw(test, type);
+  return body(test, mw);
 }
 
 // The MW is bound to the middle of its MR, and has just been used.
-template <Status (*body)(Fixture&, Pane&), u8 type>
+template <Status (*body)(Fixture&, TestMw&), u8 type>
 Status withProven(Fixture& test) {
-  Pane pane(test, type);
-  TRY(pane.allocate());
-  TRY(pane.bind(kLength, kOpen));
-  TRY(test.expectAllowed(pane.view));
-  return body(test, pane);
+  TestMw mw(test, type);
+  TRY(mw.allocate());
+  TRY(mw.bind(kLength, kOpen));
+  TRY(test.expectAllowed(mw.view));
+  return body(test, mw);
 }
 
 template <u8 type>
 constexpr std::array kEitherType{
     Case{"allocate", with<canBeAllocated, type>},
-    Case{"one_right", with<oneRightIsEnough, type>, kByRkey},
-    Case{"other_rights", with<otherRightsAreNotEnough, type>, kByRkey},
+    Case{"one_right", with<oneFlagIsEnough, type>, kByRkey},
+    Case{"other_rights", with<otherFlagsAreNotEnough, type>, kByRkey},
     Case{"regions_key", withProven<mrStaysClosed, type>, kWrite},
     Case{"stale", withProven<rebindingRetiresTheOldKey, type>, kWrite | kRead},
     Case{"moved", withProven<rebindingMovesIt, type>, kWrite},
@@ -187,13 +185,13 @@ constexpr auto kType2Cases = [] {
   Case* more = std::ranges::copy(kEitherType<2>, cases.begin()).out;
   more[0] = {"send_with_inv", withProven<peerRevokesIt, 2>, kWrite};
   more[1] = {"send_with_inv_flag", withProven<peersRevocationIsFlagged, 2>, kWrite};
-  more[2] = {"bind_twice", with<boundWindowCannotBeBound, 2>};
+  more[2] = {"bind_twice", with<boundMwCannotBeBound, 2>};
   return cases;
 }();
 
 }  // namespace
 
-constinit const Family kWindowsType1{"windows.type1", kEitherType<1>};
-constinit const Family kWindowsType2{"windows.type2", kType2Cases};
+constinit const Family kMwType1{"windows.type1", kEitherType<1>};
+constinit const Family kMwType2{"windows.type2", kType2Cases};
 
 }  // namespace krping::conform

@@ -124,7 +124,7 @@ void Planner::addBarrier(Batch& batch, Queue queue) const {
   batch.add();
 }
 
-// Without an operation that invalidates, the MRs would keep their first rights for ever.
+// Without an operation that invalidates, the MRs would keep their first access flags for ever.
 Status Planner::retireOneMr() {
   return postsRegistrations_ ? renew(shadows_[random_.below(shadows_.size())]) : Status();
 }

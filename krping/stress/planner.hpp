@@ -68,7 +68,7 @@ class Planner : Pinned {
   bool layOut(Step& step, bool plain);
   u32 pickLength(const Step& step);
   u32 pickCount(const Step& step, Place place, u32 length);
-  bool addPiece(Step& step, Place place, u32 length, bool plain);
+  bool addSge(Step& step, Place place, u32 length, bool plain);
   std::optional<u32> pickOffset(const Step& step, Place place, const ShadowMr& shadow, u32 length);
   bool goesBackwards(const Step& step, const MrRange& range) const;
   bool claim(Step& step, Place place, const MrRange& range, bool keyed);

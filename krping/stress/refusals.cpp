@@ -99,7 +99,7 @@ bool Planner::layOutFlawed(Step& step) {
   return true;
 }
 
-// The place's last piece makes way for a flawed one.
+// The place's last SGE makes way for a flawed one.
 bool Planner::planBadAccess(Step& step) {
   if (!layOutFlawed(step)) return false;
   const Place place = step.flawed;
@@ -138,7 +138,8 @@ ShadowMr* Planner::pickVictim(const Step& step, u32 length) {
     if (shadow.unregistered || step.flaw == Flaw::unregisteredKey)
       return shadow.unregistered && step.flaw == Flaw::unregisteredKey;
     if (shadow.valid == (step.flaw == Flaw::deadKey)) return false;
-    return step.flaw == Flaw::noRight ? needed != 0 && (shadow.access & needed) == 0 : shadow.allows(needed);
+    return step.flaw == Flaw::missingAccess ? needed != 0 && (shadow.access & needed) == 0
+                                            : shadow.allows(needed);
   });
 }
 

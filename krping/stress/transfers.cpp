@@ -69,7 +69,7 @@ u32 Planner::pickCount(const Step& step, Place place, u32 length) {
   return std::min(between(1, std::max(most, 1U)), length);
 }
 
-// `plain` has no slack, and only MRs' keys. Its flawed place may have a second piece.
+// `plain` has no slack, and only MRs' keys. Its flawed place may have a second SGE.
 bool Planner::layOut(Step& step, bool plain) {
   for (const Place place : {step.verb().source, step.verb().sink}) {
     u32 length = step.length;
@@ -79,14 +79,14 @@ bool Planner::layOut(Step& step, bool plain) {
                                                                                       : 1);
     for (u32 left = std::max(count, plain ? 1U : 0U); left > 0; --left) {
       const u32 part = left == 1 ? length : between(1, std::min(length - (left - 1), 2 * length / left));
-      if (!addPiece(step, place, part, plain)) return false;
+      if (!addSge(step, place, part, plain)) return false;
       length -= part;
     }
   }
   return true;
 }
 
-bool Planner::addPiece(Step& step, Place place, u32 length, bool plain) {
+bool Planner::addSge(Step& step, Place place, u32 length, bool plain) {
   const u32 access = Use{step.opcode(), place}.access(device_);
   const auto usable = [&](const ShadowMr& shadow) {
     const bool settled =

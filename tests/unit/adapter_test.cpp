@@ -110,19 +110,19 @@ TEST_P(Legal, EveryWorkloadPassesOrNamesWhatTheDeviceLacks) {
   }
 }
 
-TEST(Ping, QuickOnesTakeTurnsWithRegionsThatWereMappedTogether) {
+TEST(Ping, QuickOnesTakeTurnsWithMrsThatWereMappedTogether) {
   for (const char* options : {"", "server_inv", "read_inv", "local_dma_lkey", "qps=3"}) {
     SCOPED_TRACE(options);
     const Imitation device(fake::adapterNamed("cxgb4"));
-    u64 regions = 0;
+    u64 mrs = 0;
     fabric.faults.onCall = [&](std::string_view call) {
-      regions += call == "kp_mr_allocate" ? 1 : 0;
+      mrs += call == "kp_mr_allocate" ? 1 : 0;
       return false;
     };
     passingPair(options, fmt::format("count=100,{}", options));
-    EXPECT_THAT(std::exchange(regions, 0), AnyOf(45U, 48U));
+    EXPECT_THAT(std::exchange(mrs, 0), AnyOf(45U, 48U));
     passingPair("", "count=100,validate");
-    EXPECT_EQ(regions, 3U);
+    EXPECT_EQ(mrs, 3U);
   }
 }
 
