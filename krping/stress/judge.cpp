@@ -46,13 +46,6 @@ Status missing(const Step& step, const TrackedWr& tracked, u64 timeout) {
 
 }  // namespace
 
-u32 completionsDue(const Batch& batch) {
-  u32 due = 0;
-  for (size_t index = 0; index < batch.size(); ++index)
-    due += (batch[index].has(KP_SEND_SIGNALED) ? 1 : 0) + (batch[index].takesReceive() ? 1 : 0);
-  return due;
-}
-
 Status judgeFailures(const Batch& batch, const Step*& culprit) {
   for (const bool flushes : {false, true})
     for (size_t index = 0; index < batch.size(); ++index) {

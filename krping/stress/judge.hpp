@@ -6,9 +6,7 @@
 
 namespace krping::stress {
 
-// How many completions a batch of valid steps gives.
-u32 completionsDue(const Batch& batch);
-// The first of them that has failed; a flush only if nothing explains it. If one has, it is the culprit's.
+// The first WC that has failed; a flush only if nothing explains it. If one has, it is the culprit's.
 Status judgeFailures(const Batch& batch, const Step*& culprit);
 // All their fields and their order. `timeout` is how long they have been waited for.
 Status judgeCompletions(const Batch& batch, const Quirks& quirks, u64 timeout, const Step*& culprit);

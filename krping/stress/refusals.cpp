@@ -18,10 +18,11 @@ Result<bool> Planner::planRefusal(Step& step, Queue queue) {
   for (u32 passed = 0; passed < kDeckSize && !repertoire_.deals(card_); ++passed) ++card_;
   if (!repertoire_.deals(card_)) return false;
   const Card card = cardAt(card_);
-  const bool swaps = card.opcode == KP_OP_FETCH_ADD && repertoire_.mayPost(KP_OP_COMPARE_SWAP) && oneIn(2);
-  const kp_opcode opcode = swaps ? KP_OP_COMPARE_SWAP : card.opcode;
+  const bool swaps =
+      card.use.opcode == KP_OP_FETCH_ADD && repertoire_.mayPost(KP_OP_COMPARE_SWAP) && oneIn(2);
+  const kp_opcode opcode = swaps ? KP_OP_COMPARE_SWAP : card.use.opcode;
   if (card.flaw == Flaw::unregisteredKey && postsRegistrations_) {
-    const u32 side = sideOf(card.place == Place::local ? queue : peerOf(queue));
+    const u32 side = sideOf(card.use.place == Place::local ? queue : peerOf(queue));
     if (ShadowMr* shadow = pickShadow(side, [](const ShadowMr& any) { return any.index != 0; }))
       TRY(renew(*shadow));
   }
@@ -32,7 +33,7 @@ Result<bool> Planner::planRefusal(Step& step, Queue queue) {
     step.begin(steps_ + 1, queue, opcode);
     step.flaw = card.flaw;
     step.violation = traitsOf(card.flaw).violation;
-    step.flawed = card.place;
+    step.flawed = card.use.place;
     planned = planFlaw(step);
   }
   if (planned || ++cardMisses_ == kPatience) {
@@ -156,7 +157,8 @@ bool Planner::planBadKeyChange(Step& step) {
 
   const ShadowMr& shadow = *step.subject;
   if (step.flaw == Flaw::dmaKeyInvalidation) step.request.rkey = shadow.device().info().local_dma_lkey;
-  if (step.flaw == Flaw::staleInvalidation) step.request.rkey = staleKey(shadow, shadow.mr.advert().rkey);
+  if (step.flaw == Flaw::staleLocalInv || step.flaw == Flaw::staleRemoteInv)
+    step.request.rkey = staleKey(shadow, shadow.mr.advert().rkey);
   return true;
 }
 

@@ -16,39 +16,28 @@ constexpr Use kUses[] = {
     {KP_OP_FETCH_ADD, Place::local},       {KP_OP_SEND, Place::receive},
 };
 
-struct OtherCard {
-  Card card;
-  const char* name;
-};
-
-constexpr OtherCard kOthers[] = {
-    {{Flaw::misaligned, Place::remote, KP_OP_FETCH_ADD}, "atomics.misaligned.fetch_add"},
-    {{Flaw::shortReceive, Place::receive, KP_OP_SEND}, "errors.too_long"},
-    {{Flaw::registeredTwice, Place::local, KP_OP_REG_MR}, "keys.register_twice.write"},
-    {{Flaw::registeredAbroad, Place::local, KP_OP_REG_MR}, "keys.register_other_domain"},
-    {{Flaw::registeredElsewhere, Place::local, KP_OP_REG_MR}, "keys.register_other_index"},
-    {{Flaw::staleInvalidation, Place::local, KP_OP_LOCAL_INV}, "invalidate.local_stale_key.write"},
-    {{Flaw::staleInvalidation, Place::receive, KP_OP_SEND_WITH_INV}, "invalidate.remote_stale_key.write"},
-    {{Flaw::dmaKeyInvalidation, Place::receive, KP_OP_SEND_WITH_INV}, "invalidate.remote_dma_lkey"},
-};
-
 constexpr u32 kAccessFlaws = static_cast<u32>(Flaw::pastEnd);
 constexpr u32 kAccessCards = kAccessFlaws * std::size(kUses);
 constexpr u32 kStride = 11;
-static_assert(kDeckSize == kAccessCards + std::size(kOthers) && std::gcd(kDeckSize, kStride) == 1);
+static_assert(kDeckSize == kAccessCards + static_cast<u32>(Flaw::dmaKeyInvalidation) - kAccessFlaws &&
+              std::gcd(kDeckSize, kStride) == 1);
 
-// A card without a flaw stands for the valid steps of its opcode.
-void printCard(const Card& card, TextWriter& out) {
-  out.append(kPrefix);
-  if (card.flaw == Flaw::none) return out.append(kOperationNames[card.opcode]);
-  for (const OtherCard& other : kOthers)
-    if (other.card.flaw == card.flaw && other.card.place == card.place) return out.append(other.name);
-
-  const Use use{card.opcode == KP_OP_COMPARE_SWAP ? KP_OP_FETCH_ADD : card.opcode, card.place};
-  out.print("{}.{}", traitsOf(card.flaw).caseName, use.name());
+Card unshuffled(u32 index) {
+  if (index < kAccessCards)
+    return {static_cast<Flaw>(1 + index / std::size(kUses)), kUses[index % std::size(kUses)]};
+  const auto flaw = static_cast<Flaw>(1 + kAccessFlaws + index - kAccessCards);
+  return {flaw, *traitsOf(flaw).use};
 }
 
-Card validCard(size_t opcode) { return {Flaw::none, Place::local, static_cast<kp_opcode>(opcode)}; }
+// A card without a flaw stands for the valid steps of its opcode.
+Card validCard(size_t opcode) { return {Flaw::none, {static_cast<kp_opcode>(opcode), Place::local}}; }
+
+void printCard(Card card, TextWriter& out) {
+  const FlawTraits& flaw = traitsOf(card.flaw);
+  out.print("{}{}", kPrefix, card.flaw == Flaw::none ? kOperationNames[card.use.opcode] : flaw.caseName);
+  if (card.use.opcode == KP_OP_COMPARE_SWAP) card.use.opcode = KP_OP_FETCH_ADD;
+  if (card.flaw != Flaw::none && !flaw.use) out.print(".{}", card.use.name());
+}
 
 Status checkOps(std::string_view list) {
   while (!list.empty()) {
@@ -73,15 +62,10 @@ bool canHave(Flaw flaw, const Device& device) {
 
 }  // namespace
 
-Card cardAt(u32 turn) {
-  const u32 index = turn % kDeckSize * kStride % kDeckSize;
-  if (index >= kAccessCards) return kOthers[index - kAccessCards].card;
-  const Use& use = kUses[index % std::size(kUses)];
-  return {static_cast<Flaw>(1 + index / std::size(kUses)), use.place, use.opcode};
-}
+Card cardAt(u32 turn) { return unshuffled(turn % kDeckSize * kStride % kDeckSize); }
 
 void printName(const Step& step, TextWriter& out) {
-  printCard(Card{step.flaw, step.flawed, step.opcode()}, out);
+  printCard({step.flaw, {step.opcode(), step.flawed}}, out);
 }
 
 Status Repertoire::choose(const Config& config, const Device& device) {
@@ -93,7 +77,7 @@ Status Repertoire::choose(const Config& config, const Device& device) {
     printCard(card, name);
     const bool warned = expectations.skip(name.view()) != nullptr ||
                         (card.flaw != Flaw::none && expectations.warnsOf(name.view().substr(kPrefix.size())));
-    return postable_[card.opcode] && selection.chooses(name.view()) &&
+    return postable_[card.use.opcode] && selection.chooses(name.view()) &&
            (!warned || selection.names(name.view()));
   };
 
@@ -102,7 +86,7 @@ Status Repertoire::choose(const Config& config, const Device& device) {
     const bool closesKey =
         opcode == KP_OP_SEND_WITH_INV || opcode == KP_OP_READ_WITH_INV || opcode == KP_OP_LOCAL_INV;
     postable_[opcode] = (ops.empty() || matchesAny(ops, kOperationNames[opcode])) &&
-                        device.offers(card.opcode) && (!closesKey || backendHas(KP_FEATURE_FAST_REG));
+                        device.offers(card.use.opcode) && (!closesKey || backendHas(KP_FEATURE_FAST_REG));
     operations_[opcode] = wanted(card);
   }
   for (u32 turn = 0; turn < kDeckSize; ++turn)
@@ -130,8 +114,5 @@ void krping::forEachStressCase(FunctionRef<void(std::string_view name)> visit) {
     visit(name.view());
   };
   for (size_t opcode = 0; opcode < kOperationNames.size(); ++opcode) visitCard(stress::validCard(opcode));
-  for (size_t flaw = 1; flaw <= stress::kAccessFlaws; ++flaw)
-    for (const model::Use& use : stress::kUses)
-      visitCard({static_cast<stress::Flaw>(flaw), use.place, use.opcode});
-  for (const stress::OtherCard& other : stress::kOthers) visitCard(other.card);
+  for (u32 index = 0; index < stress::kDeckSize; ++index) visitCard(stress::unshuffled(index));
 }

@@ -13,8 +13,7 @@ using StepName = FixedText<64>;
 // One kind of step that must be refused.
 struct Card {
   Flaw flaw;
-  Place place;
-  kp_opcode opcode;
+  Use use;
 };
 
 // A refusal costs a connection, so they are dealt from a deck: each kind comes up once before any comes

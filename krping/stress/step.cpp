@@ -15,8 +15,12 @@ void describeRange(const MrRange& range, TextWriter& out) {
 
 const FlawTraits& traitsOf(Flaw flaw) {
   using enum Violation;
+  using enum Place;
+  constexpr Use kRegMr{KP_OP_REG_MR, local};
+  constexpr Use kLocalInv{KP_OP_LOCAL_INV, local};
+  constexpr Use kRemoteInv{KP_OP_SEND_WITH_INV, receive};
   static constexpr FlawTraits kFlaws[] = {
-      {none, ""},
+      {none, "", ""},
       {protection, "a key that was never registered", "keys.unregistered"},
       {protection, "an invalidated key", "invalidate.local"},
       {protection, "a key with the wrong low byte", "keys.stale"},
@@ -24,13 +28,14 @@ const FlawTraits& traitsOf(Flaw flaw) {
       {protection, "a key without the right", "rights.missing"},
       {outOfBounds, "a start before the region's", "bounds.before_start"},
       {outOfBounds, "an end past the region's", "bounds.past_end"},
-      {misaligned, "a misaligned address"},
-      {shortReceive, "a receive that is too short"},
-      {keyChange, "a region that is valid already"},
-      {keyChange, "another protection domain's region"},
-      {keyChange, "a key with another index"},
-      {keyChange, "a key that it may not invalidate"},
-      {keyChange, "the local DMA lkey"},
+      {misaligned, "a misaligned address", "atomics.misaligned.fetch_add", Use{KP_OP_FETCH_ADD, remote}},
+      {shortReceive, "a receive that is too short", "errors.too_long", Use{KP_OP_SEND, receive}},
+      {keyChange, "a region that is valid already", "keys.register_twice.write", kRegMr},
+      {keyChange, "another protection domain's region", "keys.register_other_domain", kRegMr},
+      {keyChange, "a key with another index", "keys.register_other_index", kRegMr},
+      {keyChange, "a key that it may not invalidate", "invalidate.local_stale_key.write", kLocalInv},
+      {keyChange, "a key that it may not invalidate", "invalidate.remote_stale_key.write", kRemoteInv},
+      {keyChange, "the local DMA lkey", "invalidate.remote_dma_lkey", kRemoteInv},
   };
   return kFlaws[static_cast<size_t>(flaw)];
 }
@@ -110,7 +115,7 @@ void Step::describe(TextWriter& out) const {
   if (has(KP_SEND_INLINE)) out.append(" inline");
   if (lateReceive) out.append(" before its receive");
   if (flaw != Flaw::none) out.print(" with {}", traitsOf(flaw).words);
-  if (traitsOf(flaw).caseName != nullptr) out.print(" ({})", kPlaceNames[static_cast<size_t>(flawed)]);
+  if (flaw != Flaw::none && !traitsOf(flaw).use) out.print(" ({})", kPlaceNames[static_cast<size_t>(flawed)]);
   if (sent->back()) out.print(": {}", kp_status_name(sent->wc.status));
   if (received->back()) out.print(", received: {}", kp_status_name(received->wc.status));
 }

@@ -63,14 +63,16 @@ enum class Flaw : u8 {
   registeredTwice,
   registeredAbroad,
   registeredElsewhere,
-  staleInvalidation,
+  staleLocalInv,
+  staleRemoteInv,
   dmaKeyInvalidation,
 };
 
 struct FlawTraits {
   Violation violation;
   const char* words;
-  const char* caseName = nullptr;  // if it is tried with every Use
+  const char* caseName;
+  std::optional<Use> use;  // without one it is tried with several, and their names are appended
 };
 
 const FlawTraits& traitsOf(Flaw flaw);

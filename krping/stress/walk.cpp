@@ -190,13 +190,6 @@ class Walk : Pinned {
     }
   }
 
-  // A driver that can see the flaw may refuse the step at once.
-  bool refusedAtThePost(const Step& step, const Status& posted) const {
-    if (!isRefusedPost(posted) || culprit_ != &step) return false;
-    const Refusal refusal(step, device().info());
-    return refusedReceive_ ? refusal.receiveMayFailAtThePost : refusal.sendMayFailAtThePost;
-  }
-
   Status performFlawed() {
     Step& step = batch_[0];
     Connection& ours = connectionOf(step.queue);
@@ -204,9 +197,12 @@ class Walk : Pinned {
     ours.expectErrors();
     theirs.expectErrors();
     const Status posted = post();
-    step.refusedAtThePost = refusedAtThePost(step, posted);
+    const Refusal refusal(step, device().info());
+    step.refusedAtThePost =
+        isRefusedPost(posted) && culprit_ == &step &&
+        (refusedReceive_ ? refusal.receiveMayFailAtThePost : refusal.sendMayFailAtThePost);
     culprit_ = &step;
-    if (!step.refusedAtThePost) TRY(posted ? awaitRefusal(step, ours) : posted);
+    if (!step.refusedAtThePost) TRY(posted ? awaitRefusal(step, refusal, ours) : posted);
     TRY(ours.health());
     TRY(theirs.health());
 
@@ -219,8 +215,7 @@ class Walk : Pinned {
     return connect(pair);
   }
 
-  Status awaitRefusal(const Step& step, const Connection& ours) {
-    const Refusal refusal(step, device().info());
+  Status awaitRefusal(const Step& step, const Refusal& refusal, const Connection& ours) {
     TRY(loopback_.await("outcome of a step that must be refused",
                         [&] { return hasOutcome(batch_, refusal, device().iwarp() && ours.peerLeft()); }));
     const bool mustFlush = !device().iwarp() && step.sent->back() && step.sent->wc.status != KP_WC_SUCCESS;
@@ -234,7 +229,9 @@ class Walk : Pinned {
 
   Status post() {
     // Any completion of a flawed step may settle it.
-    due_ = batch_[0].flaw == Flaw::none ? static_cast<int>(completionsDue(batch_)) : 0;
+    due_ = 0;
+    for (size_t index = 0; index < batch_.size() && batch_[0].flaw == Flaw::none; ++index)
+      due_ += (batch_[index].has(KP_SEND_SIGNALED) ? 1 : 0) + (batch_[index].takesReceive() ? 1 : 0);
     troubled_ = refusedReceive_ = false;
     if (!batch_[0].lateReceive) TRY(postReceives());
     TRY(postSends());

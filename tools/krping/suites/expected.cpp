@@ -59,7 +59,15 @@ std::string Expected::reasonToSkip(const std::string& name) const {
 
 void Expected::judge(const std::string& name, Verdict& verdict, bool strict) const {
   if (verdict.outcome() == "fail") return judgeFailure(name, verdict);
-  if (verdict.outcome() == "pass") judgePass(name, verdict, strict);
+  const Ruling ruling = Ruling::onPass(ends_, name, strict);
+  if (verdict.outcome() != "pass" || ruling.kind == Ruling::pass) return;
+  verdict.reason = textOf(ruling);
+  if (ruling.kind == Ruling::strictXpass) {
+    verdict.result = "fail";
+    verdict.code = nameOf(Symptom::passed);
+  } else {
+    verdict.expected = "xpass";
+  }
 }
 
 Verdict Expected::verdictOfSolo(const std::string& name, const Report& report, bool strict) const {
@@ -83,18 +91,6 @@ void Expected::judgeFailure(const std::string& name, Verdict& verdict) const {
   verdict.symptom = std::exchange(verdict.reason, firstExcuse);
   verdict.result = "pass";
   verdict.expected = "xfail";
-}
-
-void Expected::judgePass(const std::string& name, Verdict& verdict, bool strict) const {
-  const Ruling ruling = Ruling::onPass(ends_, name, strict);
-  if (ruling.kind == Ruling::pass) return;
-  verdict.reason = textOf(ruling);
-  if (ruling.kind == Ruling::strictXpass) {
-    verdict.result = "fail";
-    verdict.code = nameOf(Symptom::passed);
-  } else {
-    verdict.expected = "xpass";
-  }
 }
 
 Strings lessonsOf(const Report& conform) {

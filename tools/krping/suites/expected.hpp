@@ -37,7 +37,6 @@ class Expected : Pinned {
 
  private:
   void judgeFailure(const std::string& name, Verdict& verdict) const;
-  void judgePass(const std::string& name, Verdict& verdict, bool strict) const;
 
   std::string rows_;
   std::vector<expect::Expectations> ends_;
