@@ -62,7 +62,7 @@ void note(kp_device& device, const ibv_async_event& event) {
   }
 }
 
-void serve(void*) {
+void serveEvents(void*) {
   for (epoll_event ready{};;) {
     if (epoll_wait(watched.poller, &ready, 1, -1) != 1) continue;
     auto* device = static_cast<kp_device*>(ready.data.ptr);
@@ -78,7 +78,7 @@ void serve(void*) {
 int startServing() {
   if ((watched.poller = epoll_create1(EPOLL_CLOEXEC)) < 0) return lastError();
   kp_thread* thread = nullptr;
-  const int result = kp_thread_start("krping-events", serve, nullptr, &thread);
+  const int result = kp_thread_start("krping-events", serveEvents, nullptr, &thread);
   if (result == 0)
     kp_thread_detach(thread);
   else

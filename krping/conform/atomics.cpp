@@ -65,7 +65,7 @@ Status misaligned(Fixture& test) {
   return test.expectRefused(memory.part(4, kWord), Violation::misaligned);
 }
 
-constexpr Case kCases[] = {
+constexpr Case kAtomicsCases[] = {
     {"carries", carries, kFetchAdd},
     {"equal", swapsWhenEqual, kCompareSwap},
     {"unequal", keepsWhenAnyBitDiffers, kCompareSwap},
@@ -76,6 +76,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kAtomicOperations{"atomics", kCases};
+constinit const Family kAtomicOperations{"atomics", kAtomicsCases};
 
 }  // namespace krping::conform

@@ -77,7 +77,7 @@ Status rangeDoesNotWrap(Fixture& test) {
   return test.expectRefused(memory.namedAs(u64{0} - kWord));
 }
 
-constexpr Case kCases[] = {
+constexpr Case kBoundsCases[] = {
     {"edges", bothEdgesAreInside, kTransfers | kSource | kSink},
     {"before_start", oneByteBeforeTheStart, kByRkey | kByLkey},
     {"past_end", oneBytePastTheEnd, kByRkey | kByLkey | kWriteImm},
@@ -93,6 +93,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kBounds{"bounds", kCases, kMrs};
+constinit const Family kBounds{"bounds", kBoundsCases, kMrs};
 
 }  // namespace krping::conform

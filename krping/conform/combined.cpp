@@ -37,13 +37,13 @@ Status fencesBothWays(Fixture& test) {
   return {};
 }
 
-constexpr Case kCases[] = {
+constexpr Case kCombinedCases[] = {
     {"inline_invalidation", inlineInvalidation, 0, kFastReg},
     {"fences_both_ways", fencesBothWays},
 };
 
 }  // namespace
 
-constinit const Family kCombined{"combined", kCases};
+constinit const Family kCombined{"combined", kCombinedCases};
 
 }  // namespace krping::conform

@@ -92,7 +92,7 @@ Status reapedBy(Fixture& test) {
   return {};
 }
 
-constexpr Case kCases[] = {
+constexpr Case kCompletionsCases[] = {
     {"unsignalled", onlySignalledComplete, kTransfers | kImmediates | kAtomics},
     {"unsignalled_keys", unsignalledKeyRequests, kWrite, kFastReg},
     {"other_flags", otherFlags, kSend},
@@ -105,6 +105,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kCompletions{"completions", kCases};
+constinit const Family kCompletions{"completions", kCompletionsCases};
 
 }  // namespace krping::conform

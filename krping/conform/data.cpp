@@ -131,7 +131,7 @@ Status byDmaKey(Fixture& test) {
   return test.expectAllowed(memory.last(1));
 }
 
-constexpr Case kCases[] = {
+constexpr Case kDataCases[] = {
     {"short", shortLengths, kTransfers | kImmediates},
     {"mtu_edges", mtuEdges, kTransfers | kImmediates},
     {"powers_of_two", powersOfTwo, kTransfers},
@@ -150,6 +150,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kData{"data", kCases};
+constinit const Family kData{"data", kDataCases};
 
 }  // namespace krping::conform

@@ -88,7 +88,7 @@ Status manyMrs(Fixture& test) {
   return {};
 }
 
-constexpr Case kCases[] = {
+constexpr Case kEnduranceCases[] = {
     {"transfers", manyTransfers, kTransfers | kImmediates | kFetchAdd},
     {"two_packets", manyLongTransfers, kTransfers},
     {"wakeups", everyCompletionWakes, kRead | kSend},
@@ -98,6 +98,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kEndurance{"endurance", kCases};
+constinit const Family kEndurance{"endurance", kEnduranceCases};
 
 }  // namespace krping::conform

@@ -275,7 +275,7 @@ Status tooManySgesAreRefused(Fixture& test) {
               list.size());
 }
 
-constexpr Case kCases[] = {
+constexpr Case kErrorsCases[] = {
     {"query_state", stateIsReported},
     {"flush_receives", receivesAreFlushed},
     {"flush_requests", requestsAreFlushed, 0, kInfiniBand},
@@ -296,6 +296,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kErrors{"errors", kCases};
+constinit const Family kErrors{"errors", kErrorsCases};
 
 }  // namespace krping::conform

@@ -155,7 +155,7 @@ Status dmaKeyCannotBeClosed(Fixture& test) {
   return expectCannotClose(test, Way::remote, test.responder.qp().device().info().local_dma_lkey);
 }
 
-constexpr Case kCases[] = {
+constexpr Case kInvalidateCases[] = {
     {"local_spares_others", sparesOtherMrs<Way::local>, kWrite, kFastReg},
     {"remote_spares_others", sparesOtherMrs<Way::remote>, kWrite, kFastReg},
     {"remote_any_length", remoteAtAnyLength, 0, kFastReg},
@@ -181,6 +181,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kInvalidation{"invalidate", kCases};
+constinit const Family kInvalidation{"invalidate", kInvalidateCases};
 
 }  // namespace krping::conform

@@ -136,7 +136,7 @@ Status indexCannotBeChosen(Fixture& test) {
   return test.requester.runRefused(Violation::keyChange);
 }
 
-constexpr Case kCases[] = {
+constexpr Case kKeysCases[] = {
     {"wrap", everyTagOpens, 0, kFastReg},
     {"edge_tags", edgeTagsOpenRemotely, kWrite | kRead, kFastReg},
     {"same_again", sameKeyAgain, kWrite, kFastReg},
@@ -158,6 +158,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kKeys{"keys", kCases, kMrs};
+constinit const Family kKeys{"keys", kKeysCases, kMrs};
 
 }  // namespace krping::conform

@@ -133,7 +133,7 @@ Status everyAccessIsChecked(Fixture& test) {
   return refusedForSecondSge(test, good, TRY(test.owner().registered(kWord, test.otherAccess())));
 }
 
-constexpr Case kCases[] = {
+constexpr Case kSgeCases[] = {
     {"uneven", unevenPieces, kByLkey},
     {"packet_edges", piecesEndWithPackets, kByLkey},
     {"empty_pieces", emptyPieces, kSend | kSink, kMrs},
@@ -148,6 +148,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kLists{"sge", kCases};
+constinit const Family kLists{"sge", kSgeCases};
 
 }  // namespace krping::conform

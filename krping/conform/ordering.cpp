@@ -116,7 +116,7 @@ Status readsBeyondTheirDepth(Fixture& test) {
   return {};
 }
 
-constexpr Case kCases[] = {
+constexpr Case kOrderCases[] = {
     {"last_write_wins", lastWriteWins},
     {"after_write", seesEarlierWrite, kRead | kFetchAdd},
     {"data_before_notice", receiveFollowsWrite, kSend | kWriteImm},
@@ -131,6 +131,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kOrdering{"order", kCases};
+constinit const Family kOrdering{"order", kOrderCases};
 
 }  // namespace krping::conform

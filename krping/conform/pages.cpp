@@ -178,7 +178,7 @@ Status listTooLong(Fixture& test) {
               *entries, bytes);
 }
 
-constexpr Case kCases[] = {
+constexpr Case kPagesCases[] = {
     {"offsets", offsetsAndLengths, kWrite | kRead | kSource},
     {"edges", acrossEachEdge, kTransfers | kSource | kSink},
     {"many", manyPages, kWrite | kRead},
@@ -196,6 +196,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kPages{"pages", kCases, kMrs};
+constinit const Family kPages{"pages", kPagesCases, kMrs};
 
 }  // namespace krping::conform

@@ -93,7 +93,7 @@ Status endsTheConnection(Fixture& test) {
   return test.requester.runRefused(Violation::noReceive, Place::receive);
 }
 
-constexpr Case kCases[] = {
+constexpr Case kRnrCases[] = {
     {"waits", waitsForItsReceive, kSend | kWriteImm, kInfiniBand},
     {"inline", inlineDataWaits, kSend, kInfiniBand},
     {"neighbours", neighboursHappenOnce, kByRkey, kInfiniBand},
@@ -107,6 +107,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kReceiverNotReady{"rnr", kCases};
+constinit const Family kReceiverNotReady{"rnr", kRnrCases};
 
 }  // namespace krping::conform

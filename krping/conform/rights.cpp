@@ -51,7 +51,7 @@ Status flagsBelongToTheMrNotThePage(Fixture& test) {
       TRY(test.owner().registered(*open.shadow, open.offset, kWord, test.otherAccess())));
 }
 
-constexpr Case kCases[] = {
+constexpr Case kRightsCases[] = {
     {"least", ownFlagIsEnough, kNeedAFlag | kSendImm | kSource},
     {"gained", newFlagsApply, kByRkey | kSend | kSink, kFastReg},
     {"missing", otherFlagsAreNot, kNeedAFlag},
@@ -65,6 +65,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kAccessFlags{"rights", kCases, kMrs};
+constinit const Family kAccessFlags{"rights", kRightsCases, kMrs};
 
 }  // namespace krping::conform

@@ -78,7 +78,7 @@ Status checksKeys(Fixture& test) {
   return test.expectRefused(buffer.withKeyBitsFlipped(1));
 }
 
-constexpr Case kCases[] = {
+constexpr Case kSrqCases[] = {
     {"in_order", servesBothInOrder, kSend | kWriteImm, kSharedReceives},
     {"outlives_connection", outlivesAConnection, kSend, kSharedReceives},
     {"empty", emptyQueueMakesSenderWait, kSend, kSharedReceives | kInfiniBand},
@@ -87,6 +87,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-constinit const Family kSharedQueue{"srq", kCases};
+constinit const Family kSharedQueue{"srq", kSrqCases};
 
 }  // namespace krping::conform

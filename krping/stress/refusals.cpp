@@ -6,7 +6,7 @@
 namespace krping::stress {
 namespace {
 
-constexpr u32 kAttempts = 8;
+constexpr u32 kRefusalAttempts = 8;
 // A refusal that the MRs do not allow for waits so many turns.
 constexpr u32 kPatience = 3;
 // One packet at any MTU, so that nothing moves before the flaw is met.
@@ -28,7 +28,7 @@ Result<bool> Planner::planRefusal(Step& step, Queue queue) {
   }
 
   bool planned = false;
-  for (u32 attempt = 0; attempt < kAttempts && !planned; ++attempt) {
+  for (u32 attempt = 0; attempt < kRefusalAttempts && !planned; ++attempt) {
     touchCount_ = 0;
     step.begin(steps_ + 1, queue, opcode);
     step.flaw = card.flaw;

@@ -11,7 +11,7 @@ namespace {
 
 auto& channels = *new std::map<const ibv_context*, Channel<ibv_async_event>>;
 auto& unacknowledged = *new std::multiset<const void*>;
-auto& acknowledged = *new std::condition_variable_any;
+auto& eventAcknowledged = *new std::condition_variable_any;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ void krping::mlx5::raiseEvent(ibv_context* context, const ibv_async_event& event
 void krping::mlx5::retireEvents(ibv_context* context, const void* object) {
   std::erase_if(channels.at(context).items,
                 [&](const ibv_async_event& event) { return event.element.qp == object; });
-  acknowledged.wait(Locked::mutex, [&] { return !unacknowledged.contains(object); });
+  eventAcknowledged.wait(Locked::mutex, [&] { return !unacknowledged.contains(object); });
 }
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
@@ -41,7 +41,7 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
 void ibv_ack_async_event(ibv_async_event* event) {
   const Locked locked;
   unacknowledged.erase(unacknowledged.find(event->element.qp));
-  acknowledged.notify_all();
+  eventAcknowledged.notify_all();
 }
 
 bool krping::mlx5::eventsAreNoted() {

@@ -8,7 +8,7 @@
 namespace krping::test {
 namespace {
 
-constexpr uint32_t kSize = 64;
+constexpr uint32_t kPingSize = 64;
 
 class LyingServer : public SystemTest {
  protected:
@@ -114,8 +114,8 @@ class LyingClient : public SystemTest {
 
   // Half a ping: the first advert is the source, and the second the sink.
   static void offer(RpingPeer& peer) {
-    std::ranges::fill(peer.data().first(kSize - 1), 'x');
-    peer.send(peer.advert(kSize));
+    std::ranges::fill(peer.data().first(kPingSize - 1), 'x');
+    peer.send(peer.advert(kPingSize));
     peer.receive();
   }
 };
@@ -150,12 +150,12 @@ TEST_F(LyingClient, AdvertisesMoreThanTheServersSize) {
 }
 
 TEST_F(LyingClient, SendsAShortMessage) {
-  EXPECT_THAT(against([](RpingPeer& peer) { peer.send(peer.advert(kSize), 15); }), Failed(EPROTO, "15"));
+  EXPECT_THAT(against([](RpingPeer& peer) { peer.send(peer.advert(kPingSize), 15); }), Failed(EPROTO, "15"));
 }
 
 TEST_F(LyingClient, AdvertisesAWrongKey) {
   const Outcome outcome = against([](RpingPeer& peer) {
-    Advert source = peer.advert(kSize);
+    Advert source = peer.advert(kPingSize);
     source.key ^= 0x100000;
     peer.send(source);
   });

@@ -12,14 +12,14 @@ namespace {
 
 using testing::HasSubstr;
 
-struct Case {
+struct CommandCase {
   std::string command;
   int error;
   std::string expected;  // settings if it is accepted, else words of the reason
 };
 
-void expectAll(std::span<const Case> cases, const std::string& prefix = "") {
-  for (const Case& test : cases) {
+void expectAll(std::span<const CommandCase> cases, const std::string& prefix = "") {
+  for (const CommandCase& test : cases) {
     SCOPED_TRACE(test.command);
     const Parsed parsed(prefix + test.command);
     EXPECT_EQ(parsed.error, test.error) << parsed.reason;
@@ -37,7 +37,7 @@ void expectAll(std::span<const Case> cases, const std::string& prefix = "") {
 const std::string kClient = "client,addr=192.0.2.1,";
 
 TEST(Command, LinesFromUsersScripts) {
-  const Case cases[] = {
+  const CommandCase cases[] = {
       {"client,addr=192.0.2.1,port=9999,count=100\n", 0,
        "port=9999 count=100 size=64 test=ping mem_mode=reg"},
       {"client,addr=192.0.2.1,count=25", 0, "count=25 port=7174"},
@@ -81,7 +81,7 @@ TEST(Command, LinesFromUsersScripts) {
 }
 
 TEST(Command, NumbersAreExactOrRefused) {
-  const Case cases[] = {
+  const CommandCase cases[] = {
       {"count=4294967296", 0, "count=4294967296"},
       {"count=9223372036854775807", 0, "count=9223372036854775807"},
       {"count=9223372036854775808", EINVAL, "count 9223372036854775807"},
@@ -113,7 +113,7 @@ TEST(Command, NumbersAreExactOrRefused) {
 }
 
 TEST(Command, Addresses) {
-  const Case cases[] = {
+  const CommandCase cases[] = {
       {"addr=192.0.2.010", EINVAL, "addr leading"},
       {"addr=::ffff:0192.0.2.1", EINVAL, "addr leading"},
       {"addr=2001:0db8::0001", 0, "addr=2001:db8::1"},
@@ -133,7 +133,7 @@ TEST(Command, Addresses) {
 
 TEST(Command, TextAsItIsSaved) {
   using namespace std::string_literals;
-  const Case cases[] = {
+  const CommandCase cases[] = {
       {"\xef\xbb\xbfserver,port=9\r\n", 0, "role=server port=9"},
       {"server,port=9\n\0"s, 0, "port=9"},
       {",,server,\n  port=9,\n", 0, "port=9"},
@@ -152,7 +152,7 @@ TEST(Command, TextAsItIsSaved) {
 }
 
 TEST(Command, DefaultsFollowTheTest) {
-  const Case cases[] = {
+  const CommandCase cases[] = {
       {"", 0, "count=0 txdepth=64 mem_mode=reg delay=0s"},
       {"wlat", 0, "count=1000 mem_mode=mr"},
       {"bw", 0, "count=5000 txdepth=128"},
@@ -168,7 +168,7 @@ TEST(Command, DefaultsFollowTheTest) {
 }
 
 TEST(Command, Contradictions) {
-  const Case cases[] = {
+  const CommandCase cases[] = {
       {"persistent", EINVAL, "persistent"},
       {"conform", EINVAL, "conform client"},
       {"fr=1,bw", EINVAL, "fr bw"},

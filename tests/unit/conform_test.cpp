@@ -8,10 +8,10 @@ namespace {
 using Conform = OnBothFabrics;
 INSTANTIATE_TEST_SUITE_P(, Conform, kFabrics, fabricName);
 
-std::string conform(const std::string& only = "*") { return "conform,addr=192.0.2.1,only=" + only; }
+std::string conformOnly(const std::string& only = "*") { return "conform,addr=192.0.2.1,only=" + only; }
 
 TEST_P(Conform, ASoundDevicePassesWithoutExcuses) {
-  const Outcome outcome = run(conform());
+  const Outcome outcome = run(conformOnly());
   EXPECT_THAT(outcome, AllOf(Passed(), Reports("failed", "0"), Reports("expected_failures", "0")));
   EXPECT_GT(outcome.number("passed"), 200U);
 
@@ -25,7 +25,7 @@ TEST_P(Conform, ASoundDevicePassesWithoutExcuses) {
 
 TEST_P(Conform, AFailureSaysWhatWasDoneExpectedAndFound) {
   onNthTransfer(1, KP_OP_READ, 4097, [](fake::Transfer& transfer) { transfer.placed = 4096; });
-  const Outcome outcome = run(conform("data.mtu_edges") + ",seed=1");
+  const Outcome outcome = run(conformOnly("data.mtu_edges") + ",seed=1");
   EXPECT_THAT(outcome,
               AllOf(Failed(EIO, "data.mtu_edges.read: READ of 4097 bytes"), Reports("failed", "1"),
                     Failed(EIO, "data mismatch in the requester's memory, page 1 offset 0: expected 0x")));
@@ -34,7 +34,7 @@ TEST_P(Conform, AFailureSaysWhatWasDoneExpectedAndFound) {
 
 TEST_P(Conform, AFaultyDriverIsSparedTheCasesThatCouldCrashIt) {
   onNthTransfer(1, KP_OP_WRITE, 62, [](fake::Transfer& transfer) { transfer.placed = 0; });
-  const Outcome outcome = run(conform("bounds"));
+  const Outcome outcome = run(conformOnly("bounds"));
   EXPECT_THAT(outcome, Failed(EIO, "bounds.edges.write"));
   EXPECT_THAT(outcome.report, HasSubstr(" bounds.wrap.write # SKIP it could crash"));
 }
@@ -43,7 +43,7 @@ TEST_P(Conform, LostCompletionsFailThreeCasesAndEndTheRun) {
   fabric.faults.onCompletion = [](kp_wc& wc) {
     return wc.status != KP_WC_SUCCESS || wc.opcode != KP_OP_RECV;
   };
-  const Outcome outcome = run(conform("data"));
+  const Outcome outcome = run(conformOnly("data"));
   EXPECT_THAT(outcome, AllOf(Failed(EIO, "data.short.send: SEND of 1 bytes"), Reports("failed", "3"),
                              Failed(EIO, "no receive completion within 10s")));
   EXPECT_THAT(outcome.report, HasSubstr("\nBail out! the driver has stalled in 3 cases\n"));
@@ -51,7 +51,7 @@ TEST_P(Conform, LostCompletionsFailThreeCasesAndEndTheRun) {
 
 TEST_P(Conform, ADriverThatNeverFlushesFailsOneCaseAndEndsTheRun) {
   fabric.faults.neverFlush = true;
-  const Outcome outcome = run(conform("completions"));
+  const Outcome outcome = run(conformOnly("completions"));
   EXPECT_THAT(outcome, AllOf(Failed(ETIMEDOUT, "did not flush"), Reports("failed", "1")));
   EXPECT_THAT(outcome.report, HasSubstr("\nBail out! "));
   fabric.recover();
@@ -63,7 +63,7 @@ TEST_P(Conform, AnExcuseCoversOneDriverAndOneSymptom) {
       if (wc.status == KP_WC_LOC_PROT_ERR) wc.status = status;
       return true;
     };
-    return run(conform("errors.lkey_status.source"));
+    return run(conformOnly("errors.lkey_status.source"));
   };
   EXPECT_THAT(reportAs(KP_WC_LOC_QP_OP_ERR), Failed(EIO, "errors.lkey_status.source"));
   fabric.nameDriver("rxe");
@@ -74,7 +74,7 @@ TEST_P(Conform, AnExcuseCoversOneDriverAndOneSymptom) {
 
 TEST_P(Conform, AMendedDriverShowsUp) {
   fabric.nameDriver("rxe");
-  const Outcome outcome = run(conform("invalidate.local_other_domain"));
+  const Outcome outcome = run(conformOnly("invalidate.local_other_domain"));
   EXPECT_THAT(outcome, AllOf(Passed(), Reports("unexpected_passes", "1"), Reports("expected_failures", "0")));
   EXPECT_THAT(outcome.report, HasSubstr("ok 1 invalidate.local_other_domain # XPASS "));
 }
@@ -82,8 +82,8 @@ TEST_P(Conform, AMendedDriverShowsUp) {
 TEST(ConformOnRoce, ACaseThatStallsADriverRunsOnlyByName) {
   const World world;
   fabric.nameDriver("rxe");
-  EXPECT_THAT(run(conform("rnr")).report, HasSubstr(" rnr.registration # SKIP it is known to stall"));
-  EXPECT_THAT(run(conform("rnr.registration")), Reports("passed", "1"));
+  EXPECT_THAT(run(conformOnly("rnr")).report, HasSubstr(" rnr.registration # SKIP it is known to stall"));
+  EXPECT_THAT(run(conformOnly("rnr.registration")), Reports("passed", "1"));
 }
 
 TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
@@ -91,7 +91,7 @@ TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
   for (u64 nth = 2; !HasFailure(); ++nth) {  // the first allocates the run
     fabric.failedCall.clear();
     fabric.faults.failCall = fabric.calls + nth;
-    const Outcome outcome = run(conform("keys.stale.send"));
+    const Outcome outcome = run(conformOnly("keys.stale.send"));
     if (fabric.failedCall.empty()) break;
     SCOPED_TRACE(fmt::format("call {}, {}", nth, fabric.failedCall));
     // A second try without inline data may mend the first; and nobody needs a farewell.
@@ -103,7 +103,8 @@ TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
 }
 
 TEST_P(Conform, TheLogNamesEachCaseBeforeItRuns) {
-  const std::string prefix = fmt::format("krping: run {}: case=", run(conform("keys.stale.s*"))["run_id"]);
+  const std::string prefix =
+      fmt::format("krping: run {}: case=", run(conformOnly("keys.stale.s*"))["run_id"]);
   EXPECT_THAT(fabric.log,
               testing::StartsWith(fmt::format("{0}keys.stale.send\n{0}keys.stale.source\n", prefix)));
 }

@@ -9,7 +9,7 @@ using fake::Transfer;
 using DriverWorkloads = OnBothFabrics;
 INSTANTIATE_TEST_SUITE_P(, DriverWorkloads, kFabrics, fabricName);
 
-std::string stress(const std::string& options) { return "stress,addr=192.0.2.1,size=2k," + options; }
+std::string smallStress(const std::string& options) { return "stress,addr=192.0.2.1,size=2k," + options; }
 
 void flipABit(Transfer& transfer) { transfer.data[500] ^= 0x10; }
 
@@ -32,7 +32,7 @@ TEST_P(DriverWorkloads, ARequestThatMustFailAndDoesNotIsNoPass) {
     EXPECT_THAT(pair.client, Failed(EIO, "where it must fail")) << options;
     EXPECT_THAT(pair.server, Failed(EIO, "where it must fail")) << options;
   }
-  EXPECT_THAT(run(stress("seed=1,count=500")), Failed(EIO, "was accepted despite"));
+  EXPECT_THAT(run(smallStress("seed=1,count=500")), Failed(EIO, "was accepted despite"));
 }
 
 TEST_P(DriverWorkloads, Fr6NoticesAQueueThatSticks) {
@@ -68,14 +68,14 @@ TEST_P(DriverWorkloads, IoChecksTheInvalidatedKey) {
 
 TEST_P(DriverWorkloads, StressPredictsTheDevice) {
   for (int seed = 1; seed <= 3; ++seed)
-    EXPECT_THAT(run(stress(fmt::format("count=1500,seed={}", seed))), Passed());
+    EXPECT_THAT(run(smallStress(fmt::format("count=1500,seed={}", seed))), Passed());
 }
 
 TEST_P(DriverWorkloads, StressReplaysUpToTheFailure) {
   fabric.faults.onTransfer = [](Transfer& transfer) {
     if (transfer.opcode == KP_OP_READ && transfer.data.size() % 16 == 3) --transfer.placed;
   };
-  const Outcome found = run(stress("duration=1h,seed=4"));
+  const Outcome found = run(smallStress("duration=1h,seed=4"));
   ASSERT_THAT(found, Failed(EILSEQ, "data mismatch after step"));
   EXPECT_THAT(found.report, HasSubstr(" READ "));
   EXPECT_THAT(found["replay"], AllOf(HasSubstr("count="), Not(HasSubstr("duration"))));
@@ -85,14 +85,14 @@ TEST_P(DriverWorkloads, StressReplaysUpToTheFailure) {
 
 TEST_P(DriverWorkloads, StressNamesALostCompletion) {
   fabric.faults.onCompletion = [](kp_wc& completion) { return completion.opcode != KP_OP_READ; };
-  EXPECT_THAT(run(stress("seed=1")), Failed(ETIMEDOUT, "did not complete"));
+  EXPECT_THAT(run(smallStress("seed=1")), Failed(ETIMEDOUT, "did not complete"));
 }
 
 TEST_P(DriverWorkloads, UserSpaceRunsAllButFr) {
   fabric.features = kUserSpace;
   EXPECT_THAT(passingPair("", "io,count=20,validate").server, Reports("data_path", "verbs"));
   passingPair("", "churn,count=5");
-  EXPECT_THAT(run(stress("count=500,seed=1")), Passed());
+  EXPECT_THAT(run(smallStress("count=500,seed=1")), Passed());
   EXPECT_THAT(run(client("fr=1")), Failed(EOPNOTSUPP, "in the module"));
 }
 

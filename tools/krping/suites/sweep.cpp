@@ -13,7 +13,7 @@
 namespace krping::tool {
 namespace {
 
-constexpr unsigned kRounds = 3;
+constexpr unsigned kSweepRounds = 3;
 
 struct Column {
   const char* title;
@@ -66,7 +66,7 @@ class Sweep {
   // Round by round, so that the spread of a point's figures covers the whole time of the sweep.
   Results run() {
     const bool text = invocation_.format == "text";
-    const unsigned rounds = invocation_.repeat != 0 ? invocation_.repeat : kRounds;
+    const unsigned rounds = invocation_.repeat != 0 ? invocation_.repeat : kSweepRounds;
     if (text) say(heading());
     size_t done = 0;
     for (unsigned round = 1; round <= rounds; ++round) {
