@@ -8,9 +8,19 @@ BUILD=$(realpath -m "${BUILD:-$root/build}")
 export BUILD
 PATH=$PATH:/usr/sbin:/sbin
 
-say() { printf '==> %s\n' "$*" >&2; }
+say() { printf '==> %s\n' "$*" >&"${PROGRESS_FD:-2}"; }
 die() { printf '%s: %s\n' "${0##*/}" "$*" >&2; exit 1; }
 need() { "$root/tools/dev/need" "$@"; }
+
+# quietly COMMAND...: of what it prints, shows only its "say" lines, unless it fails or V=1.
+quietly() (
+	[[ ${V-} != 1 ]] || { "$@" >&2; exit; }
+	exec {shown}>&2
+	export PROGRESS_FD=${PROGRESS_FD:-$shown}
+	output=$(mktemp)
+	trap '(($? == 0)) || cat "$output" >&"$shown"; rm "$output"' EXIT
+	"$@" &>"$output"
+)
 
 # Prints the comment that opens the calling script.
 usage() {

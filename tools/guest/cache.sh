@@ -17,7 +17,7 @@ cached() {
 		rm -rf "$entry.part"
 		mkdir "$entry.part"
 		cd "$entry.part"
-		"$@" >&2
+		quietly "$@"
 		mv "$entry.part" "$entry"
 	) 9>"$entry.lock"
 	echo "$entry"
