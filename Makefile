@@ -7,9 +7,12 @@ export BUILD
 
 # Naming a KDIR also makes it the kernel that the guests boot.
 KERNEL ?= $(if $(filter file undefined,$(origin KDIR)),6.1,$(KDIR))
-GUEST_SUITES = 6.1:rxe 6.12:rxe 6.12:siw two-hosts link:rxe link:siw mutant dma:iommu
-SUITES ?= unit threads mlx5 tool $(if $(filter file undefined,$(origin KDIR)),$(GUEST_SUITES),$(KDIR):$(DRIVER))
 DRIVER ?= rxe
+# Suites start in this order, so the long ones come first.
+SUITES ?= $(KERNEL):$(DRIVER) tool mlx5 unit threads
+CI_SUITES = mutant 6.12:siw 6.12:rxe two-hosts link:rxe link:siw lint dma:iommu
+SANITIZER_SUITES = sanitize:rxe sanitize:siw dma:debug
+KERNEL_SUITES = clang:rxe backports:rxe backports:siw old-compiler arm64
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 PREFIX ?= /usr/local
@@ -27,7 +30,7 @@ MAKEFLAGS += --no-print-directory
 # Two targets at once would both call apt. Kbuild still gets -j.
 .NOTPARALLEL:
 .PHONY: all module tools install install-module install-tools uninstall deb
-.PHONY: demo shell test test-sanitize lint format clean help
+.PHONY: demo shell test test-all test-sanitize lint format clean help
 
 all: module tools ## Build the module and the program
 
@@ -69,11 +72,14 @@ demo: ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sa
 shell: ## Open a shell in such a guest, with the module loaded
 	@$(GUEST)
 
-test: ## Run the unit tests, then the system tests in guests (SUITES="unit 6.12:siw", EXCEPT=mutant, ALSO=dma:bounce)
+test: ## Run the host's suites and one guest (SUITES="unit 6.12:siw", EXCEPT=threads, ALSO=mutant)
 	@tools/dev/test $(filter-out $(EXCEPT),$(SUITES) $(ALSO))
 
+test-all: ## Run every suite, with no sampling; it takes hours
+	@KRPING_THOROUGH=1 tools/dev/test $(SANITIZER_SUITES) $(SUITES) $(CI_SUITES) dma:bounce $(KERNEL_SUITES)
+
 test-sanitize: ## Run the system tests under KASAN, lockdep, kmemleak and DMA_API_DEBUG
-	@tools/dev/test sanitize:rxe sanitize:siw dma:debug
+	@tools/dev/test $(SANITIZER_SUITES)
 
 lint: ## Run clang-format, clang-tidy, shellcheck and sparse
 	@tools/dev/lint

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 .PHONY: test-kernels soak
 
-test-kernels: ## Run them on 6.1, 6.12 and Debian's newest kernel, and with clang; build for arm64
-	@tools/dev/test old-compiler arm64 6.1:rxe 6.12:rxe clang:rxe backports:rxe backports:siw
+test-kernels: ## Run the system tests on 6.1, 6.12 and Debian's newest kernel, and with clang; build for arm64
+	@tools/dev/test 6.1:rxe 6.12:rxe $(KERNEL_SUITES)
 
 soak: ## Run very many runs, at once and in turn, for twenty minutes (DRIVER=rxe|siw)
 	@tools/dev/test soak:$(DRIVER)

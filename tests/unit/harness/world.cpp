@@ -13,7 +13,7 @@ const char* nameOf(Personality personality) { return personality == Personality:
 
 World::World(Personality personality, u64 seed)
     : trace_(__FILE__, __LINE__, fmt::format("on {} with seed {}", nameOf(personality), seed)) {
-  const char* offset = std::getenv("KRPING_SEED");  // to explore other orders of events
+  const char* offset = std::getenv("KRPING_ORDER");  // to explore other orders of events
   fabric.reset(personality, seed + (seed != 0 && offset != nullptr ? std::stoull(offset) : 0));
   EXPECT_EQ(krping_engine_init(), 0);
 }
