@@ -9,8 +9,8 @@
 namespace krping::test {
 
 // What krping 1.0.0 saved of `conform --only 'errors.lkey*'` and of `sweep bw --sizes 64,1k`, on rxe.
-inline const std::string kReleasedConform = "tests/tool/released/conform.json";
-inline const std::string kReleasedSweep = "tests/tool/released/sweep.json";
+inline const std::string kReleasedConform = "tests/released/recorded/conform.json";
+inline const std::string kReleasedSweep = "tests/released/recorded/sweep.json";
 
 inline const std::string kSaved = R"({
  "format": "krping-results", "version": 1, "kind": "check", "time": "2026-01-01T00:00:00Z", "result": "pass",
