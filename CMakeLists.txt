@@ -20,12 +20,18 @@ endif()
 file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS krping/*.cpp)
 list(FILTER engine_sources EXCLUDE REGEX /krping/linux/)
 
+# The assembler reads these files, which ccache does not see. So their digest is on the command line.
 file(GLOB expectations CONFIGURE_DEPENDS expectations/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${expectations})
+foreach(file ${expectations})
+  file(READ ${file} rows)
+  string(SHA1 rows_digest "${rows_digest}${rows}")
+endforeach()
 
 # The engine without a backend, built with the given flags; whatever links it gets them too.
 function(add_engine name)
   add_library(${name} STATIC ${engine_sources})
-  set_source_files_properties(${PROJECT_SOURCE_DIR}/krping/expect/built_in.cpp PROPERTIES OBJECT_DEPENDS "${expectations}")
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/krping/expect/built_in.cpp PROPERTIES COMPILE_DEFINITIONS ROWS=${rows_digest})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${name} PRIVATE -fno-exceptions PUBLIC ${ARGN})
   target_link_options(${name} PUBLIC ${ARGN})
