@@ -70,7 +70,7 @@ struct Family {
 };
 
 extern const Family kBasic, kFields, kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys,
-    kInvalidation, kAccessFlags, kBounds, kReceiverNotReady, kSharedQueue, kErrors, kCombined, kEndurance,
-    kMwType1, kMwType2;
+    kInvalidation, kAccessFlags, kBounds, kReceiverNotReady, kSharedQueue, kCq, kQp, kUc, kUd, kErrors,
+    kCombined, kEndurance, kMwType1, kMwType2;
 
 }  // namespace krping::conform

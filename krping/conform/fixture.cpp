@@ -114,8 +114,10 @@ Status Fixture::open(const QpAttr& requesterAttr, const QpAttr& responderAttr) {
   doing().append("connecting");
   QpPair* pair = TRY(loopback_.connect(requesterAttr, responderAttr));
   doing().append("registering a new connection's first region");
-  TRY(TestQp::prepareBarrier(pair->requester));
-  TRY(TestQp::prepareBarrier(pair->responder));
+  if (requesterAttr.type == KP_QP_RC) {
+    TRY(TestQp::prepareBarrier(pair->requester));
+    TRY(TestQp::prepareBarrier(pair->responder));
+  }
   switchTo(*pair);
   return device().iwarp() ? requester.barrier() : Status();  // MPA wants the first word from the client
 }

@@ -10,9 +10,14 @@ constexpr u32 kSharedDepth = 15;  // one short of a power of two, which leaves a
 
 using QpPairs = std::array<QpPair*, 2>;
 
-Result<QpPairs> connectBoth(Fixture& test) {
+Result<Srq*> createSrq(Fixture& test) {
   Srq* queue = TRY(test.loopback().keep<Srq>());
   TRY(queue->create(test.responder.qp().device(), kSharedDepth));
+  return queue;
+}
+
+Result<QpPairs> connectBoth(Fixture& test, const Srq* queue = nullptr) {
+  if (queue == nullptr) queue = TRY(createSrq(test));
   QpAttr shared = test.usualAttr();
   shared.srq = queue->get();
 
@@ -78,10 +83,27 @@ Status checksKeys(Fixture& test) {
   return test.expectRefused(buffer.withKeyBitsFlipped(1));
 }
 
+// When the event may come is left open: drivers differ on whether the limit itself is "below" it.
+Status limitRaisesAnEvent(Fixture& test) {
+  constexpr u32 kLimit = kSharedDepth / 2;
+  const auto [message, buffer] = TRY(test.registered(kWord));
+  Srq* queue = TRY(createSrq(test));
+  const QpPairs pairs = TRY(connectBoth(test, queue));
+  std::array<TrackedWr*, kSharedDepth> receives{};
+  for (TrackedWr*& receive : receives) receive = TRY(test.responder.postReceive(buffer));
+  test.doing().append("arming the SRQ's limit");
+  TRY(queue->arm(kLimit));
+  for (TrackedWr* receive : receives) TRY(deliver(test, *pairs[0], *receive, message, buffer));
+  test.doing().append("emptying an armed SRQ");
+  return test.loopback().await("SRQ limit event",
+                               [&] { return (queue->events() & bitOf(KP_EVENT_SRQ_LIMIT_REACHED)) != 0; });
+}
+
 constexpr Case kSrqCases[] = {
     {"in_order", servesBothInOrder, kSend | kWriteImm, kSharedReceives},
     {"outlives_connection", outlivesAConnection, kSend, kSharedReceives},
     {"empty", emptyQueueMakesSenderWait, kSend, kSharedReceives | kInfiniBand},
+    {"limit", limitRaisesAnEvent, kSend, kSharedReceives},
     {"bad_key", checksKeys, kSend, kSharedReceives},
 };
 

@@ -124,6 +124,7 @@ Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
   TRY(qp_->device().require(opcode));
   Owned<Step> step = TRY(make<Step>());
   TRY(step->prepare(opcode, near, far, fixture_.random().next()));
+  if (connection().attr().type == KP_QP_UD) step->makeDatagram(connection());
   // An iWARP READ names its sink on the wire, even an empty one.
   if (step->reads() && fixture_.device().iwarp())
     step->request.num_sge = std::max<u16>(step->request.num_sge, 1);

@@ -43,6 +43,7 @@ void Wr::reset(kp_opcode operation) {
   violation = Violation::none;
   refusedAtThePost = false;
   used_ = 0;
+  datagramFrom_.reset();
   lists_ = {};
   receiveList_ = {};
 }
@@ -76,7 +77,17 @@ void Wr::aim() {
   request.rkey = at(Place::remote)[0].rkey;
 }
 
+void Wr::makeDatagram(const Qp& sender) {
+  request.ud = sender.target();
+  datagramFrom_ = sender.number();
+}
+
 void Wr::expectEffect() const {
+  if (datagramFrom_) {
+    const MrRange& room = at(Place::receive)[0];
+    room.shadow->acceptAsItIs(room.offset, kGrhBytes);
+    return expectCopy(at(Place::local), room.last(room.length - kGrhBytes));
+  }
   expectCopy(at(verb().source), at(verb().sink));
   if (!atomic()) return;
 
@@ -102,7 +113,9 @@ std::optional<WrongField> Wr::findWrongReceiveField(const Quirks& quirks) const 
   const bool imm = hasImmediate();
   return firstWrong(
       {{Symptom::opcode, "opcode", verb().receivedAs.value_or(KP_OP_UNKNOWN), wc.opcode},
-       {Symptom::byteLen, "byte_len", length, wc.byte_length},
+       {Symptom::byteLen, "byte_len", length + (datagramFrom_ ? kGrhBytes : 0), wc.byte_length},
+       {Symptom::flags, "IB_WC_GRH", true, wc.has_grh || !datagramFrom_, "GRH"},
+       {Symptom::flags, "src_qp", datagramFrom_.value_or(wc.source_qp_number), wc.source_qp_number},
        {Symptom::flags, "IB_WC_WITH_INVALIDATE", inv, (wc.flags & KP_WC_WITH_INVALIDATE) != 0,
         "WITH_INVALIDATE"},
        {Symptom::flags, "invalidate_rkey", request.rkey, inv ? wc.immediate : request.rkey,

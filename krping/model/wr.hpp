@@ -41,6 +41,8 @@ class Wr : Pinned {
   void add(Place place, const MrRange& range);
   // Makes the SGEs, the remote address and the rkey name the ranges as they are now.
   void aim();
+  // Of a SEND, to where the QP is aimed. The first range of its receive must hold all of it.
+  void makeDatagram(const Qp& sender);
 
   kp_opcode opcode() const { return static_cast<kp_opcode>(request.opcode); }
   const Verb& verb() const { return kVerbs[request.opcode]; }
@@ -82,6 +84,7 @@ class Wr : Pinned {
   std::span<MrRange> ranges_;
   std::span<kp_sge> sges_;
   size_t used_ = 0;
+  std::optional<u32> datagramFrom_;  // the QP's number
   std::array<std::span<MrRange>, 3> lists_;
   std::span<const kp_sge> receiveList_;
 };

@@ -86,12 +86,12 @@ TEST(ConformOnRoce, ACaseThatStallsADriverRunsOnlyByName) {
   EXPECT_THAT(run(conformOnly("rnr.registration")), Reports("passed", "1"));
 }
 
-TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
+void failEachCallOf(const std::string& name) {
   const std::string engineOwn = fabric.leaks();
-  for (u64 nth = 2; !HasFailure(); ++nth) {  // the first allocates the run
+  for (u64 nth = 2; !testing::Test::HasFailure(); ++nth) {  // the first allocates the run
     fabric.failedCall.clear();
     fabric.faults.failCall = fabric.calls + nth;
-    const Outcome outcome = run(conformOnly("keys.stale.send"));
+    const Outcome outcome = run(conformOnly(name));
     if (fabric.failedCall.empty()) break;
     SCOPED_TRACE(fmt::format("call {}, {}", nth, fabric.failedCall));
     // A second try without inline data may mend the first; and nobody needs a farewell.
@@ -100,6 +100,11 @@ TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
     EXPECT_TRUE(outcome["result"] == "fail" || (harmless && outcome["result"] == "pass")) << outcome.report;
     EXPECT_EQ(fabric.leaks(), engineOwn);
   }
+}
+
+TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
+  failEachCallOf("keys.stale.send");
+  failEachCallOf(fabric.iwarp() ? "cq.shared_with_srq.send" : "ud.attach");
 }
 
 TEST_P(Conform, TheLogNamesEachCaseBeforeItRuns) {

@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// QPs that are connected by hand, datagrams and shared CQs: what their cases catch, and what a device may
+// lack.
+#include "tests/unit/harness/world.hpp"
+
+namespace krping::test {
+namespace {
+
+constexpr const char* kObjectCases = "qp+uc+ud+cq+srq.limit";
+
+class Objects : public testing::Test {
+ protected:
+  Outcome conformTo(const std::string& cases, const std::string& more = "") {
+    return run("conform,addr=192.0.2.1,only=" + cases + more);
+  }
+  // Alters each good receive's completion.
+  static void onReceive(const std::function<void(kp_wc&)>& alter) {
+    fabric.faults.onCompletion = [alter](kp_wc& wc) {
+      if (wc.status == KP_WC_SUCCESS && wc.opcode == KP_OP_RECV) alter(wc);
+      return true;
+    };
+  }
+
+  World world;
+};
+
+TEST_F(Objects, NoneIsSkippedOnADeviceThatHasThemAll) {
+  for (const char* mode : {"softirq", "direct"})
+    EXPECT_THAT(conformTo(kObjectCases, std::string(",cq=") + mode),
+                AllOf(Passed(), Reports("skipped", "0")));
+  EXPECT_THAT(run("conform,addr6=2001:db8::1,only=ud"), AllOf(Passed(), Reports("skipped", "0")));
+}
+
+TEST_F(Objects, WhatTheDeviceLacksIsSkipped) {
+  fabric.habits.lacksUc = true;
+  EXPECT_THAT(conformTo("uc"), Failed(EOPNOTSUPP, "no UC transport"));
+  fabric.device.max_multicast_groups = 0;
+  EXPECT_THAT(conformTo("ud.attach"), Failed(EOPNOTSUPP, "no multicast"));
+  fabric.habits.lacksUd = true;
+  EXPECT_THAT(conformTo("ud.send"), Failed(EOPNOTSUPP, "no UD transport"));
+}
+
+TEST_F(Objects, EachFieldOfADatagramsCompletionIsChecked) {
+  onReceive([](kp_wc& wc) { wc.byte_length -= 40; });
+  EXPECT_THAT(conformTo("ud.send"), Failed(EIO, "byte_len 41, found 1"));
+  onReceive([](kp_wc& wc) { wc.has_grh = false; });
+  EXPECT_THAT(conformTo("ud.send"), Failed(EIO, "with the flag GRH"));
+  onReceive([](kp_wc& wc) { ++wc.source_qp_number; });
+  EXPECT_THAT(conformTo("ud.send"), Failed(EIO, "src_qp"));
+}
+
+TEST_F(Objects, ACompletionThatNamesAnotherQpOfItsCqIsCaught) {
+  const auto nameTheFirstReceiver = [] {
+    onReceive(
+        [first = uintptr_t{0}](kp_wc& wc) mutable { wc.qp_id = first = first != 0 ? first : wc.qp_id; });
+  };
+  nameTheFirstReceiver();
+  EXPECT_THAT(conformTo("cq.shared.send"), Failed(EIO, "names the wrong queue pair"));
+  nameTheFirstReceiver();
+  EXPECT_THAT(conformTo("cq.shared_with_srq.send"), Failed(EIO, "found another"));
+  onReceive([](kp_wc& wc) { wc.qp_id = ~uintptr_t{0}; });
+  EXPECT_THAT(conformTo("cq.shared_with_srq.send"), Failed(EIO, "names the wrong queue pair"));
+}
+
+}  // namespace
+}  // namespace krping::test
