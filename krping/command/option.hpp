@@ -24,8 +24,8 @@ enum class Kind : u8 {
 
 // Whose value a server runs with.
 enum class Sharing : u8 {
-  own,       // each side's own
-  told,      // each side's own, but the server is told the client's
+  own,       // each end's own
+  told,      // each end's own, but the server is told the client's
   client,    // the client's
   dictated,  // the client's; a server that was given another refuses
   bounded,   // the client's, up to the server's

@@ -97,7 +97,7 @@ bool affectsTest(const Option& option, const Config& config) {
 }
 
 bool hasEffect(const Option& option, const Config& config) {
-  // Windows are the client's: a server reads and writes through them as through any key.
+  // MWs are the client's: a server reads and writes through them as through any key.
   if (option.setting() == Setting::memMode && config.role == Role::server && config.memMode == MemMode::mw)
     return false;
   return contains(option.roles, config.role) && affectsTest(option, config);

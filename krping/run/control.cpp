@@ -70,7 +70,7 @@ Status Control::send(MessageType type) {
   return connection_.post(mailbox_.stage(bytes).signalled(sent_));
 }
 
-Status Control::onSent(const Wc& /*completion*/) {
+Status Control::onSent(const Wc& /*wc*/) {
   --unacknowledged_;
   return {};
 }
@@ -103,7 +103,7 @@ bool Control::inOrder(MessageType type) const {
   }
 }
 
-Status Control::onMessage(ConstBytes bytes, const Wc& /*completion*/) {
+Status Control::onMessage(ConstBytes bytes, const Wc& /*wc*/) {
   if (bytes.empty() || bytes[0] == 0) return fail(EPROTO, "the peer sent a control message without a type");
   lastHeard_ = kp_now_ns();
   const auto type = static_cast<MessageType>(bytes[0]);

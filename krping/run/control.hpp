@@ -36,7 +36,7 @@ class Control : Pinned {
 
   bool peerFailed() const { return heard(MessageType::verdict) && verdict_.code != 0; }
   bool introduced() const { return heard(peerIntroduction()); }
-  // Often enough for the stricter side's timeout.
+  // Often enough for the stricter end's timeout.
   u64 heartbeatInterval() const;
   Connection& connection() const { return connection_; }
 

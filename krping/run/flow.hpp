@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One side of a test on one connection: a state machine that completion callbacks step.
+// One end of a test on one connection: a state machine that completion callbacks step.
 //
-// Its life: prepare, offer, (the connection comes up and lasting memory is registered), arm, (the peer is
-// armed too), perform, iterate until finished, finale, verify. A driving flow starts the iterations and ends
-// by count or duration. A serving flow answers its peer until the session ends it.
+// Its life: prepare, bufferForPeer, (the connection comes up and lasting memory is registered), arm, (the
+// peer is armed too), perform, iterate until finished, finale, verify. A driving flow starts the iterations
+// and ends by count or duration. A serving flow answers its peer until the session ends it.
 #pragma once
 
 #include "krping/run/protocol.hpp"
@@ -24,7 +24,7 @@ struct FlowContext {
   u32 index;
   u64 quota;  // this connection's part of `count`
   bool drives;
-  bool olderPeer;  // rping or the older krping: no control connection, and no offer
+  bool olderPeer;  // rping or the older krping: no control connection, and no PeerBuffer
   u64 peerRevision;
   u64 clientId;
 };
@@ -37,11 +37,11 @@ class Flow : Pinned {
   // On the run's thread, without the lock. The peer may send as soon as arm() has returned; an older one as
   // soon as the connection is up.
   virtual Status prepare() { return {}; }
-  virtual PeerBuffer peerBuffer() const { return {}; }
+  virtual PeerBuffer bufferForPeer() const { return {}; }
   virtual Status arm(const PeerBuffer& /*peer*/) { return {}; }
   // A test that reads best as a script runs here, waits through the endpoint, and calls finish().
   virtual Status perform() { return {}; }
-  // A script for when both sides have finished, so that an error which it provokes cuts nothing short.
+  // A script for when both ends have finished, so that an error which it provokes cuts nothing short.
   virtual Status finale() { return {}; }
   // Without `validate`, once the timing is over: whether this memory holds what the driver's transfers
   // brought. The same bytes may still be landing, and nobody has the lock.

@@ -42,9 +42,9 @@ Status decodeRefusal(const PrivateData& data);
 enum class MessageType : u8 {
   hello = 1,  // client: the test and its settings
   welcome,    // server: agreed, with these demands; open the data connections
-  ready,      // each side, the server first: memory is registered and receives are posted
+  ready,      // each end, the server first: memory is registered and receives are posted
   heartbeat,
-  done,  // each side: all that I had to start has completed
+  done,  // each end: all that I had to start has completed
   verdict,
 };
 
@@ -66,7 +66,7 @@ ConstBytes encode(const Message& message, Bytes storage);
 // Fills in the fields that the message has, and skips tags that it does not know.
 Status decode(ConstBytes bytes, Message& message);
 
-// The errno that one side's failure gives its peer.
+// The errno that one end's failure gives its peer.
 int relayed(int code);
 
 }  // namespace krping

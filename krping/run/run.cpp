@@ -64,7 +64,7 @@ void Run::inherit(const Config& config) {
 void Run::start(Body body) {
   const Status launched = launch(body);
   if (launched) return;
-  // A persistent server's client is at the door already.
+  // A persistent server's client has sent its connect request already.
   connectQueue_.close(encodeRefusal(launched.error()));
   end(launched);
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The listening side: lets clients in, and leads each later connection to the run that serves its client.
+// The listening end: lets clients in, and leads each later connection to the run that serves its client.
 #pragma once
 
 #include "krping/run/run.hpp"

@@ -79,7 +79,7 @@ Status Session::dialFlows() {
     Connection& connection = *TRY(endpoint_.resolve(routeTo(config_)));
     TRY(createDataQueues(connection, index));
     const Flow* flow = TRY(addFlow(connection, index));
-    TRY(connection.cm().connect(connectData(static_cast<u16>(index + 1), flow->peerBuffer()).bytes()));
+    TRY(connection.cm().connect(connectData(static_cast<u16>(index + 1), flow->bufferForPeer()).bytes()));
   }
   return {};
 }

@@ -70,7 +70,7 @@ Status Session::answerFlow() {
   Connection& connection = *TRY(endpoint_.adopt(*request));
   TRY(createDataQueues(connection, index));
   const Flow* flow = TRY(addFlow(connection, index));
-  return connection.cm().accept(connectData(client.index, flow->peerBuffer()).bytes());
+  return connection.cm().accept(connectData(client.index, flow->bufferForPeer()).bytes());
 }
 
 }  // namespace krping

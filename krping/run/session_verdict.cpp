@@ -2,7 +2,7 @@
 // How a session's two ends come to one verdict.
 //
 // The client speaks first and hangs up first; the server speaks first only to report a failure. So nobody
-// tears anything down before the other has heard why, and a pass always has both sides' word.
+// tears anything down before the other has heard why, and a pass always has both ends' word.
 
 #include "krping/command/rules.hpp"
 #include "krping/run/older_peer.hpp"
@@ -12,7 +12,7 @@
 namespace krping {
 namespace {
 
-// How long a side that has failed waits for the other's word.
+// How long an end that has failed waits for the other's word.
 u64 farewellOf(const Config& config) { return std::min(2 * kSecond, config.timeout); }
 
 }  // namespace

@@ -26,7 +26,7 @@ Status WorkerPool::spawn(Supervisor& supervisor, u64 runId, const Config& config
     flows = flows.subspan(worker.flows.size());
     for (const Owned<Flow>& flow : worker.flows) worker.polling |= flow->needsPolling();
     if (config.given(Setting::cpu)) worker.cpu = config.cpu + index;
-    // A serving side that dozed off during the peer's pause would add its waking to the peer's figures.
+    // A serving end that dozed off during the peer's pause would add its waking to the peer's figures.
     worker.idler = Idler(config.role == Role::server ? config.delay : 0);
     TRY(worker.ownWaiter.init());
     worker.waiter = index == 0 ? &supervisor.waiter() : &worker.ownWaiter;

@@ -42,7 +42,7 @@ class Bandwidth final : public Flow {
     return target_ ? target_->prepare() : Status();
   }
 
-  PeerBuffer peerBuffer() const override { return target_ ? target_->peerBuffer() : PeerBuffer(); }
+  PeerBuffer bufferForPeer() const override { return target_ ? target_->bufferForPeer() : PeerBuffer(); }
 
   Status arm(const PeerBuffer& peer) override {
     if (initiator_) TRY(initiator_->arm(peer));
@@ -79,7 +79,7 @@ class Bandwidth final : public Flow {
     return initiator_ ? initiator_->takeCredit() : fail(EPROTO, "the client sent an empty message");
   }
 
-  Status onMail(ConstBytes message, const Wc& /*completion*/) {
+  Status onMail(ConstBytes message, const Wc& /*wc*/) {
     if (message.empty())
       TRY(onCredit());
     else if (target_ && message.size() == sizeof(u64))
@@ -150,7 +150,7 @@ Result<QpAttr> plan(Config& config, const Device& device) {
   attr.sendDepth = kCreditsPerWindow + (initiates(config) ? config.txdepth : 0);
   if (config.op == Operation::write) attr.sendDepth += dataSlots(config, device) + 1;  // notes, or the READ
   if (receivesData(config))
-    attr.recvDepth = sinkSlots(config, device) + kCreditsPerWindow;
+    attr.recvDepth = targetSlots(config, device) + kCreditsPerWindow;
   else if (needsCredits(config))
     attr.recvDepth = mailSlots(config, device);
   else if (!initiates(config))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// bw: a Initiator keeps transfers in flight towards the peer's Sink. With `duplex` each side has both.
+// bw: an initiator keeps transfers in flight towards the peer's target. With `duplex` each end has both.
 //
-// SENDs, and WRITEs that are validated, need room at the target. Its offer says how many slots it has, and it
+// SENDs, and WRITEs that are validated, need room at the target. It says how many slots it has, and
 // gives them back in credits: each is a SEND of no bytes, worth a quarter of the slots. A target cannot see a
 // WRITE arrive, so an initiator whose WRITEs are validated follows each post with a note of how many it has
 // made.
@@ -26,10 +26,10 @@ inline u32 slotStride(const Config& config) {
   return static_cast<u32>(divideRoundingUp(config.size, Buffer::kGuardBytes) * Buffer::kGuardBytes);
 }
 
-// Transfers that a side has separate room for. Without `validate` all go through the same memory.
+// Transfers that an end has separate room for. Without `validate` all go through the same memory.
 u32 dataSlots(const Config& config, const Device& device);
-// What a target offers.
-u32 sinkSlots(const Config& config, const Device& device);
+// Transfers that a target has room for.
+u32 targetSlots(const Config& config, const Device& device);
 
 // Memory in which transfer n has slot n % slots.
 class SlotRing {
@@ -85,7 +85,7 @@ class Initiator : Pinned {
 
  private:
   // A signalled request, whose completion stands for all before it.
-  struct TrackedWr : Cqe {
+  struct SignalledWr : Cqe {
     u64 upTo = 0;
     u64 postedAt = 0;
   };
@@ -112,10 +112,10 @@ class Initiator : Pinned {
   Backlog backlog_;
 
   InFlightLimit inFlight_;
-  Array<TrackedWr> tracked_;
-  u32 oldestTracked_ = 0;
-  u32 nextTracked_ = 0;
-  u32 trackedOut_ = 0;
+  Array<SignalledWr> signalled_;
+  u32 oldestSignalled_ = 0;
+  u32 nextSignalled_ = 0;
+  u32 signalledOut_ = 0;
   u32 unsignalled_ = 0;
 
   // Counts of transfers, with the warm-up.
@@ -131,7 +131,7 @@ class Target : Pinned {
   Target(const FlowContext& context, FunctionRef<Status()> wakeFlow);
 
   Status prepare();
-  PeerBuffer peerBuffer() const;
+  PeerBuffer bufferForPeer() const;
   Status arm();
   Status checkLanding() const;
   Status verify() const;

@@ -35,10 +35,10 @@ Status Initiator::prepare() {
     echo_ = TRY(connection_.allocate(1, device.readSinkAccess()));
 
   TRY(requests_.allocate(config_.postList));
-  TRY(tracked_.allocate(config_.txdepth));
-  for (TrackedWr& tracked : tracked_) {
-    tracked.name = nameOf(opcodeOf(config_.op));
-    tracked.callback = Callback::to<&Initiator::onCompleted>(this);
+  TRY(signalled_.allocate(config_.txdepth));
+  for (SignalledWr& wr : signalled_) {
+    wr.name = nameOf(opcodeOf(config_.op));
+    wr.callback = Callback::to<&Initiator::onCompleted>(this);
   }
   return {};
 }
@@ -82,7 +82,7 @@ Status Initiator::post() {
   while (posted_ < allowed) {
     const u64 room = completed_ + inFlight_.limit() - posted_;
     const u64 wanted = std::min<u64>(allowed - posted_, config_.postList);
-    if (room < wanted && trackedOut_ != 0) break;
+    if (room < wanted && signalledOut_ != 0) break;
     const u64 count = std::min(room, wanted);
     TRY(postBatch(static_cast<u32>(count), count == room || posted_ + count == allowed));
   }
@@ -133,12 +133,12 @@ void Initiator::aim(std::span<WorkRequest> batch) {
 }
 
 void Initiator::signal(WorkRequest& request, u64 upTo, u64 now) {
-  TrackedWr& tracked = tracked_[nextTracked_];
-  if (++nextTracked_ == tracked_.size()) nextTracked_ = 0;
-  ++trackedOut_;
-  tracked.upTo = upTo;
-  tracked.postedAt = now;
-  request.signalled(tracked);
+  SignalledWr& wr = signalled_[nextSignalled_];
+  if (++nextSignalled_ == signalled_.size()) nextSignalled_ = 0;
+  ++signalledOut_;
+  wr.upTo = upTo;
+  wr.postedAt = now;
+  request.signalled(wr);
 }
 
 // Unsignalled: the next transfer's completion frees its slot.
@@ -150,19 +150,19 @@ Status Initiator::postNote() {
 }
 
 Status Initiator::onCompleted(const Wc& wc) {
-  const TrackedWr& tracked = tracked_[oldestTracked_];
-  if (trackedOut_ == 0 || wc.cqe != &tracked) [[unlikely]]
+  const SignalledWr& wr = signalled_[oldestSignalled_];
+  if (signalledOut_ == 0 || wc.cqe != &wr) [[unlikely]]
     return fail(Symptom::order, "a {} completed out of order: transfer {}'s completion came, not {}'s",
-                tracked.name, cqeOf<TrackedWr>(wc).upTo, trackedOut_ != 0 ? tracked.upTo : posted_ + 1);
-  if (++oldestTracked_ == tracked_.size()) oldestTracked_ = 0;
-  --trackedOut_;
+                wr.name, cqeOf<SignalledWr>(wc).upTo, signalledOut_ != 0 ? wr.upTo : posted_ + 1);
+  if (++oldestSignalled_ == signalled_.size()) oldestSignalled_ = 0;
+  --signalledOut_;
 
   const u64 now = kp_now_ns();
-  const u64 count = tracked.upTo - std::exchange(completed_, tracked.upTo);
+  const u64 count = wr.upTo - std::exchange(completed_, wr.upTo);
   meter_.count(trafficOf(config_.op), config_.size, count);
-  meter_.sample(now - tracked.postedAt);
+  meter_.sample(now - wr.postedAt);
   meter_.complete(now, count * config_.size, count);
-  inFlight_.completed(static_cast<u32>(count), now - tracked.postedAt);
+  inFlight_.completed(static_cast<u32>(count), now - wr.postedAt);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.
   if (config_.duration != 0 && meter_.warm() && now - meter_.begin() >= config_.duration)

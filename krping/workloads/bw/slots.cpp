@@ -19,7 +19,7 @@ u32 dataSlots(const Config& config, const Device& device) {
   return static_cast<u32>(std::clamp<u64>(fitting, 1, std::min(config.txdepth, kMostDataSlots)));
 }
 
-u32 sinkSlots(const Config& config, const Device& device) {
+u32 targetSlots(const Config& config, const Device& device) {
   if (config.validate || config.op != Operation::send) return dataSlots(config, device);
   return config.txdepth + std::min(config.txdepth, kMostSpareReceives);
 }

@@ -11,7 +11,7 @@ Target::Target(const FlowContext& context, FunctionRef<Status()> wakeFlow)
       meter_(context.meter),
       index_(context.index),
       wakeFlow_(wakeFlow),
-      slots_(sinkSlots(config_, connection_.device())),
+      slots_(targetSlots(config_, connection_.device())),
       creditSent_("a credit's SEND", Callback::to<&Target::onCreditSent>(this)) {}
 
 Status Target::prepare() {
@@ -25,7 +25,7 @@ Status Target::prepare() {
   return {};
 }
 
-// With `duplex`, the credits for this side's initiator come in through the same receives.
+// With `duplex`, the credits for this end's initiator come in through the same receives.
 Status Target::prepareReceives() {
   TRY(receives_.allocate(slots_ + (config_.duplex ? kCreditsPerWindow : 0)));
   TRY(arrivals_.allocate(slots_));
@@ -38,7 +38,7 @@ Status Target::prepareReceives() {
   return {};
 }
 
-PeerBuffer Target::peerBuffer() const {
+PeerBuffer Target::bufferForPeer() const {
   return {config_.op == Operation::send ? RemoteBuffer() : ring_.memory().advert(), slots_};
 }
 
@@ -121,7 +121,7 @@ Status Target::postCredits() {
   return {};
 }
 
-Status Target::onCreditSent(const Wc& /*completion*/) {
+Status Target::onCreditSent(const Wc& /*wc*/) {
   if (creditsInFlight_ == 0) return fail(Symptom::extraCompletion, "one SEND completed twice");
   --creditsInFlight_;
   return wakeFlow_();

@@ -12,7 +12,7 @@ constexpr u64 kNoDeadline = kNever / 2;
 // Its halves share no cache line.
 size_t bufferLength(const Config& config) { return size_t{2} * config.size + Buffer::kGuardBytes; }
 
-// ChurnConnections make their buffers in mid-test, which is too late for a skip.
+// The connections make their buffers in mid-test, which is too late for a skip.
 Result<QpAttr> plan(Config& config, const Device& device) {
   TRY(backendHas(KP_FEATURE_FAST_REG) ? Buffer::checkContiguous(device, bufferLength(config))
                                       : checkMrLimit(device, bufferLength(config)));
@@ -73,7 +73,7 @@ Status ChurnFlow::prepare() {
   return mailbox_.open(1, Buffer::kGuardBytes, Mailbox::Reader::to<&ChurnFlow::onLastWord>(this));
 }
 
-Status ChurnFlow::onLastWord(ConstBytes /*message*/, const Wc& /*completion*/) {
+Status ChurnFlow::onLastWord(ConstBytes /*message*/, const Wc& /*wc*/) {
   return fail(EPROTO, "the peer sent a message that this test has no place for");
 }
 
@@ -100,14 +100,14 @@ Status ChurnFlow::loop() {
   return moved ? Status() : Failure(moved.error());
 }
 
-Result<bool> ChurnFlow::dismiss(ChurnConnection& churned, u64 now) {
-  churned.connection->disconnect();
-  if (churned.connection->drained() && churnEndpoint_.close(*churned.connection, 0)) {
-    churned_.remove(churned);
+Result<bool> ChurnFlow::dismiss(ChurnConnection& attempt, u64 now) {
+  attempt.connection->disconnect();
+  if (attempt.connection->drained() && churnEndpoint_.close(*attempt.connection, 0)) {
+    attempts_.remove(attempt);
     return true;
   }
-  if (now < churned.since + config_.timeout) return false;
-  return fail(ETIMEDOUT, "the queues of connection {} were not flushed within {t}", churned.number,
+  if (now < attempt.since + config_.timeout) return false;
+  return fail(ETIMEDOUT, "the queues of connection {} were not flushed within {t}", attempt.number,
               config_.timeout);
 }
 

@@ -10,10 +10,10 @@
 
 namespace krping {
 
-// One short connection, from either side.
+// One short connection, from either end.
 struct ChurnConnection : Pinned {
   // The client goes through all of them, and the server through the last three.
-  enum class Step : u8 { address, route, queuePair, connect, ping, teardown };
+  enum class Step : u8 { address, route, qp, connect, ping, teardown };
   static constexpr size_t kSteps = 6;
 
   // Makes the QP and the buffer, whose first half receives and whose second half sends.
@@ -40,7 +40,7 @@ struct ChurnConnection : Pinned {
   Receive receive_;
 };
 
-// The loop that both sides run.
+// The loop that both ends run.
 class ChurnFlow : public Flow {
  public:
   explicit ChurnFlow(const FlowContext& context);
@@ -51,8 +51,10 @@ class ChurnFlow : public Flow {
   bool close(u64 timeout) final { return churnEndpoint_.close(timeout); }
 
  protected:
-  // A connect data's PeerBuffer says which connection it is, and whether it will be seen through.
-  static PeerBuffer label(u64 number, bool abandoned) { return {{.addr = number}, abandoned ? 0U : 1U}; }
+  // In place of a buffer, a connect request says which connection it is, and whether it will be seen through.
+  static PeerBuffer announcement(u64 number, bool abandoned) {
+    return {{.addr = number}, abandoned ? 0U : 1U};
+  }
 
   // Takes every step that needs no waiting. False if there was none.
   virtual Result<bool> advance(u64 now) = 0;
@@ -63,11 +65,11 @@ class ChurnFlow : public Flow {
   virtual Status onLastWord(ConstBytes message, const Wc& wc);
 
   // Disconnects, and frees the connection if the driver has given back its requests.
-  Result<bool> dismiss(ChurnConnection& churned, u64 now);
+  Result<bool> dismiss(ChurnConnection& attempt, u64 now);
 
   const u64 clientId_;
   Mailbox mailbox_;
-  List<ChurnConnection> churned_;
+  List<ChurnConnection> attempts_;
   Endpoint churnEndpoint_;
 
  private:

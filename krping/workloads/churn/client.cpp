@@ -44,7 +44,7 @@ class ChurnClient final : public ChurnFlow {
   bool wantsMore(u64 now) const {
     return !exhausted(now) && (config_.count == 0 || begun_ < meter_.warmup() + quota_);
   }
-  bool over() const override { return churned_.empty() && !wantsMore(kp_now_ns()); }
+  bool over() const override { return attempts_.empty() && !wantsMore(kp_now_ns()); }
   // Half of it is left for requests that were abandoned.
   bool crowdsBacklog(u32 connecting) const {
     return connection_.device().iwarp() && connecting >= Listener::kOneClientsBacklog / 2;
@@ -53,113 +53,113 @@ class ChurnClient final : public ChurnFlow {
   Result<bool> advance(u64 now) override {
     bool moved = false;
     u32 connecting = 0;
-    for (auto next = churned_.begin(); next != churned_.end();) {
-      ChurnConnection& churned = *next;
+    for (auto next = attempts_.begin(); next != attempts_.end();) {
+      ChurnConnection& attempt = *next;
       ++next;
-      connecting += churned.step < Step::ping ? 1 : 0;
-      moved |= TRY(step(churned, kp_now_ns()));
+      connecting += attempt.step < Step::ping ? 1 : 0;
+      moved |= TRY(step(attempt, kp_now_ns()));
       run_.pulse(kp_now_ns());
     }
-    if (churned_.size() == config_.qps || now < nextAt_ || !wantsMore(now) || crowdsBacklog(connecting))
+    if (attempts_.size() == config_.qps || now < nextAt_ || !wantsMore(now) || crowdsBacklog(connecting))
       return moved;
     TRY(begin());
     return true;
   }
 
   Status begin() {
-    ChurnConnection& churned = churned_.push(TRY(make<ChurnConnection>()));
-    churned.number = begun_++;
+    ChurnConnection& attempt = attempts_.push(TRY(make<ChurnConnection>()));
+    attempt.number = begun_++;
     if (random_.below(100) < config_.abandon)
-      churned.abandonAt = static_cast<Step>(random_.below(ChurnConnection::kSteps - 1));
-    churned.began = churned.since = kp_now_ns();
-    if (config_.delay != 0) nextAt_ = churned.began + config_.delay;
-    churned.connection = TRY(churnEndpoint_.startResolving(routeTo(config_)));
+      attempt.abandonAt = static_cast<Step>(random_.below(ChurnConnection::kSteps - 1));
+    attempt.began = attempt.since = kp_now_ns();
+    if (config_.delay != 0) nextAt_ = attempt.began + config_.delay;
+    attempt.connection = TRY(churnEndpoint_.startResolving(routeTo(config_)));
     return {};
   }
 
-  Result<bool> step(ChurnConnection& churned, u64 now) {
-    if (churned.step == Step::teardown) return tearDown(churned, now);
-    if (churned.step == churned.abandonAt) {
-      enter(churned, Step::teardown);
+  Result<bool> step(ChurnConnection& attempt, u64 now) {
+    if (attempt.step == Step::teardown) return tearDown(attempt, now);
+    if (attempt.step == attempt.abandonAt) {
+      enter(attempt, Step::teardown);
       return true;
     }
-    const Status healthy = churned.connection->health();
-    if (ready(churned)) {
-      TRY(proceedFrom(churned));
+    const Status healthy = attempt.connection->health();
+    if (ready(attempt)) {
+      TRY(proceedFrom(attempt));
       return true;
     }
-    if (churned.connection->cm().rejected()) TRY(refusal(churned));
+    if (attempt.connection->cm().rejected()) TRY(refusal(attempt));
     TRY(healthy);
-    if (churned.step == Step::ping && now > churned.since + kNudgeAfter) TRY(nudge(churned));
-    if (now < churned.since + config_.timeout) return false;
+    if (attempt.step == Step::ping && now > attempt.since + kNudgeAfter) TRY(nudge(attempt));
+    if (now < attempt.since + config_.timeout) return false;
     return fail(ETIMEDOUT, "no {} within {t}, on connection {}",
-                kStepNames[static_cast<size_t>(churned.step)].awaited, config_.timeout, churned.number);
+                kStepNames[static_cast<size_t>(attempt.step)].awaited, config_.timeout, attempt.number);
   }
 
-  static Status nudge(ChurnConnection& churned) {
-    if (!churned.connection->device().quirks().missesFirstMessage || std::exchange(churned.nudged, true))
+  static Status nudge(ChurnConnection& attempt) {
+    if (!attempt.connection->device().quirks().missesFirstMessage || std::exchange(attempt.nudged, true))
       return {};
     WorkRequest nothing(KP_OP_WRITE);
-    const Guard guard(churned.connection->lock());
-    return churned.connection->post(nothing);
+    const Guard guard(attempt.connection->lock());
+    return attempt.connection->post(nothing);
   }
 
   // A server that refuses is ending its run, and will say why.
-  static Status refusal(const ChurnConnection& churned) {
-    const Status explained = decodeRefusal(churned.connection->cm().peerData());
-    return Failure((explained ? churned.connection->health() : explained).error().asSecondary());
+  static Status refusal(const ChurnConnection& attempt) {
+    const Status explained = decodeRefusal(attempt.connection->cm().peerData());
+    return Failure((explained ? attempt.connection->health() : explained).error().asSecondary());
   }
 
-  static bool ready(const ChurnConnection& churned) {
-    const Stage stage = churned.connection->cm().stage();
-    switch (churned.step) {
+  static bool ready(const ChurnConnection& attempt) {
+    const Stage stage = attempt.connection->cm().stage();
+    switch (attempt.step) {
       case Step::address: return stage == Stage::addressResolved;
       case Step::route: return stage == Stage::routeResolved;
       case Step::connect: return stage == Stage::established;
-      case Step::ping: return churned.received;
+      case Step::ping: return attempt.received;
       default: return true;
     }
   }
 
   // Each step's time includes the call that starts it.
-  Status proceedFrom(ChurnConnection& churned) {
-    switch (churned.step) {
+  Status proceedFrom(ChurnConnection& attempt) {
+    switch (attempt.step) {
       case Step::address:
-        enter(churned, Step::route);
-        return churnEndpoint_.resolveRoute(*churned.connection);
+        enter(attempt, Step::route);
+        return churnEndpoint_.resolveRoute(*attempt.connection);
       case Step::route:
-        enter(churned, Step::queuePair);
-        TRY(churned.equip(config_, run_.waiter()));
-        if (churned.abandonAt == Step::queuePair) return {};
-        enter(churned, Step::connect);
-        return connect(churned);
-      case Step::connect: enter(churned, Step::ping); return churned.send(config_, Role::client);
-      default: enter(churned, Step::teardown); return churned.check(config_, Role::server);
+        enter(attempt, Step::qp);
+        TRY(attempt.equip(config_, run_.waiter()));
+        if (attempt.abandonAt == Step::qp) return {};
+        enter(attempt, Step::connect);
+        return connect(attempt);
+      case Step::connect: enter(attempt, Step::ping); return attempt.send(config_, Role::client);
+      default: enter(attempt, Step::teardown); return attempt.check(config_, Role::server);
     }
   }
 
-  [[gnu::noinline]] Status connect(const ChurnConnection& churned) const {
+  [[gnu::noinline]] Status connect(const ChurnConnection& attempt) const {
     const ConnectData connectData{Test::churn, 1, clientId_,
-                                  label(churned.number, churned.abandonAt.has_value())};
-    return churned.connection->cm().connect(encode(connectData).bytes());
+                                  announcement(attempt.number, attempt.abandonAt.has_value())};
+    return attempt.connection->cm().connect(encode(connectData).bytes());
   }
 
-  void enter(ChurnConnection& churned, Step next) {
+  void enter(ChurnConnection& attempt, Step next) {
     const u64 now = kp_now_ns();
-    if (!churned.abandonAt) time(churned.step, now - churned.since);
-    churned.step = next;
-    churned.since = now;
+    if (!attempt.abandonAt) time(attempt.step, now - attempt.since);
+    attempt.step = next;
+    attempt.since = now;
   }
 
   void time(Step step, u64 elapsed) {
     if (meter_.warm()) times_[static_cast<size_t>(step)].add(elapsed);
   }
 
-  Result<bool> tearDown(ChurnConnection& churned, u64 now) {
-    const u64 began = churned.began;
-    const u64 since = churned.since;
-    const bool abandoned = churned.abandonAt.has_value();
-    if (!TRY(dismiss(churned, now))) return false;
+  Result<bool> tearDown(ChurnConnection& attempt, u64 now) {
+    const u64 began = attempt.began;
+    const u64 since = attempt.since;
+    const bool abandoned = attempt.abandonAt.has_value();
+    if (!TRY(dismiss(attempt, now))) return false;
 
     const u64 ended = kp_now_ns();
     const Guard guard(connection_.lock());

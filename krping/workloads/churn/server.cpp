@@ -23,7 +23,7 @@ class ChurnServer final : public ChurnFlow {
   }
 
  private:
-  Status onLastWord(ConstBytes message, const Wc& /*completion*/) override {
+  Status onLastWord(ConstBytes message, const Wc& /*wc*/) override {
     if (heardLastWord_ || message.size() < sizeof(claimed_))
       return fail(EPROTO, "the client ended its churn twice, or without a count");
     claimed_ = WireReader(message).take<u64>();
@@ -43,13 +43,13 @@ class ChurnServer final : public ChurnFlow {
 
   Result<bool> advance(u64 now) override {
     bool moved = false;
-    for (auto next = churned_.begin(); next != churned_.end();) {
-      ChurnConnection& churned = *next;
+    for (auto next = attempts_.begin(); next != attempts_.end();) {
+      ChurnConnection& attempt = *next;
       ++next;
-      moved |= TRY(churned.step == Step::teardown ? dismiss(churned, now) : step(churned, now));
+      moved |= TRY(attempt.step == Step::teardown ? dismiss(attempt, now) : step(attempt, now));
       run_.pulse(kp_now_ns());
     }
-    if (churned_.size() >= config_.qps + kSpareConnections) return moved;
+    if (attempts_.size() >= config_.qps + kSpareConnections) return moved;
 
     const Owned<ConnectRequest> request = run_.connectQueue().take();
     if (!request) return moved;
@@ -61,50 +61,50 @@ class ChurnServer final : public ChurnFlow {
   Status answer(ConnectRequest& request) {
     ConnectData connectData;
     decode(request.data, connectData);
-    ChurnConnection& churned = churned_.push(TRY(make<ChurnConnection>()));
-    churned.number = connectData.peerBuffer.buffer.addr;
-    if (connectData.peerBuffer.slots == 0) churned.abandonAt = Step::connect;
-    churned.step = Step::connect;
-    churned.connection = TRY(churnEndpoint_.adopt(request));
-    const Status equipped = churned.equip(config_, run_.waiter());
-    churned.since = kp_now_ns();
+    ChurnConnection& attempt = attempts_.push(TRY(make<ChurnConnection>()));
+    attempt.number = connectData.peerBuffer.buffer.addr;
+    if (connectData.peerBuffer.slots == 0) attempt.abandonAt = Step::connect;
+    attempt.step = Step::connect;
+    attempt.connection = TRY(churnEndpoint_.adopt(request));
+    const Status equipped = attempt.equip(config_, run_.waiter());
+    attempt.since = kp_now_ns();
 
-    const Status accepted = equipped ? churned.connection->cm().accept({}) : equipped;
-    if (accepted || !churned.abandonAt) return accepted;
+    const Status accepted = equipped ? attempt.connection->cm().accept({}) : equipped;
+    if (accepted || !attempt.abandonAt) return accepted;
     // Any call may fail for a request that has been withdrawn.
-    churned.step = Step::teardown;
+    attempt.step = Step::teardown;
     return {};
   }
 
-  Result<bool> step(ChurnConnection& churned, u64 now) {
-    const Status healthy = churned.connection->health();
-    if (churned.step == Step::connect && churned.received) {
-      TRY(echo(churned));
+  Result<bool> step(ChurnConnection& attempt, u64 now) {
+    const Status healthy = attempt.connection->health();
+    if (attempt.step == Step::connect && attempt.received) {
+      TRY(echo(attempt));
       return true;
     }
-    if (healthy && now < churned.since + config_.timeout) return false;
+    if (healthy && now < attempt.since + config_.timeout) return false;
 
     // The client says if its answer did not come. siw may fail a SEND whose receiver has already hung up.
-    const bool matters = !churned.abandonAt && churned.step == Step::connect;
+    const bool matters = !attempt.abandonAt && attempt.step == Step::connect;
     if (!healthy && !healthy.error().isSecondary() && matters) return Failure(healthy.error());
     missed_ += healthy ? 1 : 0;
-    churned.step = Step::teardown;
-    churned.since = now;
+    attempt.step = Step::teardown;
+    attempt.since = now;
     return true;
   }
 
-  Status echo(ChurnConnection& churned) {
-    churned.step = Step::ping;
-    churned.since = kp_now_ns();
-    TRY(churned.check(config_, Role::client));
-    const Status sent = churned.send(config_, Role::server);
-    if (churned.abandonAt) return {};
+  Status echo(ChurnConnection& attempt) {
+    attempt.step = Step::ping;
+    attempt.since = kp_now_ns();
+    TRY(attempt.check(config_, Role::client));
+    const Status sent = attempt.send(config_, Role::server);
+    if (attempt.abandonAt) return {};
 
     ++echoes_;
     const Guard guard(connection_.lock());
     meter_.count(Traffic::recv, config_.size);
     meter_.count(Traffic::send, config_.size);
-    meter_.complete(churned.since, 0);
+    meter_.complete(attempt.since, 0);
     return sent;
   }
 

@@ -20,10 +20,10 @@ Status fitToDevice(Config& config, const Device& device) {
   return {};
 }
 
-Status checkPeerBuffer(const PeerBuffer& peerBuffer, u64 length) {
-  if (peerBuffer.slots != 0 && peerBuffer.buffer.length >= length) return {};
-  return fail(EPROTO, "the peer offered {} slots in {} bytes, where the test needs {} bytes",
-              peerBuffer.slots, peerBuffer.buffer.length, length);
+Status checkPeerBuffer(const PeerBuffer& peer, u64 length) {
+  if (peer.slots != 0 && peer.buffer.length >= length) return {};
+  return fail(EPROTO, "the peer offered {} slots in {} bytes, where the test needs {} bytes", peer.slots,
+              peer.buffer.length, length);
 }
 
 Status PassiveTarget::prepare() {

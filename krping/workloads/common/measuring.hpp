@@ -19,8 +19,8 @@ inline Role peerOf(Role role) { return role == Role::client ? Role::server : Rol
 
 // Refuses a size that cannot be registered, and cuts the default txdepth to what the device has.
 Status fitToDevice(Config& config, const Device& device);
-// Refuses an offer that has no room for the test.
-Status checkPeerBuffer(const PeerBuffer& peerBuffer, u64 length);
+// Refuses a peer's buffer that has no room for the test.
+Status checkPeerBuffer(const PeerBuffer& peer, u64 length);
 
 inline Status checkReceivedLength(const Wc& wc, u32 size, u64 iteration) {
   if (wc.byte_length == size) return {};
@@ -64,7 +64,7 @@ class PassiveTarget : public Flow {
   PassiveTarget(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
 
   Status prepare() override;
-  PeerBuffer peerBuffer() const override { return {memory_->advert(), 1}; }
+  PeerBuffer bufferForPeer() const override { return {memory_->advert(), 1}; }
   Status checkLanding(Role driver) const override;
   Status verify() override { return memory_->checkGuards("the target"); }
 

@@ -75,7 +75,7 @@ Status PingPong::transmit() {
   return {};
 }
 
-Status PingPong::onSignal(const Wc& /*completion*/) {
+Status PingPong::onSignal(const Wc& /*wc*/) {
   if (slotsInUse_ - unsignalled_ < config_.cqMod)
     return fail(Symptom::extraCompletion, "one {} completed twice", signal_.name);
   slotsInUse_ -= config_.cqMod;

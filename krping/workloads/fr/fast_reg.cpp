@@ -69,7 +69,7 @@ Status FastRegFlow::prepare() {
   return {};
 }
 
-PeerBuffer FastRegFlow::peerBuffer() const {
+PeerBuffer FastRegFlow::bufferForPeer() const {
   return target_ != nullptr ? PeerBuffer{target_->advert(), 1} : PeerBuffer();
 }
 

@@ -7,7 +7,7 @@
 
 namespace krping {
 
-// By itself it is the serving side.
+// By itself it is the serving end.
 class FastRegFlow : public Flow {
  public:
   // The most requests in one chain, or in flight in a script.
@@ -16,7 +16,7 @@ class FastRegFlow : public Flow {
   explicit FastRegFlow(const FlowContext& context);
 
   Status prepare() override;
-  PeerBuffer peerBuffer() const override;
+  PeerBuffer bufferForPeer() const override;
   Status arm(const PeerBuffer& peer) override;
   Status verify() override;
 

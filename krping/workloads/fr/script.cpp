@@ -115,7 +115,7 @@ class FastRegScript final : public FastRegFlow {
     return endpoint_.await("completion of a REG_MR", [&] { return registering_ == 0; });
   }
 
-  Status onRegistered(const Wc& /*completion*/) {
+  Status onRegistered(const Wc& /*wc*/) {
     if (registering_ == 0) return fail(Symptom::extraCompletion, "one REG_MR completed twice");
     --registering_;
     run_.waiter().wake();

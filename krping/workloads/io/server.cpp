@@ -27,7 +27,7 @@ class IoServer final : public IoFlow {
     return openMailbox();
   }
 
-  PeerBuffer peerBuffer() const override { return {.slots = config_.txdepth}; }
+  PeerBuffer bufferForPeer() const override { return {.slots = config_.txdepth}; }
   bool observesPeer() const override { return true; }
 
  private:
@@ -46,7 +46,7 @@ class IoServer final : public IoFlow {
     Step step = Step::idle;
   };
 
-  Status onCommand(const IoCommand& command, const Wc& /*completion*/) override {
+  Status onCommand(const IoCommand& command, const Wc& /*wc*/) override {
     if (command.buffer.length == 0 || command.buffer.length > config_.size)
       return fail(EPROTO, "the client asked for {} bytes, where size allows 1 to {}", command.buffer.length,
                   config_.size);

@@ -17,7 +17,7 @@ class PingClient final : public PingFlow {
     source_ = TRY(allocate(mrAccess(kSourceAccess), Memory::Keying::managed));
     sink_ = TRY(allocate(mrAccess(kSinkAccess), Memory::Keying::managed));
     std::ranges::fill(sink_->cpu().bytes(), PingText::kPoison);
-    if (bindsWindows()) {
+    if (bindsMws()) {
       sourceMw_ = TRY(connection_.allocateMw(config_.mwType));
       sinkMw_ = TRY(connection_.allocateMw(config_.mwType));
       run_.report().note("mw_type", config_.mwType);
@@ -33,12 +33,12 @@ class PingClient final : public PingFlow {
  private:
   enum class Step : u8 { resting, filling, sourceAdvertised, sinkAdvertised, checking };
 
-  bool bindsWindows() const { return config_.memMode == MemMode::mw; }
+  bool bindsMws() const { return config_.memMode == MemMode::mw; }
   // The first echo has been through a READ and a WRITE, so it shows a device that lands nothing.
   bool checksEcho() const { return config_.validate || meter_.completed() == 0; }
   // Behind an MW, the MR's own key opens nothing to the peer.
   u32 mrAccess(u32 access) const {
-    return bindsWindows() ? (access & KP_ACCESS_LOCAL_WRITE) | KP_ACCESS_MW_BIND : access;
+    return bindsMws() ? (access & KP_ACCESS_LOCAL_WRITE) | KP_ACCESS_MW_BIND : access;
   }
 
   Status iterate(u64 /*now*/) override {
@@ -104,7 +104,7 @@ class PingClient final : public PingFlow {
 
   Status advertise(Memory& memory, u32 access, Step next) {
     if (reregisters()) reregister(memory, access);
-    advertised_ = bindsWindows() ? rebind(memory, access) : memory.advert();
+    advertised_ = bindsMws() ? rebind(memory, access) : memory.advert();
     step_ = next;
     return transmit(mailbox_.stage(encodeAdvert(advertised_)));
   }

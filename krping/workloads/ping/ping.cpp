@@ -49,8 +49,8 @@ Status PingFlow::openMailbox() {
 }
 
 bool PingFlow::provesRevocation() const {
-  const bool windows = (drives_ ? config_.memMode : config_.peerMemMode) == MemMode::mw;
-  return windows && !olderPeer_ && config_.count != 0 && meter_.completed() == meter_.warmup() + quota_;
+  const bool usesMws = (drives_ ? config_.memMode : config_.peerMemMode) == MemMode::mw;
+  return usesMws && !olderPeer_ && config_.count != 0 && meter_.completed() == meter_.warmup() + quota_;
 }
 
 void PingFlow::retireKey() {
@@ -80,7 +80,7 @@ Status PingFlow::onReceived(ConstBytes message, const Wc& wc) {
   return sending_ ? Status() : advance();
 }
 
-Status PingFlow::onSent(const Wc& /*completion*/) {
+Status PingFlow::onSent(const Wc& /*wc*/) {
   if (!std::exchange(sending_, false)) return fail(Symptom::extraCompletion, "one SEND completed twice");
   meter_.count(Traffic::send, sizeof(PingMessage));
   onTransmitted();

@@ -12,7 +12,7 @@
 
 namespace krping {
 
-// Either side moves on when its last SEND has completed and the peer's next message has come. Those two
+// Either end moves on when its last SEND has completed and the peer's next message has come. Those two
 // arrive in either order.
 class PingFlow : public Flow {
  public:
@@ -27,7 +27,7 @@ class PingFlow : public Flow {
   // Once the last ping is in the meter.
   bool provesRevocation() const;
   Result<Memory*> allocate(u32 access, Memory::Keying ifReregistered);
-  // As offload(), for a processData() that calls the memory's mapRegions().
+  // As offload(), for a processData() that calls the memory's mapMrs().
   Status offloadMapping(const Memory& memory, size_t bytes) {
     return memory.needsMapping() ? offloadToThread() : offload(bytes);
   }

@@ -31,7 +31,7 @@ class PingServer final : public PingFlow {
  private:
   enum class Step : u8 { resting, poisoning, reading, measuring, writing, proving };
 
-  Status onMessage(const RemoteBuffer& advert, const Wc& /*completion*/) override {
+  Status onMessage(const RemoteBuffer& advert, const Wc& /*wc*/) override {
     if (advertWaits_ || step_ == Step::poisoning || step_ == Step::measuring || step_ == Step::proving)
       return fail(EPROTO, "the client sent an advert before its go-ahead, in ping {}", meter_.completed());
     waiting_ = advert;

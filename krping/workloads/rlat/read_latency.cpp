@@ -36,7 +36,7 @@ class Reader final : public Flow {
     return stopwatch_.post(connection_, {&read_, 1});
   }
 
-  Status onRead(const Wc& /*completion*/) {
+  Status onRead(const Wc& /*wc*/) {
     stopwatch_.stop();
     if (!std::exchange(reading_, false)) return fail(Symptom::extraCompletion, "one READ completed twice");
     return config_.validate ? offload(config_.size) : resume();

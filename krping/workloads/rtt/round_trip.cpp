@@ -157,7 +157,7 @@ class DcTarget final : public PassiveTarget {
     address_ = TRY(connection_.openDcTarget(*memory_, access_));
     return {};
   }
-  PeerBuffer peerBuffer() const override {
+  PeerBuffer bufferForPeer() const override {
     return {{memory_->cpuAddress(0), address_.rkey, config_.size}, 1, address_.number, address_.access_key};
   }
 

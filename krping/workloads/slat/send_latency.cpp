@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// slat: each side SENDs to the other, and answers when its receive completes.
+// slat: each end SENDs to the other, and answers when its receive completes.
 
 #include <algorithm>
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// wlat: each side WRITEs to the other, and watches the last byte of its own buffer for the answer.
+// wlat: each end WRITEs to the other, and watches the last byte of its own buffer for the answer.
 
 #include <algorithm>
 
@@ -21,7 +21,7 @@ class WriteLatency final : public PingPong {
     return PingPong::prepare();
   }
 
-  PeerBuffer peerBuffer() const override { return {in_->advert(), 1}; }
+  PeerBuffer bufferForPeer() const override { return {in_->advert(), 1}; }
 
   Status arm(const PeerBuffer& peer) override {
     transfer_ = WorkRequest::write(connection_.payload(*out_, 0, config_.size), peer.buffer);
