@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-#define KRPING_OPTIONS_MAX 96
+#define KRPING_OPTIONS_MAX 128
 
 size_t krping_option_count(void);
 const char *krping_option_name(size_t option);

@@ -20,11 +20,11 @@ bool worthSending(const Option& option, const Config& client) {
 }
 
 Status takeTest(u64 test, Config& client) {
-  if (optionForTest(test) == nullptr)
+  const Workload* workload = findWorkload(test);
+  if (workload == nullptr)
     return unsupported("the server's release of krping does not know test number {}", test);
-  client.test = static_cast<Test>(test);
-  if (contains(kSoloTests, client.test))
-    return fail(EPROTO, "the client asked for {}, which takes no server", nameOf(client.test));
+  if (workload->solo) return fail(EPROTO, "the client asked for {}, which takes no server", workload->name());
+  client.test = workload->number();
   return {};
 }
 
@@ -88,7 +88,7 @@ void narrowTo(const Config& client, Config& agreed) {
   agreed.test = client.test;
   agreed.give(Setting::test);
   for (const Option& option : options())
-    if (!affectsTest(option, client)) ignore(option, agreed);
+    if (!affectsTest(option, client) && !precedesTest(option, agreed)) ignore(option, agreed);
   const Option& memMode = optionFor(Setting::memMode);
   if (!agreed.given(Setting::memMode)) memMode.set(agreed, defaultOf(memMode, agreed));
 }
@@ -98,11 +98,14 @@ void narrowTo(const Config& client, Config& agreed) {
     return fail(EINVAL, "the client asks for {}, but the server was given {}", nameOf(client.test),
                 nameOf(agreed.test));
   narrowTo(client, agreed);
-  const u64 own = agreed.givenSettings;
+  const Settings own = agreed.givenSettings;
   for (const Option& option : options()) TRY(merge(option, client, agreed));
-  if (agreed.test == Test::fr) agreed.give(Setting::fr);
-  for (const Option& option : options())
-    if ((own & Config::bit(option.setting())) != 0 && !affectsServer(option, agreed)) ignore(option, agreed);
+  agreed.give(workloadOf(agreed).keyword.setting());
+  for (const Option& option : options()) {
+    if (!own.has(option.setting()) || affectsServer(option, agreed)) continue;
+    ignore(option, agreed);
+    TRY(merge(option, client, agreed));  // as if it had not been given
+  }
   agreed.peerMemMode = client.memMode;
 
   if (agreed.serverInv) TRY(checkServerInv(agreed.peerMemMode, agreed.mwType));
@@ -156,7 +159,7 @@ Status agreeWithOlderClient(const Config& server, Config& agreed) {
   static constexpr Config kPinger{.role = Role::client};
   agreed = server;
   // An older `fr` client sends nothing, which to its server is a ping that never starts.
-  if (server.test != Test::ping && (server.test != Test::fr || server.fr >= 5))
+  if (!workloadOf(server).suitsOlderPeers)
     return fail(EINVAL,
                 "the server was given {}, but its client is rping or an older krping, which only pings",
                 nameOf(server.test));

@@ -7,14 +7,15 @@
 #include <array>
 
 #include "krping/base/glob.hpp"
-#include "krping/base/types.hpp"
+#include "krping/command/enum_set.hpp"
 
 namespace krping {
 
 enum class Role : u8 { both, server, client };
+using Roles = EnumSet<Role, 3>;
 
 // The values of these five travel on the wire.
-enum class Test : u8 { ping, wlat, rlat, slat, bw, rtt, fr, conform, stress, io, churn };
+enum class Test : u8 { ping };  // each workload's descriptor has its number; rping knows only this one
 enum class Operation : u8 { write, read, send };
 enum class MemMode : u8 { reg, mr, dma, mw };
 enum class Transport : u8 { rc, dc };
@@ -29,9 +30,10 @@ enum class Setting : u8 {
   memMode, mwType, serverInv, readInv, localDmaLkey,
   cq, postList, cqMod, inlineBytes, srq,
   validate, verbose, debug, samples, timeout, wait, seed, dryRun,
+  end,
 };
 // clang-format on
-static_assert(static_cast<u8>(Setting::dryRun) < 64, "dryRun is the last, and each is a bit of a u64");
+using Settings = EnumSet<Setting, static_cast<size_t>(Setting::end)>;
 
 inline constexpr u32 kMaxSize = 64 * kMiB;
 inline constexpr u32 kMaxQps = 1024;
@@ -90,14 +92,14 @@ struct Config {
   bool dryRun = false;
 
   // What was typed and has an effect. An option without effect leaves its default, and is only `ignored`.
-  u64 givenSettings = 0;
-  u64 ignoredSettings = 0;
+  Settings givenSettings;
+  Settings ignoredSettings;
 
   Selection selection() const { return {only.data(), skip.data()}; }
 
-  static constexpr u64 bit(Setting setting) { return u64{1} << static_cast<u8>(setting); }
-  bool given(Setting setting) const { return (givenSettings & bit(setting)) != 0; }
-  void give(Setting setting) { givenSettings |= bit(setting); }
+  bool given(Setting setting) const { return givenSettings.has(setting); }
+  void give(Setting setting) { givenSettings.add(setting); }
+  void forget(Setting setting) { givenSettings.remove(setting); }
 };
 
 }  // namespace krping

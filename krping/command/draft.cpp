@@ -12,15 +12,15 @@ using namespace krping;
 
 struct krping_draft {
   Config given;
-  u64 givenByCommand = 0;  // the settings that the next whole command replaces
-  mutable Config scratch;  // too large for a kernel stack to hold two
+  Settings givenByCommand;  // the settings that the next whole command replaces
+  mutable Config scratch;   // too large for a kernel stack to hold two
 };
 
 namespace {
 
-void resetAll(u64 settings, Config& config) {
+void resetAll(Settings settings, Config& config) {
   for (const Option& option : options())
-    if ((settings & Config::bit(option.setting())) != 0) option.reset(config);
+    if (settings.has(option.setting())) option.reset(config);
 }
 
 // A new role or test replaces the old, where in one command the two would contradict.
@@ -29,13 +29,12 @@ void merge(const Config& from, Config& into) {
   for (const Option& option : options())
     if (from.given(option.setting()))
       __builtin_memcpy(&option.in<u8>(into), &option.in<u8>(from), option.field.size);
-  into.givenSettings |= from.givenSettings;
+  into.givenSettings = into.givenSettings | from.givenSettings;
 }
 
 void takeBack(const Option& option, Config& config) {
   if (option.choosesTest()) {
-    if (config.test == static_cast<Test>(option.choice))
-      resetAll(Config::bit(Setting::test) | Config::bit(Setting::fr), config);
+    if (config.test == static_cast<Test>(option.choice)) resetAll({Setting::test, Setting::fr}, config);
   } else if (option.kind != Kind::choice || option.get(config) == option.choice) {
     option.reset(config);
   }
@@ -74,9 +73,9 @@ int krping_draft_set(krping_draft* draft, size_t index, const char* text, size_t
   Config& typed = *new (&draft->scratch) Config;
   if (!value.empty() && (option.kind != Kind::numberedTest || value != "0"))
     if (const Status status = applyOption(option, value, typed); !status) return refuse(status.error());
-  if (typed.givenSettings == 0) takeBack(option, draft->given);
+  if (typed.givenSettings.empty()) takeBack(option, draft->given);
   merge(typed, draft->given);
-  draft->givenByCommand &= ~typed.givenSettings;
+  draft->givenByCommand = draft->givenByCommand - typed.givenSettings;
   return 0;
 }
 
@@ -87,10 +86,10 @@ int krping_draft_set_many(krping_draft* draft, const char* text, size_t length) 
     return 0;
   }
   if (const Status status = applyOptions({text, length}, typed); !status) return refuse(status.error());
-  if (typed.given(Setting::role) || contains(kSoloTests, typed.test))
-    resetAll(std::exchange(draft->givenByCommand, 0), draft->given);
+  if (typed.given(Setting::role) || workloadOf(typed).solo)
+    resetAll(std::exchange(draft->givenByCommand, {}), draft->given);
   merge(typed, draft->given);
-  draft->givenByCommand |= typed.givenSettings;
+  draft->givenByCommand = draft->givenByCommand | typed.givenSettings;
   return 0;
 }
 

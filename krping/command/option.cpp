@@ -66,7 +66,7 @@ void Option::set(Config& config, u64 value) const {
 
 void Option::reset(Config& config) const {
   std::copy_n(&in<u8>(kFresh), field.size, &in<u8>(config));
-  config.givenSettings &= ~Config::bit(setting());
+  config.forget(setting());
 }
 
 const Option* findOption(std::string_view typed) {
@@ -92,13 +92,7 @@ const char* nearestName(std::string_view typed) {
 const Option& optionFor(Setting setting) {
   for (const Option& option : options())
     if (option.setting() == setting) return option;
-  return options().front();
-}
-
-const Option* optionForTest(u64 test) {
-  for (const Option& option : options())
-    if (option.choosesTest() && option.choice == test) return &option;
-  return nullptr;
+  return options()[0];
 }
 
 }  // namespace krping

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // What a row of the option table says. Parsing, printing, the wire, configfs, the tool's flags and the manual
 // all come from the rows, so a new option is a Setting, a field of Config and a row in option_table.cpp.
+// It has an effect on the workloads whose descriptors name it.
 #pragma once
 
+#include <cstddef>
 #include <initializer_list>
 #include <string_view>
 
@@ -33,22 +35,6 @@ enum class Sharing : u8 {
   either,    // a flag that is on at both ends if either asks for it
 };
 
-template <class Enum>
-constexpr u32 setOf(std::initializer_list<Enum> members) {
-  u32 set = 0;
-  for (const Enum member : members) set |= 1U << static_cast<u8>(member);
-  return set;
-}
-
-template <class Enum>
-constexpr bool contains(u32 set, Enum member) {
-  return (set >> static_cast<u8>(member) & 1) != 0;
-}
-
-inline constexpr u32 kEvery = ~0U;
-// These make both ends themselves.
-inline constexpr u32 kSoloTests = setOf({Test::conform, Test::stress});
-
 // The words for a field's values, from 0 up.
 struct Keywords {
   struct Word {
@@ -76,18 +62,18 @@ struct Field {
   u16 offset;
   u16 size;
 };
+#define KRPING_FIELD(name) .field = {Setting::name, offsetof(Config, name), sizeof(Config::name)}
 
 struct Option {
   const char* name;
   const char* alias = "";
   Kind kind = Kind::flag;
   Field field;
-  u8 choice = 0;  // what a choice stores, or the Test of a numbered one
+  u8 choice = 0;  // what a choice stores, or the number of a numbered test
   u64 least = 0;  // for an address: its only family, if any
   u64 most = 1;
   const Keywords* keywords = nullptr;
-  u32 tests = kEvery;  // where it has an effect
-  u32 roles = kEvery;
+  Roles roles{Role::both, Role::server, Role::client};  // where it has an effect
   Sharing sharing = Sharing::own;
   u8 tag = 0;  // on the wire, and so for ever; the test's is kTestTag
   const char* help;
@@ -114,15 +100,30 @@ struct Option {
 };
 
 inline constexpr u8 kTestTag = 1;
+inline constexpr u8 kVariantTag = 2;
 
-std::span<const Option> options();
+// The table's rows, with the workloads' keywords among them.
+class Options {
+ public:
+  struct Iterator {
+    size_t index;
+    const Option& operator*() const { return Options()[index]; }
+    void operator++() { ++index; }
+    bool operator==(const Iterator&) const = default;
+  };
+
+  size_t size() const;
+  const Option& operator[](size_t index) const;
+  Iterator begin() const { return {0}; }
+  Iterator end() const { return {size()}; }
+};
+
+inline Options options() { return {}; }
 
 // By name or alias; null if there is none.
 const Option* findOption(std::string_view typed);
 const char* nearestName(std::string_view typed);
 // The first row for a setting is the one that names it.
 const Option& optionFor(Setting setting);
-// Null for a test of a later release.
-const Option* optionForTest(u64 test);
 
 }  // namespace krping

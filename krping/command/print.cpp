@@ -6,13 +6,13 @@
 namespace krping {
 namespace {
 
-void printSettings(const Config& config, u64 settings, TextWriter& out) {
+void printSettings(const Config& config, Settings settings, TextWriter& out) {
   const char* separator = "";
   for (const Option& option : options()) {
-    const u64 bit = Config::bit(option.setting());
-    if ((settings & bit) == 0 || (option.kind == Kind::choice && option.get(config) != option.choice))
+    if (!settings.has(option.setting()) ||
+        (option.kind == Kind::choice && option.get(config) != option.choice))
       continue;
-    settings &= ~bit;
+    settings.remove(option.setting());
     out.print("{}{}", std::exchange(separator, ","), option.name);
     if (option.kind == Kind::choice || (option.kind == Kind::flag && option.get(config) != 0)) continue;
     out.append("=");
@@ -30,17 +30,16 @@ const char* keywordOf(Setting setting, Enum value) {
 void printGiven(const Config& config, TextWriter& out) { printSettings(config, config.givenSettings, out); }
 
 void printCommand(const Config& config, TextWriter& out) {
-  u64 settings = config.givenSettings & ~Config::bit(Setting::dryRun);
+  Settings settings = config.givenSettings - Settings{Setting::dryRun};
   for (const Option& option : options())
-    if (!hasEffect(option, config)) settings &= ~Config::bit(option.setting());
+    if (!hasEffect(option, config)) settings.remove(option.setting());
   printSettings(config, settings, out);
 }
 
 void printIgnored(const Config& config, TextWriter& out) {
   const char* separator = "";
   for (const Option& option : options())
-    if ((config.ignoredSettings & Config::bit(option.setting())) != 0 &&
-        &optionFor(option.setting()) == &option)
+    if (config.ignoredSettings.has(option.setting()) && &optionFor(option.setting()) == &option)
       out.print("{}{}", std::exchange(separator, ","), option.name);
 }
 
@@ -57,8 +56,8 @@ const char* nameOf(Role role) {
 }
 
 const char* nameOf(Test test) {
-  const Option* option = optionForTest(static_cast<u8>(test));
-  return option != nullptr ? option->name : "unknown";
+  const Workload* workload = findWorkload(static_cast<u8>(test));
+  return workload != nullptr ? workload->name() : "unknown";
 }
 
 const char* nameOf(Operation op) { return keywordOf(Setting::op, op); }

@@ -11,27 +11,8 @@ bool servesAnyTest(const Config& config) {
 }
 bool hasFastReg() { return (kp_features() & KP_FEATURE_FAST_REG) != 0; }
 
-// fr=1, 2 and 4 post a few requests at a time from the run's thread, and check them all.
-bool isScripted(const Config& config) { return config.test == Test::fr && config.fr != 3 && config.fr < 5; }
-bool registersOften(Test test) { return test == Test::ping || test == Test::io; }
-
-u64 defaultCount(const Config& config) {
-  if (config.duration != 0 || config.role == Role::server) return 0;
-  switch (config.test) {
-    case Test::wlat:
-    case Test::rlat:
-    case Test::slat: return 1000;
-    case Test::bw:
-    case Test::io:
-    case Test::stress: return 5000;
-    case Test::churn: return 100;
-    case Test::fr: return isScripted(config) ? 1 : 0;
-    default: return 0;
-  }
-}
-
 Status checkRole(const Config& config) {
-  const bool solo = contains(kSoloTests, config.test);
+  const bool solo = workloadOf(config).solo;
   if (solo && config.role != Role::both)
     return fail(EINVAL, "{} makes both ends itself, so it takes neither server nor client",
                 nameOf(config.test));
@@ -52,9 +33,7 @@ Status checkAddresses(const Config& config) {
 }
 
 Status checkDepth(const Config& config) {
-  const u32 chain = config.test == Test::fr && config.fr >= 5 ? config.fr - 3 : 1;
-  if (config.txdepth < chain)
-    return fail(EINVAL, "fr={} needs a txdepth of at least {}, not {}", config.fr, chain, config.txdepth);
+  if (const auto check = workloadOf(config).checkAmounts) TRY(check(config));
   if (config.postList > config.txdepth)
     return fail(EINVAL, "post_list may be at most txdepth, which is {}, not {}", config.txdepth,
                 config.postList);
@@ -79,69 +58,65 @@ Status checkClient(const Config& config) {
 
 }  // namespace
 
+bool usedInPairs(Setting setting) {
+  for (const Workload* workload : workloads())
+    if (!workload->solo && workload->uses(setting)) return true;
+  return false;
+}
+
 bool affectsTest(const Option& option, const Config& config) {
-  if (servesAnyTest(config)) return (option.tests & ~kSoloTests) != 0;
-  if (!contains(option.tests, config.test)) return false;
-  switch (option.setting()) {
-    case Setting::duplex: return config.test != Test::fr || config.fr >= 5;
-    case Setting::count:  // the one round of fr=2 ends the connection
-    case Setting::duration: return config.test != Test::fr || config.fr != 2;
-    case Setting::txdepth:
-    case Setting::threads: return !isScripted(config);
-    case Setting::inlineBytes: return config.op != Operation::read || config.test != Test::bw;
-    case Setting::memMode:  // these choose their own keys, but never the global one
-      return !contains(kSoloTests, config.test) || (config.memMode == MemMode::dma && hasFastReg());
-    case Setting::mwType: return config.memMode == MemMode::mw;
-    default: return true;
-  }
+  const Setting setting = option.setting();
+  if (servesAnyTest(config)) return usedInPairs(setting);
+  const Workload& workload = workloadOf(config);
+  if (!workload.uses(setting)) return false;
+  // These choose their own keys, but never the global one.
+  if (setting == Setting::memMode && workload.solo) return config.memMode == MemMode::dma && hasFastReg();
+  return workload.unused == nullptr || !workload.unused(config).has(setting);
 }
 
 bool hasEffect(const Option& option, const Config& config) {
   // MWs are the client's: a server reads and writes through them as through any key.
   if (option.setting() == Setting::memMode && config.role == Role::server && config.memMode == MemMode::mw)
     return false;
-  return contains(option.roles, config.role) && affectsTest(option, config);
+  const auto unused = config.role == Role::client ? workloadOf(config).unusedByClient : nullptr;
+  if (unused != nullptr && unused(config).has(option.setting())) return false;
+  return option.roles.has(config.role) && affectsTest(option, config);
+}
+
+bool precedesTest(const Option& option, const Config& server) {
+  return option.setting() == Setting::memMode && server.memMode == MemMode::dma;
 }
 
 bool affectsServer(const Option& option, const Config& agreed) {
-  const bool sendsNoData =
-      contains(setOf({Test::rlat, Test::rtt, Test::bw, Test::fr}), agreed.test) && !agreed.duplex;
-  const bool receives = agreed.test == Test::bw &&
-                        (agreed.op == Operation::send || (agreed.op == Operation::write && agreed.validate));
-  switch (option.setting()) {
-    case Setting::postList:
-    case Setting::cqMod:
-    case Setting::inlineBytes: return !sendsNoData && hasEffect(option, agreed);
-    case Setting::cq: return !sendsNoData || receives;
-    default: return hasEffect(option, agreed);
-  }
+  if (precedesTest(option, agreed)) return true;
+  const auto unused = workloadOf(agreed).unusedByServer;
+  return hasEffect(option, agreed) && (unused == nullptr || !unused(agreed).has(option.setting()));
 }
 
 bool validatesAtBothEnds(const Config& config) {
-  return config.test != Test::ping && config.test != Test::churn && !isScripted(config);
+  const Workload& workload = workloadOf(config);
+  return workload.uses(Setting::validate) && !workload.validatesAlone;
 }
 
 void ignore(const Option& option, Config& config) {
   if (!config.given(option.setting())) return;
   option.reset(config);
-  config.ignoredSettings |= Config::bit(option.setting());
+  config.ignoredSettings.add(option.setting());
 }
 
 u64 defaultOf(const Option& option, const Config& config) {
   static constexpr Config kFresh;
+  const Defaults& defaults = workloadOf(config).defaults;
   switch (option.setting()) {
-    case Setting::count: return defaultCount(config);
+    case Setting::count: return config.duration != 0 || config.role == Role::server ? 0 : defaults.count;
     case Setting::delay: {
       const bool endless = config.role == Role::client && config.count == 0 && config.duration == 0;
-      return config.test == Test::rtt && endless ? kSecond : 0;
+      return endless ? defaults.endlessDelay : 0;
     }
-    case Setting::txdepth: return config.test == Test::bw ? 128 : kFresh.txdepth;
-    case Setting::size:
-      if (config.test == Test::stress) return u64{128} * kKiB;
-      return config.test == Test::io ? 4 * kKiB : kFresh.size;
-    case Setting::qps: return config.transport == Transport::dc || config.test == Test::stress ? 2 : 1;
-    case Setting::memMode:
-      return static_cast<u64>(registersOften(config.test) && hasFastReg() ? MemMode::reg : MemMode::mr);
+    case Setting::txdepth: return defaults.txdepth;
+    case Setting::size: return defaults.size;
+    case Setting::qps: return config.transport == Transport::dc ? 2 : defaults.qps;
+    case Setting::memMode: return static_cast<u64>(hasFastReg() ? defaults.memMode : MemMode::mr);
     default: return option.get(kFresh);
   }
 }

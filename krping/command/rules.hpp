@@ -2,14 +2,17 @@
 // What holds between options: which have an effect, what the others default to, and what contradicts.
 #pragma once
 
-#include "krping/base/error.hpp"
-#include "krping/command/option.hpp"
+#include "krping/command/descriptor.hpp"
 
 namespace krping {
 
+// By any workload that has a client and a server.
+bool usedInPairs(Setting setting);
 // Whatever the role. A server that was given no test may yet be asked for any.
 bool affectsTest(const Option& option, const Config& config);
 bool hasEffect(const Option& option, const Config& config);
+// A server opens its PD to the global key before it knows whether the test has a use for that.
+bool precedesTest(const Option& option, const Config& server);
 // Of what a server was given, once its client has told it the rest.
 bool affectsServer(const Option& option, const Config& agreed);
 // Whether `validate` at one end depends on what the other does for it.

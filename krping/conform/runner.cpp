@@ -69,7 +69,7 @@ Status Runner::runAll() {
   // A failure costs the loopback, and the device's own with it.
   TRY(loopback_->device().loadExpectations(run_.usersRows(), expectations_));
   quirks_ = loopback_->device().quirks();
-  TRY(run_.report().begin(config, &loopback_->device().info(), {}));
+  TRY(run_.report().begin(config, &loopback_->device(), {}));
   TRY(sheet_.begin(cases));
   run_.enter(Run::State::running);
 
@@ -192,6 +192,6 @@ Status conform(Run& run) {
 
 namespace krping {
 
-constinit const Workload kConform{.standalone = conform::conform};
+constinit const WorkloadOps kConformOps{.standalone = conform::conform};
 
 }  // namespace krping

@@ -6,7 +6,7 @@
 
 namespace krping {
 
-extern const Workload kConform;
+extern const WorkloadOps kConformOps;
 
 // In the order in which they run.
 void forEachConformanceCase(FunctionRef<void(std::string_view name)> visit);

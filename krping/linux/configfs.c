@@ -272,7 +272,8 @@ CONFIGFS_BIN_ATTR(named_, expect, NULL, KRPING_EXPECT_MAX);
 #define EIGHT(f, n) f(n##0) f(n##1) f(n##2) f(n##3) f(n##4) f(n##5) f(n##6) f(n##7)
 #define EACH_OCTAL_INDEX(f) \
 	EIGHT(f, 00) EIGHT(f, 01) EIGHT(f, 02) EIGHT(f, 03) EIGHT(f, 04) EIGHT(f, 05) \
-	EIGHT(f, 06) EIGHT(f, 07) EIGHT(f, 010) EIGHT(f, 011) EIGHT(f, 012) EIGHT(f, 013)
+	EIGHT(f, 06) EIGHT(f, 07) EIGHT(f, 010) EIGHT(f, 011) EIGHT(f, 012) EIGHT(f, 013) \
+	EIGHT(f, 014) EIGHT(f, 015) EIGHT(f, 016) EIGHT(f, 017)
 #define METHODS(i) \
 	static ssize_t show_##i(struct config_item *item, char *page) \
 	{ return option_show(item, i, page); } \

@@ -37,13 +37,13 @@ Result<Run::Body> admit(Run& run, std::string_view command, std::string_view row
 
   const Config& config = run.config();
   TRY(checkCaller(config, caller));
-  const Workload* workload = TRY(findWorkload(config));
   if (config.memMode == MemMode::dma && backendHas(KP_FEATURE_FAST_REG))
     log(KP_LOG_WARNING,
         "run {}: warning: mem_mode=dma lets the peer read and write all of this host's memory", run.id());
 
   if (config.role == Role::server) return Server::run;
-  return workload->standalone != nullptr ? workload->standalone : Session::run;
+  const Workload& workload = workloadOf(config);
+  return workload.solo ? workload.ops->standalone : Session::run;
 }
 
 }  // namespace

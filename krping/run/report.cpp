@@ -5,6 +5,7 @@
 
 #include "krping/base/log.hpp"
 #include "krping/command/command.hpp"
+#include "krping/command/rules.hpp"
 #include "krping/verbs/events.hpp"
 
 namespace krping {
@@ -29,15 +30,16 @@ int gravityOf(Verdict verdict) {
 
 }  // namespace
 
-Status Report::begin(const Config& agreed, const kp_device_info* device, Metering metering) {
+Status Report::begin(const Config& agreed, const Device* device, Metering metering) {
   TRY(meters_.allocate(metering.meters));
   if (metering.latencies) TRY(histograms_.allocate(metering.meters));
   for (size_t index = 0; index < histograms_.size(); ++index)
     meters_[index].keepLatencies(histograms_[index]);
   agreed_ = agreed;
   if (device != nullptr) {
-    device_.print("{}", device->name);
-    driver_.assign(device->driver_id);
+    device_.print("{}", device->name());
+    driver_.assign(device->info().driver_id);
+    if (device->quirks().ignoresTos) ignore(optionFor(Setting::tos), agreed_);
   }
   completionsPerIteration_ = metering.completionsPerIteration;
   begun_.store(true, std::memory_order_release);
@@ -135,7 +137,7 @@ void Report::printSettings(TextWriter& out) const {
   out.append("command=");
   printCommand(*command_, out);
   const Config& config = *shown();
-  if (config.ignoredSettings != 0) {
+  if (!config.ignoredSettings.empty()) {
     out.append("\nignored=");
     printIgnored(config, out);
   }
@@ -182,7 +184,7 @@ void Report::printHeadline(TextWriter& out) const {
   const Totals sum = totals();
   out.print("{} iterations in {} ms, {} a second", sum.iterations, sum.elapsed / kMillisecond,
             perSecond(sum.iterations, sum.elapsed));
-  if (agreed_.test == Test::bw || agreed_.test == Test::io)
+  if (workloadOf(agreed_).headline == Headline::bandwidth)
     out.print(", {} MB/s", perSecond(sum.payloadBytes, sum.elapsed) / 1'000'000);
   if (const LatencySummary latency = Histogram::summarise(histograms_.span()); latency.samples != 0)
     out.print(", p50 {} ns, max {} ns", latency.p50, latency.max);

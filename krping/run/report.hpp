@@ -6,6 +6,7 @@
 
 #include "krping/command/config.hpp"
 #include "krping/run/meter.hpp"
+#include "krping/verbs/device.hpp"
 #include "krping/verbs/driver.hpp"
 
 namespace krping {
@@ -27,7 +28,7 @@ class Report : Pinned {
   void setCommand(const Config& config) { command_ = &config; }
 
   // Once, when it is known what will run where. A persistent server has no device.
-  Status begin(const Config& agreed, const kp_device_info* device, Metering metering);
+  Status begin(const Config& agreed, const Device* device, Metering metering);
   bool begun() const { return begun_.load(std::memory_order_acquire); }
   Meter& meter(size_t index) { return meters_[index]; }
   Totals totals() const;

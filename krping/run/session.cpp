@@ -4,7 +4,6 @@
 #include "krping/run/session.hpp"
 
 #include "krping/command/command.hpp"
-#include "krping/command/rules.hpp"
 #include "krping/verbs/footprint.hpp"
 
 namespace krping {
@@ -53,22 +52,19 @@ Status Session::Watch::check(u64 now) {
 
 Status Session::plan() {
   TRY(checkBackend(config_));
-  workload_ = TRY(findWorkload(config_));
-  if (workload_->plan == nullptr)
-    return fail(EPROTO, "{} is not a test that a server takes part in", nameOf(config_.test));
-  if (endpoint_.device().quirks().ignoresTos) ignore(optionFor(Setting::tos), config_);
+  ops_ = workloadOf(config_).ops;
   TRY(chooseKeys(config_, endpoint_.device()));
-  attr_ = TRY(workload_->plan(config_, endpoint_.device()));
+  attr_ = TRY(ops_->plan(config_, endpoint_.device()));
   return {};
 }
 
 Status Session::begin() {
-  TRY(flows_.allocate(workload_->singleFlow ? 1 : config_.qps));
+  TRY(flows_.allocate(ops_->singleFlow ? 1 : config_.qps));
   if (config_.srq && control_) attr_.srq = TRY(endpoint_.createSrq(attr_.recvDepth * config_.qps));
   const Metering metering{.meters = static_cast<u32>(flows_.size()),
                           .latencies = isClient() || config_.duplex,
-                          .completionsPerIteration = workload_->countsRounds && isClient() ? config_.qps : 1};
-  TRY(run_.report().begin(config_, &endpoint_.device().info(), metering));
+                          .completionsPerIteration = ops_->countsRounds && isClient() ? config_.qps : 1};
+  TRY(run_.report().begin(config_, &endpoint_.device(), metering));
   run_.report().note("qps", config_.qps);
   run_.report().note("cq", nameOf(config_.cq));
   run_.report().note("validate", config_.validate);
@@ -90,13 +86,13 @@ Status Session::createDataQueues(Connection& connection, u32 index) {
 
 Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
   const auto part = [&](u64 total) {
-    return workload_->countsRounds ? total : share(total, flows_.size(), index);
+    return ops_->countsRounds ? total : share(total, flows_.size(), index);
   };
   Meter& meter = run_.report().meter(index);
   meter.warmUp(part(config_.warmup));
-  flows_[index] = TRY(workload_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index,
-                                             part(config_.count), isClient() || config_.duplex, olderPeer_,
-                                             peerRevision(), clientId_}));
+  flows_[index] = TRY(
+      ops_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index, part(config_.count),
+                        isClient() || config_.duplex, olderPeer_, peerRevision(), clientId_}));
   TRY(flows_[index]->prepare());
   return flows_[index].get();
 }

@@ -81,7 +81,7 @@ class Session final : public Resources {
 
   Run& run_;
   Config config_;
-  const Workload* workload_ = nullptr;
+  const WorkloadOps* ops_ = nullptr;
   QpAttr attr_;
   u64 clientId_ = 0;
   bool olderPeer_ = false;

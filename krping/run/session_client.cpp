@@ -25,7 +25,7 @@ Status Session::dial() {
   ConnectData server;
   olderPeer_ = !decode(first.cm().peerData(), server);
   if (olderPeer_) {
-    if (!workload_->suitsOlderServers || config_.qps > 1)
+    if (!workloadOf(config_).suitsOlderPeers || config_.qps > 1)
       return unsupported(
           "the server is rping or an older krping: it serves ping and fr=1 to fr=4, "
           "on one connection");
@@ -64,7 +64,7 @@ Result<Connection*> Session::reachServer() {
 // The first connection is the control connection, unless the server turns out to be an older one.
 Status Session::request(Connection& first) {
   TRY(plan());
-  QpAttr attr = workload_->suitsOlderServers ? attr_ : QpAttr();
+  QpAttr attr = workloadOf(config_).suitsOlderPeers ? attr_ : QpAttr();
   attr.sendDepth = std::max(attr.sendDepth, Control::kSlots);
   attr.recvDepth = std::max(attr.recvDepth, Control::kSlots);
   TRY(first.createQp(attr));

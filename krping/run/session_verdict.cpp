@@ -159,13 +159,12 @@ void Session::recordPeerFigures() {
     if (!isClient() && !config_.duplex && report.totals().completed == 0) {
       const Guard guard(flows_[0]->connection().lock());
       report.meter(0).warmUp(0);
-      report.meter(0).complete(kp_now_ns(), workload_->movesNoPayload ? 0 : iterations * config_.size,
-                               iterations);
+      report.meter(0).complete(kp_now_ns(), ops_->movesNoPayload ? 0 : iterations * config_.size, iterations);
     }
   }
 
   const Totals totals = report.totals();
-  if (workload_->logsDelta && (isClient() || config_.duplex) && totals.iterations != 0)
+  if (ops_->logsDelta && (isClient() || config_.duplex) && totals.iterations != 0)
     log(KP_LOG_INFO, "delta sec {} delta usec {} iter {} size {}", totals.elapsed / kSecond,
         totals.elapsed % kSecond / kMicrosecond, totals.iterations, config_.size);
 }

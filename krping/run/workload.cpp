@@ -14,7 +14,7 @@ Status checkBackend(const Config& config) {
     return unsupported("local_dma_lkey needs kernel verbs: use the module");
   if (config.memMode == MemMode::mw && config.role != Role::server && !backendHas(KP_FEATURE_MW))
     return unsupported("only user space can bind a memory window: run the client with krping --user");
-  if (config.memMode == MemMode::mw && config.test != Test::ping)
+  if (config.memMode == MemMode::mw && !workloadOf(config).uses(Setting::mwType))
     return unsupported("only ping binds memory windows: run {} with mem_mode=mr", nameOf(config.test));
   if (config.transport == Transport::dc && !backendHas(KP_FEATURE_DC))
     return unsupported("transport=dc needs krping --user on an mlx5 adapter");
@@ -41,7 +41,7 @@ Status checkGlobs(const Selection& selection, NameLister forEachName, const char
 
 Status chooseKeys(Config& config, const Device& device) {
   if (config.serverInv) TRY(device.require(KP_OP_SEND_WITH_INV));
-  if (config.memMode != MemMode::reg || (config.test != Test::ping && config.test != Test::io)) return {};
+  if (config.memMode != MemMode::reg || workloadOf(config).defaults.memMode != MemMode::reg) return {};
   const Status invalidates = device.require(KP_OP_LOCAL_INV);
   if (config.given(Setting::memMode) || config.serverInv || config.readInv) return invalidates;
   if (!invalidates) config.memMode = MemMode::mr;

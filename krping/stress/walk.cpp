@@ -33,7 +33,7 @@ class Walk : Pinned {
         excuses_(run, device().expectations()) {}
 
   Status prepare() {
-    TRY(run_.report().begin(config_, &device().info(), {}));
+    TRY(run_.report().begin(config_, &device(), {}));
     TRY(run_.report().reserveAppendix(kHistorySize));
     TRY(planner_.allocate());
     TRY(batch_.allocate());
@@ -78,7 +78,7 @@ class Walk : Pinned {
     replay_ = config_;
     replay_.count = planner_.steps();
     replay_.duration = 0;
-    replay_.givenSettings &= ~Config::bit(Setting::duration);
+    replay_.forget(Setting::duration);
     replay_.give(Setting::count);
     line_.clear();
     line_.append("replay=");
@@ -354,6 +354,6 @@ Status runStress(Run& run) {
 
 namespace krping {
 
-constinit const Workload kStress{.standalone = stress::runStress};
+constinit const WorkloadOps kStressOps{.standalone = stress::runStress};
 
 }  // namespace krping

@@ -6,7 +6,7 @@
 
 namespace krping {
 
-extern const Workload kStress;
+extern const WorkloadOps kStressOps;
 
 // The kinds of step: "stress.read", and for one that must be refused "stress.keys.stale.write".
 void forEachStressCase(FunctionRef<void(std::string_view name)> visit);

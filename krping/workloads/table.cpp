@@ -1,42 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include "krping/workloads/table.hpp"
+// Every workload, by the name of the descriptor that its folder defines.
+#include "krping/command/descriptor.hpp"
 
-#include "krping/command/command.hpp"
-#include "krping/command/option.hpp"
-#include "krping/conform/suite.hpp"
-#include "krping/stress/walk.hpp"
+// clang-format off
+#define EACH_WORKLOAD(row) \
+  row(kPing) \
+  row(kWriteLatency) \
+  row(kReadLatency) \
+  row(kSendLatency) \
+  row(kBandwidth) \
+  row(kRoundTrip) \
+  row(kFastReg) \
+  row(kConform) \
+  row(kStress) \
+  row(kIo) \
+  row(kChurn) \
+  /* the end */
+// clang-format on
 
 namespace krping {
-namespace {
 
-struct Row {
-  Test test;
-  const Workload* workload;
-  u32 variants = kEvery;  // the values of `fr`
-};
+#define DECLARE(descriptor) extern const Workload descriptor;
+#define POINT_TO(descriptor) &(descriptor),
 
-constexpr Row kRows[] = {
-    {Test::ping, &kPing},          //
-    {Test::wlat, &kWriteLatency},  //
-    {Test::rlat, &kReadLatency},   //
-    {Test::slat, &kSendLatency},   //
-    {Test::bw, &kBandwidth},       //
-    {Test::rtt, &kRoundTrip},      //
-    {Test::conform, &kConform},
-    {Test::fr, &kFastRegScript, setOf({1, 2, 4})},
-    {Test::fr, &kFastRegRate, setOf({3})},
-    {Test::fr, &kFastRegTraffic, setOf({5, 6})},
-    {Test::io, &kIo},
-    {Test::churn, &kChurn},
-    {Test::stress, &kStress},
-};
+EACH_WORKLOAD(DECLARE)
 
-}  // namespace
-
-Result<const Workload*> findWorkload(const Config& config) {
-  for (const Row& row : kRows)
-    if (row.test == config.test && contains(row.variants, config.fr)) return row.workload;
-  return unsupported("this version of krping cannot run {}", nameOf(config.test));
+std::span<const Workload* const> workloads() {
+  static constexpr std::array kAll{EACH_WORKLOAD(POINT_TO)};
+  static_assert(kAll.size() <= kMostWorkloads);
+  return kAll;
 }
 
 }  // namespace krping

@@ -8,7 +8,7 @@ file(GLOB harness CONFIGURE_DEPENDS harness/*.cpp)
 add_library(krping-harness STATIC ${harness})
 target_include_directories(krping-harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(krping-harness PUBLIC -O0)
-target_link_libraries(krping-harness PUBLIC GTest::gmock_main fmt::fmt mnl rdmacm ibverbs)
+target_link_libraries(krping-harness PUBLIC GTest::gmock_main fmt::fmt krping-engine krping-rdma-core)
 target_precompile_headers(krping-harness PRIVATE <gmock/gmock.h> <fmt/core.h> <chrono>)
 
 # A program of the tests in a folder, which all need the same kind of guest.

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Each real driver, as its source describes it. All that is legal passes, and each fault is named by few
 // cases.
+#include "tests/system/harness/workloads.hpp"
 #include "tests/unit/fabric/adapters.hpp"
 #include "tests/unit/harness/world.hpp"
 #include "tools/krping/suites/ladder.hpp"
@@ -12,27 +13,6 @@ using fake::Adapter;
 using fake::Defects;
 
 constexpr const char* kConform = "conform,addr=192.0.2.1,seed=1,";
-
-constexpr const char* kSendingWorkloads[] = {"slat,validate", "slat,size=9k,srq,poll",
-                                             "bw,op=send,validate,duplex", "churn,qps=2"};
-constexpr const char* kRdmaWorkloads[] = {"ping,validate",
-                                          "ping,validate,size=100k",
-                                          "wlat,validate",
-                                          "rlat,validate",
-                                          "rtt,qps=2",
-                                          "bw,size=8",
-                                          "bw,validate,duplex,size=5k",
-                                          "bw,op=read,validate,size=5k"};
-constexpr const char* kRegisteringWorkloads[] = {"ping,validate,server_inv",
-                                                 "ping,validate,local_dma_lkey",
-                                                 "io,validate,min_size=1,size=100k",
-                                                 "io,validate,server_inv,size=5k",
-                                                 "fr=1",
-                                                 "fr=2",
-                                                 "fr=3,validate,size=100k",
-                                                 "fr=4",
-                                                 "fr=5,duplex,validate,size=9k",
-                                                 "fr=6,duplex,size=9k"};
 
 std::string briefly(const char* workload) { return fmt::format("{},count=12,txdepth=6", workload); }
 std::string stress(u32 seed, const char* options = "") {
@@ -94,19 +74,16 @@ INSTANTIATE_TEST_SUITE_P(, Legal, testing::ValuesIn(adaptersWhere(true)),
 
 TEST_P(Legal, EveryWorkloadPassesOrNamesWhatTheDeviceLacks) {
   const Imitation device(adapter());
-  const auto expect = [](const char* workload, bool possible, const char* lack) {
-    SCOPED_TRACE(workload);
-    const Pair pair = runPair("", briefly(workload));
+  for (const Sample& sample : samplesFor(Sample::kAdapters)) {
+    SCOPED_TRACE(sample.client);
+    const bool sends = sample.needs == Sample::Needs::sends;
+    const bool rkeys = sample.needs == Sample::Needs::rkeys;
+    const bool possible = sends ? hasSrqs() || !std::string_view(sample.client).contains("srq") : hasMrs();
+    const char* lack = sends ? "shared receive queue" : rkeys ? "mem_mode=dma" : "fast registration";
+    const Pair pair = runPair("", briefly(sample.client));
     EXPECT_THAT(pair.client, possible ? Passed() : Failed(EOPNOTSUPP, lack));
     EXPECT_THAT(pair.server, possible ? Passed() : Not(Reports("result", "fail")));
-  };
-  for (const char* workload : kSendingWorkloads)
-    expect(workload, hasSrqs() || !std::string_view(workload).contains("srq"), "shared receive queue");
-  for (const char* workload : kRdmaWorkloads) expect(workload, hasMrs(), "mem_mode=dma");
-  for (const char* workload : kRegisteringWorkloads) expect(workload, hasMrs(), "fast registration");
-  for (const char* workload : kRdmaWorkloads) {
-    SCOPED_TRACE(workload);
-    passingPair("mem_mode=dma", briefly(workload) + ",mem_mode=dma");
+    if (rkeys) passingPair("mem_mode=dma", briefly(sample.client) + ",mem_mode=dma");
   }
 }
 
@@ -161,7 +138,8 @@ TEST_P(Legal, StressPasses) {
 
 TEST_P(Legal, UserSpacePasses) {
   const Imitation device(adapter(), kUserSpace);
-  for (const char* workload : kRdmaWorkloads) passingPair("", briefly(workload));
+  for (const Sample& sample : samplesFor(Sample::kAdapters))
+    if (sample.needs == Sample::Needs::rkeys) passingPair("", briefly(sample.client));
   EXPECT_THAT(conform(), Passed());
   EXPECT_THAT(run(stress(1)), Passed());
 }

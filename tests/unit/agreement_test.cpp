@@ -47,7 +47,7 @@ TEST(Agreement, ConflictsNameBothSides) {
   EXPECT_THAT(meet("duplex", "fr=5"), Refuses(EINVAL, "duplex"));
   EXPECT_THAT(meet("size=100", "size=101"), Refuses(EINVAL, "size=100"));
   EXPECT_THAT(meet("size=100", "size=100"), Runs("size=100"));
-  EXPECT_THAT(meet("txdepth=4", "bw,post_list=8"), Refuses(EINVAL, "post_list"));
+  EXPECT_THAT(meet("txdepth=4", "bw,op=send,post_list=8"), Refuses(EINVAL, "post_list"));
 }
 
 TEST(Agreement, WhatTheTestDoesNotUseIsNoConflict) {
@@ -58,10 +58,11 @@ TEST(Agreement, WhatTheTestDoesNotUseIsNoConflict) {
   EXPECT_EQ(meet(tuning, "bw").ignored(), "cq,post_list,cq_mod,inline");
   EXPECT_EQ(meet(tuning, "bw,op=send").ignored(), "post_list,cq_mod,inline");
   EXPECT_EQ(meet(tuning, "bw,duplex").ignored(), "");
+  EXPECT_THAT(meet("txdepth=4", "bw,txdepth=200,post_list=100"), Runs("txdepth=200"));
 }
 
 TEST(Agreement, AServersOwnTuningWins) {
-  const Parsed both = meet("txdepth=8,srq=0", "bw,txdepth=32,srq,poll,inline=0");
+  const Parsed both = meet("txdepth=8,srq=0", "bw,op=send,txdepth=32,srq,poll,inline=0");
   EXPECT_THAT(both, AllOf(Runs("txdepth=8"), Runs("srq=0"), Runs("cq=direct")));
   EXPECT_TRUE(both.config.given(Setting::inlineBytes));
   EXPECT_FALSE(both.config.given(Setting::postList));
@@ -90,8 +91,12 @@ TEST(Agreement, AClientOfTheFirstRevisionIsRefusedWhatItCannotBeTold) {
     EXPECT_THAT(meetFirst("validate", test), Refuses(EINVAL, "validate")) << test;
     EXPECT_THAT(meetFirst("validate", test + ",validate"), Runs("validate=1")) << test;
   }
-  for (const char* test : {"ping", "churn", "fr=1"})
-    EXPECT_THAT(meetFirst("validate", test), Runs("validate=1"));
+  EXPECT_THAT(meetFirst("validate", "ping"), Runs("validate=1"));
+  // These check every transfer anyway.
+  for (const char* test : {"churn", "fr=1"}) {
+    EXPECT_EQ(meetFirst("validate", test).error, 0);
+    EXPECT_EQ(meetFirst("validate", test).ignored(), "validate");
+  }
   EXPECT_THAT(meetFirst("server_inv", "io"), Runs("server_inv=1"));
 }
 
@@ -110,28 +115,28 @@ TEST(Agreement, TheDemandsAreUntrusted) {
 
 // These are part of the wire. A default may change for users only if it is then sent.
 TEST(Agreement, WhatIsNotSentMeansTheSameForEver) {
-  const auto unsaid = [](krping::Test test) {
-    const Parsed server = agreed(accepted("server"), {{{{kTestTag, static_cast<u8>(test)}}}, 1});
+  const auto unsaid = [](const std::string& test) {
+    const u64 number = findWorkload(test)->keyword.choice;
+    const Parsed server = agreed(accepted("server"), {{{{kTestTag, number}}}, 1});
     std::string values;
     for (const Option& option : options())
       if (option.tag != 0 && option.tag <= 24 && option.sharing != Sharing::told)
         values += std::to_string(option.get(server.config)) + " ";
     return values;
   };
-  using enum krping::Test;
   for (const auto& [test, count, delay, size, txdepth] :
-       std::vector<std::tuple<krping::Test, u64, u64, int, int>>{{ping, 0, 0, 64, 64},
-                                                                 {wlat, 1000, 0, 64, 64},
-                                                                 {rlat, 1000, 0, 64, 64},
-                                                                 {slat, 1000, 0, 64, 64},
-                                                                 {bw, 5000, 0, 64, 128},
-                                                                 {rtt, 0, kSecond, 64, 64},
-                                                                 {fr, 0, 0, 64, 64},
-                                                                 {io, 5000, 0, 4096, 64},
-                                                                 {churn, 100, 0, 64, 64}})
+       std::vector<std::tuple<std::string, u64, u64, int, int>>{{"ping", 0, 0, 64, 64},
+                                                                {"wlat", 1000, 0, 64, 64},
+                                                                {"rlat", 1000, 0, 64, 64},
+                                                                {"slat", 1000, 0, 64, 64},
+                                                                {"bw", 5000, 0, 64, 128},
+                                                                {"rtt", 0, kSecond, 64, 64},
+                                                                {"fr", 0, 0, 64, 64},
+                                                                {"io", 5000, 0, 4096, 64},
+                                                                {"churn", 100, 0, 64, 64}})
     EXPECT_EQ(unsaid(test),
               fmt::format("3 0 0 0 {} 0 0 {} {} {} 1 1 2 0 0 0 0 0 0 0 0 0 ", count, delay, size, txdepth))
-        << nameOf(test);
+        << test;
 }
 
 TEST(Agreement, InvalidationNeedsTheRightKeys) {
@@ -152,9 +157,10 @@ TEST(Agreement, TagsNeverChangeAndDefaultsAreNotSent) {
   };
   EXPECT_EQ(wire(from("bw,op=write,count=5000,size=64,srq=0,seed=0")), "1:4 ");
   EXPECT_EQ(wire(from("bw,op=send,duplex,count=3,duration=1us,warmup=4,size=5,txdepth=9,qps=7,threads=6,"
-                      "mem_mode=mw,mw_type=1,poll,post_list=2,cq_mod=3,inline=8,srq,validate,seed=11")),
-            "1:4 3:2 4:1 6:3 7:1000 8:4 10:5 11:9 12:7 13:6 14:3 15:1 18:2 19:2 20:3 21:8 22:1 23:1 24:11 ");
+                      "mem_mode=dma,poll,post_list=2,cq_mod=3,inline=8,srq,validate,seed=11")),
+            "1:4 3:2 4:1 6:3 7:1000 8:4 10:5 11:9 12:7 13:6 14:2 18:2 19:2 20:3 21:8 22:1 23:1 24:11 ");
   EXPECT_EQ(wire(from("server_inv,read_inv,delay=1us,seed=0")), "1:0 9:1000 14:0 16:1 17:1 ");
+  EXPECT_EQ(wire(from("mem_mode=mw,mw_type=1,seed=0")), "1:0 14:3 15:1 ");
   EXPECT_EQ(wire(from("fr=5,seed=0")), "1:6 2:5 ");
   EXPECT_EQ(wire(from("rtt,transport=dc,seed=0")), "1:5 5:1 ");
 }
@@ -165,7 +171,7 @@ TEST(Agreement, TheProposalIsUntrusted) {
   EXPECT_THAT(sending(10, (u64{1} << 32) + 64), Refuses(EPROTO, "size"));
   EXPECT_THAT(sending(14, 4), Refuses(EPROTO, "mem_mode"));
   EXPECT_THAT(sending(23, 2), Refuses(EPROTO, "validate"));
-  EXPECT_THAT(sending(kTestTag, static_cast<u8>(krping::Test::stress)), Refuses(EPROTO, "stress"));
+  EXPECT_THAT(sending(kTestTag, 8), Refuses(EPROTO, "stress"));
   EXPECT_THAT(sending(kTestTag, 0x100), Refuses(EOPNOTSUPP, "256"));
   EXPECT_THAT(sending(0, 1), Refuses(EOPNOTSUPP, "option"));
   EXPECT_THAT(sending(0x10a, 1), Refuses(EOPNOTSUPP, "266"));

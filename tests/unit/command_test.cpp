@@ -187,6 +187,42 @@ TEST(Command, Contradictions) {
   EXPECT_THAT(Parsed("server,read_inv,mem_mode=mr").reason, HasSubstr("read_inv"));
 }
 
+TEST(Command, ThereIsRoomForMoreThan64Settings) {
+  using Many = EnumSet<Setting, 200>;
+  const auto nth = [](int index) { return static_cast<Setting>(index); };
+  Many many{nth(1), nth(64), nth(199)};
+  for (int index = 0; index < 200; ++index)
+    EXPECT_EQ(many.has(nth(index)), index == 1 || index == 64 || index == 199) << index;
+  EXPECT_EQ((many | Many{nth(65)}) - Many{nth(1)}, (Many{nth(64), nth(65), nth(199)}));
+  EXPECT_EQ((many & Many{nth(0), nth(199)}), Many{nth(199)});
+  many.remove(nth(1));
+  EXPECT_FALSE(many.empty());
+}
+
+TEST(Descriptors, EachHasANameAndANumberOfItsOwnAndSamplesForEachTest) {
+  for (const Workload* workload : workloads()) {
+    SCOPED_TRACE(workload->name());
+    EXPECT_EQ(findOption(workload->name()), &workload->keyword);
+    EXPECT_EQ(findWorkload(workload->keyword.choice), workload);
+    u32 takers = workload->solo ? u32{Sample::kAdapters} : 0;  // each adapter has tests of its own for those
+    for (const Sample& sample : workload->samples) {
+      const Parsed parsed((workload->solo ? "addr=192.0.2.1," : kClient) + sample.client);
+      EXPECT_EQ(parsed.reason, "");
+      EXPECT_EQ(parsed.config.test, workload->number()) << sample.client;
+      takers |= sample.takers;
+    }
+    EXPECT_EQ(takers, Sample::kFaults | Sample::kAdapters | Sample::kGuests);
+  }
+}
+
+TEST(Descriptors, NumbersNeverChange) {
+  u64 number = 0;
+  for (const char* name :
+       {"ping", "wlat", "rlat", "slat", "bw", "rtt", "fr", "conform", "stress", "io", "churn"})
+    EXPECT_STREQ(findWorkload(number++)->name(), name);
+  EXPECT_EQ(workloads().front()->number(), krping::Test::ping);
+}
+
 TEST(Command, UserSpaceDefaultsToLongLivedKeys) {
   const InUserSpace userSpace;
   EXPECT_EQ(Parsed(kClient).config.memMode, MemMode::mr);

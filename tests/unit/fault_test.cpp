@@ -1,43 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Whatever goes wrong, and whenever: each side ends in time with a true verdict, and gives everything back.
+#include "tests/system/harness/workloads.hpp"
+#include "tests/unit/harness/control_tap.hpp"
 #include "tests/unit/harness/world.hpp"
+
+namespace krping {
+
+inline void PrintTo(const Sample& sample, std::ostream* out) { *out << sample.client; }
+
+}  // namespace krping
 
 namespace krping::test {
 namespace {
-
-// A test with a small count. A new workload adds its line here.
-struct Case {
-  const char* name;
-  const char* client;
-  const char* server = "";
-  u32 features = KP_FEATURE_FAST_REG;
-};
-
-constexpr Case kCases[] = {
-    {"ping", "count=2,validate"},
-    {"ping_invalidating", "count=2,size=5000,server_inv,validate", "read_inv"},
-    {"ping_dma", "count=2,mem_mode=dma,poll", "mem_mode=dma"},
-    {"ping_threads", "count=4,qps=2,threads=2,srq,local_dma_lkey", "local_dma_lkey"},
-    {"ping_user", "count=2,validate", "", kUserSpace},
-    {"ping_window_1", "count=2,mem_mode=mw,mw_type=1,validate", "", kUserSpace},
-    {"ping_window_2", "count=2,mem_mode=mw,server_inv,validate", "", KP_FEATURE_FAST_REG | KP_FEATURE_MW},
-    {"wlat", "wlat,count=3,txdepth=2,validate"},
-    {"rlat", "rlat,count=2,validate"},
-    {"slat", "slat,count=3,txdepth=1,validate"},
-    {"rtt", "rtt,count=2,qps=2,validate"},
-    {"bw_write", "bw,count=9,txdepth=4,cq_mod=3,post_list=2"},
-    {"bw_write_validated", "bw,count=9,txdepth=4,size=3000,validate,duplex"},
-    {"bw_read", "bw,op=read,count=9,txdepth=4,warmup=2,validate"},
-    {"bw_send", "bw,op=send,count=9,txdepth=2,duplex,poll"},
-    {"fr_1", "fr=1"},
-    {"fr_2", "fr=2"},
-    {"fr_3", "fr=3,count=9,txdepth=4,size=9000"},
-    {"fr_4", "fr=4"},
-    {"fr_5", "fr=5,count=5,txdepth=4,duplex,validate"},
-    {"fr_6", "fr=6,count=5,txdepth=6,validate"},
-    {"churn", "churn,count=3,qps=2"},
-    {"io", "io,count=6,txdepth=2,size=9000,validate"},
-};
 
 // Tries one moment after another, each with a seed of its own, until the run has ended before its moment.
 void sweepMoments(u64 step, const std::function<bool(u64 moment, u64 seed)>& stillRan) {
@@ -47,9 +21,9 @@ void sweepMoments(u64 step, const std::function<bool(u64 moment, u64 seed)>& sti
   }
 }
 
-class Faults : public testing::TestWithParam<std::tuple<Case, Personality>> {
+class Faults : public testing::TestWithParam<std::tuple<Sample, Personality>> {
  protected:
-  static const Case& workload() { return std::get<Case>(GetParam()); }
+  static const Sample& workload() { return std::get<Sample>(GetParam()); }
 
   struct Stage : World {
     explicit Stage(u64 seed = 0) : World(std::get<Personality>(GetParam()), seed) {
@@ -73,9 +47,9 @@ class Faults : public testing::TestWithParam<std::tuple<Case, Personality>> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, Faults, testing::Combine(testing::ValuesIn(kCases), kFabrics),
+INSTANTIATE_TEST_SUITE_P(, Faults, testing::Combine(testing::ValuesIn(samplesFor(Sample::kFaults)), kFabrics),
                          [](const auto& info) {
-                           return std::get<Case>(info.param).name +
+                           return testName(std::get<Sample>(info.param).client) +
                                   ("_" + fabricName({std::get<Personality>(info.param), 0}));
                          });
 
@@ -161,11 +135,11 @@ TEST(VerdictFaults, AClientThatLeavesAfterItsPassIsNotTakenForABadDevice) {
 }
 
 TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
-  for (const char* test : {"conform,only=keys.stale.write", "conform,only=windows.type2.stale.write",
-                           "stress,count=5,size=256,seed=1"}) {
+  for (const Sample& sample : samplesFor(Sample::kFaults, true)) {
+    const char* test = sample.client;
     for (u64 nth = 1; !HasFailure(); ++nth) {
       const World world;
-      if (std::string_view(test).contains("windows")) fabric.features = kUserSpace;
+      fabric.features = sample.features;
       fabric.faults.failCall = fabric.calls + nth;
       const Outcome outcome = run(fmt::format("addr=192.0.2.1,{}", test));
       SCOPED_TRACE(fmt::format("{}: call {}, {}", test, nth, fabric.failedCall));
@@ -177,7 +151,9 @@ TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
 
 // siw would wait 10 s for an answer to that request.
 TEST(SoloFaults, AStopAtAnyMomentLeavesNoRequestOnItsWay) {
-  for (const char* test : {"conform,only=keys.stale.write", "stress,count=5,size=256,seed=1"}) {
+  for (const Sample& sample : samplesFor(Sample::kFaults, true)) {
+    if (sample.features == kUserSpace) continue;  // the fabric's iWARP device has no MWs
+    const char* test = sample.client;
     SCOPED_TRACE(test);
     sweepMoments(3 * kMicrosecond, [&](u64 moment, u64 seed) {
       const World world(Personality::iwarp, seed);

@@ -2,32 +2,11 @@
 // A walk over the options, alone and in pairs, at either end. A sound device passes or is refused by name,
 // and one that drops data never passes.
 #include "krping/base/math.hpp"
+#include "tests/unit/harness/modes.hpp"
 #include "tests/unit/harness/world.hpp"
 
 namespace krping::test {
 namespace {
-
-constexpr const char* kTests[] = {"ping",
-                                  "wlat",
-                                  "rlat",
-                                  "slat",
-                                  "rtt",
-                                  "bw,op=write",
-                                  "bw,op=read",
-                                  "bw,op=send",
-                                  "bw,op=write,duplex",
-                                  "bw,op=read,duplex",
-                                  "bw,op=send,duplex",
-                                  "io",
-                                  "churn",
-                                  "fr=1",
-                                  "fr=2",
-                                  "fr=3",
-                                  "fr=4",
-                                  "fr=5",
-                                  "fr=6",
-                                  "fr=5,duplex",
-                                  "fr=6,duplex"};
 
 constexpr std::string_view kOptions[] = {
     "validate",     "validate=0",  "server_inv",  "server_inv=0",   "read_inv",     "read_inv=0",
@@ -45,7 +24,7 @@ constexpr size_t kChoices = 2 * std::size(kOptions);
 constexpr size_t kShortestData = 600;
 constexpr u64 kSampledPairs = 60;
 
-class OptionWalk : public testing::TestWithParam<const char*> {
+class OptionWalk : public testing::TestWithParam<std::string> {
  protected:
   void visit(std::initializer_list<size_t> choices) {
     std::string atServer;
@@ -101,11 +80,17 @@ class OptionWalk : public testing::TestWithParam<const char*> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, OptionWalk, testing::ValuesIn(kTests), [](const auto& info) {
-  std::string name = info.param;
-  std::ranges::replace_if(name, [](char letter) { return letter == ',' || letter == '='; }, '_');
-  return name;
-});
+INSTANTIATE_TEST_SUITE_P(, OptionWalk, testing::ValuesIn(pairedModes()),
+                         [](const auto& info) { return testName(info.param); });
+
+TEST(OptionWalks, TakeEverySharedOption) {
+  for (const Option& option : options()) {
+    // The simulated fabric has no DC, and the other is each walk's own.
+    if (option.tag == 0 || option.setting() == Setting::transport || option.choosesTest()) continue;
+    const auto named = [&](std::string_view text) { return text.substr(0, text.find('=')) == option.name; };
+    EXPECT_TRUE(std::ranges::any_of(kOptions, named)) << option.name;
+  }
+}
 
 TEST_P(OptionWalk, EachOptionAtEachEnd) {
   for (size_t choice = 0; choice < kChoices && !HasFailure(); ++choice) visit({choice});

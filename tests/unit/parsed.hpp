@@ -6,6 +6,7 @@
 
 #include "krping/command/agreement.hpp"
 #include "krping/command/command.hpp"
+#include "krping/command/descriptor.hpp"
 #include "krping/command/value.hpp"
 #include "tests/unit/fabric/fabric.hpp"
 

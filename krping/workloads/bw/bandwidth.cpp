@@ -5,7 +5,6 @@
 
 #include "krping/base/wire.hpp"
 #include "krping/command/command.hpp"
-#include "krping/workloads/table.hpp"
 
 namespace krping::bandwidth {
 namespace {
@@ -158,8 +157,49 @@ Result<QpAttr> plan(Config& config, const Device& device) {
   return attr;
 }
 
+Settings unused(const Config& config) {
+  return config.op == Operation::read ? Settings{Setting::inlineBytes} : Settings();
+}
+
+Settings unusedByServer(const Config& agreed) {
+  if (agreed.duplex) return {};
+  const Settings posting{Setting::postList, Setting::cqMod, Setting::inlineBytes};
+  if (agreed.op == Operation::send) return posting;
+  if (needsCredits(agreed)) return posting | Settings{Setting::localDmaLkey};
+  // Only validated READs have more than one slot.
+  return posting | PassiveTarget::kUnused | (agreed.validate ? Settings() : Settings{Setting::txdepth});
+}
+
+constexpr WorkloadOps kOps{.plan = plan, .createFlow = makeFlow<Bandwidth>, .logsDelta = true};
+
+constexpr Sample kSamples[] = {
+    {"bw,count=9,txdepth=4,cq_mod=3,post_list=2", Sample::kFaults},
+    {"bw,count=9,txdepth=4,size=3000,validate,duplex", Sample::kFaults},
+    {"bw,op=read,count=9,txdepth=4,warmup=2,validate", Sample::kFaults},
+    {"bw,op=send,count=9,txdepth=2,duplex,poll", Sample::kFaults},
+    {"bw,size=8", Sample::kAdapters},
+    {"bw,validate,duplex,size=5k", Sample::kAdapters},
+    {"bw,op=read,validate,size=5k", Sample::kAdapters},
+    {"bw,txdepth=4,qps=2,threads=2", Sample::kGuests},
+    {"bw,op=send,txdepth=4,duplex,validate", Sample::kAdapters | Sample::kGuests, Sample::Needs::sends},
+};
+
 }  // namespace
 }  // namespace krping::bandwidth
 
-constinit const krping::Workload krping::kBandwidth{
-    .plan = bandwidth::plan, .createFlow = makeFlow<bandwidth::Bandwidth>, .logsDelta = true};
+namespace krping {
+
+extern constinit const Workload kBandwidth{
+    .keyword = keywordFor("bw", 4, "Bandwidth and message rate"),
+    .headline = Headline::bandwidth,
+    .defaults = {.count = 5000, .txdepth = 128},
+    .settings =
+        kFlowSettings | Settings{Setting::op, Setting::duplex, Setting::warmup, Setting::txdepth,
+                                 Setting::postList, Setting::cqMod, Setting::inlineBytes, Setting::validate},
+    .unused = bandwidth::unused,
+    .unusedByServer = bandwidth::unusedByServer,
+    .samples = bandwidth::kSamples,
+    .ops = &bandwidth::kOps,
+};
+
+}  // namespace krping

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/churn/churn.hpp"
 
-#include "krping/workloads/table.hpp"
-
 namespace krping {
 namespace {
 
@@ -23,10 +21,26 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return context.drives ? makeChurnClient(context) : makeChurnServer(context);
 }
 
+constexpr WorkloadOps kOps{
+    .plan = plan, .createFlow = createFlow, .singleFlow = true, .movesNoPayload = true};
+
+constexpr Sample kSamples[] = {
+    {"churn,count=3,qps=2", Sample::kFaults | Sample::kAdapters, Sample::Needs::sends},
+    {"churn,qps=2", Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kChurn{
-    .plan = plan, .createFlow = createFlow, .singleFlow = true, .movesNoPayload = true};
+extern constinit const Workload kChurn{
+    .keyword = keywordFor("churn", 10, "Connection set-up and teardown"),
+    .headline = Headline::latency,
+    .defaults = {.count = 100},
+    .settings =
+        kLatencySettings | Settings{Setting::abandon, Setting::count, Setting::duration, Setting::size,
+                                    Setting::qps, Setting::cq, Setting::wait, Setting::debug},
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 Status ChurnConnection::equip(const Config& config, const Waiter& waiter) {
   waiter_ = &waiter;

@@ -139,7 +139,7 @@ class ChurnClient final : public ChurnFlow {
   }
 
   [[gnu::noinline]] Status connect(const ChurnConnection& attempt) const {
-    const ConnectData connectData{Test::churn, 1, clientId_,
+    const ConnectData connectData{config_.test, 1, clientId_,
                                   announcement(attempt.number, attempt.abandonAt.has_value())};
     return attempt.connection->cm().connect(encode(connectData).bytes());
   }

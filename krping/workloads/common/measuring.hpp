@@ -61,6 +61,9 @@ class Stopwatch {
 // The server of a one-sided test: memory, and nothing to do.
 class PassiveTarget : public Flow {
  public:
+  // It posts nothing, and all of its memory needs an rkey.
+  static constexpr Settings kUnused{Setting::cq, Setting::inlineBytes, Setting::localDmaLkey};
+
   PassiveTarget(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
 
   Status prepare() override;

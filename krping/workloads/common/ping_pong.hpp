@@ -8,6 +8,9 @@ namespace krping {
 
 class PingPong : public Flow {
  public:
+  static constexpr Settings kSettings =
+      kFlowSettings | kLatencySettings | Settings{Setting::txdepth, Setting::inlineBytes, Setting::validate};
+
   static Result<QpAttr> plan(Config& config, const Device& device);
 
   PingPong(const FlowContext& context, Traffic traffic);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/fr/fast_reg.hpp"
 
-#include "krping/workloads/table.hpp"
-
 namespace krping {
 namespace {
 
@@ -35,16 +33,85 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return pipelined(context.config) ? makeFastRegPipeline(context) : makeFastRegScript(context);
 }
 
+Status checkChain(const Config& config) {
+  const u32 chain = config.fr - 3;
+  if (config.txdepth >= chain) return {};
+  return fail(EINVAL, "fr={} needs a txdepth of at least {}, not {}", config.fr, chain, config.txdepth);
+}
+
+constexpr WorkloadOps kScriptOps{
+    .plan = plan, .createFlow = createFlow, .countsRounds = true, .movesNoPayload = true};
+constexpr WorkloadOps kRateOps{.plan = plan, .createFlow = createFlow, .movesNoPayload = true};
+constexpr WorkloadOps kTrafficOps{.plan = plan, .createFlow = createFlow};
+
+constexpr Option kKeyword{.name = "fr",
+                          .kind = Kind::numberedTest,
+                          KRPING_FIELD(fr),
+                          .choice = 6,
+                          .least = 1,
+                          .most = 6,
+                          .sharing = Sharing::dictated,
+                          .tag = kVariantTag,
+                          .help = "Fast-registration tests"};
+
+// A script posts a few requests at a time from the run's thread, and checks them all.
+constexpr Settings kScriptSettings =
+    (kFlowSettings - Settings{Setting::threads, Setting::localDmaLkey}) | Settings{Setting::fr};
+constexpr Settings kRateSettings =
+    kScriptSettings | Settings{Setting::txdepth, Setting::threads, Setting::validate};
+constexpr Settings kTrafficSettings = kRateSettings | Settings{Setting::duplex};
+// Only the sources of its WRITEs need no MR.
+constexpr Settings kWritingSettings = kTrafficSettings | Settings{Setting::localDmaLkey};
+
+constexpr Workload variant(const WorkloadOps& ops, Settings settings) {
+  const bool movesData = !ops.movesNoPayload;
+  return {
+      .keyword = kKeyword,
+      .headline = Headline::rate,
+      .defaults = {.count = ops.countsRounds ? 1U : 0U},
+      .settings = settings,
+      .unusedByServer =
+          [](const Config& agreed) { return agreed.duplex ? Settings() : PassiveTarget::kUnused; },
+      .checkAmounts = movesData ? checkChain : nullptr,
+      .suitsOlderPeers = !movesData,
+      .ops = &ops,
+  };
+}
+
+constexpr Workload kVariants[] = {
+    variant(kScriptOps, kScriptSettings),
+    variant(kScriptOps, kScriptSettings - Settings{Setting::count, Setting::duration}),  // one round ends it
+    variant(kRateOps, kRateSettings),
+    variant(kScriptOps, kScriptSettings),
+    variant(kTrafficOps, kTrafficSettings),
+    variant(kTrafficOps, kWritingSettings),
+};
+static_assert(std::size(kVariants) == kKeyword.most);
+
+constexpr Sample kSamples[] = {
+    {"fr=1", Sample::kFaults | Sample::kAdapters | Sample::kGuests, Sample::Needs::fastReg},
+    {"fr=2", Sample::kFaults | Sample::kAdapters | Sample::kGuests, Sample::Needs::fastReg},
+    {"fr=3,count=9,txdepth=4,size=9000", Sample::kFaults},
+    {"fr=3,validate,size=100k", Sample::kAdapters, Sample::Needs::fastReg},
+    {"fr=3,txdepth=4", Sample::kGuests},
+    {"fr=4", Sample::kFaults | Sample::kAdapters | Sample::kGuests, Sample::Needs::fastReg},
+    {"fr=5,count=5,txdepth=4,duplex,validate", Sample::kFaults},
+    {"fr=5,duplex,validate,size=9k", Sample::kAdapters, Sample::Needs::fastReg},
+    {"fr=5,txdepth=4", Sample::kGuests},
+    {"fr=6,count=5,txdepth=6,validate", Sample::kFaults},
+    {"fr=6,duplex,size=9k", Sample::kAdapters, Sample::Needs::fastReg},
+    {"fr=6,txdepth=6", Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kFastRegScript{.plan = plan,
-                                        .createFlow = createFlow,
-                                        .suitsOlderServers = true,
-                                        .countsRounds = true,
-                                        .movesNoPayload = true};
-constinit const Workload kFastRegRate{
-    .plan = plan, .createFlow = createFlow, .suitsOlderServers = true, .movesNoPayload = true};
-constinit const Workload kFastRegTraffic{.plan = plan, .createFlow = createFlow};
+extern constinit const Workload kFastReg{
+    .keyword = kKeyword,
+    .headline = Headline::rate,
+    .settings = kWritingSettings,
+    .samples = kSamples,
+    .variants = kVariants,
+};
 
 FastRegFlow::FastRegFlow(const FlowContext& context) : Flow(context) {
   for (Doomed& doomed : doomed_) {

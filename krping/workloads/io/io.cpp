@@ -4,7 +4,6 @@
 #include <krping/rw.h>
 
 #include "krping/base/wire.hpp"
-#include "krping/workloads/table.hpp"
 
 namespace krping {
 namespace {
@@ -48,9 +47,31 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return context.drives ? makeIoClient(context) : makeIoServer(context);
 }
 
+constexpr WorkloadOps kOps{.plan = plan, .createFlow = createFlow};
+
+constexpr Sample kSamples[] = {
+    {"io,count=6,txdepth=2,size=9000,validate", Sample::kFaults},
+    {"io,validate,min_size=1,size=100k", Sample::kAdapters, Sample::Needs::fastReg},
+    {"io,validate,server_inv,size=5k", Sample::kAdapters, Sample::Needs::fastReg},
+    {"io,txdepth=4,validate", Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kIo{.plan = plan, .createFlow = createFlow};
+extern constinit const Workload kIo{
+    .keyword = keywordFor("io", 9, "Storage-shaped I/O"),
+    .headline = Headline::bandwidth,
+    .defaults = {.count = 5000, .size = 4 * kKiB, .memMode = MemMode::reg},
+    .settings =
+        kFlowSettings | Settings{Setting::readPct, Setting::warmup, Setting::minSize, Setting::txdepth,
+                                 Setting::serverInv, Setting::validate, Setting::samples},
+    // The client's buffers need rkeys, and rdma_rw chooses the keys of the server's.
+    .unusedByClient = [](const Config&) { return Settings{Setting::localDmaLkey}; },
+    .unusedByServer =
+        [](const Config&) { return kp_rw_available() ? Settings{Setting::localDmaLkey} : Settings(); },
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 Status IoFlow::openMailbox() {
   TRY(deferred_.allocate(config_.txdepth));

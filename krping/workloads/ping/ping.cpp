@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/ping/ping.hpp"
 
-#include "krping/workloads/table.hpp"
-
 namespace krping {
 namespace {
 
@@ -25,9 +23,52 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return context.drives ? makePingClient(context) : makePingServer(context);
 }
 
+Settings unused(const Config& config) {
+  return config.memMode == MemMode::mw ? Settings() : Settings{Setting::mwType};
+}
+
+constexpr WorkloadOps kOps{.plan = plan, .createFlow = createFlow};
+
+constexpr Sample kSamples[] = {
+    {"ping,count=2,validate", Sample::kFaults | Sample::kAdapters},
+    {"ping,validate,size=5k", Sample::kGuests},
+    {"ping,validate,size=100k", Sample::kAdapters},
+    {"ping,validate,server_inv", Sample::kAdapters, Sample::Needs::fastReg},
+    {"ping,validate,local_dma_lkey", Sample::kAdapters, Sample::Needs::fastReg},
+    {.client = "ping,count=2,size=5000,server_inv,validate", .takers = Sample::kFaults, .server = "read_inv"},
+    {.client = "ping,count=2,mem_mode=dma,poll", .takers = Sample::kFaults, .server = "mem_mode=dma"},
+    {.client = "ping,count=4,qps=2,threads=2,srq,local_dma_lkey",
+     .takers = Sample::kFaults,
+     .server = "local_dma_lkey"},
+    {.client = "ping,count=2,mem_mode=mr,validate",
+     .takers = Sample::kFaults,
+     .features = kUserSpaceFeatures},
+    {.client = "ping,count=2,mem_mode=mw,mw_type=1,validate",
+     .takers = Sample::kFaults,
+     .features = kUserSpaceFeatures},
+    {.client = "ping,count=2,mem_mode=mw,server_inv,validate",
+     .takers = Sample::kFaults,
+     .features = KP_FEATURE_FAST_REG | KP_FEATURE_MW},
+};
+
 }  // namespace
 
-constinit const Workload kPing{.plan = plan, .createFlow = createFlow, .suitsOlderServers = true};
+extern constinit const Workload kPing{
+    .keyword = keywordFor("ping", 0,
+                          "Ping: the server reads the client's buffer and writes it back (the default test)"),
+    .headline = Headline::roundTrip,
+    .defaults = {.memMode = MemMode::reg},
+    .settings = kFlowSettings | kLatencySettings |
+                Settings{Setting::txdepth, Setting::mwType, Setting::serverInv, Setting::readInv,
+                         Setting::validate, Setting::verbose},
+    .unused = unused,
+    .unusedByClient =
+        [](const Config&) { return Settings{Setting::localDmaLkey}; },  // its buffers need rkeys
+    .suitsOlderPeers = true,
+    .validatesAlone = true,
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 PingFlow::PingFlow(const FlowContext& context)
     : Flow(context), mailbox_(connection_), sent_("SEND", Callback::to<&PingFlow::onSent>(this)) {}

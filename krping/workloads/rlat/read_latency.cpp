@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "krping/workloads/common/measuring.hpp"
-#include "krping/workloads/table.hpp"
 
 namespace krping {
 namespace {
@@ -78,8 +77,23 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return makeFlow<PassiveTarget>(context, KP_ACCESS_REMOTE_READ);
 }
 
+constexpr WorkloadOps kOps{.plan = plan, .createFlow = createFlow, .logsDelta = true};
+
+constexpr Sample kSamples[] = {
+    {"rlat,count=2,validate", Sample::kFaults | Sample::kAdapters},
+    {"rlat,poll", Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kReadLatency{.plan = plan, .createFlow = createFlow, .logsDelta = true};
+extern constinit const Workload kReadLatency{
+    .keyword = keywordFor("rlat", 2, "Read latency"),
+    .headline = Headline::latency,
+    .defaults = {.count = 1000},
+    .settings = kFlowSettings | kLatencySettings | Settings{Setting::txdepth, Setting::validate},
+    .unusedByServer = [](const Config&) { return PassiveTarget::kUnused; },
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 }  // namespace krping

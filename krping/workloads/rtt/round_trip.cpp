@@ -9,7 +9,6 @@
 
 #include "krping/base/math.hpp"
 #include "krping/workloads/common/measuring.hpp"
-#include "krping/workloads/table.hpp"
 
 namespace krping {
 namespace {
@@ -187,8 +186,25 @@ Result<Owned<Flow>> createFlow(const FlowContext& context) {
                                                    : makeFlow<PassiveTarget>(context, access);
 }
 
+constexpr WorkloadOps kOps{.plan = plan, .createFlow = createFlow, .countsRounds = true};
+
+constexpr Sample kSamples[] = {
+    {"rtt,count=2,qps=2,validate", Sample::kFaults},
+    {"rtt,qps=2", Sample::kAdapters},
+    {"rtt,qps=2,delay=1ms", Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kRoundTrip{.plan = plan, .createFlow = createFlow, .countsRounds = true};
+extern constinit const Workload kRoundTrip{
+    .keyword = keywordFor("rtt", 5, "A paced round-trip probe"),
+    .headline = Headline::roundTrip,
+    .defaults = {.endlessDelay = kSecond},
+    .settings = kFlowSettings | kLatencySettings |
+                Settings{Setting::transport, Setting::inlineBytes, Setting::validate, Setting::verbose},
+    .unusedByServer = [](const Config&) { return PassiveTarget::kUnused | Settings{Setting::verbose}; },
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 }  // namespace krping

@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "krping/workloads/common/ping_pong.hpp"
-#include "krping/workloads/table.hpp"
 
 namespace krping {
 namespace {
@@ -72,8 +71,23 @@ Result<QpAttr> plan(Config& config, const Device& device) {
   return attr;
 }
 
+constexpr WorkloadOps kOps{.plan = plan, .createFlow = makeFlow<SendLatency>};
+
+constexpr Sample kSamples[] = {
+    {"slat,count=3,txdepth=1,validate", Sample::kFaults | Sample::kAdapters, Sample::Needs::sends},
+    {"slat,size=9k,srq,poll", Sample::kAdapters, Sample::Needs::sends},
+    {"slat,srq", Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kSendLatency{.plan = plan, .createFlow = makeFlow<SendLatency>};
+extern constinit const Workload kSendLatency{
+    .keyword = keywordFor("slat", 3, "Send latency: half a round trip"),
+    .headline = Headline::latency,
+    .defaults = {.count = 1000},
+    .settings = PingPong::kSettings,
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 }  // namespace krping

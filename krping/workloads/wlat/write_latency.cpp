@@ -4,7 +4,6 @@
 #include <algorithm>
 
 #include "krping/workloads/common/ping_pong.hpp"
-#include "krping/workloads/table.hpp"
 
 namespace krping {
 namespace {
@@ -78,9 +77,22 @@ class WriteLatency final : public PingPong {
   u64 lastLookAt_ = 0;
 };
 
+constexpr WorkloadOps kOps{.plan = PingPong::plan, .createFlow = makeFlow<WriteLatency>, .logsDelta = true};
+
+constexpr Sample kSamples[] = {
+    {"wlat,count=3,txdepth=2,validate", Sample::kFaults},
+    {"wlat,validate", Sample::kAdapters | Sample::kGuests},
+};
+
 }  // namespace
 
-constinit const Workload kWriteLatency{
-    .plan = PingPong::plan, .createFlow = makeFlow<WriteLatency>, .logsDelta = true};
+extern constinit const Workload kWriteLatency{
+    .keyword = keywordFor("wlat", 1, "Write latency: half a round trip"),
+    .headline = Headline::latency,
+    .defaults = {.count = 1000},
+    .settings = PingPong::kSettings,
+    .samples = kSamples,
+    .ops = &kOps,
+};
 
 }  // namespace krping

@@ -7,27 +7,12 @@
 #include "krping/command/command.hpp"
 #include "krping/run/protocol.hpp"
 #include "krping/workloads/ping/wire.hpp"
+#include "tests/system/harness/workloads.hpp"
 #include "tests/unit/harness/raw_link.hpp"
 
 namespace krping::test {
 namespace {
 
-constexpr const char* kTests[] = {"ping,validate",
-                                  "ping,server_inv,qps=2",
-                                  "ping,mem_mode=mw",
-                                  "wlat",
-                                  "rlat",
-                                  "slat,validate",
-                                  "rtt",
-                                  "bw,validate,txdepth=4",
-                                  "bw,op=read,duplex,validate",
-                                  "bw,op=send,txdepth=2,srq",
-                                  "bw,op=send,duplex,validate",
-                                  "fr=1",
-                                  "fr=5,duplex",
-                                  "fr=6",
-                                  "io",
-                                  "churn"};
 constexpr u64 kNumbers[] = {0,    1,    2,     3,         4,          7,           64,    255,
                             1024, 1025, 65536, 64 * kMiB, 0xffffffff, kNever >> 1, kNever};
 // Fewer than a RawLink can post.
@@ -41,7 +26,7 @@ class Peer {
  public:
   explicit Peer(WireReader& script) : script_(script) {}
 
-  const std::string command = client(fmt::format("count=3,{}", pick(kTests)));
+  const std::string command = client(fmt::format("{},count=3", anyTest()));
   const bool playsClient = below(2) == 0;
 
   void play() {
@@ -57,6 +42,10 @@ class Peer {
 
  private:
   u64 below(u64 bound) { return script_.take<u8>() % bound; }
+  const char* anyTest() {
+    static const std::vector<Sample> samples = samplesFor(Sample::kFaults);
+    return samples[below(samples.size())].client;
+  }
   bool lies() { return below(8) == 7; }
   template <class T, size_t N>
   T pick(const T (&choices)[N]) {

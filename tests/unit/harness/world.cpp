@@ -99,4 +99,9 @@ void onNthTransfer(u64 nth, kp_opcode opcode, size_t length, std::function<void(
 
 std::string fabricName(const testing::TestParamInfo<Personality>& info) { return nameOf(info.param); }
 
+std::string testName(std::string options) {
+  std::ranges::replace_if(options, [](char letter) { return std::isalnum(letter) == 0; }, '_');
+  return options;
+}
+
 }  // namespace krping::test

@@ -11,6 +11,7 @@
 #include <gmock/gmock.h>
 #include <krping/engine.h>
 
+#include "krping/command/descriptor.hpp"
 #include "tests/system/harness/outcome.hpp"
 #include "tests/unit/fabric/fabric.hpp"
 
@@ -24,7 +25,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 inline constexpr u32 kRoot = KRPING_CALLER_NET_ADMIN | KRPING_CALLER_RAW_IO | KRPING_CALLER_INITIAL_NETNS;
-inline constexpr u32 kUserSpace = KP_FEATURE_MW | KP_FEATURE_NO_DRAIN;
+inline constexpr u32 kUserSpace = kUserSpaceFeatures;
 
 // A fresh fabric and engine. At its end, no rule may have been broken and nothing may be left.
 class World : Pinned {
@@ -76,5 +77,7 @@ class OnBothFabrics : public testing::TestWithParam<Personality> {
 
 inline const auto kFabrics = testing::Values(Personality::roce, Personality::iwarp);
 std::string fabricName(const testing::TestParamInfo<Personality>& info);
+// "bw,op=read" as a test's name.
+std::string testName(std::string options);
 
 }  // namespace krping::test

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The only file that knows CLI11. The tests' subcommands and all their flags come from the option table.
+// The only file that knows CLI11. The tests' subcommands come from their descriptors, and their flags from
+// the option table.
 #include <krping/engine.h>
 
 #include <CLI/CLI.hpp>
@@ -86,8 +87,7 @@ class CommandLine {
     addWhere(app_);
     addRping();
     addServer();
-    for (const Option& option : options())
-      if (option.choosesTest()) addTest(option);
+    for (const Workload* workload : workloads()) addTest(*workload);
     addRun();
     addSweep();
     addCheck();
@@ -270,21 +270,20 @@ class CommandLine {
     });
   }
 
-  void addTest(const Option& test) {
-    const bool solo = contains(kSoloTests, static_cast<Test>(test.choice));
-    CLI::App& app = add(test.name, test.help, runTest, [this, &test, solo] {
+  void addTest(const Workload& test) {
+    const bool solo = test.solo;
+    CLI::App& app = add(test.name(), test.keyword.help, runTest, [this, &test, solo] {
       list_ ? void(invocation_.subcommand = listCases) : takeHost(true);
-      items_.insert(items_.begin(), commaJoined({solo ? "" : "client", test.name}));
+      items_.insert(items_.begin(), commaJoined({solo ? "" : "client", test.name()}));
     });
     app.add_option(solo ? "ADDR" : "HOST", host_,
                    solo ? "An address of the device" : "The server's name or address")
         ->type_name("");
     addRunning(app, kRepeatHelp);
     addInterval(app);
-    if (solo) addCaseFlags(app);
+    if (test.forEachCase != nullptr) addCaseFlags(app);
     addOptions(app, [&](const Option& option) {
-      return contains(option.tests, static_cast<Test>(test.choice)) &&
-             contains(option.roles, solo ? Role::both : Role::client);
+      return test.uses(option.setting()) && option.roles.has(solo ? Role::both : Role::client);
     });
   }
 
@@ -311,9 +310,8 @@ class CommandLine {
                          flagFor(axis.name));
     });
     Strings tests;
-    for (const Option& option : options())
-      if (option.choosesTest() && !contains(kSoloTests, static_cast<Test>(option.choice)))
-        tests.emplace_back(option.name);
+    for (const Workload* workload : workloads())
+      if (!workload->solo) tests.emplace_back(workload->name());
     allowOnly(*app.add_option("TEST", test_)->required(), tests);
     app.add_option("HOST", host_, "This host, the --remote one, or one with a persistent server")
         ->type_name("");
@@ -323,7 +321,7 @@ class CommandLine {
     addRunning(app, "Runs of each point, whose median is printed (3)");
     addFormat(app, {"text", "csv", "json"});
     addOptions(app, [](const Option& option) {
-      return contains(option.roles, Role::client) && (option.tests & ~kSoloTests) != 0;
+      return option.roles.has(Role::client) && usedInPairs(option.setting());
     });
   }
 

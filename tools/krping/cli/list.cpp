@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // --list: the names that --only, --skip and a row of expectations take.
-#include "krping/command/command.hpp"
 #include "tools/krping/cli/invocation.hpp"
 #include "tools/krping/hosts/command.hpp"
 #include "tools/krping/results/results.hpp"
@@ -20,7 +19,7 @@ int print(const Strings& names, const Invocation& invocation) {
 
 int listCases(const Invocation& invocation) {
   const Config config = parseOptions(invocation.options);
-  const NameLister forEachCase = casesOf(nameOf(config.test));
+  const NameLister forEachCase = workloadOf(config).forEachCase;
   if (const Status known = checkGlobs(config.selection(), forEachCase, "those of --list"); !known)
     throw UsageError("{}", reasonOf(known.error()));
   Strings names;

@@ -154,8 +154,7 @@ std::string takersOf(const Argument& flag, const Usage& program, const Strings& 
 
 std::string manPage(const Usage& program) {
   Strings tests;
-  for (const Option& option : options())
-    if (option.choosesTest()) tests.emplace_back(option.name);
+  for (const Workload* workload : workloads()) tests.emplace_back(workload->name());
 
   std::string subcommands, rping, ownFlags, tableFlags;
   std::vector<Argument> flags;

@@ -15,7 +15,7 @@ namespace {
 constexpr const char* kIntroduction = R"(# Options
 
 One language serves `/proc/krping`, configfs and the `krping` program, whose flags are these names: `mem_mode=mr` is
-`--mem-mode mr`. `krping options` prints this page from the table in `krping/command/option_table.cpp`.
+`--mem-mode mr`. `krping options` prints this page from `krping/command/option_table.cpp` and the workloads' descriptors.
 
 - Commas separate options, in any order. White space around names, values and commas is ignored.
 - Letter case does not matter, and `-` is the same as `_`. A repeated option's last value wins.
@@ -32,12 +32,11 @@ constexpr const char* kByTest = "see below";
 constexpr const char* kTestsIntroduction = R"(
 ## Defaults that depend on the test
 
-With `duration`, `count` defaults to 0. `fr=1`, `fr=2` and `fr=4` run once. `rtt` that runs until stopped has a `delay` of
-1 s. `transport=dc` has two `qps`. A server without `size` accepts any. In the module, `mem_mode` is `reg` for `ping` and
-`io`; everywhere else it is `mr`.
+With `duration`, `count` defaults to 0; with either of the two, so does `delay`. `transport=dc` has two `qps`.
+A server without `size` accepts any. In user space, `mem_mode` is `mr` for all.
 
-| Test | `count` | `size` | `txdepth` | `qps` |
-|---|---|---|---|---|
+| Test | `count` | `delay` | `size` | `txdepth` | `qps` | `mem_mode` |
+|---|---|---|---|---|---|---|
 )";
 
 std::string valueText(const Option& option, u64 value) {
@@ -67,6 +66,7 @@ std::string defaultText(const Option& option) {
   if (!takesValue(option) || !option.holdsNumber() || option.setting() == cpu) return {};
   switch (option.setting()) {
     case count:
+    case delay:
     case size:
     case txdepth:
     case qps:
@@ -81,23 +81,53 @@ std::string defaultText(const Option& option) {
   return option.inRange(value) ? valueText(option, value) : "";
 }
 
+std::string variantName(const Workload& workload, const Workload& variant) {
+  return fmt::format("{}={}", workload.name(), &variant - workload.variants.data() + 1);
+}
+
+// A workload goes by its variants only where they differ.
+Strings workloadsThat(bool use, Setting setting) {
+  Strings names;
+  for (const Workload* workload : workloads()) {
+    Strings some;
+    for (const Workload& variant : workload->variants)
+      if (variant.uses(setting) == use) some.push_back(variantName(*workload, variant));
+    if (some.size() < workload->variants.size())
+      names.insert(names.end(), some.begin(), some.end());
+    else if (workload->uses(setting) == use)
+      names.emplace_back(workload->name());
+  }
+  return names;
+}
+
 std::string effectOf(const Option& option) {
-  Strings with, without;
-  for (const Option& test : options())
-    if (test.choosesTest())
-      (contains(option.tests, static_cast<Test>(test.choice)) ? with : without).push_back(test.name);
+  const Strings with = workloadsThat(true, option.setting());
+  const Strings without = workloadsThat(false, option.setting());
   Strings parts;
   if (!without.empty() && !option.choosesTest())
     parts.push_back(with.size() <= without.size() ? join(with, ", ") : "all but " + join(without, ", "));
-  if (!contains(option.roles, Role::server)) parts.emplace_back("not a server");
-  if (!contains(option.roles, Role::client)) parts.emplace_back("a server");
+  if (!option.roles.has(Role::server)) parts.emplace_back("not a server");
+  if (!option.roles.has(Role::client)) parts.emplace_back("a server");
   return join(parts, "; ");
 }
 
+std::string defaultsRow(const std::string& name, const Workload& workload) {
+  using enum Setting;
+  if (workload.headline == Headline::cases) return {};
+  const auto cell = [&](Setting setting, u64 value) {
+    return workload.uses(setting) ? valueText(optionFor(setting), value) : "";
+  };
+  const Defaults& defaults = workload.defaults;
+  return fmt::format("| `{}` | {} | {} | {} | {} | {} | {} |\n", name,
+                     defaults.count == 0 ? "until stopped" : std::to_string(defaults.count),
+                     cell(delay, defaults.endlessDelay), cell(size, defaults.size),
+                     cell(txdepth, defaults.txdepth), cell(qps, defaults.qps),
+                     workload.solo ? "" : cell(memMode, static_cast<u64>(defaults.memMode)));
+}
+
 const char* sharingOf(const Option& option) {
-  const bool solo = option.choosesTest() ? contains(kSoloTests, static_cast<Test>(option.choice))
-                                         : (option.tests & ~kSoloTests) == 0;
-  const bool clientsAlone = option.sharing == Sharing::own && !contains(option.roles, Role::server);
+  const bool solo = option.choosesTest() ? findWorkload(option.choice)->solo : !usedInPairs(option.setting());
+  const bool clientsAlone = option.sharing == Sharing::own && !option.roles.has(Role::server);
   if (option.setting() == Setting::role || solo || clientsAlone) return "";
   switch (option.choosesTest() ? Sharing::dictated : optionFor(option.setting()).sharing) {
     case Sharing::client: return "the client's";
@@ -142,18 +172,10 @@ int printOptions(const Invocation&) {
                         *option.alias != '\0' ? fmt::format(" (`{}`)", option.alias) : "", option.help,
                         valuesOf(option), defaultText(option), effectOf(option), sharingOf(option));
   page += kTestsIntroduction;
-  for (const Option& option : options()) {
-    const Config config{.role = Role::client, .test = static_cast<Test>(option.choice)};
-    if (!option.choosesTest() || !affectsTest(optionFor(Setting::count), config)) continue;
-    page += fmt::format("| `{}` |", option.name);
-    for (const Setting setting : {Setting::count, Setting::size, Setting::txdepth, Setting::qps}) {
-      const Option& amount = optionFor(setting);
-      const u64 value = defaultOf(amount, config);
-      page += fmt::format(" {} |", !affectsTest(amount, config) ? ""
-                                   : value == 0                 ? "until stopped"
-                                                                : valueText(amount, value));
-    }
-    page += '\n';
+  for (const Workload* workload : workloads()) {
+    if (workload->variants.empty()) page += defaultsRow(workload->name(), *workload);
+    for (const Workload& variant : workload->variants)
+      page += defaultsRow(variantName(*workload, variant), variant);
   }
   say(page);
   return kExitPass;

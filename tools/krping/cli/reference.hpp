@@ -2,7 +2,7 @@
 // The option table, in words.
 #pragma once
 
-#include "krping/command/option.hpp"
+#include "krping/command/descriptor.hpp"
 #include "tools/krping/util/common.hpp"
 
 namespace krping::tool {

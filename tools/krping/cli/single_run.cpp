@@ -19,21 +19,22 @@ LogListener relayFor(const Config& config, bool toOutput) {
   return [toOutput](std::string_view line) { toOutput ? say(fmt::format("{}\n", line)) : warn(line); };
 }
 
+bool isSuite(const Config& config) { return workloadOf(config).headline == Headline::cases; }
+
 ExitStatus statusOf(const Report& report) {
   if ((report.error == EINVAL || report.error == E2BIG) && !report.has("role")) return kExitUsage;
   if (report["result"] != "stopped") return exitStatusOf(report["result"]);
   // Being stopped is how a run without an end ends, but one that was cut short has not passed.
   const Config config = glanceAt(report["command"]);
-  const bool endless = report.number("count") == 0 && config.duration == 0 && config.test != Test::conform &&
-                       !report.has("runs");
+  const bool endless =
+      report.number("count") == 0 && config.duration == 0 && !isSuite(config) && !report.has("runs");
   return config.persistent || (endless && report.number("iterations") != 0) ? kExitPass : kExitFail;
 }
 
 void requireAnEnd(const std::string& command) {
   const Config config = validate(command);
   if (config.persistent) throw UsageError("--repeat needs a run that ends, and a persistent server does not");
-  if (config.role != Role::server && config.test != Test::conform && config.count == 0 &&
-      config.duration == 0)
+  if (config.role != Role::server && !isSuite(config) && config.count == 0 && config.duration == 0)
     throw UsageError("--repeat needs a run that ends: give it a count or a duration");
 }
 
@@ -87,15 +88,15 @@ class Runs {
   bool isJson() const { return invocation_.format == "json"; }
   bool startsServer() const { return testbed_.isRemote() && config_.role == Role::client && !config_.dryRun; }
 
-  bool isStrict() const { return config_.strict && config_.test == Test::conform; }
+  bool isStrict() const { return config_.strict && workloadOf(config_).uses(Setting::strict); }
   bool isJudged() const {
-    return contains(kSoloTests, config_.test) && (!invocation_.rows.empty() || invocation_.writeExpect);
+    return workloadOf(config_).solo && (!invocation_.rows.empty() || invocation_.writeExpect);
   }
 
   // As a whole, it has the name of its step in a check.
   void judge(Report& report) {
     const std::string seed = config_.given(Setting::seed) ? report["seed"] : "any";
-    const std::string name = config_.test == Test::conform ? "conform/suite" : "stress/seed=" + seed;
+    const std::string name = workloadOf(config_).name() + (isSuite(config_) ? "/suite" : "/seed=" + seed);
     const Platforms ends{platformOf(results_.server, invocation_.user, report)};
     if (invocation_.writeExpect) {
       writer_.excuseSolo(name, report, ends, [&](const std::string& command) {
@@ -168,8 +169,9 @@ int runCommand(const Invocation& invocation) {
 int runTest(const Invocation& invocation) {
   const Config config = parseOptions(invocation.options);
   const bool client = config.role == Role::client;
-  const bool pings = client && contains(setOf({Test::ping, Test::rtt}), config.test);
-  const bool latency = client && contains(setOf({Test::wlat, Test::rlat, Test::slat}), config.test);
+  const Headline headline = workloadOf(config).headline;
+  const bool pings = client && headline == Headline::roundTrip;
+  const bool latency = client && headline == Headline::latency;
   const bool endless = config.count == 0 && config.duration == 0;
   const bool sampled = (pings || latency) && (invocation.format == "text" || invocation.save);
   const std::string command =

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tools/krping/cli/watcher.hpp"
+#include "tools/krping/hosts/command.hpp"
 #include "tools/krping/suites/cause.hpp"
 #include "tools/krping/util/terminal.hpp"
 #include "tools/krping/util/text.hpp"
@@ -44,7 +45,7 @@ std::string latencies(const Report& report) {
     for (const char* key : keys) values.push_back(fmt::format("{:.3f}", report.real(key) / 1000));
     return join(values, "/");
   };
-  const bool roundTrip = report["test"] == "ping" || report["test"] == "rtt";
+  const bool roundTrip = isHeadedBy(report["test"], Headline::roundTrip);
   return fmt::format("{0} p50/p99/p99.9 = {1} us\n{0} min/avg/max = {2} us\n", roundTrip ? "rtt" : "latency",
                      microseconds({"lat_p50_ns", "lat_p99_ns", "lat_p999_ns"}),
                      microseconds({"lat_min_ns", "lat_avg_ns", "lat_max_ns"}));
@@ -90,7 +91,7 @@ std::string summaryOf(const Report& report, bool withHistogram) {
   text += outcomeOf(report);
   if (report.failed() && report.has("device")) text += fmt::format("command: {}\n", report["command"]);
   for (const auto& [key, value] : report.values)
-    if (report["test"] == "stress" && (key.starts_with("step_") || key == "failed_case" || key == "replay"))
+    if (key.starts_with("step_") || key == "failed_case" || key == "replay")
       text += fmt::format("{}: {}\n", key, value);
   if (report.number("iterations") == 0) return text;
   text += amounts(report);

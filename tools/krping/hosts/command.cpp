@@ -65,10 +65,8 @@ std::string givenText(const Config& config) {
   return text.c_str();
 }
 
-std::string givenText(Config config, std::initializer_list<Setting> settings) {
-  u64 kept = 0;
-  for (const Setting setting : settings) kept |= Config::bit(setting);
-  config.givenSettings &= kept;
+std::string givenText(Config config, Settings settings) {
+  config.givenSettings = config.givenSettings & settings;
   return givenText(config);
 }
 
@@ -83,8 +81,13 @@ std::string serverCommandFor(std::string_view client) {
   using enum Setting;
   Config config = parseOptions(client);
   // A scope names an interface of the client's host.
-  if (config.addr.scope[0] != '\0') config.givenSettings &= ~Config::bit(addr);
+  if (config.addr.scope[0] != '\0') config.forget(addr);
   return commaJoined({"server", givenText(config, {addr, port, tos, timeout, localDmaLkey})});
+}
+
+bool isHeadedBy(std::string_view test, Headline headline) {
+  const Workload* workload = findWorkload(test);
+  return workload != nullptr && workload->headline == headline;
 }
 
 }  // namespace krping::tool

@@ -4,8 +4,7 @@
 
 #include <string_view>
 
-#include "krping/base/error.hpp"
-#include "krping/command/option.hpp"
+#include "krping/command/descriptor.hpp"
 #include "tools/krping/util/common.hpp"
 
 namespace krping::tool {
@@ -26,10 +25,13 @@ Config glanceAt(std::string_view command);
 
 std::string addressText(const kp_address& address);
 std::string givenText(const Config& config);
-std::string givenText(Config config, std::initializer_list<Setting> settings);  // only of those
-std::string commaJoined(std::initializer_list<std::string_view> parts);         // leaves out empty ones
+std::string givenText(Config config, Settings settings);                 // only of those
+std::string commaJoined(std::initializer_list<std::string_view> parts);  // leaves out empty ones
 
 // The server for a client's command: its address and port, and what each side decides for itself.
 std::string serverCommandFor(std::string_view client);
+
+// False for a test of a later release.
+bool isHeadedBy(std::string_view test, Headline headline);
 
 }  // namespace krping::tool

@@ -147,7 +147,7 @@ class Comparison {
   void compareSymptoms(const Case& old, const Case& now) {
     const bool newlyFails = now.result == "fail" && old.result != "fail";
     if (newlyFails || old.wording().empty() || now.wording().empty() || !showsNewSymptom(old, now)) return;
-    if (suiteRepeatsACase_ && glanceAt(now.command).test == Test::conform) return;
+    if (suiteRepeatsACase_ && workloadOf(glanceAt(now.command)).headline == Headline::cases) return;
     regress({"new symptom", now.id(), fmt::format("{} -> {}", old.seen(), now.seen())});
   }
 

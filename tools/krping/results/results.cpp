@@ -17,7 +17,7 @@ constexpr const char* kFigures[] = {"iterations", "ops_per_sec", "bytes_per_sec"
                                     "lat_p50_ns", "lat_p99_ns",  "lat_p999_ns",   "lat_max_ns"};
 
 std::string headlineOf(const Report& report) {
-  if (report["test"] == "bw" || report["test"] == "io") return "bytes_per_sec";
+  if (isHeadedBy(report["test"], Headline::bandwidth)) return "bytes_per_sec";
   return report.has("lat_p50_ns") ? "lat_p50_ns" : "ops_per_sec";
 }
 
@@ -110,11 +110,11 @@ Results beginResults(std::string kind, Testbed& testbed, const std::string& opti
 std::string seriesOf(const std::string& command, const std::string& axis) {
   Config config = parseOptions(command);
   config.give(Setting::test);
-  if (config.test == Test::fr) config.give(Setting::fr);
+  config.give(workloadOf(config).keyword.setting());
   using enum Setting;
   for (const Setting setting : {role, addr, port, srcAddr, count, duration, warmup, verbose, debug, samples,
                                 timeout, wait, seed, dryRun, findOption(axis)->setting()})
-    config.givenSettings &= ~Config::bit(setting);
+    config.forget(setting);
   return givenText(config);
 }
 

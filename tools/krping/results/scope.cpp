@@ -27,7 +27,8 @@ Scope::Scope(const Results& results)
       rungs_(itinerary_.narrow(ladderOf(results))),
       points_(results.points.begin(), results.points.end()) {
   if (results.kind != "run" || results.cases.empty()) return;
-  if (const Config config = glanceAt(results.cases[0].command); config.test == Test::conform)
+  if (const Config config = glanceAt(results.cases[0].command);
+      workloadOf(config).headline == Headline::cases)
     conform_ = config;
 }
 

@@ -4,8 +4,6 @@
 #include <algorithm>
 
 #include "krping/command/value.hpp"
-#include "krping/conform/suite.hpp"
-#include "krping/stress/walk.hpp"
 #include "tools/krping/hosts/command.hpp"
 #include "tools/krping/util/text.hpp"
 
@@ -52,8 +50,8 @@ bool matchesSomething(const std::string& glob, const std::vector<Rung>& rungs) {
 }  // namespace
 
 NameLister casesOf(std::string_view rung) {
-  if (rung == "conform") return forEachConformanceCase;
-  return rung == "stress" ? forEachStressCase : nullptr;
+  const Workload* workload = findWorkload(rung);
+  return workload != nullptr ? workload->forEachCase : nullptr;
 }
 
 Strings splitGlobs(const std::string& typed, const std::vector<Rung>& rungs) {

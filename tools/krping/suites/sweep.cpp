@@ -84,7 +84,8 @@ class Sweep {
 
  private:
   std::span<const Column> columns() const {
-    if (contains(setOf({Test::bw, Test::io, Test::fr}), config_.test)) return kRateColumns;
+    const Headline headline = workloadOf(config_).headline;
+    if (headline == Headline::bandwidth || headline == Headline::rate) return kRateColumns;
     return kLatencyColumns;
   }
 
