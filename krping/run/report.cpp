@@ -54,10 +54,30 @@ Totals Report::totals() const {
 }
 
 void Report::note(const char* key, Argument value) {
+  if (!keep({key, value})) conclude(fail(ENOMEM, "the report has no room for its key {}", key));
+}
+
+bool Report::keep(const Note& note) {
   const Guard guard(lock_);
-  const auto slot = std::ranges::find_if(
-      notes_, [&](const Note& note) { return note.key == nullptr || std::string_view(note.key) == key; });
-  if (slot != notes_.end()) *slot = {key, value};
+  const auto slot = std::ranges::find_if(notes_, [&](const Note& kept) {
+    return kept.key == nullptr || std::string_view(kept.key) == note.key;
+  });
+  if (slot == notes_.end()) {
+    ++lostNotes_;
+    return false;
+  }
+  *slot = note;
+  return true;
+}
+
+Status Report::reserveNotes(size_t more) {
+  Array<Note> room;
+  TRY(room.allocate(notes_.size() + more));
+  const Guard guard(lock_);
+  std::ranges::copy(notes_, room.begin());
+  reservedNotes_.swap(room);
+  notes_ = reservedNotes_.span();
+  return {};
 }
 
 Status Report::reserveAppendix(size_t capacity) {
@@ -121,6 +141,7 @@ void Report::print(TextWriter& out) const {
   const Guard guard(lock_);
   for (const Note& note : notes_)
     if (note.key != nullptr) out.print("{}={}\n", note.key, note.value);
+  if (lostNotes_ != 0) out.print("keys_lost={}\n", lostNotes_);
   out.append({appendix_.begin(), appended_});
 }
 

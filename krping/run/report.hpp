@@ -20,6 +20,7 @@ struct Metering {
 class Report : Pinned {
  public:
   static constexpr size_t kReasonSize = 480;
+  static constexpr size_t kUsualNotes = 48;
 
   Status init() { return lock_.init(KP_LOCK_LEAF); }
 
@@ -34,7 +35,10 @@ class Report : Pinned {
   Totals totals() const;
 
   // A key of the test's own. Both strings are literals. A second note of a key replaces the first.
+  // It may come from a callback, and so allocates nothing: one that finds no room fails the run.
   void note(const char* key, Argument value);
+  // Room for so many more keys than the kUsualNotes that every report has.
+  Status reserveNotes(size_t more);
   // Text that follows the keys, such as KTAP. What does not fit the reserved room is an error.
   Status reserveAppendix(size_t capacity);
   Status append(std::string_view text);
@@ -50,12 +54,12 @@ class Report : Pinned {
   void logOutcome(u64 runId) const;
 
  private:
-  static constexpr size_t kMaxNotes = 48;
   struct Note {
     const char* key = nullptr;
     Argument value;
   };
 
+  bool keep(const Note& note);
   const Config* shown() const { return begun() ? &agreed_ : command_; }
   void printVerdict(TextWriter& out) const;
   void printSettings(TextWriter& out) const;
@@ -80,7 +84,10 @@ class Report : Pinned {
   int code_ = 0;
   Symptom symptom_ = Symptom::other;
   FixedText<kReasonSize> reason_;
-  std::array<Note, kMaxNotes> notes_;
+  std::array<Note, kUsualNotes> usualNotes_;
+  Array<Note> reservedNotes_;
+  std::span<Note> notes_ = usualNotes_;  // one of those two
+  u64 lostNotes_ = 0;
   Array<char> appendix_;
   size_t appended_ = 0;
 };
