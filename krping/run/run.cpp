@@ -34,6 +34,10 @@ Run::Owner Run::create() {
   return Owner(run);
 }
 
+Run::~Run() {
+  if (server_ != nullptr) server_->unreference();
+}
+
 Status Run::parse(std::string_view command) {
   if (command.size() > KRPING_COMMAND_MAX)
     return fail(E2BIG, "the command has {} bytes, over the limit of {}", command.size(), KRPING_COMMAND_MAX);
@@ -56,8 +60,14 @@ Status Run::expect(std::string_view rows) {
   return expect::checkRows(usersRows());
 }
 
-void Run::inherit(const Config& config) {
-  config_ = config;
+std::string_view Run::usersRows() const {
+  return server_ != nullptr ? server_->usersRows() : std::string_view(rows_.begin(), rows_.size());
+}
+
+void Run::inherit(Run& server) {
+  server_ = &server;
+  ++server.references_;
+  config_ = server.config_;
   report_.setCommand(config_);
 }
 

@@ -35,7 +35,8 @@ class Run final : public Supervisor, Pinned {
   static Owner create();
   Status parse(std::string_view command);
   Status expect(std::string_view rows);
-  void inherit(const Config& config);
+  // In place of those two, for a run that serves one client of a persistent server.
+  void inherit(Run& server);
   void start(Body body);
   void end(const Status& status);
   bool started() const { return static_cast<bool>(thread_); }  // until wait() has returned true
@@ -49,7 +50,7 @@ class Run final : public Supervisor, Pinned {
   Report& report() { return report_; }
   const Report& report() const { return report_; }
   ConnectQueue& connectQueue() { return connectQueue_; }
-  std::string_view usersRows() const override { return {rows_.begin(), rows_.size()}; }
+  std::string_view usersRows() const override;
   bool stopRequested() const override { return stopRequested_.load(std::memory_order_relaxed); }
   bool debugs() const { return config_.debug || kp_debug_enabled(); }
   template <class... Args>
@@ -73,7 +74,7 @@ class Run final : public Supervisor, Pinned {
   friend class LiveRuns;
 
   Run() = default;
-  ~Run() = default;
+  ~Run();
   Status launch(Body body);
   static void main(void* context);
   Status execute();
@@ -86,6 +87,7 @@ class Run final : public Supervisor, Pinned {
   u64 id_ = 0;
   Array<char> text_;
   Array<char> rows_;
+  Run* server_ = nullptr;  // referenced, for its rows: our thread may outlast it
   Config config_;
   Report report_;
   ConnectQueue connectQueue_;

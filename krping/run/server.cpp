@@ -77,13 +77,13 @@ Status Server::serveMany() {
 
 void Server::startClient(Owned<ConnectRequest> request) {
   Owned<Client> client(new (std::nothrow) Client{Run::create()});
-  if (!client || !client->run || !client->run->expect(run_.usersRows())) {
+  if (!client || !client->run) {
     request->refuse(encodeRefusal(outOfMemory().error()));
     return dismissClient(false);
   }
 
   Run& run = *client->run;
-  run.inherit(config_);
+  run.inherit(run_);
   run.connectQueue().put(std::move(request));
   {
     const Guard guard(lock_);

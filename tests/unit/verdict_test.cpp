@@ -155,6 +155,16 @@ TEST_P(Verdicts, ANeighbourThatAnswersLateIsReached) {
   EXPECT_NEAR(fake::now() - began, 2 * kSecond, kSecond / 2);
 }
 
+TEST_P(Verdicts, TosIsListedByEveryTestWhereTheDriverIgnoresIt) {
+  const std::string rows = "* * quirk.tos other xfail seen\n";
+  for (const char* test : {"conform,only=basic.write", "stress,count=5"}) {
+    const std::string command = fmt::format("{},addr=192.0.2.1,tos=8", test);
+    EXPECT_THAT(run(command), AllOf(Passed(), Reports("ignored", "")));
+    EXPECT_THAT(run(command, rows), AllOf(Passed(), Reports("ignored", "tos")));
+  }
+  EXPECT_THAT(runPair("", "count=1,tos=8", rows).client, AllOf(Passed(), Reports("ignored", "tos")));
+}
+
 TEST_P(Verdicts, CpuPinsTheThreadOfEveryTest) {
   fabric.faults.onCall = [](std::string_view call) { return call == "kp_thread_pin"; };
   for (const char* test : {"conform", "stress", "client,churn", "client,fr=1", "client,ping", "server"})

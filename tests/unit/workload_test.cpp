@@ -123,6 +123,23 @@ TEST_P(Workloads, APersistentServerServesClientsAtOnce) {
   EXPECT_THAT(serving.stop(), AllOf(Stopped(), Reports("clients", "3"), Reports("clients_failed", "0")));
 }
 
+TEST_P(Workloads, APersistentServersClientsShareItsRows) {
+  const auto arraysForAClient = [](const std::string& rows) {
+    Job serving(server("persistent"), kRoot, rows);
+    serving.awaitConnected();
+    u64 arrays = 0;
+    fabric.faults.onCall = [&](std::string_view call) {
+      arrays += call == "new[]" ? 1 : 0;
+      return false;
+    };
+    EXPECT_THAT(run(client("rlat,count=1")), Passed());
+    fabric.faults = {};
+    EXPECT_THAT(run(client("count=1,read_inv")), rows.empty() ? Passed() : Failed(EOPNOTSUPP, "the server"));
+    return arrays;
+  };
+  EXPECT_EQ(arraysForAClient("* * basic.local_inv other xfail seen\n"), arraysForAClient(""));
+}
+
 // As between a client in user space and the module.
 class Windows : public testing::Test {
  protected:
