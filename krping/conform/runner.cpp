@@ -28,6 +28,7 @@ class Runner : Pinned {
   explicit Runner(Run& run) : run_(run), selection_(run.config().selection()), sheet_(run, expectations_) {}
 
   Status runAll();
+  u32 events() const { return loopback_ ? loopback_->device().events() & kRuinEvents : 0; }
   Status dismantle();
 
  private:
@@ -183,7 +184,8 @@ void Runner::explain(const Fixture& fixture, const Error& error, u32 events) {
 
 Status conform(Run& run) {
   const Owned<Runner> runner = TRY(make<Runner>(run));
-  run.report().conclude(runner->runAll());
+  const Status outcome = runner->runAll();
+  run.report().conclude(outcome, runner->events());
   return runner->dismantle();
 }
 

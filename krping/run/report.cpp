@@ -101,20 +101,14 @@ Status Report::append(std::string_view text) {
 void Report::conclude(const Status& status, u32 events) {
   const Guard guard(lock_);
   if (sealed_) return;
-  if (gravityOf(verdictOf(status)) <= gravityOf(verdict_)) {
-    // A driver refuses posts at once, and the event that says why may come only while the run drains.
-    if (!status && status.error().symptom() == Symptom::event) {
-      FixedText<64> event;
-      status.error().describe(event);
-      if (!reason_.view().contains(event.view())) reason_.print("; {}", event.view());
-    }
-    return;
+  if (gravityOf(verdictOf(status)) > gravityOf(verdict_)) {
+    verdict_ = status.error().verdict();
+    code_ = status.error().code();
+    symptom_ = status.error().symptom();
+    reason_.clear();
+    status.error().describe(reason_);
   }
-  verdict_ = status.error().verdict();
-  code_ = status.error().code();
-  symptom_ = status.error().symptom();
-  reason_.clear();
-  status.error().describe(reason_);
+  // To an earlier failure too: a driver refuses posts at once, and its event may come only with the drain.
   if (verdict_ == Verdict::fail) appendEvents(events, reason_);
 }
 

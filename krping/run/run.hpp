@@ -62,7 +62,7 @@ class Run final : public Supervisor, Pinned {
   const Waiter& waiter() const override { return waiter_; }
   Status check(u64 now) override;
   void pulse(u64 now) override { lastPulse_ = now; }
-  void blame(const Error& error) override { report_.conclude(Failure(error)); }
+  void blame(const Error& error, u32 events) override { report_.conclude(Failure(error), events); }
   void enter(State state);
   Status sleep(u64 duration);
   // Closes and frees the resources. If the driver holds on to its requests the result is ETIMEDOUT, or a stop

@@ -27,7 +27,7 @@ class Session final : public Resources {
     bool stopRequested() const override { return session_.run_.stopRequested(); }
     Status check(u64 now) override;
     void pulse(u64 now) override { session_.run_.pulse(now); }
-    void blame(const Error& error) override { session_.run_.blame(error); }
+    void blame(const Error& error, u32 events) override { session_.run_.blame(error, events); }
 
    private:
     const Session& session_;

@@ -225,9 +225,9 @@ bool Endpoint::drain(Connection& connection, u64 timeout) {
   if (drainsForgone_ || linger([&] { return connection.drained(); }, timeout)) return true;
   const u32 fatal = (device().events() & kRuinEvents) | (connection.events() & bitOf(KP_EVENT_QP_FATAL));
   if (device().removed())
-    supervisor_.blame(fail(ENODEV, "the device was removed before it had flushed its queues").error());
+    supervisor_.blame(fail(ENODEV, "the device was removed before it had flushed its queues").error(), 0);
   else if (fatal != 0)
-    supervisor_.blame(eventRaised(fatal).error());
+    supervisor_.blame(eventRaised(fatal).error(), fatal);
   else
     return false;
   return drainsForgone_ = true;

@@ -17,8 +17,8 @@ class Supervisor {
   virtual Status check(u64 now) = 0;
   // For work that must go on whatever check() would say: shows that the thread is not stuck in a driver.
   virtual void pulse(u64 now) = 0;
-  // For a failure that such work meets.
-  virtual void blame(const Error& error) = 0;
+  // For a failure that such work meets, and the events that explain it.
+  virtual void blame(const Error& error, u32 events) = 0;
 
  protected:
   ~Supervisor() = default;
