@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Whatever goes wrong, and whenever: each side ends in time with a true verdict, and gives everything back.
+#include "krping/run/workload.hpp"
 #include "tests/system/harness/workloads.hpp"
 #include "tests/unit/harness/control_tap.hpp"
 #include "tests/unit/harness/world.hpp"
@@ -67,20 +68,79 @@ TEST_P(Faults, AnyOrderOfEventsPasses) {
   }
 }
 
+// How far a session has come, by the control messages that have arrived.
+struct Progress {
+  void watch() {
+    fabric.faults.onTransfer = [this](fake::Transfer& transfer) {
+      last = controlTypeOf(transfer);
+      lastFromClient = transfer.fromClient;
+      dones += last == MessageType::done ? 1 : 0;
+      verdicts += last == MessageType::verdict ? 1 : 0;
+    };
+  }
+
+  std::optional<MessageType> last;  // unless the test's own data came after it
+  bool lastFromClient = false;
+  int dones = 0;  // of each of these, the client's comes first
+  int verdicts = 0;
+  bool disconnected = false;
+};
+
+void expectBoth(const Pair& pair, const testing::Matcher<const Outcome&>& verdict) {
+  EXPECT_THAT(pair.client, verdict);
+  EXPECT_THAT(pair.server, verdict);
+}
+
+void judgeRefusedPost(const Pair& pair, bool isSend, const Progress& then, bool churns) {
+  // What is left is the drain's markers, which are posted again, and a receive that nothing will need.
+  if (then.verdicts == 2 || (then.verdicts == 1 && !isSend)) return expectBoth(pair, Passed());
+  // The server has both ends' word, and cannot give its own.
+  if (then.verdicts == 1) {
+    EXPECT_THAT(pair.client, Failed(ECONNRESET, "left early"));
+    EXPECT_THAT(pair.server, Passed());
+    return;
+  }
+  // A request that must fail may be refused at once.
+  if (pair.client["expected_status"] == "refused at the post") return expectBoth(pair, Passed());
+
+  const bool mayBeSpare = (!isSend && then.dones == 1) || (churns && then.disconnected);
+  if (mayBeSpare && pair.client.error == 0) return expectBoth(pair, Passed());
+  const auto named = Failed(EIO, "returned EINVAL");
+  const auto cutOff = Failed(ECONNRESET);
+  // A client gives its word before it looks at the receive that it has posted for the server's.
+  const auto unaware = !isSend && then.dones == 2 ? Passed() : cutOff;
+  EXPECT_THAT(std::pair(pair.client, pair.server),
+              AnyOf(testing::Pair(named, AnyOf(named, cutOff, unaware)), testing::Pair(cutOff, named)));
+}
+
 TEST_P(Faults, EveryCallAndAllocationFailsInTurn) {
+  const bool churns = workloadIn(workload().client).ops->singleFlow;
   for (u64 nth = 1; !HasFailure(); ++nth) {
     const Stage stage;
-    fabric.faults.failCall = fabric.calls + nth;
+    Progress now;
+    Progress then;
+    now.watch();
+    const u64 doomed = fabric.calls + nth;
+    fabric.faults.onCall = [&](std::string_view call) {
+      now.disconnected |= call == "kp_cm_disconnect";
+      if (fabric.calls == doomed) then = now;
+      return fabric.calls == doomed;
+    };
     const Pair pair = runBoth();
-    if (fabric.failedCall.empty()) break;
-    SCOPED_TRACE(fmt::format("call {}, {}", nth, fabric.failedCall));
+    fabric.faults = {};
+    const std::string& call = fabric.failedCall;
+    if (call.empty()) break;
+    SCOPED_TRACE(fmt::format("call {}, {}", nth, call));
+    if (call.contains("_post")) {
+      judgeRefusedPost(pair, call == "kp_qp_post_send", then, churns);
+      continue;
+    }
     // A second try without inline data may mend the first; and nobody needs a farewell.
-    const bool harmless = fabric.failedCall == "kp_qp_create" || fabric.failedCall == "kp_cm_disconnect" ||
-                          fabric.failedCall.starts_with("kp_qp_post");
-    const auto verdict = FailedWith({0, ENOMEM, EIO, ECONNREFUSED, ECONNRESET, EINTR});
-    EXPECT_THAT(pair.client, verdict);
-    EXPECT_THAT(pair.server, verdict);
-    EXPECT_TRUE(harmless || (pair.client.error != 0 && pair.server.error != 0));
+    const bool harmless = call == "kp_qp_create" || call == "kp_cm_disconnect";
+    if (harmless && pair.client.error == 0)
+      expectBoth(pair, Passed());
+    else
+      expectBoth(pair, FailedWith({ENOMEM, EIO, ECONNREFUSED, ECONNRESET, EINTR}));
   }
 }
 
@@ -212,18 +272,51 @@ TEST_P(Faults, ALinkCutAtAnyMomentTimesOut) {
   });
 }
 
-TEST_P(Faults, ALostCompletionIsNoticedOrHarmless) {
+// These only make room for more, which a run that is about to end does not need. In a ping-pong it is the
+// answer that shows a transfer to have arrived.
+bool onlyMakesRoom(const kp_wc& wc, const Workload& workload) {
+  const std::string_view name = cqeOf<Cqe>(wc).name;
+  if (wc.opcode == KP_OP_RECV) return wc.byte_length == 0;  // a credit
+  if (name == "a control message" || name == "a credit's SEND") return true;
+  const bool pingPong = workload.headline == Headline::latency && workload.uses(Setting::inlineBytes);
+  return pingPong && (name == "SEND" || name == "WRITE");
+}
+
+TEST_P(Faults, ALostCompletionIsNoticedUnlessItOnlyMakesRoom) {
+  // By the wait for it, by the next one, or by the count at the end.
+  const testing::Matcher<const Outcome&> noticed =
+      AnyOf(Failed(ETIMEDOUT), AllOf(Failed(EIO), Reports("symptom", "order")), Failed(EIO, "arrived"));
+  const Workload& descriptor = workloadIn(workload().client);
   for (u64 nth = 1; !HasFailure(); ++nth) {
     const Stage stage;
+    Progress now;
+    now.watch();
     u64 seen = 0;
-    fabric.faults.onCompletion = [&](kp_wc& completion) {
-      return completion.status != KP_WC_SUCCESS || ++seen != nth;
+    bool spare = false;
+    Progress lost;  // if it is the RECV of a control message
+    fabric.faults.onCompletion = [&](kp_wc& wc) {
+      if (wc.status != KP_WC_SUCCESS || ++seen != nth) return true;
+      spare = onlyMakesRoom(wc, descriptor);
+      if (wc.opcode == KP_OP_RECV) lost = now;
+      return false;
     };
     const Pair pair = runBoth();
+    fabric.faults = {};
     if (seen < nth) break;
     SCOPED_TRACE(fmt::format("completion {}", nth));
-    EXPECT_THAT(pair.client, FailedWith({0, ETIMEDOUT, EIO, EPROTO, EILSEQ, ECONNRESET}));
-    EXPECT_THAT(pair.server, FailedWith({0, ETIMEDOUT, EIO, EPROTO, EILSEQ, ECONNRESET}));
+    if (spare && pair.client.error == 0) {
+      expectBoth(pair, Passed());
+    } else if (lost.last == MessageType::verdict && !lost.lastFromClient) {
+      EXPECT_THAT(pair.client, Failed(ETIMEDOUT, "no verdict"));
+      EXPECT_THAT(pair.server, Passed());
+    } else if (lost.last == MessageType::hello || lost.last == MessageType::verdict) {
+      // One end may give up first, with no turn in which to say why.
+      const auto orLeft = AnyOf(noticed, Failed(ECONNRESET, "left early"));
+      EXPECT_THAT(std::pair(pair.client, pair.server),
+                  AnyOf(testing::Pair(noticed, orLeft), testing::Pair(orLeft, noticed)));
+    } else {
+      expectBoth(pair, noticed);
+    }
   }
 }
 
