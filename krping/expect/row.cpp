@@ -162,7 +162,9 @@ Status forEachRow(std::string_view text, FunctionRef<void(const Row&)> visit) {
   if (text.size() > KRPING_EXPECT_MAX)
     return fail(E2BIG, "expectations may have {} bytes, not {}", KRPING_EXPECT_MAX, text.size());
   for (u32 number = 1; !text.empty(); ++number) {
-    const std::string_view whole = text.substr(0, text.find_first_of("\r\n"));
+    // Not find_first_of(), which makes a call for each character: every run reads all the built-in rows.
+    const auto endsLine = [](char letter) { return letter == '\r' || letter == '\n'; };
+    const std::string_view whole(text.begin(), std::ranges::find_if(text, endsLine));
     text.remove_prefix(whole.size());
     text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
 
