@@ -134,7 +134,7 @@ TEST(ReleasedWire, EachControlMessageIsReadAndWrittenAlike) {
 }
 
 // The release sent these, though they changed nothing in that test. Now they are ignored there.
-const std::set<std::string> kWithoutEffect{"rlat inline", "rtt txdepth", "churn mem_mode"};
+const std::set<std::string> kWithoutEffect{"rlat inline", "rtt txdepth", "churn mem_mode", "churn validate"};
 
 // What a hello leaves out has its meaning too: the release's default.
 TEST(ReleasedWire, AServerAgreesToWhatTheReleasesServerDid) {
