@@ -134,10 +134,13 @@ TEST_P(Workloads, APersistentServersClientsShareItsRows) {
     };
     EXPECT_THAT(run(client("rlat,count=1")), Passed());
     fabric.faults = {};
-    EXPECT_THAT(run(client("count=1,read_inv")), rows.empty() ? Passed() : Failed(EOPNOTSUPP, "the server"));
     return arrays;
   };
-  EXPECT_EQ(arraysForAClient("* * basic.local_inv other xfail seen\n"), arraysForAClient(""));
+  EXPECT_EQ(arraysForAClient("# there is nothing to keep but the text\n"), arraysForAClient(""));
+
+  Job serving(server("persistent"), kRoot, "* * basic.local_inv other xfail seen\n");
+  serving.awaitConnected();
+  EXPECT_THAT(run(client("count=1,read_inv")), Failed(EOPNOTSUPP, "the server"));
 }
 
 // As between a client in user space and the module.
