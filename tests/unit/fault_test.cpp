@@ -103,7 +103,8 @@ void judgeRefusedPost(const Pair& pair, bool isSend, const Progress& then, bool 
   // A request that must fail may be refused at once.
   if (pair.client["expected_status"] == "refused at the post") return expectBoth(pair, Passed());
 
-  const bool mayBeSpare = (!isSend && then.dones == 1) || (churns && then.disconnected);
+  // Once the client is done, a receive may go unused; and churn drains connections in mid-test.
+  const bool mayBeSpare = (!isSend && then.dones != 0) || (churns && then.disconnected);
   if (mayBeSpare && pair.client.error == 0) return expectBoth(pair, Passed());
   const auto named = Failed(EIO, "returned EINVAL");
   const auto cutOff = Failed(ECONNRESET);
