@@ -13,9 +13,7 @@ file(GLOB support CONFIGURE_DEPENDS ../unit/fabric/*.cpp ../unit/harness/*.cpp .
      ${PROJECT_SOURCE_DIR}/backends/rdma-core/host/address.cpp)
 add_library(krping-fuzz-support OBJECT ${support})
 target_link_libraries(krping-fuzz-support PUBLIC krping-fuzz-engine GTest::gmock fmt::fmt)
-
-# clang-tidy would check these once for each build of them.
-set_target_properties(krping-fuzz-engine krping-fuzz-support PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+build_by_folder(krping-fuzz-support)
 
 file(GLOB targets CONFIGURE_DEPENDS *.cpp)
 foreach(source ${targets})

@@ -18,4 +18,5 @@ if(KRPING_MLX5DV)
   # It cannot follow the fences around DMA, and warns of that; the lock of the double orders those bytes.
   target_compile_options(krping-mlx5 PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   target_link_libraries(krping-mlx5 PRIVATE krping-unit-tsan-engine GTest::gmock_main)
+  build_by_folder(krping-mlx5)
 endif()

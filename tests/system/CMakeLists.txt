@@ -9,14 +9,14 @@ add_library(krping-harness STATIC ${harness})
 target_include_directories(krping-harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_options(krping-harness PUBLIC -O0)
 target_link_libraries(krping-harness PUBLIC GTest::gmock_main fmt::fmt krping-engine krping-rdma-core)
-target_precompile_headers(krping-harness PRIVATE <gmock/gmock.h> <fmt/core.h> <chrono>)
+build_by_folder(krping-harness)
 
 # A program of the tests in a folder, which all need the same kind of guest.
 function(add_harness_tests name folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE krping-harness)
-  target_precompile_headers(${name} REUSE_FROM krping-harness)
+  build_by_folder(${name})
   add_dependencies(${name} krping-tool)
 endfunction()
 

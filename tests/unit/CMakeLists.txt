@@ -21,16 +21,10 @@ function(add_unit_tests name)
   target_compile_options(${name}-engine PRIVATE -O1)
   target_compile_options(${name}-fabric PRIVATE -O1)
   target_compile_options(${name}-harness PUBLIC -O0)
-  target_precompile_headers(${name}-fabric PRIVATE <algorithm> <deque> <functional> <map> <memory> <string>)
-  target_precompile_headers(${name}-harness PRIVATE <gmock/gmock.h> <fmt/core.h>)
-  target_precompile_headers(${name} REUSE_FROM ${name}-harness)
+  build_by_folder(${name}-fabric ${name}-harness ${name})
 endfunction()
 
 add_unit_tests(krping-unit -fsanitize=address,undefined -fno-sanitize-recover=all)
-# clang-tidy would check the engine once for each build of it.
-set_target_properties(krping-unit-engine PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 # Only the tests that vary the order of events have anything to show ThreadSanitizer.
 set(tests fault_test.cpp workload_test.cpp)
 add_unit_tests(krping-unit-tsan -fsanitize=thread)
-set_target_properties(krping-unit-tsan krping-unit-tsan-engine krping-unit-tsan-fabric krping-unit-tsan-harness
-                      PROPERTIES EXCLUDE_FROM_ALL ON EXPORT_COMPILE_COMMANDS OFF)

@@ -9,7 +9,7 @@ target_link_libraries(krping-tool PRIVATE krping-engine krping-rdma-core CLI11::
                                           nlohmann_json::nlohmann_json)
 # All that is measured is in the engine, and these files take three times as long to optimise.
 target_compile_options(krping-tool PRIVATE -Og)
-target_precompile_headers(krping-tool PRIVATE <algorithm> <chrono> <functional> <map> <memory> <fmt/core.h>)
+build_by_folder(krping-tool)
 cmake_path(GET PROJECT_BINARY_DIR PARENT_PATH build_folder)
 set_target_properties(krping-tool PROPERTIES OUTPUT_NAME krping RUNTIME_OUTPUT_DIRECTORY ${build_folder})
 add_custom_command(TARGET krping-tool POST_BUILD WORKING_DIRECTORY ${build_folder}
