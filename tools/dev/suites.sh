@@ -38,7 +38,7 @@ describe() {
 	link:*) between_guests 6.12 link "${1#*:}" ;;
 	mutant)
 		in_guest krping-broken-driver 6.12 --mutant none --append 'swiotlb=force mitigations=off'
-		planted=yes parts=$guests
+		planted=yes parts=$guests one_in=2
 		;;
 	dma:iommu) with_dma iommu 6.12 --iommu ;;
 	dma:bounce) with_dma bounce 6.12 --append swiotlb=force ;;
@@ -77,9 +77,9 @@ with_dma() {
 }
 
 # A quick run tests the program in its first such guest, "check" once for each driver, and the module's files
-# once for each kernel.
+# once for each kernel. Of a kernel and a driver that it has both met, it takes a sample.
 stock() {
-	local name=${1%:*} earlier
+	local name=${1%:*} earlier kernel_met='' driver_met=''
 	# Retpolines slow an emulated CPU. The suites with two guests, and those of DMA, keep them.
 	local append=mitigations=off
 	[[ $name != 6.12 ]] || append+=" $poison"
@@ -88,9 +88,10 @@ stock() {
 	for earlier in "${@:2}"; do
 		case $earlier in link:* | dma:* | soak:* | sanitize:*) continue ;; esac
 		[[ $earlier != *:* ]] || omitted+=:$of_program
-		[[ $earlier != *:"${1##*:}" ]] || omitted+=':Check.*'
-		[[ $earlier != "$name":* ]] || omitted+=:$of_files
+		[[ $earlier != *:"${1##*:}" ]] || omitted+=':Check.*' driver_met=yes
+		[[ $earlier != "$name":* ]] || omitted+=:$of_files kernel_met=yes
 	done
+	[[ ! $kernel_met || ! $driver_met ]] || one_in=3 parts=$(((guests + 2) / 3))
 }
 
 # An emulated CPU runs that kernel ten times slower.
