@@ -14,8 +14,8 @@ slow='Devices.*:Pairing.*:User.*:*UserSpace*:*RpingServes*:*TwoHundred*:*Burst*'
 general="$of_files:Allocation.*:MemoryLimit.*:StopSignal.*:Ending.*Signal*:Ending.Module*"
 general+=':Hostile*:Lying*:Measurement.*:Ping.*:Conform.Only*:Conform.Several*:Stress.*'
 
-# What a stock kernel has in place of KASAN: it finds writes past a slab object, and to memory that is free.
-poison='slub_debug=FZP page_poison=1'
+# What a stock kernel has in place of KASAN: it finds writes past what kmalloc gave, and to memory that is free.
+poison='slub_debug=FZP,kmalloc-* page_poison=1'
 
 # describe SUITE [EARLIER-SUITE...] sets:
 #   command    what runs the suite
