@@ -111,6 +111,12 @@ TEST_F(SuiteRunner, AThoroughRunTakesAllAndNamesTheSlowest) {
   EXPECT_EQ(ran(), shell("seq 0 41"));
 }
 
+TEST_F(SuiteRunner, ASuiteThatRunsNoTestFails) {
+  standIn("bin/cmake", "");
+  standIn("build/cmake/tests/mlx5/krping-mlx5", "");
+  EXPECT_THAT(script("tools/dev/test mlx5"), Exits(1, "no test passed"));
+}
+
 TEST_F(SuiteRunner, ACrashFailsTheRunAndIsShown) {
   const Ran crashed = runThreads("GTEST_FILTER='*'", "echo '[ RUN      ] Some.Crash'; kill -KILL $$");
   EXPECT_THAT(crashed, testing::AllOf(Exits(1, "Some.Crash"), Exits(1, "\n42 passed, 1 failed")));
