@@ -2,6 +2,8 @@
 // CQs: the one that a QP has to itself, and those that several share.
 #pragma once
 
+#include <atomic>
+
 #include "krping/verbs/device.hpp"
 
 namespace krping {

@@ -2,6 +2,8 @@
 // A PD, and what the QPs in it have in common.
 #pragma once
 
+#include <atomic>
+
 #include "krping/verbs/memory.hpp"
 #include "krping/verbs/supervisor.hpp"
 
