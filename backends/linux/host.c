@@ -25,6 +25,17 @@ const char *kp_kernel_release(void)
 	return init_utsname()->release;
 }
 
+/* 6.1 does not export errname(). %pe prints "-EBUSY", or a number if it has no name. */
+bool kp_errno_name(int code, char name[KP_ERRNO_NAME_SIZE])
+{
+	char text[KP_ERRNO_NAME_SIZE];
+
+	if (code <= 0 || code > MAX_ERRNO)
+		return false;
+	snprintf(text, sizeof(text), "%pe", ERR_PTR(-code));
+	return text[1] == 'E' && strscpy(name, text + 1, KP_ERRNO_NAME_SIZE) > 0;
+}
+
 size_t kp_page_size(void)
 {
 	return PAGE_SIZE;

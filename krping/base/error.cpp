@@ -15,7 +15,7 @@ Error::Error(Verdict verdict, int code, const char* format, std::span<const Argu
     : format_(format), code_(static_cast<u16>(code)), symptom_(symptomOfErrno(code)), verdict_(verdict) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Argument& argument = arguments[i];
-    const bool isString = argument.kind_ < Argument::kSigned;
+    const bool isString = argument.isString();
     values_[i] = isString ? std::bit_cast<u64>(argument.text_) : argument.number_;
     kinds_[i] = static_cast<u16>(isString ? std::min<u32>(argument.kind_, kLongestString) : argument.kind_);
   }
@@ -28,6 +28,8 @@ void Error::describe(TextWriter& out) const {
       arguments[i] = std::string_view(std::bit_cast<const char*>(values_[i]), kinds_[i]);
     else if (kinds_[i] == static_cast<u16>(Argument::kSigned))
       arguments[i] = static_cast<std::int64_t>(values_[i]);
+    else if (kinds_[i] == static_cast<u16>(Argument::kErrno))
+      arguments[i] = errnoName(static_cast<int>(values_[i]));
     else
       arguments[i] = values_[i];
   }
@@ -35,45 +37,6 @@ void Error::describe(TextWriter& out) const {
 }
 
 Failure stopped() { return Failure(Error(Verdict::stopped, EINTR, "stopped by the user", {})); }
-
-const char* errnoName(int code) {
-#define NAME(errno_) \
-  case errno_: return #errno_
-  switch (code) {
-    NAME(E2BIG);
-    NAME(EACCES);
-    NAME(EADDRINUSE);
-    NAME(EADDRNOTAVAIL);
-    NAME(EAFNOSUPPORT);
-    NAME(EAGAIN);
-    NAME(EBUSY);
-    NAME(ECONNREFUSED);
-    NAME(ECONNRESET);
-    NAME(EFAULT);
-    NAME(EHOSTUNREACH);
-    NAME(EILSEQ);
-    NAME(EINTR);
-    NAME(EINVAL);
-    NAME(EIO);
-    NAME(EMFILE);
-    NAME(ENETDOWN);
-    NAME(ENETUNREACH);
-    NAME(ENFILE);
-    NAME(ENOBUFS);
-    NAME(ENODEV);
-    NAME(ENOENT);
-    NAME(ENOMEM);
-    NAME(ENOSPC);
-    NAME(ENOTCONN);
-    NAME(EOPNOTSUPP);
-    NAME(EPERM);
-    NAME(EPIPE);
-    NAME(EPROTO);
-    NAME(ETIMEDOUT);
-    default: return "errno";
-  }
-#undef NAME
-}
 
 // A soft device that cannot allocate a socket says ENFILE or ENOBUFS.
 bool isShortage(int code) { return code == ENOMEM || code == ENOBUFS || code == ENFILE || code == EMFILE; }

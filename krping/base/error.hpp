@@ -110,8 +110,6 @@ inline Failure showing(Symptom symptom, const Failure& failure) {
   return Failure(failure.error().showing(symptom));
 }
 
-// "EINVAL" for EINVAL.
-const char* errnoName(int code);
 bool isShortage(int code);
 
 // The documented errno for a backend call's result.

@@ -1,10 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/base/text.hpp"
 
+#include <krping/host.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 
 namespace krping {
+
+Argument errnoName(int code) {
+  Argument argument(code);
+  argument.kind_ = Argument::kErrno;
+  return argument;
+}
 
 void TextWriter::printList(const char* format, std::span<const Argument> arguments) {
   std::string_view rest = format;
@@ -38,8 +47,10 @@ std::string_view TextWriter::view() const {
 }
 
 void TextWriter::printArgument(const Argument& argument, char style) {
-  if (argument.kind_ < Argument::kSigned) {
+  if (argument.isString()) {
     printEscaped({argument.text_, argument.kind_});
+  } else if (argument.kind_ == Argument::kErrno) {
+    printErrno(static_cast<int>(argument.number_));
   } else if (style == 'x') {
     append("0x");
     printNumber(argument.number_, 16);
@@ -56,6 +67,21 @@ void TextWriter::printArgument(const Argument& argument, char style) {
 void TextWriter::printNumber(u64 value, int base) {
   std::array<char, 20> digits{};
   append({digits.data(), std::to_chars(digits.begin(), digits.end(), value, base).ptr});
+}
+
+// Scripts read a run's own errno in its report, so those have names even without CONFIG_SYMBOLIC_ERRNAME.
+void TextWriter::printErrno(int code) {
+#define NAME(errno_) std::pair<int, const char*>(errno_, #errno_)
+  static constexpr std::array kOurs{
+      NAME(E2BIG),      NAME(EADDRINUSE),   NAME(EADDRNOTAVAIL), NAME(ECONNREFUSED),
+      NAME(ECONNRESET), NAME(EHOSTUNREACH), NAME(EILSEQ),        NAME(EINTR),
+      NAME(EINVAL),     NAME(EIO),          NAME(ENODEV),        NAME(ENOMEM),
+      NAME(EOPNOTSUPP), NAME(EPERM),        NAME(EPROTO),        NAME(ETIMEDOUT)};
+#undef NAME
+  for (const auto& [ours, name] : kOurs)
+    if (ours == code) return append(name);
+  char name[KP_ERRNO_NAME_SIZE];
+  append(kp_errno_name(code, name) ? name : "errno");
 }
 
 void TextWriter::printTime(u64 nanoseconds) {

@@ -28,8 +28,12 @@ class Argument {
  private:
   friend class TextWriter;
   friend class Error;
+  friend Argument errnoName(int code);
   static constexpr u32 kUnsigned = ~0U;
   static constexpr u32 kSigned = ~1U;
+  static constexpr u32 kErrno = ~2U;
+
+  bool isString() const { return kind_ < kErrno; }
 
   union {
     u64 number_ = 0;
@@ -37,6 +41,9 @@ class Argument {
   };
   u32 kind_ = kUnsigned;  // anything else is a string's length
 };
+
+// Prints as "EINVAL" for EINVAL, and as "errno" for one that has no name.
+Argument errnoName(int code);
 
 void placeholdersAndArgumentsDiffer();  // never defined: naming it fails the build
 
@@ -73,6 +80,7 @@ class TextWriter : Pinned {
  private:
   void printArgument(const Argument& argument, char style);
   void printNumber(u64 value, int base);
+  void printErrno(int code);
   void printTime(u64 nanoseconds);
   void printEscaped(std::string_view text);
 

@@ -65,6 +65,11 @@ TEST(Error, ADriversEinvalDoesNotReadAsABadCommand) {
   EXPECT_TRUE(checkCall(0, ""));
 }
 
+TEST(Error, NamesAnyErrnoThatTheHostKnows) {
+  EXPECT_EQ(described(checkCall(-EOVERFLOW, "post")), "post returned EOVERFLOW (-75)");
+  EXPECT_EQ(described(checkCall(-4000, "post")), "post returned errno (-4000)");
+}
+
 TEST(Error, EveryShortageIsEnomemAndKeepsItsName) {
   for (const int code : {ENOMEM, ENOBUFS, ENFILE, EMFILE}) {
     const Status status = checkCall(-code, "create_qp");

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <cstdio>
+#include <cstring>
 #include <random>
 
 const char* kp_kernel_release() {
@@ -13,6 +15,11 @@ const char* kp_kernel_release() {
     return found;
   }();
   return system.release;
+}
+
+bool kp_errno_name(int code, char name[KP_ERRNO_NAME_SIZE]) {
+  const char* known = code > 0 ? strerrorname_np(code) : nullptr;
+  return known != nullptr && std::snprintf(name, KP_ERRNO_NAME_SIZE, "%s", known) > 0;
 }
 
 size_t kp_page_size() {

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // port.h over the scheduler, with the rules that lockdep and the kernel's sleep checks would enforce.
+#include <cstdio>
+#include <cstring>
 #include <new>
 
 #include "krping/base/math.hpp"
@@ -65,6 +67,11 @@ void* operator new[](size_t size, const std::nothrow_t&) noexcept {
 
 uint32_t kp_features() { return fabric.features; }
 size_t kp_page_size() { return 4 * kKiB; }
+bool kp_errno_name(int code, char name[KP_ERRNO_NAME_SIZE]) {
+  const char* known = code > 0 ? strerrorname_np(code) : nullptr;
+  return known != nullptr && std::snprintf(name, KP_ERRNO_NAME_SIZE, "%s", known) > 0;
+}
+
 const char* kp_kernel_release() { return fabric.kernelRelease; }
 uint32_t kp_cpu_count() { return 8; }
 uint64_t kp_memory_limit() { return fabric.memoryLimit; }
