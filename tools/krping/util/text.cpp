@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/krping/util/text.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <charconv>
 #include <span>
@@ -27,9 +29,7 @@ Strings split(std::string_view text, char separator) {
 }
 
 std::string join(const Strings& pieces, std::string_view separator) {
-  std::string text;
-  for (const std::string& piece : pieces) text.append(&piece == pieces.data() ? "" : separator).append(piece);
-  return text;
+  return fmt::format("{}", fmt::join(pieces, separator));
 }
 
 std::optional<u64> toNumber(std::string_view text) {
