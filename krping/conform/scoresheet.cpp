@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/conform/scoresheet.hpp"
 
+#include "krping/base/ktap.hpp"
+
 namespace krping::conform {
 
 using expect::Ruling;
@@ -14,7 +16,7 @@ Status Scoresheet::begin(u32 cases) {
 
 Status Scoresheet::skip(std::string_view name, std::string_view why) {
   ++skipped_;
-  lines_.print("ok {} {} # SKIP {}\n", number(), name, why);
+  ktap::printSkip(number(), name, why, lines_);
   return publish();
 }
 
@@ -41,22 +43,23 @@ Result<bool> Scoresheet::fail(std::string_view name, Fault& fault) {
   }
 
   ++expectedFailures_;
-  lines_.print("# {}: {} [{}]\n", name, fault.reason.view(), nameOf(fault.symptom));
+  ktap::printSeen(name, fault.reason.view(), nameOf(fault.symptom), lines_);
   TRY(publishOk(name, ruling));
   return true;
 }
 
 Status Scoresheet::publishOk(std::string_view name, const Ruling& ruling) {
-  lines_.print("ok {} {}{}", number(), name, ruling.row != nullptr ? " # " : "");
-  ruling.print(lines_);
-  lines_.append("\n");
+  directive_.clear();
+  ruling.print(directive_);
+  ktap::printResult(true, number(), name, directive_.view(), lines_);
   return publish();
 }
 
 Status Scoresheet::failOutright(std::string_view name, const Fault& fault) {
   ++failed_;
   const std::string_view reason = fault.reason.view();
-  lines_.print("# {}: {} [{}]\nnot ok {} {}\n", name, reason, nameOf(fault.symptom), number(), name);
+  ktap::printSeen(name, reason, nameOf(fault.symptom), lines_);
+  ktap::printResult(false, number(), name, "", lines_);
   // At once, in case a later case brings this driver down.
   log(KP_LOG_WARNING, "run {}: {} failed: {}", run_.id(), name, reason);
   report_.conclude(showing(fault.symptom, krping::fail(fault.code, "{}: {}", name, reason)));

@@ -39,6 +39,7 @@ class Scoresheet : Pinned {
   Report& report_;
   const expect::Expectations& expectations_;
   FixedText<kLinesSize> lines_;
+  FixedText<Report::kReasonSize> directive_;
   Fault surprise_{Symptom::passed};
   u32 cases_ = 0;
   u32 passed_ = 0;

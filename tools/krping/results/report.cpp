@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "krping/base/ktap.hpp"
 #include "krping/base/symptom.hpp"
 #include "krping/command/value.hpp"
 #include "tools/krping/results/tally.hpp"
@@ -65,15 +66,20 @@ std::string warningText(std::string_view kernel, std::string_view line) {
   return fmt::format("{} logged \"{}\" (see dmesg)", kernel, printable(line));
 }
 
-// As the engine writes them.
+void printKtap(const Verdict& verdict, size_t number, TextWriter& out) {
+  if (verdict.result == "skip") return ktap::printSkip(number, verdict.name, verdict.reason, out);
+  if (!verdict.seen().empty()) ktap::printSeen(verdict.name, verdict.wording(), verdict.code, out);
+  ktap::printResult(verdict.result != "fail", number, verdict.name,
+                    verdict.expected.empty() ? "" : verdict.reason, out);
+}
+
 std::string ktapLines(const Verdict& verdict, size_t number) {
-  const bool failed = verdict.result == "fail";
-  const std::string seen = verdict.seen();
-  std::string text = seen.empty() ? "" : fmt::format("# {}: {}\n", verdict.name, seen);
-  text += fmt::format("{} {} {}", failed ? "not ok" : "ok", number, verdict.name);
-  if (verdict.result == "skip") text += " # SKIP " + verdict.reason;
-  if (!verdict.expected.empty()) text += " # " + verdict.reason;
-  return text + '\n';
+  TextWriter counted{std::span<char>()};
+  printKtap(verdict, number, counted);
+  std::vector<char> room(counted.wanted() + 1);
+  TextWriter out(room);
+  printKtap(verdict, number, out);
+  return out.c_str();
 }
 
 // The version and the plan stay ahead of the cases, and a "Bail out!" behind.
