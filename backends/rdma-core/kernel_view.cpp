@@ -2,6 +2,7 @@
 #include "backends/rdma-core/kernel_view.hpp"
 
 #include <fcntl.h>
+#include <infiniband/verbs.h>
 #include <libmnl/libmnl.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/rdma_netlink.h>
@@ -117,6 +118,16 @@ bool lacksKernelVerbs(const std::string& device) {
   for (std::string name; std::getline(listed, name);)
     if (name == device) return true;
   return false;
+}
+
+bool lacksFastRegistration(const std::string& device) {
+  bool lacks = false;
+  Question(RDMA_NLDEV_CMD_GET, NLM_F_DUMP).forEachReply([&](const Attributes& reply) {
+    if (textIn(reply[RDMA_NLDEV_ATTR_DEV_NAME]) != device || reply[RDMA_NLDEV_ATTR_CAP_FLAGS] == nullptr)
+      return;
+    lacks = (mnl_attr_get_u64(reply[RDMA_NLDEV_ATTR_CAP_FLAGS]) & IBV_DEVICE_MEM_MGT_EXTENSIONS) == 0;
+  });
+  return lacks;
 }
 
 }  // namespace krping::rdma_core

@@ -12,5 +12,6 @@ namespace krping::rdma_core {
 std::optional<uint32_t> driverIdOf(const std::string& device);
 // The module knows. While it is not loaded, this goes by the driver.
 bool lacksKernelVerbs(const std::string& device);
+bool lacksFastRegistration(const std::string& device);
 
 }  // namespace krping::rdma_core

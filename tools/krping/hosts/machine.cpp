@@ -31,6 +31,8 @@ std::string withoutColons(std::string text) {
 
 bool isIwarp(const fs::path& device) { return firstLine(device / "node_type").contains("RNIC"); }
 
+// RDMA netlink names only the port's own interface. The GID table alone has those above it, such as a bond
+// or a container's macvlan.
 std::set<std::string> namedByGids(const fs::path& port) {
   // The table has up to 1,024 slots, and fills from the start.
   constexpr int kLongestGap = 32;
@@ -105,6 +107,7 @@ Machine describePort(const fs::path& device, const fs::path& port) {
   });
   if (driverId) machine.facts["driver_id"] = DriverName(*driverId).view();
   if (rdma_core::lacksKernelVerbs(device.filename())) machine.facts["kernel_verbs"] = "no";
+  if (rdma_core::lacksFastRegistration(device.filename())) machine.facts["fast_registration"] = "no";
   return machine;
 }
 

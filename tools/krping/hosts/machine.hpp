@@ -9,14 +9,15 @@
 namespace krping::tool {
 
 // host, kernel, addr, netdev, mtu, device, port, state, link_layer, rate, driver (its module), driver_id (as
-// expectations name it), driver_version, firmware, kernel_verbs and user_only_device, as far as they are
-// known.
+// expectations name it), driver_version, firmware, kernel_verbs, fast_registration and user_only_device, as
+// far as they are known.
 struct Machine {
   std::string operator[](const std::string& key) const { return facts.contains(key) ? facts.at(key) : ""; }
   // "rxe0 on node1 (rdma_rxe, Linux 6.1.0, MTU 1500)"
   std::string summary() const;
   bool isUp() const;
   bool lacksKernelVerbs() const { return (*this)["kernel_verbs"] == "no"; }
+  bool lacksFastRegistration() const { return (*this)["fast_registration"] == "no"; }
 
   std::map<std::string, std::string> facts;
 };

@@ -107,10 +107,10 @@ class Climb {
   }
 
   std::string hintAtGlobalKey() const {
-    const auto lacksIt = [](const Case& one) {
-      return one.result == "skip" && one.reason.contains("only mem_mode=dma");
-    };
-    if (std::ranges::none_of(results_.cases, lacksIt)) return {};
+    const bool lacksRkeys =
+        !invocation_.user && invocation_.ladder.memMode != "dma" &&
+        (results_.client.lacksFastRegistration() || results_.server.lacksFastRegistration());
+    if (!lacksRkeys || results_.tally()["skip"] == 0) return {};
     return "Without fast registration, READ and WRITE need --mem-mode dma, which opens all memory to the "
            "peer\n";
   }
