@@ -146,6 +146,10 @@ static ssize_t krping_write(struct file *file, const char __user *data, size_t l
 	return err ?: length;
 }
 
+/*
+ * Not a seq_file, which prints anew after each seek. A shell's "read" seeks back after
+ * every line, so its next line would start in the middle of a row that has since grown.
+ */
 static int take_snapshot(struct descriptor *descriptor)
 {
 	size_t size;

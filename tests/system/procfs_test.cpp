@@ -131,6 +131,18 @@ TEST_F(Procfs, RowsFollowTheRuns) {
   EXPECT_EQ(readFile(kProc), "");
 }
 
+// As a shell's "read" goes: it takes more than a line, and seeks back.
+TEST_F(Procfs, AReaderSeesOneMomentUntilItGoesBackToTheStart) {
+  Job serving = listen(server());
+  const File proc(kProc, O_RDONLY);
+  const std::string row = proc.read();
+  serving.stop();
+  check(lseek(proc.fd(), 1, SEEK_SET), "lseek");
+  EXPECT_EQ(proc.read(), row.substr(1));
+  check(lseek(proc.fd(), 0, SEEK_SET), "lseek");
+  EXPECT_EQ(proc.read(), "");
+}
+
 // The older module drops the last character, taking it for a newline, and listens on 999.
 TEST_F(Procfs, CommandNeedsNoNewline) {
   Job serving = listen("server,addr=" + guest::addr() + ",port=9999");
