@@ -73,8 +73,14 @@ static int on_connect_request(struct rdma_cm_id *id, struct kp_cm_event *event)
 	const struct kp_cm *listener = id->context; /* inherited */
 	struct kp_cm *child = kzalloc(sizeof(*child), KRPING_GFP);
 
-	if (!child)
+	if (!child) {
+		struct kp_cm doomed = { .id = id };
+
+		event->status = -ENOMEM;
+		event->child = &doomed;
+		listener->handler(listener->context, event);
 		return -ENOMEM;
+	}
 	child->id = id;
 	id->context = child;
 	event->child = child;

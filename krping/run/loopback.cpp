@@ -101,7 +101,8 @@ Status Loopback::listen() {
 }
 
 void Loopback::onConnectRequest(Owned<ConnectRequest>& request, PrivateData& /*refusal*/) {
-  if (connectQueue_.admit(WireReader(request->data.bytes()).take<u64>(), request)) run_.waiter().wake();
+  if (request && connectQueue_.admit(WireReader(request->data.bytes()).take<u64>(), request))
+    run_.waiter().wake();
 }
 
 Status Loopback::call(LoopbackQp& end, const QpAttr& attr) {

@@ -119,6 +119,7 @@ void Server::onConnectRequest(Owned<ConnectRequest>& request, PrivateData& refus
 }
 
 Status Server::admit(Owned<ConnectRequest>& request) {
+  if (!request) return outOfMemory();
   ConnectData connectData;
   if (!decode(request->data, connectData) && !isBlank(request->data))
     return fail(EPROTO, "the request's private data is neither krping's nor rping's");

@@ -34,9 +34,9 @@ bool Session::close(u64 timeout) {
 }
 
 Status Session::conduct() {
-  TRY(isClient() ? dial() : answer());
+  TRY(isClient() ? withRefusal(dial()) : answer());
   run_.debug("run {}: connected to {}", olderPeer_ ? "an older peer" : "krping");
-  TRY(arm());
+  TRY(withRefusal(arm()));
   TRY(workers_.spawn(watch_, run_.id(), config_, flows_.span(), endpoint_.tick()));
   if (control_) TRY(exchangeReady());
   if (isClient() || config_.duplex) TRY(chargePackets());

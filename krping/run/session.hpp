@@ -42,6 +42,7 @@ class Session final : public Resources {
   Result<Connection*> reachServer();
   Status request(Connection& first);
   Status dialFlows();
+  Status withRefusal(const Status& status) const;
 
   // session_server.cpp
   Status answer();

@@ -72,6 +72,14 @@ Status Session::request(Connection& first) {
   return endpoint_.awaitEstablished(first);
 }
 
+// A server that rejects a data connection may have said why.
+Status Session::withRefusal(const Status& status) const {
+  if (status || status.error().code() != ECONNREFUSED) return status;
+  for (const Owned<Flow>& flow : flows_)
+    if (flow && flow->connection().cm().rejected()) TRY(decodeRefusal(flow->connection().cm().peerData()));
+  return status;
+}
+
 Status Session::dialFlows() {
   for (u32 index = 0; index < flows_.size(); ++index) {
     if (index >= kConnectsInFlight)

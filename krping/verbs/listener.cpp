@@ -66,7 +66,7 @@ bool Listener::onEvent(void* context, const kp_cm_event* event) {
 
 bool Listener::onConnectRequest(const kp_cm_event& event) {
   PrivateData refusal;
-  Owned<ConnectRequest> request(new (std::nothrow) ConnectRequest);
+  Owned<ConnectRequest> request(event.status != -ENOMEM ? new (std::nothrow) ConnectRequest : nullptr);
   if (request) {
     request->cm.reset(event.child);
     request->data.assign(event.param);
@@ -74,7 +74,9 @@ bool Listener::onConnectRequest(const kp_cm_event& event) {
     request->initiatorDepth = event.param.initiator_depth;
     handler_(request, refusal);
     if (!request) return true;
-    std::ignore = request->cm.release();  // a handler must leave destroying it to the port
+    std::ignore = request->cm.release();  // a handler must leave destroying it to the backend
+  } else {
+    handler_(request, refusal);
   }
   kp_cm_reject(event.child, refusal.storage.data(), refusal.length);
   return false;

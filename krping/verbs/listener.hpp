@@ -39,6 +39,7 @@ struct ConnectRequest {
 class Listener : Pinned {
  public:
   // Takes the connect request, or leaves it and may say why. It runs in the connection manager's threads.
+  // The request is null if there was no memory for it.
   using ConnectHandler = FunctionRef<void(Owned<ConnectRequest>&, PrivateData& refusal)>;
 
   // iWARP allocates its whole backlog when it listens, and drops the requests that overflow it.

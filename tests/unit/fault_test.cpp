@@ -136,6 +136,9 @@ TEST_P(Faults, EveryCallAndAllocationFailsInTurn) {
       judgeRefusedPost(pair, call == "kp_qp_post_send", then, churns);
       continue;
     }
+    if (call == "new") {
+      EXPECT_THAT((std::array{pair.client, pair.server}), testing::Contains(Failed(ENOMEM)));
+    }
     // A second try without inline data may mend the first; and nobody needs a farewell.
     const bool harmless = call == "kp_qp_create" || call == "kp_cm_disconnect";
     if (harmless && pair.client.error == 0)
@@ -156,7 +159,7 @@ TEST(ChurnFaults, ARefusalIsNotTakenForTheFlushThatItCauses) {
       if (fabric.failedCall.empty()) break;
       if (fabric.failedCall != "new") continue;
       EXPECT_THAT(pair.client, testing::Not(Failed(EIO))) << "seed " << seed << ", call " << nth;
-      refusals += pair.client.error == ECONNREFUSED ? 1 : 0;
+      refusals += pair.client["reason"].starts_with("the server refused") ? 1 : 0;
     }
   }
   EXPECT_GT(refusals, 10U);
