@@ -39,37 +39,16 @@ Names casesWith(const Outcome& outcome, const std::string& text = "") {
   return names;
 }
 
-// Whether siw overtakes a READ, or has to queue an empty one, is a race that it nearly always loses.
-const Names kSiwRaces{"data.empty.read", "order.completes_after_read.send",
-                      "order.completes_after_read.write"};
-const Names kSiwFaults{"combined.inline_invalidation",
-                       "errors.lkey_status.send",
-                       "errors.lkey_status.source",
-                       "invalidate.local_stale_key.write",
-                       "invalidate.remote_dma_lkey",
-                       "invalidate.remote_stale_key.write",
-                       "order.fenced.read",
-                       "pages.sg_offset.write",
-                       "sge.backwards.source"};
-const Names kRxeFaults{"errors.lkey_status.send", "errors.lkey_status.source", "errors.too_long_status",
-                       "invalidate.local_other_domain", "invalidate.remote_other_domain"};
-
+// With `strict`, each fault that expectations/ lists for this kernel must show, unless it is a race.
 TEST_F(Conform, AStockDriverPassesWithItsKnownFaults) {
-  const Outcome outcome = run(conform());
+  const Outcome outcome = run(conform("strict"));
   ASSERT_THAT(outcome, AllOf(Passed(), Reports("failed", "0"), Reports("device", guest::device())));
   EXPECT_GT(outcome.number("passed"), guest::isSiw() ? 210U : 290U);
   EXPECT_EQ(outcome.number("passed") + outcome.number("skipped") + outcome.number("expected_failures"),
             casesWith(outcome).size());
   EXPECT_EQ(casesWith(outcome, " # SKIP ").size(), outcome.number("skipped"));
-
-  Names faults = casesWith(outcome, " # XFAIL ");
-  EXPECT_EQ(faults.size(), outcome.number("expected_failures"));
-  std::erase_if(faults, [](const std::string& name) { return guest::isSiw() && kSiwRaces.contains(name); });
-  // Debian 12's kernels. A newer one may have mended some.
-  if (!guest::kernelAtLeast(6, 13)) {
-    EXPECT_EQ(faults.erase("errors.query_state") == 1, guest::isSiw() && !guest::kernelAtLeast(6, 2));
-    EXPECT_EQ(faults, guest::isSiw() ? kSiwFaults : kRxeFaults);
-  }
+  EXPECT_EQ(casesWith(outcome, " # XFAIL ").size(), outcome.number("expected_failures"));
+  EXPECT_EQ(casesWith(outcome, " # XPASS ").size(), outcome.number("unexpected_passes"));
 
   // The drivers themselves complain of the requests that they refuse.
   std::istringstream lines(log());
