@@ -68,10 +68,11 @@ TEST_P(Upset, ASignalAtEachStage) {
 }
 
 TEST_P(Upset, TheDeviceDeletedAtEachStage) {
-  // Making a device again takes seconds, so by default the workloads share the stages out.
-  static size_t turn = 0;
+  // Making a device again is slow. So the workloads share the stages out, and each seed moves them on by one.
+  const size_t turn = std::stoull(guest::setting("SEED")) +
+                      (std::ranges::find(kWorkloads, std::string_view(GetParam())) - kWorkloads.begin());
   const std::span<const char* const> stages(kStages);
-  for (const std::string stage : guest::thorough() ? stages : stages.subspan(turn++ % stages.size(), 1)) {
+  for (const std::string stage : guest::thorough() ? stages : stages.subspan(turn % stages.size(), 1)) {
     SCOPED_TRACE(stage);
     Ends ends = reach(stage);
     guest::deleteDevice();
