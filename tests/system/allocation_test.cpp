@@ -38,8 +38,10 @@ class FailSlab {
 
   FailSlab() {
     static const Code ours("rdma_krping");
-    // The stock drivers mishandle the failure of these: see Documentation/drivers.md.
-    static const Code spared = guest::isSiw() ? Code("siw") : Code("rdma_rxe", "rxe_qp_from_attr");
+    // The stock drivers mishandle a failure in these: see Documentation/drivers.md. siw's is in
+    // siw_qp_readq_init, which is inlined there and is all that it allocates.
+    static const Code spared =
+        guest::isSiw() ? Code("siw", "siw_qp_modify") : Code("rdma_rxe", "rxe_qp_from_attr");
     setRange("require", ours);
     setRange("reject", spared);
     set("ignore-gfp-wait", 0);
@@ -88,13 +90,12 @@ class Allocation : public OptionsTest {
     if (!FailSlab::present()) GTEST_SKIP() << "this kernel has no failslab";
   }
 
-  // Most allocations are common to all workloads, so by default each takes a different sample.
+  // Most allocations are common to all workloads, so by default each takes the sample that the seed gives it.
   static void sweep(const std::function<void()>& runAndJudge) {
-    static uint64_t sweeps = 0;
     const uint64_t stride = guest::thorough() ? 1 : 37;
     FailSlab slab;
     uint64_t strikes = 0;
-    for (uint64_t nth = 1 + 2 * sweeps++ % stride; !HasFailure(); nth += stride, ++strikes) {
+    for (uint64_t nth = 1 + guest::pick(stride); !HasFailure(); nth += stride, ++strikes) {
       SCOPED_TRACE(fmt::format("allocation {}", nth));
       slab.failNth(nth);
       runAndJudge();
@@ -104,6 +105,12 @@ class Allocation : public OptionsTest {
   }
 };
 
+// For the end that binds a socket of siw: inet_csk_get_port() says EADDRINUSE when it cannot allocate.
+testing::Matcher<const Outcome&> OutOfMemory() {
+  if (guest::isSiw()) return AnyOf(Failed(ENOMEM), Failed(EADDRINUSE));
+  return Failed(ENOMEM);
+}
+
 using PairAllocation = Allocation;
 
 TEST_P(PairAllocation, FailsInTurn) {
@@ -112,17 +119,16 @@ TEST_P(PairAllocation, FailsInTurn) {
     Job serving(server(where));
     await("the server",
           [&] { return !serving.running() || std::ranges::count(rows(), "listen", &Row::state); });
-    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), Failed(ENOMEM)); }();
+    if (!serving.running()) return [&] { EXPECT_THAT(serving.wait(), OutOfMemory()); }();
 
     const Outcome driven = run(client(where + GetParam() + ",count=2"));
     const bool unvisited = std::ranges::count(rows(), "listen", &Row::state) != 0;
     const Outcome served = unvisited ? serving.stop() : serving.wait();
     // A driver can make up for some losses. One that cannot reach its peer's end shows there as a farewell.
     const auto both = testing::Pair(Passed(), Passed());
-    const auto clients = testing::Pair(Failed(ENOMEM), AnyOf(Failed(ENOMEM), Failed(ECONNRESET), Stopped()));
+    const auto clients = testing::Pair(OutOfMemory(), AnyOf(Failed(ENOMEM), Failed(ECONNRESET), Stopped()));
     const auto servers = testing::Pair(AnyOf(Failed(ECONNRESET), Failed(ECONNREFUSED)), Failed(ENOMEM));
-    const auto doorways = testing::Pair(Failed(ECONNREFUSED), AnyOf(Stopped(), Failed(ECONNRESET)));
-    EXPECT_THAT(std::pair(driven, served), AnyOf(both, clients, servers, doorways));
+    EXPECT_THAT(std::pair(driven, served), AnyOf(both, clients, servers));
   });
 }
 
@@ -134,7 +140,7 @@ using SoloAllocation = Allocation;
 TEST_P(SoloAllocation, FailsInTurn) {
   sweep([] {
     EXPECT_THAT(run(fmt::format("{},addr={}", GetParam(), guest::addr())),
-                AnyOf(Passed(), Failed(ENOMEM), Failed(ECONNREFUSED)));
+                AnyOf(Passed(), OutOfMemory(), Failed(ECONNREFUSED)));
   });
 }
 
@@ -142,21 +148,29 @@ INSTANTIATE_TEST_SUITE_P(, SoloAllocation,
                          testing::Values("conform,only=keys.stale.write", "stress,count=5,size=256,seed=1"),
                          optionsName);
 
-// What a writer allocates itself: the command, the control block and the thread.
+// What a writer allocates itself: the command, the control block and the thread. Not each failure can refuse
+// the write: kmemleak has a reserve for its own records, which count too, and kvmalloc goes on to vmalloc.
 TEST_F(Allocation, OfTheWriterFailsInTurn) {
+  constexpr int kNotReached = 200;
   const FailSlab slab;
-  int refusals = 0;
-  for (int nth = 1; nth <= 12; ++nth) {
+  std::vector<std::string> reasons;
+  for (int nth = 1; !HasFailure(); ++nth) {
+    const File proc(kProc, O_RDWR);
     Process writer([&] {
-      const File proc(kProc, O_RDWR);
       writeFile("/proc/self/fail-nth", std::to_string(nth));
-      return proc.write(server("wait=1ms"));
+      const int error = proc.write(server("wait=1ms"));
+      return error == ETIMEDOUT && readFile("/proc/self/fail-nth") != "0\n" ? kNotReached : error;
     });
-    EXPECT_THAT(writer.wait(), AnyOf(ENOMEM, ETIMEDOUT)) << nth;
-    refusals += writer.wait() == ENOMEM ? 1 : 0;
+    if (writer.wait() == kNotReached) break;
+    const Outcome outcome{writer.wait(), proc.read()};
+    if (outcome.error == ENOMEM) reasons.push_back(outcome["reason"]);
+    // Until there is a control block, there is no report.
+    if (outcome.error == ENOMEM && outcome.report.empty()) continue;
+    EXPECT_THAT(outcome, AnyOf(Failed(ENOMEM), Failed(ETIMEDOUT, "no client came"))) << "allocation " << nth;
   }
-  // vmalloc makes up for the large ones.
-  EXPECT_GE(refusals, 5);
+  EXPECT_GE(std::ranges::count(reasons, ""), 2) << "the command, and the control block";
+  EXPECT_THAT(reasons, testing::Contains(HasSubstr("no thread for the run")));
+  EXPECT_GE(reasons.size(), 5U);
 }
 
 }  // namespace
