@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Every workload over a link that goes bad. Both guests of tools/guest/pair run these tests, in step, and
-// each judges its own ends.
+// each judges its own ends. Rows of expectations/ name a run as link/FAULT/TEST: link/loss/fr=6.
 
 #include <fcntl.h>
+#include <krping/host.h>
 #include <unistd.h>
 
 #include <algorithm>
 
+#include "krping/expect/expectations.hpp"
 #include "tests/system/harness/system_test.hpp"
 #include "tests/system/harness/workloads.hpp"
 
@@ -29,11 +31,22 @@ void meet(const std::string& place) {
         [&] { return access(sign(guest::setting("PEER")).c_str(), F_OK) == 0; });
 }
 
+struct End {
+  std::string name;  // in rows
+  std::string command;
+  Job job;
+};
+
 class Link : public SystemTest {
  protected:
-  // Under traffic netem may only be changed: rxe fails a queue pair whose packet meets a qdisc being
+  // Under traffic netem may only be changed: rxe fails a QP whose packet meets a qdisc being
   // replaced.
   static void SetUpTestSuite() { shell("tc qdisc add dev $KRPING_NETDEV root netem"); }
+
+  void SetUp() override {
+    SystemTest::SetUp();
+    ASSERT_TRUE(expected.load("", {guest::setting("DRIVER"), kp_kernel_release()}));
+  }
 
   void TearDown() override {
     ends_.clear();
@@ -48,79 +61,87 @@ class Link : public SystemTest {
   }
 
   // A server and a client of every workload on each guest, all at once, so that their waits overlap.
-  void start(const std::string& amount, const std::string& timeout) {
-    const std::string common = "timeout=" + timeout;
-    std::vector<std::string> clients;
-    for (std::string workload : kWorkloads) {
-      // When rxe retries, it does a REG_MR behind the lost request again, and fails: see rnr.registration.
-      if (!guest::isSiw()) {
-        if (workload.starts_with("fr=6")) continue;
-        if (workload.starts_with("io")) workload += ",mem_mode=mr";
-      }
-      const std::string where = fmt::format("{},port={}", common, guest::freshPort());
-      ends_.emplace_back(fmt::format("the server of {}", workload), listen(server(where)));
-      clients.push_back(fmt::format("{},addr={},{}{}", where, guest::setting("PEER"), workload, amount));
+  void start(const std::string& fault, const std::string& amount, const std::string& timeout) {
+    std::vector<std::pair<std::string, std::string>> workloads{
+        {"io_mr", "io,txdepth=4,validate,mem_mode=mr"}};
+    for (const std::string workload : kWorkloads)
+      workloads.emplace_back(workload.substr(0, workload.find(',')), workload);
+
+    std::vector<std::pair<std::string, std::string>> clients;
+    for (const auto& [test, workload] : workloads) {
+      const std::string name = fmt::format("link/{}/{}", fault, test);
+      const std::string where = fmt::format("timeout={},port={}", timeout, guest::freshPort());
+      if (expected.skip(name) != nullptr) continue;
+      ends_.push_back({name, server(where), listen(server(where))});
+      clients.emplace_back(
+          name, client(fmt::format("{},addr={},{}{}", where, guest::setting("PEER"), workload, amount)));
     }
     meet("listening");
-    for (const std::string& options : clients) ends_.emplace_back(options, Job(client(options)));
+    for (const auto& [name, command] : clients) ends_.push_back({name, command, Job(command)});
   }
 
-  void startEndless() {
-    start(kEndless, "10");
+  void startEndless(const std::string& fault) {
+    start(fault, kEndless, "10");
     await("every run to be connected", [&] {
-      for (auto& [name, job] : ends_)
-        if (!job.running()) throw std::runtime_error(name + " has ended:\n" + job.wait().report);
+      for (auto& [name, command, job] : ends_)
+        if (!job.running()) throw std::runtime_error(command + " has ended:\n" + job.wait().report);
       return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends_);
     });
     meet("connected");
   }
 
   void expectOfEveryEnd(const testing::Matcher<const Outcome&>& verdict) {
-    for (auto& [name, job] : ends_) EXPECT_THAT(job.wait(), verdict) << name;
+    for (auto& [name, command, job] : ends_) {
+      const Outcome outcome = job.wait();
+      const std::optional<Symptom> symptom = findSymptom(outcome["symptom"]);
+      if (const expect::Row* row = symptom ? expected.excuse(name, *symptom) : nullptr)
+        fmt::print("XFAIL {}: {}\n", name, row->reason);
+      else
+        EXPECT_THAT(outcome, verdict) << name << ": " << command;
+    }
     meet("judged");
   }
 
   const std::string netdev = guest::setting("NETDEV");
+  expect::Expectations expected;
 
  private:
-  std::vector<std::pair<std::string, Job>> ends_;
+  std::vector<End> ends_;
 };
 
 TEST_F(Link, LosesOnePacketInAHundred) {
   impair("loss 1%");
-  start(",count=30", "30");
+  start("loss", ",count=30", "30");
   expectOfEveryEnd(Passed());
   EXPECT_THAT(shell("tc -s qdisc show dev " + netdev), testing::ContainsRegex("dropped [1-9]"));
 }
 
 TEST_F(Link, DelaysAndReorders) {
   impair("delay 5ms reorder 2%");
-  start(",count=10", "30");
+  start("reorder", ",count=10", "30");
   expectOfEveryEnd(Passed());
 }
 
 TEST_F(Link, IsCut) {
-  startEndless();
+  startEndless("cut");
   impair("loss 100%");
   expectOfEveryEnd(Failed(ETIMEDOUT));
 }
 
 TEST_F(Link, IsTakenDown) {
-  startEndless();
+  startEndless(isFirstGuest() ? "down" : "cut");
   // A dead port drops what is sent to it. QEMU's would hold it back instead, and jam the sender's ring.
   if (!isFirstGuest()) impair("loss 100%");
   meet("unplugged");
   if (isFirstGuest()) shell(fmt::format("ip link set {} down", netdev));
-  // rxe fails a queue pair that cannot send, and gives no better status than a flush.
-  const bool mayFlush = isFirstGuest() && !guest::isSiw();
-  expectOfEveryEnd(AnyOf(Failed(ETIMEDOUT), mayFlush ? Failed(EIO, "flushed") : Failed(ETIMEDOUT)));
-  // It fails the connection manager's own queue pair too, and for good.
-  if (mayFlush) guest::deleteDevice();
+  expectOfEveryEnd(Failed(ETIMEDOUT));
+  // A driver that fails the QPs that cannot send fails the connection manager's too, and for good.
+  if (isFirstGuest() && expected.forecast("link/down/ping") != nullptr) guest::deleteDevice();
 }
 
 // This must come last. A guest powers off when its command ends, and takes no leave of anybody.
 TEST_F(Link, EndsAtAPeerThatIsPoweredOff) {
-  startEndless();
+  startEndless("cut");
   if (!isFirstGuest()) {
     std::fflush(stdout);
     _exit(testing::UnitTest::GetInstance()->Passed() ? 0 : 1);
