@@ -16,7 +16,13 @@ become_release() {
 
 # run_in module|user COMMAND: prints the report, and fails unless the run passes.
 run_in() {
-	if [[ $1 == user ]]; then krping run --user "$2"; else krping run "$2"; fi
+	local status=0
+	if [[ $1 == user ]]; then
+		krping run --user "$2" || status=1
+	else
+		{ echo "$2" >&3 || status=1; cat <&3; } 3<>/proc/krping
+	fi
+	return $status
 }
 
 runs() { grep -v '^#' "$here/runs"; }
