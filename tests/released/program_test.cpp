@@ -42,7 +42,8 @@ TEST_P(ReleasedResults, ThePageHasEveryCaseAndBothMachines) {
 
 // Against the same results with every figure at one sample, `compare` has to count each figure as not judged.
 TEST_P(ReleasedResults, CompareFindsEveryCaseAndFigure) {
-  const std::string single = scratchFile("single.json", jq(json, "(.cases[] | select(.figures).figures[]) |= .[:1]"));
+  const std::string single =
+      scratchFile("single.json", jq(json, "(.cases[] | select(.figures).figures[]) |= .[:1]"));
   const std::string figures = jq(json, "[.cases[] | select(.result == \"pass\" and .headline)] | length");
   EXPECT_THAT(
       tool(fmt::format("compare {} {}", path, single)),

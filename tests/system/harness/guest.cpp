@@ -30,13 +30,6 @@ uint64_t pick(uint64_t bound) {
   return (own % bound + std::stoull(setting("SEED")) % bound) % bound;
 }
 
-bool kernelAtLeast(int major, int minor) {
-  std::pair<int, int> version;
-  char dot = 0;
-  std::istringstream(readFile("/proc/sys/kernel/osrelease")) >> version.first >> dot >> version.second;
-  return version >= std::pair(major, minor);
-}
-
 int freshPort() {
   static const int firstEphemeral = std::stoi(readFile("/proc/sys/net/ipv4/ip_local_port_range"));
   static int next = 10000;

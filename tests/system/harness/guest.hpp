@@ -21,7 +21,6 @@ bool thorough();
 // A number below the bound, for a test that takes a sample. It follows from KRPING_SEED and the test's name
 // alone, so a test replays by itself; and seeds in a row give each number in turn.
 uint64_t pick(uint64_t bound);
-bool kernelAtLeast(int major, int minor);
 
 // A port that no earlier test has used, and that the kernel gives to no client as its own.
 int freshPort();
