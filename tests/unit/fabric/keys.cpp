@@ -42,14 +42,14 @@ Key::~Key() { --device->dependants; }
 
 std::vector<u8> Place::load() const {
   std::vector<u8> data;
-  for (const Bytes run : runs) data.insert(data.end(), run.begin(), run.end());
+  for (const Bytes run : runs) append(run, data);
   return data;
 }
 
 void Place::store(ConstBytes data) const {
   for (const Bytes run : runs) {
     const size_t length = std::min(run.size(), data.size());
-    std::copy_n(data.begin(), length, run.begin());
+    copyBytes(data.first(length), run.data());
     data = data.subspan(length);
   }
 }

@@ -93,12 +93,12 @@ uint64_t kp_buffer_dma_address(const kp_buffer* buffer, size_t offset) {
 
 void kp_buffer_sync_for_cpu(kp_buffer* buffer, size_t offset, size_t length) {
   const Call call(Call::kAtomic);
-  std::ranges::copy(Bytes(buffer->deviceCopy).subspan(offset, length), buffer->cpuCopy + offset);
+  copyBytes(Bytes(buffer->deviceCopy).subspan(offset, length), buffer->cpuCopy + offset);
 }
 
 void kp_buffer_sync_for_device(kp_buffer* buffer, size_t offset, size_t length) {
   const Call call(Call::kAtomic);
-  std::copy_n(buffer->cpuCopy + offset, length, Bytes(buffer->deviceCopy).subspan(offset, length).data());
+  copyBytes({buffer->cpuCopy + offset, length}, Bytes(buffer->deviceCopy).subspan(offset, length).data());
 }
 
 int kp_mr_allocate(kp_device* device, uint32_t max_pages, kp_keys* keys, kp_mr** mr) {

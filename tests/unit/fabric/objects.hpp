@@ -2,6 +2,7 @@
 // The backend's handles, and what the parts of the simulated device ask of each other.
 #pragma once
 
+#include <cstring>
 #include <deque>
 #include <optional>
 
@@ -18,6 +19,14 @@ inline constexpr int kOffsetBits = 36;
 inline constexpr u64 kWireDelay = 2 * kMicrosecond;
 
 inline bool within(u64 offset, u64 length, u64 size) { return offset <= size && length <= size - offset; }
+// std::copy calls memmove, which g++ 12's ASan does byte by byte.
+inline void copyBytes(ConstBytes from, u8* to) {
+  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+}
+inline void append(ConstBytes from, std::vector<u8>& to) {
+  to.resize(to.size() + from.size());
+  copyBytes(from, to.data() + (to.size() - from.size()));
+}
 inline bool fetches(u8 opcode) { return opcode >= KP_OP_READ && opcode <= KP_OP_FETCH_ADD; }
 inline bool isWrite(u8 opcode) { return opcode <= KP_OP_WRITE_WITH_IMM; }
 

@@ -42,7 +42,7 @@ std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
   for (const kp_sge& sge : request.sges) {
     const auto source = reach(qp, sge.lkey, sge.addr, sge.length, 0);
     if (!source) return std::nullopt;
-    std::ranges::copy(source->load(), std::back_inserter(data));
+    for (const Bytes run : source->runs) append(run, data);
   }
   return data;
 }
