@@ -77,7 +77,7 @@ void ShadowBuffer::acceptAsItIs(size_t offset, size_t length) {
 std::optional<WrongByte> ShadowBuffer::findWrongByte(size_t offset, size_t length) const {
   const ConstBytes found = buffer_.peek(offset, length);
   const ConstBytes wanted = expected(offset, length);
-  if (__builtin_memcmp(found.data(), wanted.data(), length) == 0) return {};
+  if (__builtin_memcmp(found.data(), wanted.data(), found.size()) == 0) return {};
   for (size_t at = 0; at < length; ++at)
     if (const u8 byte = found[at]; byte != wanted[at]) return WrongByte{offset + at, wanted[at], byte};
   return WrongByte{offset};
