@@ -37,6 +37,8 @@ struct End {
   Job job;
 };
 
+using expect::Ruling;
+
 class Link : public SystemTest {
  protected:
   // Under traffic netem may only be changed: rxe fails a QP whose packet meets a qdisc being
@@ -94,8 +96,10 @@ class Link : public SystemTest {
     for (auto& [name, command, job] : ends_) {
       const Outcome outcome = job.wait();
       const std::optional<Symptom> symptom = findSymptom(outcome["symptom"]);
-      if (const expect::Row* row = symptom ? expected.excuse(name, *symptom) : nullptr)
-        fmt::print("XFAIL {}: {}\n", name, row->reason);
+      const Ruling ruling =
+          symptom ? Ruling::onFailure({&expected, 1}, name, *symptom) : Ruling{Ruling::pass};
+      if (ruling.kind == Ruling::xfail)
+        fmt::print("XFAIL {}: {}\n", name, ruling.row->reason);
       else
         EXPECT_THAT(outcome, verdict) << name << ": " << command;
     }
@@ -136,7 +140,7 @@ TEST_F(Link, IsTakenDown) {
   if (isFirstGuest()) shell(fmt::format("ip link set {} down", netdev));
   expectOfEveryEnd(Failed(ETIMEDOUT));
   // A driver that fails the QPs that cannot send fails the connection manager's too, and for good.
-  if (isFirstGuest() && expected.forecast("link/down/ping") != nullptr) guest::deleteDevice();
+  if (isFirstGuest() && expected.warnsOf("link/down/ping")) guest::deleteDevice();
 }
 
 // This must come last. A guest powers off when its command ends, and takes no leave of anybody.
