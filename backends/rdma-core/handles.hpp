@@ -109,7 +109,7 @@ struct kp_mr {
 
 struct kp_mw {
   // ibv_dealloc_mw() is static inline, so it cannot be part of a shared type.
-  static void deallocate(ibv_mw* window) { ibv_dealloc_mw(window); }
+  static void deallocate(ibv_mw* verb) { ibv_dealloc_mw(verb); }
 
   krping::rdma_core::Verb<ibv_mw, deallocate> mw;
 };

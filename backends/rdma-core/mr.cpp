@@ -57,10 +57,10 @@ int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, 
     return ibv_reg_mr_iova2(device->pd.get(), extent->buffer->data + extent->offset, extent->length,
                             extent->iova, access);
   };
-  kp_mr region;
-  if (const int result = createWith(region.mr, create)) return result;
-  *keys = {region.mr->lkey, region.mr->rkey};
-  *mr = new kp_mr(std::move(region));
+  kp_mr created;
+  if (const int result = createWith(created.mr, create)) return result;
+  *keys = {created.mr->lkey, created.mr->rkey};
+  *mr = new kp_mr(std::move(created));
   return 0;
 }
 
@@ -70,10 +70,10 @@ int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) 
   const auto create = [&] {
     return ibv_alloc_mw(device->pd.get(), type == 1 ? IBV_MW_TYPE_1 : IBV_MW_TYPE_2);
   };
-  kp_mw window;
-  if (const int result = createWith(window.mw, create)) return result;
-  *rkey = window.mw->rkey;
-  *mw = new kp_mw(std::move(window));
+  kp_mw created;
+  if (const int result = createWith(created.mw, create)) return result;
+  *rkey = created.mw->rkey;
+  *mw = new kp_mw(std::move(created));
   return 0;
 }
 

@@ -20,8 +20,8 @@ Status closeKey(Fixture& test, u32 length) {
   } else if (test.tries(kReadWithInv)) {
     TRY(owner.queue(KP_OP_READ_WITH_INV, closed, TRY(test.responder.registered(length))));
   } else {
-    const auto [message, inbox] = TRY(test.registered(length));
-    TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, inbox))->request.rkey = closed.rkey;
+    const auto [message, landing] = TRY(test.registered(length));
+    TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, landing))->request.rkey = closed.rkey;
   }
   TRY(test.requester.run());
   return owner.registerMapped(closed, test.allAccess());

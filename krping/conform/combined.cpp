@@ -12,9 +12,9 @@ constexpr u32 kMeetings = 64;
 // How a storage target sends a short answer.
 Status inlineInvalidation(Fixture& test) {
   TRY(test.needInline(kWord));
-  const auto [message, inbox] = TRY(test.registered(kWord));
+  const auto [message, landing] = TRY(test.registered(kWord));
   const MrRange lent = TRY(test.responder.registered(kWord));
-  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, inbox))->inlined().request.rkey = lent.rkey;
+  TRY(test.requester.queue(KP_OP_SEND_WITH_INV, message, landing))->inlined().request.rkey = lent.rkey;
   return test.requester.run();
 }
 

@@ -30,9 +30,9 @@ Status seesEarlierWrite(Fixture& test) {
 // How every storage target announces its data.
 Status receiveFollowsWrite(Fixture& test) {
   const auto [source, target] = TRY(test.registered(kSlow));
-  const MrRange inbox = TRY(test.responder.registered(1));
+  const MrRange landing = TRY(test.responder.registered(1));
   const Step* write = TRY(test.requester.queue(KP_OP_WRITE, source, target));
-  const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(1), inbox));
+  const Step* notice = TRY(test.requester.queue(test.opcode(), source.first(1), landing));
   TRY(test.requester.post());
   TRY(test.await(*notice->received));
   write->expectEffect();

@@ -203,8 +203,8 @@ Result<TrackedWr*> TestQp::postBarrier() {
   tracked->name = source != nullptr ? "the closing READ" : "the closing SEND";
   ++completionsDue_;
   if (source == nullptr) {
-    const kp_sge inbox = landingOf(*peer_.qp_).local().sge;
-    barrierReceive_ = TRY(peer_.postReceive({&inbox, 1}));
+    const kp_sge landing = landingOf(*peer_.qp_).local().sge;
+    barrierReceive_ = TRY(peer_.postReceive({&landing, 1}));
   }
   TRY(qp_->post({&request, 1}));
   return tracked;

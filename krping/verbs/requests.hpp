@@ -83,7 +83,7 @@ struct WorkRequest : kp_send_wr {
     return *this;
   }
 };
-static_assert(sizeof(WorkRequest) == sizeof(kp_send_wr), "the port takes arrays of them");
+static_assert(sizeof(WorkRequest) == sizeof(kp_send_wr), "the backend takes arrays of them");
 
 // Requests for one post.
 template <size_t N>

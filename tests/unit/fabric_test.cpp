@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The fake backend earns its keep only if it catches what the soft devices forgive.
+// The simulated fabric earns its keep only if it catches what the soft devices forgive.
 #include <gmock/gmock.h>
 
 #include "krping/base/sync.hpp"

@@ -39,7 +39,7 @@ TEST_P(Workloads, TheDeviceMovesExactlyWhatABandwidthRunReports) {
   }
 }
 
-// The fake device takes 2 us to start on a request, and a READ 4 us more.
+// The device takes 2 us to start on a WR, and a READ 4 us more.
 TEST_P(Workloads, LatenciesAreTheFabrics) {
   const auto median = [](const char* test) {
     return passingPair("", fmt::format("{},count=50,poll", test)).client.number("lat_p50_ns");

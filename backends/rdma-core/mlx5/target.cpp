@@ -77,7 +77,7 @@ struct kp_dc_target {
   std::shared_ptr<SharedTarget> shared;
   ReservedNumber number{shared->device.context.get()};
   Verb<ibv_qp, ibv_destroy_qp> placeholder;  // lends its number where none can be reserved
-  krping::Handle<kp_mr, kp_mr_destroy> region;
+  krping::Handle<kp_mr, kp_mr_destroy> mr;
 };
 
 int kp_dc_target_open(kp_cm* cm, const kp_extent* extent, uint32_t access, kp_dc_address* address,
@@ -94,8 +94,7 @@ int kp_dc_target_open(kp_cm* cm, const kp_extent* extent, uint32_t access, kp_dc
     if (!opened->placeholder) return lastError();
   }
   kp_keys keys{};
-  if (const int result =
-          krping::create(opened->region, kp_mr_register, &shared->device, extent, access, &keys))
+  if (const int result = krping::create(opened->mr, kp_mr_register, &shared->device, extent, access, &keys))
     return result;
 
   cm->qpNumber = opened->placeholder ? opened->placeholder->qp_num : *opened->number.get();

@@ -85,37 +85,37 @@ bool allowsRemoteWrite(u32 lkey) {
 }
 
 bool registerMr(const kp_qp& qp, const Request& request) {
-  Key* region = Key::find(request.mr);
-  if (region == nullptr || region->device != qp.device) return false;
-  if (region->valid && !fabric.defects.registersValidRegions) return false;
-  if (request.wr.rkey >> 8 != region->number || region->extent.buffer == nullptr) return false;
+  Key* mr = Key::find(request.mr);
+  if (mr == nullptr || mr->device != qp.device) return false;
+  if (mr->valid && !fabric.defects.registersValidRegions) return false;
+  if (request.wr.rkey >> 8 != mr->number || mr->extent.buffer == nullptr) return false;
   if (!soundAccess(request.wr.access)) return false;
-  region->value = request.wr.rkey;
-  region->access = request.wr.access | (fabric.defects.alwaysGrantsLocalWrite ? KP_ACCESS_LOCAL_WRITE : 0);
-  return region->valid = true;
+  mr->value = request.wr.rkey;
+  mr->access = request.wr.access | (fabric.defects.alwaysGrantsLocalWrite ? KP_ACCESS_LOCAL_WRITE : 0);
+  return mr->valid = true;
 }
 
 bool bindMw(const kp_qp& qp, const Request& request) {
   const kp_send_wr& wr = request.wr;
-  Key* window = Key::find(request.mw);
-  const Key* region = Key::find(request.mr);
-  if (window == nullptr || window->device != qp.device) return false;
-  if (window->kind == Key::kMwType2 && (window->valid || wr.sge.length == 0)) return false;
-  if (wr.rkey != (window->number << 8 | static_cast<u8>(window->value + 1)))
-    violation("a window is bound under a key that is not its next");
+  Key* mw = Key::find(request.mw);
+  const Key* mr = Key::find(request.mr);
+  if (mw == nullptr || mw->device != qp.device) return false;
+  if (mw->kind == Key::kMwType2 && (mw->valid || wr.sge.length == 0)) return false;
+  if (wr.rkey != (mw->number << 8 | static_cast<u8>(mw->value + 1)))
+    violation("an MW is bound under a key that is not its next");
   if (wr.sge.length != 0) {
-    if (region == nullptr || region->device != qp.device || !region->valid) return false;
-    if ((region->access & KP_ACCESS_MW_BIND) == 0) return false;
-    if (needsLocalWrite(wr.access) && (region->access & KP_ACCESS_LOCAL_WRITE) == 0) return false;
-    const u64 start = wr.remote_addr - region->extent.iova;
-    if (!within(start, wr.sge.length, region->extent.length)) return false;
-    window->extent = {region->extent.buffer, region->extent.offset + start, wr.sge.length, wr.remote_addr};
+    if (mr == nullptr || mr->device != qp.device || !mr->valid) return false;
+    if ((mr->access & KP_ACCESS_MW_BIND) == 0) return false;
+    if (needsLocalWrite(wr.access) && (mr->access & KP_ACCESS_LOCAL_WRITE) == 0) return false;
+    const u64 start = wr.remote_addr - mr->extent.iova;
+    if (!within(start, wr.sge.length, mr->extent.length)) return false;
+    mw->extent = {mr->extent.buffer, mr->extent.offset + start, wr.sge.length, wr.remote_addr};
   }
-  window->value = wr.rkey;
-  window->access = wr.access;
-  window->region = request.mr;
-  window->qp = qp.number;
-  window->valid = wr.sge.length != 0;
+  mw->value = wr.rkey;
+  mw->access = wr.access;
+  mw->mr = request.mr;
+  mw->qp = qp.number;
+  mw->valid = wr.sge.length != 0;
   return true;
 }
 
@@ -123,7 +123,7 @@ bool invalidate(const kp_qp& qp, u32 value, bool ignoresTag) {
   Key* key = Key::find(value >> 8);
   if (key == nullptr || key->device != qp.device) return false;
   if (key->kind == Key::kPlainMr || key->kind == Key::kMwType1) return false;
-  if (key->kind == Key::kMwType2 && !key->valid) violation("an unbound window is invalidated");
+  if (key->kind == Key::kMwType2 && !key->valid) violation("an unbound MW is invalidated");
   if (key->valid && validKey(qp, ignoresTag ? key->value : value) == nullptr) return false;
   key->valid = false;
   return true;

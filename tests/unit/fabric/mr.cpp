@@ -20,31 +20,30 @@ void checkExtent(const Call& call, const kp_device* device, const kp_extent& ext
   call.require(extent.iova % kPage == extent.offset % kPage, "the iova has another place in its page");
 }
 
-bool inUse(const Key& region) {
+bool inUse(const Key& mr) {
   const auto uses = [&](const Request& request) {
     return !request.status &&
-           (request.mr == region.number || std::ranges::any_of(request.sges, [&](const kp_sge& sge) {
-              return sge.lkey >> 8 == region.number;
-            }));
+           (request.mr == mr.number ||
+            std::ranges::any_of(request.sges, [&](const kp_sge& sge) { return sge.lkey >> 8 == mr.number; }));
   };
   return std::ranges::any_of(kp_qp::all, [&](auto entry) {
     return entry.second->state != KP_QPS_ERR && std::ranges::any_of(entry.second->requests, uses);
   });
 }
 
-void checkMapping(const Call& call, const kp_mr& region, kp_extent first) {
-  call.require(region.kind == Key::kFastMr, "the region is not for fast registration");
-  call.require(!inUse(region), "a request still uses the region");
+void checkMapping(const Call& call, const kp_mr& mr, kp_extent first) {
+  call.require(mr.kind == Key::kFastMr, "the MR is not for fast registration");
+  call.require(!inUse(mr), "a request still uses the MR");
   first.iova = first.offset;
-  checkExtent(call, region.device, first);
+  checkExtent(call, mr.device, first);
 }
 
 // Its address is its first byte's DMA address, as ib_sg_to_pages() has it.
-u64 adopt(kp_mr& region, kp_extent extent) {
+u64 adopt(kp_mr& mr, kp_extent extent) {
   extent.iova = kp_buffer_dma_address(extent.buffer, extent.offset);
-  region.extent = extent;
-  region.freshlyMapped = true;
-  return region.mappedAt = extent.iova;
+  mr.extent = extent;
+  mr.freshlyMapped = true;
+  return mr.mappedAt = extent.iova;
 }
 
 template <class Predicate>
@@ -151,7 +150,7 @@ int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t 
 
 void kp_mr_set_iova(kp_mr* mr, uint64_t iova) {
   const Call call(Call::kAtomic);
-  call.require(mr->freshlyMapped, "the region is not mapped");
+  call.require(mr->freshlyMapped, "the MR is not mapped");
   call.require(iova % kPage == mr->mappedAt % kPage, "the iova has another place in its page");
   mr->extent.iova = iova;
 }
@@ -167,18 +166,17 @@ int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, 
   checkExtent(call, device, *extent);
   if (call.fails()) return call.error(ENOMEM);
   if (!soundAccess(access)) return -EINVAL;
-  auto* region = *mr = new kp_mr(device, Key::kPlainMr);
-  region->extent = *extent;
-  region->access = access;
-  region->valid = true;
-  *keys = {region->value, region->value};
+  auto* created = *mr = new kp_mr(device, Key::kPlainMr);
+  created->extent = *extent;
+  created->access = access;
+  created->valid = true;
+  *keys = {created->value, created->value};
   return 0;
 }
 
 void kp_mr_destroy(kp_mr* mr) {
   const Call call(Call::kMaySleep);
-  call.require(!anyValidKey([&](const Key& key) { return key.region == mr->number; }),
-               "a window is bound to it");
+  call.require(!anyValidKey([&](const Key& key) { return key.mr == mr->number; }), "an MW is bound to it");
   delete mr;
 }
 

@@ -66,7 +66,7 @@ class Dispatcher {
   WaitQueue stopper_;
 };
 
-// An MR or a window. Its number is the top 24 bits of its key.
+// An MR or an MW. Its number is the top 24 bits of its key.
 struct Key : Numbered<Key> {
   enum Kind { kFastMr, kPlainMr, kMwType1, kMwType2 };
 
@@ -85,8 +85,8 @@ struct Key : Numbered<Key> {
   u64 mappedAt = 0;
   u8 nextTag = 0;
   bool freshlyMapped = false;
-  u32 region = 0;  // of a window
-  u32 qp = 0;      // of a type 2 window
+  u32 mr = 0;  // of an MW
+  u32 qp = 0;  // of a type 2 MW
   Counted counted{isMw() ? "kp_mw" : "kp_mr"};
 };
 

@@ -77,7 +77,7 @@ int takeKeyChange(Request& request) {
   } else if (!std::exchange(wr.mr->freshlyMapped, false)) {
     violation("a mapping is registered for the second time");
   } else if (static_cast<u8>(wr.rkey) != wr.mr->nextTag) {
-    violation("a region is registered under a key that it was not given");
+    violation("an MR is registered under a key that it was not given");
   }
   return 0;
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The engine on the fake fabric, driven as a front end drives it. The one header that an engine test
+// The engine on the simulated fabric, driven as a front end drives it. The one header that an engine test
 // includes:
 //
 //   using Ping = OnBothFabrics;
