@@ -146,11 +146,14 @@ void kp_cm_destroy(struct kp_cm *cm)
 int kp_cm_listen(struct kp_cm *cm, const struct kp_address *address, uint16_t port, int backlog)
 {
 	union socket_address local;
+	int err;
 
-	return to_socket_address(address, port, &local)	  ?:
-		       rdma_set_afonly(cm->id, 1)	  ?:
-		       rdma_bind_addr(cm->id, &local.any) ?:
-							    rdma_listen(cm->id, backlog);
+	err = to_socket_address(address, port, &local);
+	if (!err)
+		err = rdma_set_afonly(cm->id, 1);
+	if (!err)
+		err = rdma_bind_addr(cm->id, &local.any);
+	return err ?: rdma_listen(cm->id, backlog);
 }
 
 int kp_cm_set_tos(struct kp_cm *cm, uint8_t tos)

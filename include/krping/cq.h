@@ -71,8 +71,7 @@ int kp_cq_create(struct kp_device *device, const struct kp_cq_attr *attr, struct
 /* After its QPs. When it returns, on_completion is not running and never will. */
 void kp_cq_destroy(struct kp_cq *cq);
 uint32_t kp_cq_events(const struct kp_cq *cq); /* atomic */
-/* KP_CQ_DIRECT: runs on_completion for a bounded batch, and returns how many. One caller at a time.
- */
+/* KP_CQ_DIRECT, one caller at a time: runs on_completion for a bounded batch; returns its size. */
 int kp_cq_poll(struct kp_cq *cq);
 
 #ifdef __cplusplus

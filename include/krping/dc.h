@@ -2,9 +2,8 @@
 /*
  * mlx5's dynamically connected transport, on a device with KP_CAP_DC.
  *
- * An initiator is a QP of type KP_QP_DC_INITIATOR, which connects as
- * any other does and can only WRITE and READ. Its server has a target and no
- * QP.
+ * An initiator is a QP of type KP_QP_DC_INITIATOR, which connects as any other does
+ * and can only WRITE and READ. Its server has a target and no QP.
  */
 #ifndef KRPING_DC_H
 #define KRPING_DC_H

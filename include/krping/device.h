@@ -21,8 +21,7 @@ enum kp_capability {
 	KP_CAP_MW_TYPE_2 = 1 << 5,
 	KP_CAP_TIMESTAMPS = 1 << 6,
 	KP_CAP_DC = 1 << 7,
-	KP_CAP_SOFTWARE =
-		1 << 8, /* its packets are in the memory that kp_memory_limit() is about */
+	KP_CAP_SOFTWARE = 1 << 8, /* its packets count against kp_memory_limit() */
 };
 
 struct kp_device_info {

@@ -2,11 +2,10 @@
 /*
  * What the engine needs of its host besides RDMA: time, threads, locks, a log.
  *
- * These headers, less engine.h and options.h, are the interface of a backend. They
- * are valid C and C++. One implementation of them is chosen
- * at link time. Functions that return int give 0 or a negative errno, and leave
- * their output alone on failure. Only those marked "atomic" may be called from
- * a completion callback or under a kp_lock.
+ * These headers, less engine.h and options.h, are the interface of a backend, which
+ * is chosen at link time. They are valid C and C++. Functions that return int give 0
+ * or a negative errno, and leave their output alone on failure. Only those marked
+ * "atomic" may be called from a completion callback or under a kp_lock.
  */
 #ifndef KRPING_HOST_H
 #define KRPING_HOST_H

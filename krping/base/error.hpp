@@ -38,8 +38,7 @@ class Error {
     return copy;
   }
 
-  // A secondary failure, such as a flush, is what one side sees of a failure whose cause may lie with the
-  // other.
+  // A secondary failure, such as a flush, may have its cause at the other end.
   bool isSecondary() const { return secondary_; }
   Error asSecondary() const {
     Error copy = *this;

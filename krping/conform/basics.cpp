@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Each operation by itself, and then each field of its completions. Nearly every other case relies on several
-// of these, so one that fails here is not held against them: they skip that operation, or overlook that
-// field.
+// of these, so one that fails here is not held against them: they skip the operation, or overlook the field.
 
 #include "krping/conform/fixture.hpp"
 
@@ -36,8 +35,7 @@ Status perform(Fixture& test, u32 length) {
 
 Status works(Fixture& test) { return perform(test, kWord); }
 
-// Every connection ends so. One that flushes nothing at all may still hold memory, and fails when it is
-// closed.
+// Every connection ends so. One that flushes nothing may still hold memory, and fails when it is closed.
 Status queuesDrain(Fixture& test) {
   const MrRange buffer = TRY(test.requester.registered(kWord));
   const TrackedWr* early = TRY(test.requester.postReceive(buffer));

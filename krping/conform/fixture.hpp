@@ -67,8 +67,7 @@ class Fixture : Pinned {
   // New memory of the requester's and of the responder's, with every access flag.
   Result<std::array<MrRange, 2>> registered(size_t near, size_t far);
   Result<std::array<MrRange, 2>> registered(size_t each) { return registered(each, each); }
-  // New memory of the owner's, with every access flag, that the use has just been allowed on: it is in any
-  // cache.
+  // New memory of the owner's, with every access flag. The use has just worked on it, so any cache has it.
   Result<MrRange> proven(size_t length = kWord);
 
   Status await(const TrackedWr& tracked);

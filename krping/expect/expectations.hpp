@@ -20,8 +20,7 @@ class Expectations {
 
   const Row* find(std::string_view name, Filter fits) const;
   const Row* skip(std::string_view name) const;
-  // Whether other tests should keep off what this case tries. A glob that starts with * is too vague for
-  // that.
+  // Whether other tests should keep off what this case tries. A glob that starts with * is too vague.
   bool warnsOf(std::string_view name) const;
 
  private:

@@ -30,8 +30,7 @@ struct named_run {
 
 /*
  * configfs asks for a binary attribute's length and then for its bytes, and a
- * live report changes in between. Each reader gets a copy to go from one to the
- * other.
+ * live report changes in between. Each reader gets a copy that lasts for both.
  */
 struct snapshot {
 	struct list_head link;

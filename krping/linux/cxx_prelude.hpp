@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Included ahead of every C++ file in the module: makes libstdc++'s headers stand without the
-// library.
+// Included ahead of every C++ file in the module: makes libstdc++'s headers stand without the library.
 
 // A bad index then stops with an oops, instead of corrupting the kernel.
 #define _GLIBCXX_ASSERTIONS 1

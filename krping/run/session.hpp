@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One test between a client and a server, from either end: connect, agree, run the flows, agree on a
-// verdict.
+// Either end of a test between a client and a server: connect, agree, run the flows, agree on a verdict.
 #pragma once
 
 #include "krping/run/control.hpp"

@@ -22,8 +22,7 @@ struct Evidence {
   bool peerSpokeFirst = false;
 };
 
-// It passes only with the peer's word, and skips only before the start. An Error may quote the peer's
-// verdict.
+// It passes only with the peer's word, and skips only before the start. An Error may quote the peer.
 Status judge(const Evidence& evidence);
 
 }  // namespace krping

@@ -12,8 +12,7 @@ Status judgeFailures(const Batch& batch, const Step*& culprit);
 Status judgeCompletions(const Batch& batch, const Quirks& quirks, u64 timeout, const Step*& culprit);
 
 // For a batch of one flawed step and its barrier.
-// `disconnected` is how any refusal may show on iWARP. `mustFlush` says that the step has failed on
-// InfiniBand.
+// `disconnected` is how any refusal may show on iWARP. `mustFlush`: the step has failed on InfiniBand.
 bool hasOutcome(const Batch& batch, const Refusal& refusal, bool disconnected);
 Status judgeRefusal(const Batch& batch, const Refusal& refusal, bool mustFlush);
 

@@ -218,8 +218,7 @@ u32 Planner::pickAccess() {
   return registrable(static_cast<u32>(random_.next()) & allAccess(device_));
 }
 
-// The driver chose the first key, so the tags are ours from then on: mostly the next, and often near the
-// wrap.
+// After the driver's first key the tags are ours: mostly the next, and often near the wrap.
 void Planner::pickKey(ShadowMr& shadow) {
   const u8 wanted = static_cast<u8>(oneIn(8)   ? between(0xfe, 0x100)
                                     : oneIn(3) ? between(0, 0xff)

@@ -16,8 +16,7 @@ struct Card {
   Use use;
 };
 
-// A refusal costs a connection, so they are dealt from a deck: each kind comes up once before any comes
-// twice.
+// A refusal costs a connection, so they are dealt from a deck: each kind once, before any comes twice.
 inline constexpr u32 kDeckSize = 64;
 Card cardAt(u32 turn);
 

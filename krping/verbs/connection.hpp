@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A QP with all that must end in step with it: its memory, its MWs, and its identifier if rdma_cm connects
-// it.
+// A QP with all that must end in step with it: its memory, its MWs, and its rdma_cm identifier if it has one.
 #pragma once
 
 #include <krping/dc.h>

@@ -21,8 +21,7 @@ class Endpoint : Pinned {
  public:
   Endpoint(Supervisor& supervisor, MemoryPolicy policy, u64 timeout);
 
-  // A connection that knows its way, or one that answers a connect request. The first of them opens the
-  // device.
+  // A connection that knows its way, or one that answers a connect request. The first opens the device.
   Result<Connection*> resolve(const Route& route);
   Result<Connection*> adopt(ConnectRequest& request);
   // The steps of resolve(), for those who do not wait between them.
@@ -46,8 +45,7 @@ class Endpoint : Pinned {
   // Ends early if a connection fails. `what` completes "no ... within 10s".
   Status await(const char* what, Condition done) { return await(what, done, timeout_); }
   Status await(const char* what, Condition done, u64 timeout);
-  // For endings, which go on after a failure. After a stop, or without the device, a second's silence ends
-  // it.
+  // For endings, which go on after a failure. After a stop or a removal, a second's silence ends it.
   bool linger(Condition done, u64 timeout);
 
   // A cause if there is one, else a secondary failure.

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A buffer and the keys that reach it. The memory modes end here: workloads only ask for local() and
-// advert().
+// A buffer and the keys that reach it. The memory modes end here: workloads ask for local() and advert().
 //
 // An MR with remote rights has a made-up address, so that its advert gives no kernel one away. Such memory
 // is for the peer alone: only on iWARP does local() work there too.

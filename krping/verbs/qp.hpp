@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // A QP of any type, and the lock under which its callbacks run.
 //
-// Nothing here waits: its Endpoint does. The first failure is kept, wakes the QP's thread, and ends all
-// callbacks.
+// Nothing here waits: its Endpoint does. The first failure is kept, wakes the thread and ends all callbacks.
 #pragma once
 
 #include <optional>
