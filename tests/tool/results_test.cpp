@@ -61,6 +61,17 @@ TEST(Page, HasItsChartsAndNeedsNothingElse) {
   EXPECT_THAT(runShell("PATH=$BUILD krping report " + edited(".")), Exits(1, "gnuplot"));
 }
 
+TEST(Page, ADistributionsAxisHasAScale) {
+  for (const int slowest : {40'000, 250'000, 400'000, 900'000, 4'000'000, 900'000'000}) {
+    const std::string file = edited(fmt::format(".cases[1].histogram = [[30000, 9], [{}, 1]]", slowest));
+    // gnuplot centres the numbers below an axis, and not those beside one.
+    const std::string numbers =
+        xpath(tool("report " + file).out,
+              "count(//figure[h3='Latency distribution']//*[@text-anchor='middle'][number(.) = number(.)])");
+    EXPECT_THAT(std::stoi(numbers), AllOf(testing::Ge(2), testing::Le(10))) << slowest;
+  }
+}
+
 TEST(Page, NamesAndReasonsStayText) {
   const std::string odd = R"("<script>&'`x`\"\u001b[2J")";
   const std::string file = edited(fmt::format(R"(.client.device = {0} | .cases[1].series = {0} |

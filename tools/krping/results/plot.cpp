@@ -30,8 +30,10 @@ std::string rangesOf(const Chart& chart, std::span<const Curve> curves) {
   const std::string x =
       fmt::format("set xrange [{}:{}]\n", std::ranges::min(xs) / 1.3, std::ranges::max(xs) * 1.3);
   if (chart.style == Chart::kCumulative) {
-    const bool narrow = std::ranges::max(xs) < 10 * std::ranges::min(xs);
-    return x + (narrow ? "" : "set logscale x\n") + "set yrange [0:101]\n";
+    // Only powers of the base get a number, so there must be room for two of them.
+    const double span = std::ranges::max(xs) / std::ranges::min(xs);
+    const char* scale = span < 10 ? "" : span < 100 ? "set logscale x 2\n" : "set logscale x 10\n";
+    return x + scale + "set yrange [0:101]\n";
   }
   const bool narrow = std::ranges::max(ys) < 30 * std::ranges::min(ys);
   return x + "set logscale x 2\nset format x '%.0b%B'\n" +
