@@ -24,6 +24,11 @@ struct Code {
     offset = hex(words);
     size = hex(words.substr(words.find(' ')));
   }
+  // Two neighbours, since failslab spares only one range.
+  Code(const Code& one, const Code& other)
+      : module(one.module),
+        offset(std::min(one.offset, other.offset)),
+        size(std::max(one.offset + one.size, other.offset + other.size) - offset) {}
   uint64_t start() const { return hex(readFile("/sys/module/" + module + "/sections/.text")) + offset; }
 
   std::string module;
@@ -38,10 +43,9 @@ class FailSlab {
 
   FailSlab() {
     static const Code ours("rdma_krping");
-    // The stock drivers mishandle a failure in these: see Documentation/drivers.md. siw's is in
-    // siw_qp_readq_init, which is inlined there and is all that it allocates.
-    static const Code spared =
-        guest::isSiw() ? Code("siw", "siw_qp_modify") : Code("rdma_rxe", "rxe_qp_from_attr");
+    // The stock drivers mishandle a failure in these: see Documentation/drivers.md.
+    static const Code spared = guest::isSiw() ? Code(Code("siw", "siw_connect"), Code("siw", "siw_accept"))
+                                              : Code("rdma_rxe", "rxe_qp_from_attr");
     setRange("require", ours);
     setRange("reject", spared);
     set("ignore-gfp-wait", 0);
