@@ -7,6 +7,10 @@ rdma_krping-y := $(addsuffix .o,$(basename $(krping_sources:$(src)/%=%)))
 
 ccflags-y := -I$(src) -I$(src)/include
 
+# Distributions backport, so a version does not tell which of these a kernel exports.
+optional := ib_resize_cq kvfree_rcu_barrier
+ccflags-y += $(addprefix -DKRPING_HAS_,$(shell grep -swo $(addprefix -e ,$(optional)) $(objtree)/Module.symvers))
+
 $(obj)/krping/expect/built_in.o: $(wildcard $(src)/expectations/*)
 
 # One message, in place of a page of errors for each file. "make clean" has no configuration, and needs no compiler.

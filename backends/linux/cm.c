@@ -90,6 +90,22 @@ static int on_connect_request(struct rdma_cm_id *id, struct kp_cm_event *event)
 	return -ECONNREFUSED; /* rdma_cm destroys the identifier */
 }
 
+static int on_membership_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
+{
+	const struct rdma_ud_param *param = &from->param.ud;
+	const struct kp_cm *cm = id->context;
+	struct kp_cm_event event = {
+		.type = (enum kp_cm_event_type)from->event,
+		.status = from->status,
+	};
+
+	if (from->event == RDMA_CM_EVENT_MULTICAST_JOIN)
+		event.group = (struct kp_group){ krping_describe_path(&param->ah_attr),
+						 param->qp_num, param->qkey };
+	cm->handler(cm->context, &event);
+	return 0;
+}
+
 static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
 {
 	const struct rdma_conn_param *param = &from->param.conn;
@@ -112,14 +128,17 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
 	return 0;
 }
 
-int kp_cm_create(kp_cm_handler handler, void *context, struct kp_cm **created)
+static int create_id(bool datagrams, kp_cm_handler handler, void *context, struct kp_cm **created)
 {
 	struct kp_cm *cm = kmalloc(sizeof(*cm), KRPING_GFP);
 	struct rdma_cm_id *id;
 
 	if (!cm)
 		return -ENOMEM;
-	id = rdma_create_id(&init_net, on_event, cm, RDMA_PS_TCP, IB_QPT_RC);
+	if (datagrams)
+		id = rdma_create_id(&init_net, on_membership_event, cm, RDMA_PS_UDP, IB_QPT_UD);
+	else
+		id = rdma_create_id(&init_net, on_event, cm, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id)) {
 		kfree(cm);
 		return PTR_ERR(id);
@@ -127,6 +146,33 @@ int kp_cm_create(kp_cm_handler handler, void *context, struct kp_cm **created)
 	*cm = (struct kp_cm){ id, handler, context };
 	*created = cm;
 	return 0;
+}
+
+int kp_cm_create(kp_cm_handler handler, void *context, struct kp_cm **created)
+{
+	return create_id(false, handler, context, created);
+}
+
+int kp_cm_join(kp_cm_handler handler, void *context, const struct kp_address *local,
+	       const struct kp_address *group, struct kp_cm **joined)
+{
+	union socket_address from, to;
+	struct kp_cm *cm;
+	int err;
+
+	err = to_socket_address(local, 0, &from) ?: to_socket_address(group, 0, &to);
+	if (!err)
+		err = create_id(true, handler, context, &cm);
+	if (err)
+		return err;
+	err = rdma_bind_addr(cm->id, &from.any);
+	if (!err)
+		err = rdma_join_multicast(cm->id, &to.any, BIT(FULLMEMBER_JOIN), NULL);
+	if (err)
+		kp_cm_destroy(cm);
+	else
+		*joined = cm;
+	return err;
 }
 
 void kp_cm_set_handler(struct kp_cm *cm, kp_cm_handler handler, void *context)

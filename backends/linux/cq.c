@@ -4,12 +4,20 @@
 #include "internal.h"
 
 #define POLL_BUDGET 64
+/* Room for a driver that gives more than it is asked for. */
+#define RAW_BATCH 256
 
 assert_same(KP_WC_LOC_LEN_ERR, IB_WC_LOC_LEN_ERR);
 assert_same(KP_WC_WR_FLUSH_ERR, IB_WC_WR_FLUSH_ERR);
 assert_same(KP_WC_REM_ACCESS_ERR, IB_WC_REM_ACCESS_ERR);
 assert_same(KP_WC_RNR_RETRY_EXC_ERR, IB_WC_RNR_RETRY_EXC_ERR);
+assert_same(KP_CQ_SOLICITED, IB_CQ_SOLICITED);
+assert_same(KP_CQ_NEXT_COMP, IB_CQ_NEXT_COMP);
+assert_same(KP_CQ_REPORT_MISSED_EVENTS, IB_CQ_REPORT_MISSED_EVENTS);
 assert_same(sizeof(struct kp_cqe), sizeof(struct ib_cqe));
+
+/* Stands in for the context that a CQ of the pool does not have. */
+static struct kp_cq pool;
 
 const char *kp_status_name(uint32_t status)
 {
@@ -44,7 +52,7 @@ static enum kp_opcode completed_opcode(enum ib_wc_opcode opcode)
 
 void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 {
-	const struct kp_cq *cq = ib->cq_context;
+	const struct kp_cq *cq = ib->cq_context ?: &pool;
 	struct kp_wc wc = {
 		.cqe = (struct kp_cqe *)from->wr_cqe,
 		.qp_id = (uintptr_t)from->qp,
@@ -52,10 +60,10 @@ void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 		.vendor_error = from->vendor_err,
 		.byte_length = from->byte_len,
 		.opcode = completed_opcode(from->opcode),
-		.has_grh = from->wc_flags & IB_WC_GRH,
-		.source_qp_number = from->src_qp,
 	};
 
+	if (from->wc_flags & IB_WC_GRH)
+		wc.arrival = krping_describe_arrival(from);
 	if (from->wc_flags & IB_WC_WITH_IMM) {
 		wc.flags |= KP_WC_WITH_IMM;
 		wc.immediate = be32_to_cpu(from->ex.imm_data);
@@ -71,33 +79,68 @@ static void on_event(struct ib_event *event, void *context)
 {
 	struct kp_cq *cq = context;
 
-	krping_note_event(cq->device, &cq->events, event);
+	krping_note_event_of(cq->device, &cq->events, cq->ib, event->element.cq, event);
 }
 
-int kp_cq_create(struct kp_device *device, const struct kp_cq_attr *attr, struct kp_cq **created)
+/* It must not poll or arm: rxe 6.12 calls it with its queue locked. */
+static void on_notification(struct ib_cq *ib, void *context)
 {
-	/* Not a raw handler: rxe 6.12 calls that with its queue locked, where polling deadlocks. */
+	struct kp_cq *cq = context;
+
+	atomic_inc(&cq->notifications);
+}
+
+static struct ib_cq *create_raw(struct kp_cq *cq, const struct kp_cq_attr *attr)
+{
+	const struct ib_cq_init_attr init = { .cqe = attr->entries, .comp_vector = attr->vector };
+
+	cq->batch = kvmalloc_array(RAW_BATCH, sizeof(*cq->batch), KRPING_GFP);
+	if (!cq->batch)
+		return ERR_PTR(-ENOMEM);
+	return ib_create_cq(cq->device->ib, on_notification, on_event, cq, &init);
+}
+
+static struct ib_cq *create_verb(struct kp_cq *cq, const struct kp_cq_attr *attr)
+{
 	static const enum ib_poll_context contexts[] = {
 		[KP_CQ_SOFTIRQ] = IB_POLL_SOFTIRQ,
 		[KP_CQ_WORKQUEUE] = IB_POLL_WORKQUEUE,
 		[KP_CQ_DIRECT] = IB_POLL_DIRECT,
 	};
-	struct kp_cq *cq = kzalloc(sizeof(*cq), KRPING_GFP);
+	struct ib_device *device = cq->device->ib;
 	struct ib_cq *ib;
+
+	if (attr->mode == KP_CQ_RAW)
+		return create_raw(cq, attr);
+	if (attr->pooled) {
+		WRITE_ONCE(pool.on_completion, attr->on_completion);
+		cq->pooled_entries = attr->entries;
+		return ib_cq_pool_get(device, attr->entries, attr->vector, contexts[attr->mode]);
+	}
+	ib = ib_alloc_cq(device, cq, attr->entries, attr->vector, contexts[attr->mode]);
+	/* It has no parameter for this. */
+	if (!IS_ERR(ib))
+		WRITE_ONCE(ib->event_handler, on_event);
+	return ib;
+}
+
+int kp_cq_create(struct kp_device *device, const struct kp_cq_attr *attr, struct kp_cq **created)
+{
+	struct kp_cq *cq = kzalloc(sizeof(*cq), KRPING_GFP);
+	int err;
 
 	if (!cq)
 		return -ENOMEM;
 	cq->on_completion = attr->on_completion;
 	cq->context = attr->context;
 	cq->device = device;
-	ib = ib_alloc_cq(device->ib, cq, attr->entries, attr->vector, contexts[attr->mode]);
-	if (IS_ERR(ib)) {
+	cq->ib = create_verb(cq, attr);
+	err = PTR_ERR_OR_ZERO(cq->ib);
+	if (err) {
+		kvfree(cq->batch);
 		kfree(cq);
-		return PTR_ERR(ib);
+		return err;
 	}
-	/* ib_alloc_cq() has no parameter for it. */
-	WRITE_ONCE(ib->event_handler, on_event);
-	cq->ib = ib;
 	*created = cq;
 	return 0;
 }
@@ -112,9 +155,18 @@ static void await_softirq(struct ib_cq *cq)
 
 void kp_cq_destroy(struct kp_cq *cq)
 {
-	if (cq->ib->poll_ctx == IB_POLL_SOFTIRQ)
-		await_softirq(cq->ib);
-	ib_free_cq(cq->ib);
+	if (cq->batch) {
+		ib_destroy_cq(cq->ib);
+	} else if (cq->pooled_entries) {
+		/* The softirq may be on its way out of our last callback. */
+		synchronize_rcu_expedited();
+		ib_cq_pool_put(cq->ib, cq->pooled_entries);
+	} else {
+		if (cq->ib->poll_ctx == IB_POLL_SOFTIRQ)
+			await_softirq(cq->ib);
+		ib_free_cq(cq->ib);
+	}
+	kvfree(cq->batch);
 	kfree(cq);
 }
 
@@ -125,5 +177,53 @@ uint32_t kp_cq_events(const struct kp_cq *cq)
 
 int kp_cq_poll(struct kp_cq *cq)
 {
+	if (cq->batch)
+		return max(kp_cq_poll_some(cq, KP_CQ_LONGEST_POLL), 0);
 	return ib_process_cq_direct(cq->ib, POLL_BUDGET);
+}
+
+uint32_t kp_cq_capacity(const struct kp_cq *cq)
+{
+	return max(cq->ib->cqe, 0);
+}
+
+int kp_cq_resize(struct kp_cq *cq, uint32_t entries)
+{
+#ifdef KRPING_HAS_ib_resize_cq
+	return ib_resize_cq(cq->ib, entries);
+#else
+	return -EOPNOTSUPP;
+#endif
+}
+
+int kp_cq_moderate(struct kp_cq *cq, uint16_t count, uint16_t microseconds)
+{
+	return rdma_set_cq_moderation(cq->ib, count, microseconds);
+}
+
+int kp_cq_arm(struct kp_cq *cq, uint32_t how)
+{
+	return krping_with_irqs_off(ib_req_notify_cq(cq->ib, how));
+}
+
+uint32_t kp_cq_notifications(struct kp_cq *cq)
+{
+	return atomic_read(&cq->notifications);
+}
+
+int kp_cq_poll_some(struct kp_cq *cq, uint32_t most)
+{
+	struct ib_wc *const guard = &cq->batch[most];
+	int i, count;
+
+	memset(cq->batch, 0, (most + 1) * sizeof(*guard));
+	count = krping_with_irqs_off(ib_poll_cq(cq->ib, most, cq->batch));
+	if (count > (int)most || memchr_inv(guard, 0, sizeof(*guard)))
+		return -EOVERFLOW;
+	for (i = 0; i < count; i++) {
+		if (!cq->batch[i].wr_cqe)
+			return -EIO;
+		krping_complete(cq->ib, &cq->batch[i]);
+	}
+	return count;
 }

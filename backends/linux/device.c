@@ -162,6 +162,8 @@ static u32 capabilities(struct ib_device *ib, u32 port)
 		found |= KP_CAP_READ_WITH_INV;
 	if (ib_uses_virt_dma(ib))
 		found |= KP_CAP_SOFTWARE;
+	if (ib->attrs.kernel_cap_flags & IBK_SG_GAPS_REG)
+		found |= KP_CAP_SG_GAPS;
 	/* mlx5 advertises atomics, and takes them from user space only. */
 	if (ib->attrs.atomic_cap != IB_ATOMIC_NONE && ib->ops.driver_id != RDMA_DRIVER_MLX5)
 		found |= KP_CAP_ATOMICS;
@@ -203,7 +205,7 @@ static int describe(const struct kp_device *device, struct kp_device_info *info)
 		.max_initiator_depth = attrs->max_qp_init_rd_atom,
 		.max_mr_pages =
 			(u64)attrs->max_fast_reg_page_list_len * device->mr_page_size >> PAGE_SHIFT,
-		.mtu = ib_mtu_enum_to_int(port_attrs.active_mtu),
+		.mtu = krping_mtu_bytes(port_attrs.active_mtu),
 		.gids = port_attrs.gid_tbl_len,
 		.completion_vectors = device->ib->num_comp_vectors,
 		.max_contiguous = max_contiguous(device->ib),

@@ -40,12 +40,48 @@ static inline void krping_note_event(struct kp_device *device, atomic_t *own,
 	atomic_or(BIT(event->event), &device->events);
 }
 
+/* An event that names another object would lead its consumer to that one. */
+static inline void krping_note_event_of(struct kp_device *device, atomic_t *own, const void *object,
+					const void *named, const struct ib_event *event)
+{
+	krping_note_event(device, own, event);
+	if (named != object)
+		atomic_or(BIT(KP_EVENT_MISADDRESSED), &device->events);
+}
+
+/*
+ * For a verb that may be called from any context, on a path that no measurement takes. -EDEADLK: the
+ * driver has switched interrupts on. On PREEMPT_RT its spinlocks sleep, so they stay on.
+ */
+#define krping_with_irqs_off(call) \
+	({ \
+		unsigned long flags = 0; \
+		int result; \
+ \
+		if (!IS_ENABLED(CONFIG_PREEMPT_RT)) \
+			local_irq_save(flags); \
+		result = (call); \
+		if (!IS_ENABLED(CONFIG_PREEMPT_RT)) { \
+			result = irqs_disabled() ? result : -EDEADLK; \
+			local_irq_restore(flags); \
+		} \
+		result; \
+	})
+
+static inline u32 krping_mtu_bytes(enum ib_mtu mtu)
+{
+	return max(ib_mtu_enum_to_int(mtu), 0);
+}
+
 struct kp_cq {
 	struct ib_cq *ib;
 	void (*on_completion)(void *context, const struct kp_wc *wc);
 	void *context;
 	struct kp_device *device;
 	atomic_t events;
+	u32 pooled_entries;
+	atomic_t notifications;
+	struct ib_wc *batch; /* of a raw one */
 };
 
 void krping_complete(struct ib_cq *ib, struct ib_wc *from);
@@ -54,15 +90,21 @@ struct kp_srq {
 	struct ib_srq *ib;
 	struct kp_device *device;
 	atomic_t events;
+	atomic_t limits_reached;
 };
 
 void krping_translate_path(const struct kp_device *device, const struct kp_ah_attr *from,
 			   struct rdma_ah_attr *to);
+struct kp_ah_attr krping_describe_path(const struct rdma_ah_attr *from);
+struct kp_arrival krping_describe_arrival(const struct ib_wc *from);
 
 struct kp_mr {
 	struct ib_mr *ib;
+	struct ib_device *device;
 	u32 page_size;
 	u32 max_pages;
+	struct scatterlist *mapped_list; /* by ib_dma_map_sg() */
+	u32 mapped_entries;
 	struct scatterlist pages[];
 };
 

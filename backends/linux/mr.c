@@ -154,26 +154,39 @@ void kp_buffer_sync_for_device(struct kp_buffer *buffer, size_t offset, size_t l
 					      to_page_end(at, end), DMA_BIDIRECTIONAL);
 }
 
-int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
-		   struct kp_mr **allocated)
+static int allocate(struct kp_device *device, enum ib_mr_type type, u32 max_pages, u32 entries,
+		    struct kp_keys *keys, struct kp_mr **allocated)
 {
-	struct kp_mr *mr = kvmalloc(struct_size(mr, pages, max_pages), KRPING_GFP);
+	struct kp_mr *mr = kvzalloc(struct_size(mr, pages, max_pages), KRPING_GFP);
 	struct ib_mr *ib;
 
 	if (!mr)
 		return -ENOMEM;
-	ib = ib_alloc_mr(device->pd, IB_MR_TYPE_MEM_REG,
-			 max_pages * (PAGE_SIZE / device->mr_page_size));
+	ib = ib_alloc_mr(device->pd, type, entries);
 	if (IS_ERR(ib)) {
 		kvfree(mr);
 		return PTR_ERR(ib);
 	}
 	mr->ib = ib;
+	mr->device = device->ib;
 	mr->page_size = device->mr_page_size;
 	mr->max_pages = max_pages;
 	*keys = (struct kp_keys){ ib->lkey, ib->rkey };
 	*allocated = mr;
 	return 0;
+}
+
+int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
+		   struct kp_mr **mr)
+{
+	return allocate(device, IB_MR_TYPE_MEM_REG, max_pages,
+			max_pages * (PAGE_SIZE / device->mr_page_size), keys, mr);
+}
+
+int kp_mr_allocate_for_gaps(struct kp_device *device, uint32_t max_pieces, struct kp_keys *keys,
+			    struct kp_mr **mr)
+{
+	return allocate(device, IB_MR_TYPE_SG_GAPS, max_pieces, max_pieces, keys, mr);
 }
 
 static void set_entry(struct scatterlist *entry, const struct kp_buffer *buffer, size_t offset,
@@ -223,28 +236,52 @@ int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent, uint64_t *iova)
 	return 0;
 }
 
-int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
-		   uint32_t *entries, uint64_t *length, uint64_t *iova)
+/* Takes the entries over if it succeeds. Gives how many the DMA mapping has made of them. */
+static int map_for_dma(struct kp_mr *mr, struct scatterlist *entries, u32 count)
 {
-	struct scatterlist *list = kvmalloc_array(count, sizeof(*list), KRPING_GFP);
-	unsigned int offset = skip;
-	int mapped;
+	const int merged = ib_dma_map_sg(mr->device, entries, count, DMA_BIDIRECTIONAL);
+
+	if (merged <= 0)
+		return -ENOMEM;
+	mr->mapped_list = entries;
+	mr->mapped_entries = count;
+	return merged;
+}
+
+int kp_mr_map_list(struct kp_mr *mr, const struct kp_sg_list *list, struct kp_mapping *mapping)
+{
+	struct scatterlist *entries = kvmalloc_array(list->count, sizeof(*entries), KRPING_GFP);
+	int offered = list->count, taken;
+	unsigned int offset = list->skip;
 	u32 i;
 
-	if (!list)
+	if (!entries)
 		return -ENOMEM;
-	sg_init_table(list, count);
-	for (i = 0; i < count; i++)
-		set_entry(&list[i], pieces[i].buffer, pieces[i].offset, pieces[i].length);
-	mapped = ib_map_mr_sg(mr->ib, list, count, &offset, mr->page_size);
-	kvfree(list);
-	if (mapped < 0)
-		return mapped;
-
-	*iova = mr->ib->iova;
-	*entries = mapped;
-	*length = mr->ib->length;
+	kp_mr_unmap_list(mr);
+	sg_init_table(entries, list->count);
+	for (i = 0; i < list->count; i++)
+		set_entry(&entries[i], list->pieces[i].buffer, list->pieces[i].offset,
+			  list->pieces[i].length);
+	if (!list->pieces[0].buffer->mapped)
+		offered = map_for_dma(mr, entries, list->count);
+	taken = offered;
+	if (offered > 0)
+		taken = ib_map_mr_sg(mr->ib, entries, offered, &offset, list->page_size ?: mr->page_size);
+	if (!mr->mapped_list)
+		kvfree(entries);
+	if (taken < 0)
+		return taken;
+	*mapping = (struct kp_mapping){ taken == offered ? list->count : taken, mr->ib->length, mr->ib->iova };
 	return 0;
+}
+
+void kp_mr_unmap_list(struct kp_mr *mr)
+{
+	if (!mr->mapped_list)
+		return;
+	ib_dma_unmap_sg(mr->device, mr->mapped_list, mr->mapped_entries, DMA_BIDIRECTIONAL);
+	kvfree(mr->mapped_list);
+	mr->mapped_list = NULL;
 }
 
 void kp_mr_set_iova(struct kp_mr *mr, uint64_t iova)
@@ -266,5 +303,6 @@ int kp_mr_register(struct kp_device *device, const struct kp_extent *extent, uin
 void kp_mr_destroy(struct kp_mr *mr)
 {
 	ib_dereg_mr(mr->ib);
+	kp_mr_unmap_list(mr);
 	kvfree(mr);
 }

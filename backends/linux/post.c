@@ -128,3 +128,38 @@ int kp_srq_post(struct kp_srq *srq, const struct kp_recv_wr *wr)
 
 	return -abs(ib_post_srq_recv(srq->ib, &recv, NULL));
 }
+
+/* To whichever of the two is given. */
+static int post_recv_chain(struct ib_qp *qp, struct ib_srq *srq, const struct kp_recv_wr *wrs,
+			   u32 count, u32 *taken)
+{
+	struct ib_recv_wr chain[KP_LONGEST_RECV_CHAIN];
+	const struct ib_recv_wr *refused = NULL;
+	int err;
+	u32 i;
+
+	if (!count || count > ARRAY_SIZE(chain))
+		return -E2BIG;
+	for (i = 0; i < count; i++) {
+		chain[i] = translate_recv(&wrs[i]);
+		chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
+	}
+	err = krping_with_irqs_off(qp ? ib_post_recv(qp, chain, &refused) : ib_post_srq_recv(srq, chain, &refused));
+	for (*taken = 0, i = 0; i < count; i++) {
+		if (refused == &chain[i])
+			*taken = i;
+	}
+	return -abs(err);
+}
+
+int kp_qp_post_recv_chain(struct kp_qp *qp, const struct kp_recv_wr *wrs, uint32_t count,
+			  uint32_t *taken)
+{
+	return post_recv_chain(qp->ib, NULL, wrs, count, taken);
+}
+
+int kp_srq_post_chain(struct kp_srq *srq, const struct kp_recv_wr *wrs, uint32_t count,
+		      uint32_t *taken)
+{
+	return post_recv_chain(NULL, srq->ib, wrs, count, taken);
+}

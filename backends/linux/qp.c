@@ -10,6 +10,8 @@ assert_same(KP_QPS_ERR, IB_QPS_ERR);
 assert_same(KP_QP_ACCESS_FLAGS, IB_QP_ACCESS_FLAGS);
 assert_same(KP_QP_MAX_QP_RD_ATOMIC, IB_QP_MAX_QP_RD_ATOMIC);
 assert_same(KP_QP_MAX_DEST_RD_ATOMIC, IB_QP_MAX_DEST_RD_ATOMIC);
+assert_same(KP_QP_EN_SQD_ASYNC_NOTIFY, IB_QP_EN_SQD_ASYNC_NOTIFY);
+assert_same(KP_QP_CAP, IB_QP_CAP);
 assert_same(KP_QP_DEST_QPN, IB_QP_DEST_QPN);
 
 static void on_event(struct ib_event *event, void *context)
@@ -81,6 +83,7 @@ static int create_queues(struct kp_qp *qp, const struct kp_qp_init_attr *attr)
 	qp->ib = create_verb(qp->device->pd, attr->cm, &init);
 	if (IS_ERR(qp->ib))
 		return PTR_ERR(qp->ib);
+	qp->granted = (struct kp_qp_cap)KP_QP_CAP_OF(init.cap);
 	qp->inline_limit = min(init.cap.max_inline_data, asked.max_inline_data);
 	if (!falls_short(&init.cap, &asked))
 		return 0;
@@ -95,7 +98,7 @@ static int create_queues(struct kp_qp *qp, const struct kp_qp_init_attr *attr)
 int kp_qp_create(struct kp_device *device, const struct kp_qp_init_attr *attr,
 		 struct kp_qp **created)
 {
-	const u32 chain_length = min_t(u32, attr->send_depth, LONGEST_CHAIN);
+	const u32 chain_length = clamp_t(u32, attr->send_depth, 1, LONGEST_CHAIN);
 	struct kp_qp *qp = kvzalloc(struct_size(qp, chain, chain_length), KRPING_GFP);
 	int err;
 
@@ -138,6 +141,11 @@ uint32_t kp_qp_inline_limit(const struct kp_qp *qp)
 	return qp->inline_limit;
 }
 
+const struct kp_qp_cap *kp_qp_granted(const struct kp_qp *qp)
+{
+	return &qp->granted;
+}
+
 uint32_t kp_qp_events(const struct kp_qp *qp)
 {
 	return atomic_read(&qp->events);
@@ -147,8 +155,7 @@ int kp_qp_modify(struct kp_qp *qp, const struct kp_qp_attr *attr, uint32_t mask)
 {
 	struct ib_qp_attr wanted = {
 		.qp_state = (enum ib_qp_state)attr->qp_state,
-		.path_mtu = ib_mtu_int_to_enum(attr->path_mtu),
-		.port_num = qp->device->port,
+		.path_mtu = fls(attr->path_mtu / 256), /* a bad one too */
 	};
 
 	KP_COPY_QP_ATTR(wanted, *attr);
@@ -167,10 +174,25 @@ int kp_qp_query(struct kp_qp *qp, uint32_t mask, struct kp_qp_attr *attr)
 		return err;
 	*attr = (struct kp_qp_attr){
 		.qp_state = (enum kp_qp_state)found.qp_state,
-		.path_mtu = max(ib_mtu_enum_to_int(found.path_mtu), 0),
+		.path_mtu = krping_mtu_bytes(found.path_mtu),
+		.ah_attr = krping_describe_path(&found.ah_attr),
+		.cap = KP_QP_CAP_OF(found.cap),
+		.init_cap = KP_QP_CAP_OF(init.cap),
+		.signal_all = init.sq_sig_type == IB_SIGNAL_ALL_WR,
+		.sq_draining = found.sq_draining,
 	};
 	KP_COPY_QP_ATTR(*attr, found);
 	return 0;
+}
+
+void kp_qp_drain(struct kp_qp *qp, uint32_t queues)
+{
+	if (queues == KP_SEND_QUEUE)
+		ib_drain_sq(qp->ib);
+	else if (queues == KP_RECV_QUEUE)
+		ib_drain_rq(qp->ib);
+	else
+		ib_drain_qp(qp->ib);
 }
 
 static union ib_gid gid_of(const struct kp_port_address *address)

@@ -19,6 +19,7 @@ struct kp_qp {
 	struct kp_device *device;
 	atomic_t events;
 	bool datagrams;
+	struct kp_qp_cap granted;
 	u32 inline_limit;
 	u32 taken;
 	u32 chain_length;

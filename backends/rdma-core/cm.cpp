@@ -59,6 +59,8 @@ kp_cm* dispatch(const rdma_cm_event& raw) {
   if (cm == nullptr || cm->handler == nullptr) return event.child;
 
   if (raw.event == RDMA_CM_EVENT_CONNECT_RESPONSE) establish(*cm, event);
+  if (const rdma_ud_param& ud = raw.param.ud; raw.event == RDMA_CM_EVENT_MULTICAST_JOIN)
+    event.group = {describePath(ud.ah_attr), ud.qp_num, ud.qkey};
   if (raw.event == RDMA_CM_EVENT_REJECTED) event.reject_reason = rejectReason(raw.status);
   return cm->handler(cm->context, &event) ? nullptr : event.child;
 }
@@ -124,6 +126,17 @@ rdma_conn_param toConnParam(const kp_cm& cm, const kp_conn_param& param) {
           .qp_num = cm.qpNumber};
 }
 
+int createIdentifier(rdma_port_space space, kp_cm_handler handler, void* context, kp_cm** cm) {
+  rdma_event_channel* channel = nullptr;
+  if (const int result = openChannel(&channel)) return result;
+  auto created = std::make_unique<kp_cm>(nullptr, handler, context);
+  rdma_cm_id* id = nullptr;
+  if (rdma_create_id(channel, &id, created.get(), space) != 0) return lastError();
+  created->id.reset(id);
+  *cm = created.release();
+  return 0;
+}
+
 }  // namespace
 
 int krping::rdma_core::moveQp(const kp_cm& cm, ibv_qp_state state) {
@@ -146,13 +159,19 @@ const char* kp_cm_event_name(kp_cm_event_type type) {
 }
 
 int kp_cm_create(kp_cm_handler handler, void* context, kp_cm** cm) {
-  rdma_event_channel* channel = nullptr;
-  if (const int result = openChannel(&channel)) return result;
-  auto created = std::make_unique<kp_cm>(nullptr, handler, context);
-  rdma_cm_id* id = nullptr;
-  if (rdma_create_id(channel, &id, created.get(), RDMA_PS_TCP) != 0) return lastError();
-  created->id.reset(id);
-  *cm = created.release();
+  return createIdentifier(RDMA_PS_TCP, handler, context, cm);
+}
+
+int kp_cm_join(kp_cm_handler handler, void* context, const kp_address* local, const kp_address* group, kp_cm** cm) {
+  SocketAddress from;
+  SocketAddress to;
+  krping::Handle<kp_cm, kp_cm_destroy> member;
+  if (const int result = toSocketAddress(*local, 0, from)) return result;
+  if (const int result = toSocketAddress(*group, 0, to)) return result;
+  if (const int result = krping::create(member, createIdentifier, RDMA_PS_UDP, handler, context)) return result;
+  if (rdma_bind_addr(member->id.get(), &from.any) != 0 || rdma_join_multicast(member->id.get(), &to.any, nullptr) != 0)
+    return lastError();
+  *cm = member.release();
   return 0;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // CQs, and rdma-core's completions in the engine's form.
+#include <fcntl.h>
+
 #include "backends/rdma-core/handles.hpp"
 
 using namespace krping::rdma_core;
@@ -8,7 +10,7 @@ static_assert(int{KP_WC_RNR_RETRY_EXC_ERR} == IBV_WC_RNR_RETRY_EXC_ERR);
 
 namespace {
 
-constexpr int kPollBatch = 16;
+constexpr int kPollBatch = KP_CQ_LONGEST_POLL;
 // rxe gives user space the kernel's flag, which here would be about a checksum that RC does not have.
 constexpr unsigned kKernelsWithInvalidate = IBV_WC_IP_CSUM_OK;
 
@@ -23,13 +25,22 @@ int findThread(kp_device& device, uint32_t vector, CompletionThread** found) {
   return 0;
 }
 
+int createChannel(kp_device& device, kp_cq& cq) {
+  if (const int result = createWith(cq.channel, [&] { return ibv_create_comp_channel(device.context.get()); }))
+    return result;
+  return fcntl(cq.channel->fd, F_SETFL, O_NONBLOCK) == 0 ? 0 : lastError();
+}
+
 int createVerb(kp_device& device, kp_cq& cq) {
   const kp_cq_attr& attr = cq.attr;
-  if (attr.mode != KP_CQ_DIRECT)
+  if (attr.pooled) return -EOPNOTSUPP;
+  if (attr.mode < KP_CQ_DIRECT)
     if (const int result = findThread(device, attr.vector, &cq.thread)) return result;
+  if (attr.mode == KP_CQ_RAW)
+    if (const int result = createChannel(device, cq)) return result;
   ibv_cq_init_attr_ex wanted{.cqe = attr.entries,
                              .cq_context = static_cast<Events*>(&cq),
-                             .channel = cq.thread != nullptr ? cq.thread->channel() : nullptr,
+                             .channel = cq.thread != nullptr ? cq.thread->channel() : cq.channel.get(),
                              .comp_vector = attr.vector,
                              .wc_flags = IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
                                          IBV_WC_EX_WITH_QP_NUM | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP};
@@ -68,8 +79,8 @@ void deliver(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
   if (wc.status == IBV_WC_SUCCESS) {
     out.opcode = opcodeOf(wc.opcode);
     out.byte_length = wc.byte_len;
-    out.has_grh = (wc.wc_flags & IBV_WC_GRH) != 0;
-    out.source_qp_number = wc.src_qp;
+    if ((wc.wc_flags & IBV_WC_GRH) != 0)
+      out.arrival = {.src_qp = wc.src_qp, .slid = wc.slid, .sl = wc.sl, .dlid_path_bits = wc.dlid_path_bits, .has_grh = true};
     if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
       out.flags = KP_WC_WITH_IMM;
       out.immediate = be32toh(wc.imm_data);
@@ -127,9 +138,36 @@ void kp_cq_destroy(kp_cq* cq) {
 }
 
 int kp_cq_poll(kp_cq* cq) {
-  if (cq->stamped != nullptr) return pollStamped(*cq);
-  std::array<ibv_wc, kPollBatch> batch;
-  const int count = ibv_poll_cq(cq->cq.get(), kPollBatch, batch.data());
+  return cq->stamped != nullptr ? pollStamped(*cq) : std::max(kp_cq_poll_some(cq, kPollBatch), 0);
+}
+
+int kp_cq_poll_some(kp_cq* cq, uint32_t most) {
+  std::array<ibv_wc, kPollBatch + 1> batch;
+  batch[most].wr_id = 0;
+  const int count = ibv_poll_cq(cq->cq.get(), static_cast<int>(most), batch.data());
+  if (std::cmp_greater(count, most) || batch[most].wr_id != 0) return -EOVERFLOW;
   for (int i = 0; i < count; ++i) deliver(*cq, batch[i], 0);
-  return std::max(count, 0);
+  return count;
+}
+
+uint32_t kp_cq_capacity(const kp_cq* cq) { return std::max(cq->cq->cqe, 0); }
+
+int kp_cq_resize(kp_cq* cq, uint32_t entries) {
+  return verbResult(ibv_resize_cq(cq->cq.get(), static_cast<int>(entries)));
+}
+
+int kp_cq_moderate(kp_cq* cq, uint16_t count, uint16_t microseconds) {
+  ibv_modify_cq_attr wanted{IBV_CQ_ATTR_MODERATE, {count, microseconds}};
+  return verbResult(ibv_modify_cq(cq->cq.get(), &wanted));
+}
+
+int kp_cq_arm(kp_cq* cq, uint32_t how) {
+  return verbResult(ibv_req_notify_cq(cq->cq.get(), how == KP_CQ_SOLICITED ? 1 : 0));
+}
+
+uint32_t kp_cq_notifications(kp_cq* cq) {
+  ibv_cq* notified = nullptr;
+  for (void* owner = nullptr; ibv_get_cq_event(cq->channel.get(), &notified, &owner) == 0; ++cq->notifications)
+    ibv_ack_cq_events(notified, 1);
+  return cq->notifications;
 }

@@ -30,7 +30,10 @@ Watched& watched = *new Watched;
 
 void noteOfQueue(kp_device& device, void* owner, uint32_t bit) {
   device.events |= bit;
-  if (auto* events = static_cast<Events*>(owner); watched.objects.contains(events)) events->raised |= bit;
+  auto* events = static_cast<Events*>(owner);
+  if (!watched.objects.contains(events)) return;
+  if (bit == 1U << KP_EVENT_SRQ_LIMIT_REACHED) ++events->limitsReached;
+  events->raised |= bit;
 }
 
 // uverbs reports a removal as a fatal event too, when the device is no longer listed.
@@ -132,5 +135,7 @@ uint32_t kp_cq_events(const kp_cq* cq) { return cq->raised.load(std::memory_orde
 uint32_t kp_qp_events(const kp_qp* qp) { return qp->raised.load(std::memory_order_relaxed); }
 
 uint32_t kp_srq_events(const kp_srq* srq) { return srq->raised.load(std::memory_order_relaxed); }
+
+uint32_t kp_srq_limits_reached(const kp_srq* srq) { return srq->limitsReached; }
 
 const char* kp_event_name(kp_event event) { return ibv_event_type_str(static_cast<ibv_event_type>(event)); }

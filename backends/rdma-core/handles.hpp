@@ -46,6 +46,7 @@ inline uint32_t bytesOf(ibv_mtu mtu) { return mtu >= IBV_MTU_256 && mtu <= IBV_M
 // Moves the QP to a state, with the attributes that the connection manager has for it.
 int moveQp(const kp_cm& cm, ibv_qp_state state);
 ibv_ah_attr translatePath(const kp_device& device, const kp_ah_attr& path);
+kp_ah_attr describePath(const ibv_ah_attr& path);
 uint32_t countDevices(FunctionRef<bool(const ibv_device*)> counts);
 int openPd(ibv_device* verbs, kp_device& device);
 
@@ -60,6 +61,7 @@ class Events : Pinned {
   ~Events();
 
   std::atomic<uint32_t> raised = 0;
+  std::atomic<uint32_t> limitsReached = 0;
 };
 
 // What a DC QP does in its own way. A build without mlx5dv has none.
@@ -117,6 +119,8 @@ struct kp_mw {
 struct kp_cq : krping::rdma_core::Events {
   kp_cq_attr attr;
   krping::rdma_core::CompletionThread* thread = nullptr;
+  krping::rdma_core::Verb<ibv_comp_channel, ibv_destroy_comp_channel> channel;  // of a raw one
+  uint32_t notifications = 0;
   krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
   ibv_cq_ex* stamped = nullptr;  // the same queue, if its completions carry timestamps
 };
@@ -130,6 +134,7 @@ struct kp_qp : krping::rdma_core::Events {
 
   kp_device* device = nullptr;
   kp_qp_init_attr attr;
+  kp_qp_cap granted{};
   uint32_t inlineLimit = 0;
   uint32_t taken = 0;
   krping::rdma_core::Verb<ibv_qp, ibv_destroy_qp> qp;

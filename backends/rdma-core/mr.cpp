@@ -46,9 +46,9 @@ void kp_buffer_sync_for_device(kp_buffer*, size_t, size_t) {
 
 int kp_mr_allocate(kp_device*, uint32_t, kp_keys*, kp_mr**) { return -EOPNOTSUPP; }
 int kp_mr_map(kp_mr*, const kp_extent*, uint64_t*) { return -EOPNOTSUPP; }
-int kp_mr_map_list(kp_mr*, const kp_extent*, uint32_t, uint32_t, uint32_t*, uint64_t*, uint64_t*) {
-  return -EOPNOTSUPP;
-}
+int kp_mr_allocate_for_gaps(kp_device*, uint32_t, kp_keys*, kp_mr**) { return -EOPNOTSUPP; }
+int kp_mr_map_list(kp_mr*, const kp_sg_list*, kp_mapping*) { return -EOPNOTSUPP; }
+void kp_mr_unmap_list(kp_mr*) {}
 void kp_mr_set_iova(kp_mr*, uint64_t) {}
 void kp_mr_set_tag(kp_mr*, uint8_t) {}
 

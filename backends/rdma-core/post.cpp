@@ -96,6 +96,20 @@ ibv_recv_wr translate(const kp_recv_wr& wr) {
           .num_sge = static_cast<int>(wr.num_sge)};
 }
 
+template <class Queue>
+int postReceives(int (*post)(Queue*, ibv_recv_wr*, ibv_recv_wr**), Queue* queue, std::span<const kp_recv_wr> wrs, uint32_t& taken) {
+  std::array<ibv_recv_wr, KP_LONGEST_RECV_CHAIN> chain;
+  if (wrs.empty() || wrs.size() > chain.size()) return -E2BIG;
+  for (size_t i = 0; i < wrs.size(); ++i) {
+    chain[i] = translate(wrs[i]);
+    chain[i].next = i + 1 < wrs.size() ? &chain[i + 1] : nullptr;
+  }
+  ibv_recv_wr* refused = nullptr;
+  const int result = verbResult(post(queue, chain.data(), &refused));
+  taken = result != 0 && refused != nullptr ? refused - chain.data() : 0;
+  return result;
+}
+
 }  // namespace
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
@@ -125,4 +139,12 @@ int kp_srq_post(kp_srq* srq, const kp_recv_wr* wr) {
   ibv_recv_wr request = translate(*wr);
   ibv_recv_wr* refused = nullptr;
   return verbResult(ibv_post_srq_recv(srq->srq.get(), &request, &refused));
+}
+
+int kp_qp_post_recv_chain(kp_qp* qp, const kp_recv_wr* wrs, uint32_t count, uint32_t* taken) {
+  return postReceives(ibv_post_recv, qp->qp.get(), {wrs, count}, *taken);
+}
+
+int kp_srq_post_chain(kp_srq* srq, const kp_recv_wr* wrs, uint32_t count, uint32_t* taken) {
+  return postReceives(ibv_post_srq_recv, srq->srq.get(), {wrs, count}, *taken);
 }

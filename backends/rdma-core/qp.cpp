@@ -40,6 +40,7 @@ int createQueues(kp_qp& qp) {
                           .sq_sig_all = attr.signal_all};
   if (const int result = createVerb(qp, wanted)) return result;
   const ibv_qp_cap& granted = wanted.cap;
+  qp.granted = KP_QP_CAP_OF(granted);
   qp.inlineLimit = std::min(granted.max_inline_data, asked.max_inline_data);
   const bool fallsShort =
       granted.max_send_wr < asked.max_send_wr || granted.max_recv_wr < asked.max_recv_wr ||
@@ -78,12 +79,12 @@ void kp_qp_destroy(kp_qp* qp) { delete qp; }
 uint32_t kp_qp_number(const kp_qp* qp) { return qp->qp->qp_num; }
 uintptr_t kp_qp_id(const kp_qp* qp) { return qp->qp->qp_num; }
 uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->inlineLimit; }
+const kp_qp_cap* kp_qp_granted(const kp_qp* qp) { return &qp->granted; }
 
 int kp_qp_modify(kp_qp* qp, const kp_qp_attr* attr, uint32_t mask) {
   ibv_qp_attr wanted{.qp_state = static_cast<ibv_qp_state>(attr->qp_state),
                      .path_mtu = static_cast<ibv_mtu>(std::bit_width(attr->path_mtu / 256)),
-                     .ah_attr = translatePath(*qp->device, attr->ah_attr),
-                     .port_num = qp->device->port};
+                     .ah_attr = translatePath(*qp->device, attr->ah_attr)};
   KP_COPY_QP_ATTR(wanted, *attr);
   return verbResult(ibv_modify_qp(qp->qp.get(), &wanted, static_cast<int>(mask)));
 }
@@ -93,10 +94,16 @@ int kp_qp_query(kp_qp* qp, uint32_t mask, kp_qp_attr* attr) {
   ibv_qp_init_attr initial{};
   if (const int result = ibv_query_qp(qp->qp.get(), &found, static_cast<int>(mask), &initial))
     return verbResult(result);
-  *attr = {static_cast<kp_qp_state>(found.qp_state), bytesOf(found.path_mtu)};
+  *attr = {static_cast<kp_qp_state>(found.qp_state), bytesOf(found.path_mtu), describePath(found.ah_attr)};
+  attr->cap = KP_QP_CAP_OF(found.cap);
+  attr->init_cap = KP_QP_CAP_OF(initial.cap);
+  attr->signal_all = initial.sq_sig_all != 0;
+  attr->sq_draining = found.sq_draining != 0;
   KP_COPY_QP_ATTR(*attr, found);
   return 0;
 }
+
+void kp_qp_drain(kp_qp*, uint32_t) {}
 
 int kp_qp_attach_multicast(kp_qp* qp, const kp_port_address* group) {
   return changeMembership(ibv_attach_mcast, *qp, *group);

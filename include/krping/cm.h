@@ -3,7 +3,7 @@
 #ifndef KRPING_CM_H
 #define KRPING_CM_H
 
-#include <krping/device.h>
+#include <krping/ah.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -46,12 +46,20 @@ struct kp_conn_param {
 	void *context;
 };
 
+/* Where to send to a multicast group. */
+struct kp_group {
+	struct kp_ah_attr path;
+	uint32_t qp_number;
+	uint32_t qkey;
+};
+
 struct kp_cm_event {
 	enum kp_cm_event_type type;
 	int status;
 	const char *reject_reason; /* KP_CM_REJECTED: static text */
 	struct kp_cm *child; /* KP_CM_CONNECT_REQUEST: it has no handler yet */
 	struct kp_conn_param param; /* valid only during the call */
+	struct kp_group group; /* KP_CM_MULTICAST_JOIN */
 };
 
 /*
@@ -62,6 +70,9 @@ struct kp_cm_event {
 typedef bool (*kp_cm_handler)(void *context, const struct kp_cm_event *event);
 
 int kp_cm_create(kp_cm_handler handler, void *context, struct kp_cm **cm);
+/* An identifier that tells the network, and is the port's membership until it is destroyed. */
+int kp_cm_join(kp_cm_handler handler, void *context, const struct kp_address *local,
+	       const struct kp_address *group, struct kp_cm **cm);
 /* Once for a child. Events that came earlier are lost. */
 void kp_cm_set_handler(struct kp_cm *cm, kp_cm_handler handler, void *context);
 /* When it returns, the handler is not running and never will. */

@@ -43,8 +43,7 @@ struct kp_wc {
 	uint32_t immediate; /* host order; or the key that was invalidated */
 	uint8_t opcode; /* enum kp_opcode: KP_OP_WRITE, _SEND and _READ stand for their variants */
 	uint8_t flags; /* enum kp_wc_flag */
-	bool has_grh; /* of a datagram, as is the next */
-	uint32_t source_qp_number;
+	struct kp_arrival arrival; /* of a datagram */
 	uint64_t timestamp; /* ticks of the device's clock, if the CQ asked */
 };
 
@@ -52,7 +51,8 @@ struct kp_wc {
 enum kp_cq_mode {
 	KP_CQ_SOFTIRQ,
 	KP_CQ_WORKQUEUE,
-	KP_CQ_DIRECT
+	KP_CQ_DIRECT,
+	KP_CQ_RAW /* polled too; its owner may arm it */
 };
 
 struct kp_cq_attr {
@@ -60,6 +60,7 @@ struct kp_cq_attr {
 	uint32_t vector;
 	enum kp_cq_mode mode;
 	bool timestamps; /* needs KP_CAP_TIMESTAMPS */
+	bool pooled; /* the kernel's, and others' too: all have one on_completion, and no context */
 	/* Never sleeps, and never runs twice at once or from inside a post. */
 	void (*on_completion)(void *context, const struct kp_wc *wc);
 	void *context;
@@ -71,8 +72,29 @@ int kp_cq_create(struct kp_device *device, const struct kp_cq_attr *attr, struct
 /* After its QPs. When it returns, on_completion is not running and never will. */
 void kp_cq_destroy(struct kp_cq *cq);
 uint32_t kp_cq_events(const struct kp_cq *cq); /* atomic */
-/* KP_CQ_DIRECT, one caller at a time: runs on_completion for a bounded batch; returns its size. */
+/* One caller at a time: runs on_completion for a bounded batch; returns its size. */
 int kp_cq_poll(struct kp_cq *cq);
+/* The entries that the driver says it has. */
+uint32_t kp_cq_capacity(const struct kp_cq *cq);
+/* Both may be -EOPNOTSUPP. */
+int kp_cq_resize(struct kp_cq *cq, uint32_t entries);
+int kp_cq_moderate(struct kp_cq *cq, uint16_t count, uint16_t microseconds);
+
+/* The rest is for KP_CQ_RAW. The values are enum ib_cq_notify_flags's. */
+enum kp_cq_notify {
+	KP_CQ_SOLICITED = 1 << 0,
+	KP_CQ_NEXT_COMP = 1 << 1,
+	KP_CQ_REPORT_MISSED_EVENTS = 1 << 2, /* with KP_FEATURE_FAST_REG */
+};
+
+#define KP_CQ_LONGEST_POLL 16
+
+/* Positive: an event may have been missed. */
+int kp_cq_arm(struct kp_cq *cq, uint32_t how);
+/* How often the driver has called the handler, which does nothing but count. */
+uint32_t kp_cq_notifications(struct kp_cq *cq);
+/* One poll, whose result it returns. -EOVERFLOW: the driver wrote past what it was given. */
+int kp_cq_poll_some(struct kp_cq *cq, uint32_t most);
 
 #ifdef __cplusplus
 }

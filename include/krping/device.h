@@ -22,6 +22,7 @@ enum kp_capability {
 	KP_CAP_TIMESTAMPS = 1 << 6,
 	KP_CAP_DC = 1 << 7,
 	KP_CAP_SOFTWARE = 1 << 8, /* its packets count against kp_memory_limit() */
+	KP_CAP_SG_GAPS = 1 << 9,
 };
 
 struct kp_device_info {
@@ -79,6 +80,7 @@ enum kp_event {
 	KP_EVENT_QP_LAST_WQE_REACHED,
 	KP_EVENT_CLIENT_REREGISTER,
 	KP_EVENT_GID_CHANGE,
+	KP_EVENT_MISADDRESSED = 31, /* ours: one that named another object than its handler's */
 };
 
 const char *kp_event_name(enum kp_event event); /* atomic */

@@ -36,6 +36,11 @@ const char *kp_kernel_release(void); /* as uname has it */
 uint32_t kp_cpu_count(void);
 uint64_t kp_memory_limit(void); /* bytes that all runs may hold together; atomic */
 uint64_t kp_memory_available(void); /* bytes more that the host can spare just now; atomic */
+/*
+ * The bytes that the whole kernel holds for itself, give or take a constant, once the frees that it
+ * had put off are done. -EOPNOTSUPP where that cannot be told. Slow.
+ */
+int kp_kernel_memory(int64_t *bytes);
 uint64_t kp_random(void);
 uint64_t kp_now_ns(void); /* monotonic; atomic */
 

@@ -18,7 +18,7 @@ struct kp_buffer;
 enum kp_buffer_kind {
 	KP_BUFFER_SCATTERED,
 	KP_BUFFER_CONTIGUOUS,
-	KP_BUFFER_UNMAPPED /* for rw.h, which maps it for each transfer */
+	KP_BUFFER_UNMAPPED /* mapped for each transfer: by rw.h, or as a list */
 };
 
 int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind kind,
@@ -62,13 +62,30 @@ struct kp_mr;
 int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
 		   struct kp_mr **mr);
 int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent, uint64_t *iova);
+/* As kp_mr_allocate(), with KP_CAP_SG_GAPS: for a list of so many pieces, wherever they lie. */
+int kp_mr_allocate_for_gaps(struct kp_device *device, uint32_t max_pieces, struct kp_keys *keys,
+			    struct kp_mr **mr);
+
+struct kp_sg_list {
+	const struct kp_extent *pieces; /* each lies in one page or one contiguous buffer */
+	uint32_t count;
+	uint32_t skip; /* the MR starts so many bytes into the first */
+	uint32_t page_size; /* 0 for the usual one */
+};
+
+struct kp_mapping {
+	uint32_t entries;
+	uint64_t length;
+	uint64_t iova;
+};
+
 /*
- * Hands the driver a scatterlist as it is, even one that the MR cannot hold: an entry for
- * each piece, which lies in one page or one contiguous buffer. The MR starts `skip` bytes
- * into the first piece. Gives the entries and bytes that the driver took.
+ * Hands the driver a scatterlist as it is, even one that the MR cannot hold, and gives what the
+ * driver took. A list in a KP_BUFFER_UNMAPPED goes through ib_dma_map_sg(), and is the device's
+ * until kp_mr_unmap_list() or the MR's end.
  */
-int kp_mr_map_list(struct kp_mr *mr, const struct kp_extent *pieces, uint32_t count, uint32_t skip,
-		   uint32_t *entries, uint64_t *length, uint64_t *iova);
+int kp_mr_map_list(struct kp_mr *mr, const struct kp_sg_list *list, struct kp_mapping *mapping);
+void kp_mr_unmap_list(struct kp_mr *mr);
 /* Once mapped, for the rkey. Unless the device is iWARP, the lkey may keep the mapped address. */
 void kp_mr_set_iova(struct kp_mr *mr, uint64_t iova);
 /* The keys' low byte, for the next registration. Atomic. */

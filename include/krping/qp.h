@@ -35,6 +35,19 @@ struct kp_qp_init_attr {
 	uint32_t rw_pages; /* the most that one of them covers */
 };
 
+struct kp_qp_cap {
+	uint32_t max_send_wr;
+	uint32_t max_recv_wr;
+	uint32_t max_send_sge;
+	uint32_t max_recv_sge;
+	uint32_t max_inline_data;
+};
+
+/* From struct ib_qp_cap or struct ibv_qp_cap. */
+#define KP_QP_CAP_OF(from)                                                                   \
+	{ (from).max_send_wr, (from).max_recv_wr, (from).max_send_sge, (from).max_recv_sge, \
+	  (from).max_inline_data }
+
 struct kp_qp;
 
 /*
@@ -49,6 +62,8 @@ uint32_t kp_qp_number(const struct kp_qp *qp);
 uintptr_t kp_qp_id(const struct kp_qp *qp);
 /* What was granted of max_inline, which may be nothing. */
 uint32_t kp_qp_inline_limit(const struct kp_qp *qp);
+/* All that the driver said it had granted, which may be more than was asked for. */
+const struct kp_qp_cap *kp_qp_granted(const struct kp_qp *qp);
 uint32_t kp_qp_events(const struct kp_qp *qp); /* atomic */
 
 /* The values are enum ib_qp_state's. */
@@ -65,9 +80,10 @@ enum kp_qp_state {
 /* The values are enum ib_qp_attr_mask's. */
 enum kp_qp_attr_mask {
 	KP_QP_STATE = 1 << 0,
+	KP_QP_EN_SQD_ASYNC_NOTIFY = 1 << 2,
 	KP_QP_ACCESS_FLAGS = 1 << 3,
 	KP_QP_PKEY_INDEX = 1 << 4,
-	KP_QP_PORT = 1 << 5, /* the one that the device was opened for */
+	KP_QP_PORT = 1 << 5,
 	KP_QP_QKEY = 1 << 6,
 	KP_QP_AV = 1 << 7,
 	KP_QP_PATH_MTU = 1 << 8,
@@ -79,13 +95,14 @@ enum kp_qp_attr_mask {
 	KP_QP_MIN_RNR_TIMER = 1 << 15,
 	KP_QP_SQ_PSN = 1 << 16,
 	KP_QP_MAX_DEST_RD_ATOMIC = 1 << 17,
+	KP_QP_CAP = 1 << 19,
 	KP_QP_DEST_QPN = 1 << 20,
 };
 
 struct kp_qp_attr {
 	enum kp_qp_state qp_state;
 	uint32_t path_mtu; /* bytes */
-	struct kp_ah_attr ah_attr; /* a query does not give it */
+	struct kp_ah_attr ah_attr; /* a query does not give the MAC address */
 	uint32_t qp_access_flags;
 	uint32_t qkey;
 	uint32_t rq_psn;
@@ -98,9 +115,16 @@ struct kp_qp_attr {
 	uint8_t min_rnr_timer;
 	uint8_t max_rd_atomic;
 	uint8_t max_dest_rd_atomic;
+	uint8_t port_num;
+	uint8_t en_sqd_async_notify;
+	/* Only a query has these. */
+	struct kp_qp_cap cap;
+	struct kp_qp_cap init_cap;
+	bool signal_all;
+	bool sq_draining;
 };
 
-/* Between that and struct ib_qp_attr or struct ibv_qp_attr, either way: all but the first three. */
+/* Between that and struct ib_qp_attr or struct ibv_qp_attr, either way: the plain numbers. */
 #define KP_COPY_QP_ATTR(to, from)                                    \
 	do {                                                         \
 		(to).qp_access_flags = (from).qp_access_flags;       \
@@ -115,6 +139,8 @@ struct kp_qp_attr {
 		(to).min_rnr_timer = (from).min_rnr_timer;           \
 		(to).max_rd_atomic = (from).max_rd_atomic;           \
 		(to).max_dest_rd_atomic = (from).max_dest_rd_atomic; \
+		(to).port_num = (from).port_num; \
+		(to).en_sqd_async_notify = (from).en_sqd_async_notify; \
 	} while (0)
 
 int kp_qp_modify(struct kp_qp *qp, const struct kp_qp_attr *attr, uint32_t mask);
@@ -129,6 +155,20 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 /* After that has failed: how many. Atomic. */
 uint32_t kp_qp_taken(const struct kp_qp *qp);
 int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr); /* atomic */
+/* Atomic. Up to KP_LONGEST_RECV_CHAIN; `taken` is the place of the one that is refused. */
+int kp_qp_post_recv_chain(struct kp_qp *qp, const struct kp_recv_wr *wrs, uint32_t count,
+			  uint32_t *taken);
+
+enum kp_queues {
+	KP_SEND_QUEUE = 1 << 0,
+	KP_RECV_QUEUE = 1 << 1
+};
+
+/*
+ * With KP_FEATURE_FAST_REG: ib_drain_qp() or one of its halves, which a broken driver never
+ * returns from. Not for a polled CQ, or an SRQ.
+ */
+void kp_qp_drain(struct kp_qp *qp, uint32_t queues);
 
 #ifdef __cplusplus
 }

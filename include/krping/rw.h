@@ -25,6 +25,7 @@ struct kp_rw_transfer {
 	uint64_t remote_addr;
 	uint32_t rkey;
 	bool read;
+	uint32_t skip; /* bytes at the start of `local`, which rdma_rw is to pass over */
 };
 
 /* If not, the other functions are never called. */

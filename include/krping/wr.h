@@ -76,6 +76,8 @@ struct kp_send_wr {
 	};
 };
 
+#define KP_LONGEST_RECV_CHAIN 8
+
 struct kp_recv_wr {
 	struct kp_cqe *cqe;
 	const struct kp_sge *sge_list;

@@ -25,7 +25,7 @@ enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, d
 // clang-format off
 enum class Setting : u8 {
   role, persistent, addr, port, srcAddr, tos,
-  test, op, duplex, transport, fr, only, skip, ops, strict, readPct, abandon,
+  test, op, duplex, transport, fr, only, skip, ops, strict, thorough, readPct, abandon,
   count, duration, warmup, delay, size, minSize, txdepth, qps, threads, cpu,
   memMode, mwType, serverInv, readInv, localDmaLkey,
   cq, postList, cqMod, inlineBytes, srq,
@@ -55,6 +55,7 @@ struct Config {
   std::array<char, 256> skip{};
   std::array<char, 112> ops{};
   bool strict = false;
+  bool thorough = false;
   u8 readPct = 50;
   u8 abandon = 0;
 

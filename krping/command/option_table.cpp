@@ -56,6 +56,7 @@ constexpr Option kHow[] = {
   {.name = "ops", .kind = Kind::text, KRPING_FIELD(ops),
    .help = "The operations that it may use, such as write+read+send"},
   {.name = "strict", KRPING_FIELD(strict), .help = "Fail a case that passes though it is expected to fail"},
+  {.name = "thorough", KRPING_FIELD(thorough), .help = "Take minutes, and try the largest queues and the kernel's pool of CQs"},
   {.name = "read_pct", .kind = Kind::number, KRPING_FIELD(readPct), .most = 100, .roles = kClient,
    .help = "The percentage of requests that are reads, whose data the server WRITEs"},
   {.name = "abandon", .kind = Kind::number, KRPING_FIELD(abandon), .most = 100, .roles = kClient,

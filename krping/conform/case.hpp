@@ -39,7 +39,7 @@ inline constexpr u16 kAtomics = kFetchAdd | kCompareSwap;
 inline constexpr u16 kOfKeys = kSendWithInv | kReadWithInv | kLocalInv | kRegMr;
 
 // What a case needs, besides what its use does. Without it the case is skipped.
-enum Need : u8 {
+enum Need : u16 {
   kKernelVerbs = 1 << 0,
   kInfiniBand = 1 << 1,  // its transport, which RoCE shares
   kIwarp = 1 << 2,
@@ -51,6 +51,7 @@ enum Need : u8 {
   // It runs before anything has shown that registration works, so it goes by the DMA lkey.
   kPlainest = 1 << 6,
   kLateFlush = 1 << 7,  // of what is posted in the error state
+  kThorough = 1 << 8,
   kFastReg = kKernelVerbs | kMrs,
 };
 
@@ -58,19 +59,19 @@ struct Case {
   const char* name;  // may be empty, if it has uses
   Status (*body)(Fixture&);
   u16 uses = 0;
-  u8 needs = 0;
+  u16 needs = 0;
 };
 
 struct Family {
   const char* name;
   std::span<const Case> cases;
-  u8 needs = 0;  // of every case
+  u16 needs = 0;  // of every case
   // Each of its cases stands for one quirk, which the later cases steer round if it fails.
   bool showsQuirks = false;
 };
 
 extern const Family kBasic, kFields, kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys,
     kInvalidation, kAccessFlags, kBounds, kReceiverNotReady, kSharedQueue, kCq, kQp, kUc, kUd, kErrors,
-    kCombined, kEndurance, kMwType1, kMwType2;
+    kQueries, kLimits, kPosting, kAttributes, kStates, kTimers, kAh, kMulticast, kRawCq, kEvents, kConsumers, kCm, kCounters, kLeaks, kRegistration, kCombined, kEndurance, kMwType1, kMwType2;
 
 }  // namespace krping::conform

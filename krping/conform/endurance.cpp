@@ -88,9 +88,26 @@ Status manyMrs(Fixture& test) {
   return {};
 }
 
+// More than a socket or a window holds, both ways at once, so that senders stop in mid-message.
+Status flood(Fixture& test) {
+  constexpr u32 kMessages = 8;
+  TRY(test.needSendSges(2));
+  const auto length = static_cast<u32>(std::min<u64>(128 * kKiB, test.device().maxMrLength() / 4)) - 3;
+  const auto [near, far] = TRY(test.registered(2 * length));
+  for (TestQp* sender : {&test.requester, &test.responder}) {
+    const auto [from, to] = sender == &test.requester ? std::array{near, far} : std::array{far, near};
+    const std::array gather{from.first(length / 3), from.part(length / 3, length - length / 3)};
+    for (u32 count = 0; count < kMessages; ++count) TRY(sender->queue(test.opcode(), gather, to.last(length)));
+  }
+  TRY(test.requester.post());
+  TRY(test.responder.run());
+  return test.requester.finish();
+}
+
 constexpr Case kEnduranceCases[] = {
     {"transfers", manyTransfers, kTransfers | kImmediates | kFetchAdd},
     {"two_packets", manyLongTransfers, kTransfers},
+    {"flood", flood, kWrite, kMrs},
     {"wakeups", everyCompletionWakes, kRead | kSend},
     {"registrations", manyRegistrations, kWrite | kRead, kFastReg},
     {"regions", manyMrs, kWrite, kFastReg},

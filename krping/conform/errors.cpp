@@ -98,6 +98,41 @@ Status latePostsAreFlushed(Fixture& test) {
   return {};
 }
 
+Status anyLatePostIsFlushed(Fixture& test) {
+  const auto [near, far] = TRY(test.registered(kWord));
+  TRY(test.stop(test.requester));
+  Step& step = TRY(test.requester.queue(test.opcode(), near, far))->withoutReceive();
+  step.request.rkey = far.rkey;
+  TRY(test.requester.post());
+  return expectFlushed(test, &step);
+}
+
+// However far each has got, it comes back once, and none succeeds behind one that has not.
+Status stopInMidTransfer(Fixture& test) {
+  const auto [near, far] = TRY(test.registered(std::min<u64>(256 * kKiB, test.device().maxMrLength() / 2)));
+  std::array<const Step*, kFew> steps{};
+  for (const Step*& step : steps) step = TRY(test.requester.queue(test.opcode(), near, far));
+  test.expectErrors();
+  TRY(test.requester.post());
+  TRY(test.pause(kMillisecond));
+  TRY(test.stop(test.responder));
+  TRY(test.stop(test.requester));
+  for (const auto tracked : {&Step::sent, &Step::received}) {
+    const TrackedWr* last = nullptr;
+    for (const Step* step : steps) {
+      if (step->*tracked == nullptr) continue;
+      step->describe(test.doing());
+      TRY(test.await(*(step->*tracked)));
+      if (last != nullptr) TRY(expectOrder(*last, *(step->*tracked)));
+      if (last != nullptr && last->wc.status != KP_WC_SUCCESS) TRY(expectFailure(*(step->*tracked)));
+      last = step->*tracked;
+    }
+  }
+  TRY(test.pause());
+  far.shadow->acceptAsItIs(far.offset, far.length);
+  return {};
+}
+
 Status flushedKeyRequestsDoNothing(Fixture& test) {
   const MrRange open = TRY(test.proven());
   MrRange closed = TRY(test.responder.map(*TRY(test.responder.mr(1)), *open.shadow, 0, kWord));
@@ -280,6 +315,8 @@ constexpr Case kErrorsCases[] = {
     {"flush_receives", receivesAreFlushed},
     {"flush_requests", requestsAreFlushed, 0, kInfiniBand},
     {"drain", latePostsAreFlushed, 0, kKernelVerbs | kLateFlush},
+    {"late", anyLatePostIsFlushed, kSend | kImmediates | kAtomics | kSendWithInv | kReadWithInv, kKernelVerbs | kLateFlush},
+    {"in_flight", stopInMidTransfer, kSend, kMrs | kCleanRecord},
     {"flush_keys", flushedKeyRequestsDoNothing, kWrite, kFastReg | kLateFlush},
     {"disconnect", disconnectReachesBothEnds},
     {"stops_chain", refusalStopsTheChain, kByRkey, kInfiniBand},

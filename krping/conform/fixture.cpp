@@ -38,18 +38,19 @@ Fixture::Fixture(Run& run, Loopback& loopback, QpPair* pair, u16 use, u64 seed)
       use_(use),
       random_(seed) {}
 
-Status Fixture::perform(const Case& testCase, u8 needs) {
+Status Fixture::perform(const Case& testCase, u16 needs) {
   TRY(checkNeeds(needs));
   if (pair_ != nullptr)
     switchTo(*pair_);
   else
-    TRY(open(usualAttr(), usualAttr()));
+    TRY(open(usualAttr(), usualAttr(), {}));
   const Status status = testCase.body(*this);
   if (status || verdictOf(status) == Verdict::skip) TRY(settle(status.has_value()));
   return status;
 }
 
-Status Fixture::checkNeeds(u8 needs) const {
+Status Fixture::checkNeeds(u16 needs) const {
+  if ((needs & kThorough) != 0 && !thorough()) return unsupported("it runs only with thorough");
   if (((needs & kKernelVerbs) != 0 || tries(kOfKeys)) && !backendHas(KP_FEATURE_FAST_REG))
     return unsupported("it needs kernel verbs");
   if ((needs & kMrs) != 0) TRY(device().require(KP_OP_REG_MR));
@@ -67,8 +68,12 @@ Status Fixture::checkNeeds(u8 needs) const {
 Status Fixture::settle(bool finished) {
   if (finished) TRY(checkMemory(true));
   TRY(loopback_.checkHealth());
-  for (const TestQp* qp : {&requester, &responder})
+  for (const TestQp* qp : {&requester, &responder}) {
+    // A message may overtake rdma_cm's last word.
+    const u32 unasked = qp->connection().events() & ~bitOf(KP_EVENT_COMM_EST);
+    if (!provoked_ && unasked != 0) return eventRaised(unasked);
     if (!spoiled_ && !TRY(qp->idle())) spoiled_ = true;
+  }
   return {};
 }
 
@@ -100,8 +105,20 @@ TextWriter& Fixture::doing() {
   return doing_;
 }
 
-QpAttr Fixture::usualAttr() const {
-  return {.sendDepth = kDepth + 1,  // and a barrier
+Result<kp_device_attr> Fixture::queryDevice() const {
+  kp_device_attr attr{};
+  TRY(checkCall(kp_device_query(device().get(), &attr), "query_device"));
+  return attr;
+}
+
+Result<kp_port_attr> Fixture::queryPort() const {
+  kp_port_attr attr{};
+  TRY(checkCall(kp_port_query(device().get(), &attr), "query_port"));
+  return attr;
+}
+
+QpAttr Fixture::usualAttr(kp_qp_type type) const {
+  return {.type = type, .sendDepth = kDepth + 1,  // and a barrier
           .recvDepth = kDepth,
           .sendSges = std::min(kUsualSges, device().info().max_send_sge),
           .recvSges = std::min(kUsualSges, device().info().max_recv_sge),
@@ -110,21 +127,50 @@ QpAttr Fixture::usualAttr() const {
           .cqMode = static_cast<kp_cq_mode>(run_.config().cq)};
 }
 
-Status Fixture::open(const QpAttr& requesterAttr, const QpAttr& responderAttr) {
+Status Fixture::open(const QpAttr& requesterAttr, const QpAttr& responderAttr, const Handshake& handshake) {
   doing().append("connecting");
-  QpPair* pair = TRY(loopback_.connect(requesterAttr, responderAttr));
+  QpPair* pair = TRY(loopback_.connect(requesterAttr, responderAttr, handshake));
   doing().append("registering a new connection's first region");
-  if (requesterAttr.type == KP_QP_RC) {
-    TRY(TestQp::prepareBarrier(pair->requester));
-    TRY(TestQp::prepareBarrier(pair->responder));
-  }
+  for (LoopbackQp* end : {&pair->requester, &pair->responder}) TRY(TestQp::prepareBarrier(*end, true));
   switchTo(*pair);
   return device().iwarp() ? requester.barrier() : Status();  // MPA wants the first word from the client
 }
 
-Status Fixture::connect(const QpAttr& requesterAttr, const QpAttr& responderAttr) {
+Status Fixture::connect(const QpAttr& requesterAttr, const QpAttr& responderAttr, const Handshake& handshake) {
   spoiled_ = true;
-  return open(requesterAttr, responderAttr);
+  return open(requesterAttr, responderAttr, handshake);
+}
+
+Status Fixture::createPair(const QpAttr& requesterAttr, const QpAttr& responderAttr, const LocalGid* gid) {
+  spoiled_ = true;
+  doing().append("creating two QPs");
+  QpPair* pair = TRY(loopback_.createPair(requesterAttr, responderAttr, gid));
+  for (LoopbackQp* end : {&pair->requester, &pair->responder}) TRY(TestQp::prepareBarrier(*end, false));
+  switchTo(*pair);
+  return {};
+}
+
+Status Fixture::bringUp() {
+  TRY(responder.advanceTo(KP_QPS_RTS));
+  return requester.advanceTo(KP_QPS_RTS);
+}
+
+Status Fixture::connectByHand(kp_qp_type type) {
+  TRY(createPair(type));
+  return bringUp();
+}
+
+Result<Srq*> Fixture::createSrq(u32 depth, u32 sges) {
+  Srq* srq = TRY(loopback_.keep<Srq>());
+  TRY(srq->create(loopback_.responder().device(), depth, sges));
+  return srq;
+}
+
+Status Fixture::drainSends(bool notify) {
+  provoked_ = true;
+  requester.attr().en_sqd_async_notify = notify ? 1 : 0;
+  const Status moved = requester.moveTo(KP_QPS_SQD, KP_QP_EN_SQD_ASYNC_NOTIFY);
+  return moved || moved.error().symptom() != Symptom::callFailed ? moved : unsupported("the driver has no SQD");
 }
 
 void Fixture::switchTo(QpPair& pair) {
@@ -133,8 +179,22 @@ void Fixture::switchTo(QpPair& pair) {
   responder.attach(pair.responder);
 }
 
+Status Fixture::disconnect(QpPair& pair) {
+  doing().append("disconnecting");
+  if (loopback_.disconnect(pair, run_.config().timeout)) return {};
+  TRY(run_.check(kp_now_ns()));
+  return fail(ETIMEDOUT, "no flush within {t}", run_.config().timeout);
+}
+
+void Fixture::expectOverrun() {
+  expectErrors();
+  overran_ = true;
+  loopback_.requester().expectOverrun();
+  loopback_.responder().expectOverrun();
+}
+
 void Fixture::expectErrors() {
-  spoiled_ = true;
+  spoiled_ = provoked_ = true;
   pair_->requester.connection().expectErrors();
   pair_->responder.connection().expectErrors();
 }
@@ -183,6 +243,12 @@ Result<MrRange> Fixture::proven(size_t length) {
 Status Fixture::await(const TrackedWr& tracked) {
   return loopback_.await(tracked.isReceive ? "receive completion" : "completion",
                          [&] { return tracked.back(); });
+}
+
+Status Fixture::watchFor(const char* what, Condition done) {
+  constexpr u32 kQuickLooks = 25;
+  for (u32 look = 0; look < kQuickLooks && !done(); ++look) TRY(pause(kMillisecond));
+  return loopback_.await(what, done);
 }
 
 Status Fixture::awaitStatus(const TrackedWr& tracked, kp_status status) {

@@ -5,10 +5,15 @@
 // connection that it leaves healthy and idle serves the next case.
 #pragma once
 
+#include <krping/query.h>
+
 #include "krping/conform/case.hpp"
 #include "krping/conform/test_qp.hpp"
 
 namespace krping::conform {
+
+// The most that RoCE puts around a payload, as the core counts it.
+inline constexpr u32 kRoceHeaders = 96;
 
 // For one UseBit.
 const Use& useOf(u16 bit);
@@ -22,11 +27,16 @@ class Fixture : Pinned {
   Fixture(Run& run, Loopback& loopback, QpPair* pair, u16 use, u64 seed);
 
   // For the runner.
-  Status perform(const Case& testCase, u8 needs);
+  Status perform(const Case& testCase, u16 needs);
   std::string_view lastDone() const { return doing_.view(); }
   QpPair* reusablePair() const { return spoiled_ ? nullptr : pair_; }
+  bool overran() const { return overran_; }
 
   const Device& device() const { return loopback_.device(); }
+  bool thorough() const { return run_.config().thorough; }
+  Run& run() const { return run_; }
+  Result<kp_device_attr> queryDevice() const;
+  Result<kp_port_attr> queryPort() const;
   u32 mtu() const { return device().info().mtu; }
   u32 allAccess() const { return model::allAccess(device()); }
   Refusal refusalOf(const Step& step) const { return {step, device().info()}; }
@@ -42,13 +52,25 @@ class Fixture : Pinned {
   TextWriter& doing();
 
   // Another QpPair in the same PDs, which the TestQps then use. The old one stays open.
-  QpAttr usualAttr() const;
-  Status connect(const QpAttr& requesterAttr, const QpAttr& responderAttr);
+  QpAttr usualAttr(kp_qp_type type = KP_QP_RC) const;
+  Status connect(const QpAttr& requesterAttr, const QpAttr& responderAttr, const Handshake& handshake = {});
   Status connect(const QpAttr& attr) { return connect(attr, attr); }
   Status connect() { return connect(usualAttr()); }
+  // Likewise without rdma_cm. No registration is posted on such a pair, so a case makes its memory first.
+  Status createPair(const QpAttr& requesterAttr, const QpAttr& responderAttr, const LocalGid* gid = nullptr);
+  Status createPair(kp_qp_type type = KP_QP_RC) { return createPair(usualAttr(type), usualAttr(type)); }
+  Status bringUp();
+  Status connectByHand(kp_qp_type type = KP_QP_RC);
+  // In the responder's PD.
+  Result<Srq*> createSrq(u32 depth = kDepth, u32 sges = 1);
+  // Moves the requester to SQD, which a driver need not have.
+  Status drainSends(bool notify);
   QpPair& pair() const { return *pair_; }
   void switchTo(QpPair& pair);
+  // Ends one that is not the current one.
+  Status disconnect(QpPair& pair);
   void expectErrors();
+  void expectOverrun();
   // Moves its QP to the error state.
   Status stop(const TestQp& qp);
 
@@ -72,8 +94,10 @@ class Fixture : Pinned {
 
   Status await(const TrackedWr& tracked);
   Status awaitStatus(const TrackedWr& tracked, kp_status status);
+  // For what wakes nobody.
+  Status watchFor(const char* what, Condition done);
   // Gives a fault time to show. No verdict needs it to be enough.
-  Status pause(u64 duration) { return run_.sleep(duration); }
+  Status pause(u64 duration = 10 * kMillisecond) { return run_.sleep(duration); }
 
   struct Watched : ShadowBuffer {
     Watched* older = nullptr;
@@ -85,8 +109,8 @@ class Fixture : Pinned {
   TestQp responder;
 
  private:
-  Status checkNeeds(u8 needs) const;
-  Status open(const QpAttr& requesterAttr, const QpAttr& responderAttr);
+  Status checkNeeds(u16 needs) const;
+  Status open(const QpAttr& requesterAttr, const QpAttr& responderAttr, const Handshake& handshake);
   Status settle(bool finished);
 
   Run& run_;
@@ -97,6 +121,8 @@ class Fixture : Pinned {
   Watched* newestShadow_ = nullptr;
   MrRange counterpart_;
   bool spoiled_ = false;
+  bool provoked_ = false;
+  bool overran_ = false;
   FixedText<112> doing_;
 };
 

@@ -97,7 +97,7 @@ Status gatherIntoScatter(Fixture& test) {
 // The MR leaves out the middle one of three neighbours, so that siw's wrong page is still ours.
 Status gatherBackwards(Fixture& test) {
   TRY(test.needSendSges(2));
-  ShadowBuffer* shadow = TRY(test.requester.shadow(3 * page(), true));
+  ShadowBuffer* shadow = TRY(test.requester.shadow(3 * page(), KP_BUFFER_CONTIGUOUS));
   MrRange memory =
       TRY(test.requester.map(*TRY(test.requester.mr(2)), *shadow, {{0, page()}, {2 * page(), page()}}, 2));
   TRY(test.requester.registerMapped(memory, 0));

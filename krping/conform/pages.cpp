@@ -110,11 +110,7 @@ Status useList(Fixture& test, ShadowBuffer& shadow, std::initializer_list<Piece>
   MrRange whole = TRY(test.owner().map(*TRY(test.owner().mr(8)), shadow, pieces, taken));
   TRY(test.owner().registerMapped(whole, test.allAccess()));
   Array<MrRange> places;
-  TRY(places.allocate(taken));
-  std::ranges::transform(std::span(pieces).first(taken), places.begin(), [&](Piece piece) {
-    return MrRange{&shadow, whole.mr, whole.address, piece.offset, piece.length, whole.lkey, whole.rkey};
-  });
-  // A WRITE or a READ is sent to its first range's address. The others say where the rest must land.
+  TRY(placePieces(whole, std::span(pieces).first(taken), places));
   return test.expectAllowed(places.span());
 }
 
@@ -132,7 +128,7 @@ Status onePageTwice(Fixture& test) {
 
 Status entriesOfSeveralPages(Fixture& test) {
   const u32 size = page();
-  return useList(test, *TRY(test.owner().shadow(6 * size, true)),
+  return useList(test, *TRY(test.owner().shadow(6 * size, KP_BUFFER_CONTIGUOUS)),
                  {{11, 3 * size - 11}, {3 * size, 2 * size + 5}}, 2);
 }
 

@@ -10,6 +10,8 @@ namespace {
 // After one stall the verdict is certain, and the others only add detail.
 constexpr u32 kMostStalls = 3;
 constexpr u32 kImpatience = 5;
+// For a case that a row says may time out, and not just that it may fail somehow.
+constexpr u64 kExpectedStall = 250 * kMillisecond;
 
 // A case's random choices depend on the seed and its name, not on which others run.
 u64 seedFor(u64 seed, std::string_view name) {
@@ -34,6 +36,7 @@ class Runner : Pinned {
  private:
   Result<u32> countChosen() const;
   Status openLoopback();
+  u64 timeoutFor(const Entry& entry) const;
   Status consider(const Entry& entry);
   void assumeFor(const Entry& entry);
   Status runCase(const Entry& entry);
@@ -85,8 +88,16 @@ Status Runner::runAll() {
 
 Status Runner::openLoopback() {
   loopback_ = TRY(make<Loopback>(run_));
-  if (stalls_ != 0) loopback_->setTimeout(run_.config().timeout / kImpatience);
   return loopback_->open();
+}
+
+u64 Runner::timeoutFor(const Entry& entry) const {
+  const u64 usual = run_.config().timeout / (stalls_ != 0 ? kImpatience : 1);
+  const auto stalls = [](const expect::Row& row) {
+    const bool excuses = row.action == expect::Action::xfail || row.action == expect::Action::flaky;
+    return excuses && row.covers(Symptom::timeout) && !row.covers(Symptom::other);
+  };
+  return expectations_.find(entry.name, stalls) != nullptr ? std::min(usual, kExpectedStall) : usual;
 }
 
 Status Runner::dismantle() {
@@ -124,6 +135,7 @@ void Runner::assumeFor(const Entry& entry) {
 Status Runner::runCase(const Entry& entry) {
   if (!loopback_) TRY(openLoopback());
   assumeFor(entry);
+  loopback_->setTimeout(timeoutFor(entry));
   const Owned<Fixture> fixture =
       TRY(make<Fixture>(run_, *loopback_, pair_, entry.use, seedFor(run_.config().seed, entry.name)));
   const Status status = fixture->perform(entry.testCase, entry.testCase.needs | entry.family.needs);
@@ -167,7 +179,7 @@ Status Runner::recordFailure(const Entry& entry) {
 
 Status Runner::cleanUpAfter(const Entry& entry, const Fixture& fixture, const Status& status) {
   // Nothing of a failed case is trusted again, not even its PDs.
-  if (verdictOf(status) == Verdict::fail) return dismantle();
+  if (verdictOf(status) == Verdict::fail || fixture.overran()) return dismantle();
   // What a connection is made with depends on the basic operations.
   pair_ = &entry.family != &kBasic ? fixture.reusablePair() : nullptr;
   if (pair_ != nullptr || loopback_->reset(run_.config().timeout)) return {};

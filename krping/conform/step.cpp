@@ -58,6 +58,38 @@ void Step::describe(TextWriter& out) const {
     out.print(" at ...{x}, key {x}", far[0].address % kp_page_size(), sends() ? far[0].lkey : request.rkey);
 }
 
+Status expectValue(const char* what, u64 expected, u64 found) {
+  if (found == expected) return {};
+  return fail(Symptom::other, "expected {} to be {}, found {}", what, expected, found);
+}
+
+Status expectAtLeast(const char* what, u64 least, u64 found) {
+  if (found >= least) return {};
+  return fail(Symptom::other, "expected {} to be at least {}, found {}", what, least, found);
+}
+
+Status expectDenied(const Status& call, const char* what) {
+  if (call) return fail(Symptom::accepted, "expected {} to be refused, found that it succeeded", what);
+  return call.error().symptom() == Symptom::callFailed || isRefusedPost(call) ? Status() : call;
+}
+
+Status checkOptional(int result, const char* verb) {
+  return result == -EOPNOTSUPP ? unsupported("the driver has no {}", verb) : checkCall(result, verb);
+}
+
+Status expectSamePath(const kp_ah_attr& expected, const kp_ah_attr& found) {
+  if (!std::ranges::equal(expected.destination.gid, found.destination.gid))
+    return fail(Symptom::other, "expected the dgid that was given, found another");
+  TRY(expectValue("sgid_index", expected.sgid_index, found.sgid_index));
+  TRY(expectValue("hop_limit", expected.hop_limit, found.hop_limit));
+  return expectValue("traffic_class", expected.traffic_class, found.traffic_class & ~kEcnBits);
+}
+
+Status expectPending(const TrackedWr& tracked, const char* why) {
+  if (!tracked.back()) return {};
+  return fail(Symptom::extraCompletion, "expected {} to wait {}, found that it completed with '{}'", tracked.name, why, kp_status_name(tracked.wc.status));
+}
+
 Status expectStatus(const TrackedWr& tracked, kp_status status) {
   if (tracked.wc.status == status) return {};
   return fail(symptomOfStatus(tracked.wc.status), "expected {} to complete with '{}', found '{}'",

@@ -8,6 +8,8 @@ namespace krping::conform {
 
 using namespace model;
 
+inline constexpr u8 kEcnBits = 3;  // of a traffic class, which are the network's
+
 class Step : public Wr {
  public:
   // `near` is the poster's memory. `far` is the peer's: what the rkey names, or the receive that a SEND lands
@@ -35,6 +37,17 @@ class Step : public Wr {
   Array<kp_sge> sgeStorage_;
   bool withoutReceive_ = false;
 };
+
+// `what` is a literal, such as "query_qp's timeout".
+Status expectValue(const char* what, u64 expected, u64 found);
+Status expectAtLeast(const char* what, u64 least, u64 found);
+// Of a call that a driver must turn down. A shortage that the test has met on the way is no such answer.
+Status expectDenied(const Status& call, const char* what);
+// For a verb that a driver need not have: nothing but a call tells.
+Status checkOptional(int result, const char* verb);
+Status expectSamePath(const kp_ah_attr& expected, const kp_ah_attr& found);
+// `why` completes "expected RECV to wait".
+Status expectPending(const TrackedWr& tracked, const char* why);
 
 // For a TrackedWr that is back.
 Status expectStatus(const TrackedWr& tracked, kp_status status);

@@ -18,15 +18,44 @@ const Memory* peerBufferOf(const LoopbackQp& qp) { return landingOf(qp).next; }
 
 }  // namespace
 
+Status placePieces(const MrRange& whole, std::span<const Piece> pieces, Array<MrRange>& places) {
+  TRY(places.allocate(pieces.size()));
+  std::ranges::transform(pieces, places.begin(), [&](Piece piece) {
+    return MrRange{whole.shadow, whole.mr, whole.address, piece.offset, piece.length, whole.lkey, whole.rkey};
+  });
+  return {};
+}
+
+const char* stateName(kp_qp_state state) {
+  constexpr std::array kNames{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+  return state < kNames.size() ? kNames[state] : "no state";
+}
+
+Status TestQp::advanceTo(kp_qp_state state) const {
+  fixture_.doing().print("taking a QP to {}", stateName(state));
+  return qp_->byHand().advanceTo(state);
+}
+
+Status TestQp::moveTo(kp_qp_state state, u32 mask) const {
+  fixture_.doing().print("moving a QP to {}", stateName(state));
+  return qp_->byHand().moveTo(state, mask);
+}
+
+void TestQp::giveUpSoon() const {
+  constexpr u8 kAckTimeout17ms = 12;
+  attr().timeout = kAckTimeout17ms;
+  attr().retry_cnt = 1;
+}
+
 void TestQp::attach(LoopbackQp& qp) {
   qp_ = &qp;
   completionsDue_ = qp.connection().completions();
   steps_.clear();
 }
 
-Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
+Result<ShadowBuffer*> TestQp::shadow(size_t length, kp_buffer_kind kind) {
   auto* shadow = TRY(fixture_.loopback().keep<Fixture::Watched>());
-  TRY(shadow->allocate(qp_->device(), memoryName_, divideRoundingUp(length, page()) * page(), contiguous));
+  TRY(shadow->allocate(qp_->device(), memoryName_, divideRoundingUp(length, page()) * page(), kind));
   shadow->fill(0, shadow->size(), Pattern(fixture_.random().next(), 0, 0));
   fixture_.watch(*shadow);
   return shadow;
@@ -35,7 +64,7 @@ Result<ShadowBuffer*> TestQp::shadow(size_t length, bool contiguous) {
 Result<MrRange> TestQp::registered(size_t length) { return registered(length, fixture_.allAccess()); }
 
 Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
-  if (!qp_->device().hasMrs()) return TRY(shadow(offset + length + kMargin, true))->byDmaKeys(offset, length);
+  if (!qp_->device().hasMrs()) return TRY(shadow(offset + length + kMargin, KP_BUFFER_CONTIGUOUS))->byDmaKeys(offset, length);
   return registered(*TRY(shadow(offset + length + kMargin)), offset, length, access);
 }
 
@@ -52,7 +81,7 @@ Result<MrRange> TestQp::registered(ShadowBuffer& shadow, size_t offset, size_t l
 }
 
 Result<MrRange> TestQp::byDmaKey(size_t length) {
-  return TRY(shadow(length, true))->byLocalDmaKey(0, length);
+  return TRY(shadow(length, KP_BUFFER_CONTIGUOUS))->byLocalDmaKey(0, length);
 }
 
 Result<Mr*> TestQp::mr(size_t pages) {
@@ -74,7 +103,7 @@ Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, size_t offset, size_t 
 }
 
 Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, std::initializer_list<Piece> pieces, u32 taken,
-                            u32 skip) {
+                            u32 skip, u32 pageSize) {
   Array<kp_extent> list;
   TRY(list.allocate(pieces.size()));
   std::ranges::transform(pieces, list.begin(),
@@ -83,8 +112,10 @@ Result<MrRange> TestQp::map(Mr& mr, ShadowBuffer& shadow, std::initializer_list<
   for (const Piece& piece : std::span(pieces).first(taken)) length += piece.length;
   length -= skip;
 
-  fixture_.doing().print("mapping a scatterlist of {} entries", list.size());
-  const u32 entries = TRY(mr.mapList(list.span(), skip));
+  TextWriter& doing = fixture_.doing();
+  doing.print("mapping a scatterlist of {} entries", list.size());
+  if (pageSize != 0) doing.print(" in pages of {}", pageSize);
+  const u32 entries = TRY(mr.mapList(list.span(), skip, pageSize));
   const u32 bytes = mr.advert().length;
   if (entries != taken || bytes != length)
     return fail(Symptom::mapping, "expected {} entries and {} bytes, found {} and {}", taken, length, entries,
@@ -154,6 +185,27 @@ Status TestQp::postReceive(Step& peersStep) {
   return {};
 }
 
+Status TestQp::postReceives(std::span<Step* const> peersSteps, u32& taken) {
+  std::array<kp_recv_wr, KP_LONGEST_RECV_CHAIN> chain{};
+  size_t length = 0;
+  for (Step* step : peersSteps) {
+    step->received = TRY(qp_->issueReceive());
+    chain[length++] = {step->received, step->receiveList().data(), static_cast<u32>(step->receiveList().size())};
+  }
+  fixture_.doing().print("a chain of {} receives", length);
+  completionsDue_ += length;
+  const Guard guard(connection().lock());
+  return connection().post(std::span<const kp_recv_wr>(chain).first(length), taken);
+}
+
+Result<const TrackedWr*> TestQp::postAndForget() {
+  const Status posted = post();
+  const TrackedWr* first = (*steps_.begin()).sent;
+  forget();
+  TRY(posted);
+  return first;
+}
+
 Status TestQp::post() {
   Array<WorkRequest> chain;
   TRY(chain.allocate(steps_.size()));
@@ -182,10 +234,10 @@ Status TestQp::post() {
   return refused->refusedAtThePost ? Status() : posted;
 }
 
-Status TestQp::prepareBarrier(LoopbackQp& qp) {
+Status TestQp::prepareBarrier(LoopbackQp& qp, bool mayRead) {
   Connection& connection = qp.connection();
-  if (!qp.device().offers(KP_OP_READ)) {
-    TRY(connection.allocate(1, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
+  if (!mayRead || !qp.device().offers(KP_OP_READ)) {
+    TRY(connection.allocate(kGrhBytes + 1, KP_ACCESS_LOCAL_WRITE, Memory::Keying::postable));
     return {};
   }
   TRY(connection.allocate(1, qp.device().readSinkAccess()));
@@ -194,10 +246,10 @@ Status TestQp::prepareBarrier(LoopbackQp& qp) {
 }
 
 Result<TrackedWr*> TestQp::postBarrier() {
-  const Payload near = landingOf(*qp_).local();
+  const Payload near = landingOf(*qp_).local(0, 1);
   const Memory* source = peerBufferOf(*peer_.qp_);
   WorkRequest request =
-      source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::send(near);
+      source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::datagram(near, connection().target());
   request.flags = KP_SEND_SIGNALED;
   TrackedWr* tracked = TRY(qp_->track(request));
   tracked->name = source != nullptr ? "the closing READ" : "the closing SEND";
@@ -216,6 +268,17 @@ Status TestQp::barrier() {
   return received != nullptr ? fixture_.awaitStatus(*received, KP_WC_SUCCESS) : Status();
 }
 
+Status TestQp::awaitReceive(const Step& step) {
+  TRY(fixture_.awaitStatus(*step.received, KP_WC_SUCCESS));
+  return expectFields(*step.received, step.findWrongReceiveField(qp_->device().quirks()));
+}
+
+Status TestQp::finishReceive(const Step& step) {
+  TRY(awaitReceive(step));
+  step.expectEffect();
+  return {};
+}
+
 Status TestQp::finishStep(const Step& step) {
   step.describe(fixture_.doing());
   if (step.signalled()) {
@@ -228,10 +291,7 @@ Status TestQp::finishStep(const Step& step) {
     TRY(expectStatus(*step.sent, KP_WC_SUCCESS));
     TRY(expectFields(*step.sent, step.findWrongSendField(qp_->device().quirks())));
   }
-  if (step.received != nullptr) {
-    TRY(fixture_.awaitStatus(*step.received, KP_WC_SUCCESS));
-    TRY(expectFields(*step.received, step.findWrongReceiveField(qp_->device().quirks())));
-  }
+  if (step.received != nullptr) TRY(awaitReceive(step));
   for (const Step& earlier : steps_) {
     if (&earlier == &step) break;
     // Whether a READ may be overtaken without a fence is a case of its own.
@@ -303,6 +363,14 @@ Status TestQp::runRefused(Violation violation, Place flawed) {
   }
   refusal.acceptPartialEffect();
   return refusal.status ? expectStatus(*last->sent, *refusal.status) : Status();
+}
+
+Status TestQp::runImpossible() {
+  fixture_.expectErrors();
+  const Result<const TrackedWr*> sent = postAndForget();
+  if (!sent) return sent.error().symptom() == Symptom::postRefused ? Status() : Failure(sent.error());
+  TRY(fixture_.await(**sent));
+  return expectFailure(**sent);
 }
 
 Result<bool> TestQp::idle() const {

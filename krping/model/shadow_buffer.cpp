@@ -16,10 +16,10 @@ u32 MrRanges::bytes() const {
   return total;
 }
 
-Status ShadowBuffer::allocate(const Device& device, const char* name, size_t length, bool contiguous) {
+Status ShadowBuffer::allocate(const Device& device, const char* name, size_t length, kp_buffer_kind kind) {
   device_ = &device;
   name_ = name;
-  TRY(buffer_.allocate(device, length, contiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
+  TRY(buffer_.allocate(device, length, kind));
   return expected_.allocate(length);
 }
 

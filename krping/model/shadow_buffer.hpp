@@ -63,7 +63,7 @@ struct WrongByte {
 class ShadowBuffer : Pinned {
  public:
   // `name` is a literal, such as "the requester's memory".
-  Status allocate(const Device& device, const char* name, size_t length, bool contiguous);
+  Status allocate(const Device& device, const char* name, size_t length, kp_buffer_kind kind);
   const Device& device() const { return *device_; }
   const Buffer& buffer() const { return buffer_; }
   u32 size() const { return static_cast<u32>(expected_.size()); }

@@ -10,7 +10,7 @@ namespace krping::model {
 enum class Place : u8 { local, remote, receive };
 
 inline constexpr u32 kWord = sizeof(u64);  // what an atomic works on
-inline constexpr u32 kGrhBytes = 40;       // what a datagram's receive starts with
+inline constexpr u32 kGrhBytes = KP_GRH_BYTES;       // what a datagram's receive starts with
 
 struct Verb {
   kp_opcode opcode;

@@ -4,10 +4,16 @@
 namespace krping::model {
 namespace {
 
-// As many bytes as both lists have.
-void expectCopy(MrRanges from, MrRanges to) {
+// As many bytes as both lists have, behind a header whose bytes may be anything.
+void expectCopy(MrRanges from, MrRanges to, u32 header) {
   auto target = to.begin();
   Bytes room;
+  for (; header != 0 && target != to.end(); ++target) {
+    const u32 length = std::min(header, target->length);
+    target->shadow->acceptAsItIs(target->offset, length);
+    room = target->shadow->expect(target->offset, target->length).subspan(length);
+    header -= length;
+  }
   for (const MrRange& source : from) {
     ConstBytes rest = source.shadow->expected(source.offset, source.length);
     while (!rest.empty()) {
@@ -83,12 +89,7 @@ void Wr::makeDatagram(const Qp& sender) {
 }
 
 void Wr::expectEffect() const {
-  if (datagramFrom_) {
-    const MrRange& room = at(Place::receive)[0];
-    room.shadow->acceptAsItIs(room.offset, kGrhBytes);
-    return expectCopy(at(Place::local), room.last(room.length - kGrhBytes));
-  }
-  expectCopy(at(verb().source), at(verb().sink));
+  expectCopy(at(verb().source), at(verb().sink), datagramFrom_ ? kGrhBytes : 0);
   if (!atomic()) return;
 
   const MrRange& target = at(Place::remote)[0];
@@ -114,8 +115,8 @@ std::optional<WrongField> Wr::findWrongReceiveField(const Quirks& quirks) const 
   return firstWrong(
       {{Symptom::opcode, "opcode", verb().receivedAs.value_or(KP_OP_UNKNOWN), wc.opcode},
        {Symptom::byteLen, "byte_len", length + (datagramFrom_ ? kGrhBytes : 0), wc.byte_length},
-       {Symptom::flags, "IB_WC_GRH", true, wc.has_grh || !datagramFrom_, "GRH"},
-       {Symptom::flags, "src_qp", datagramFrom_.value_or(wc.source_qp_number), wc.source_qp_number},
+       {Symptom::flags, "IB_WC_GRH", true, wc.arrival.has_grh || !datagramFrom_, "GRH"},
+       {Symptom::flags, "src_qp", datagramFrom_.value_or(wc.arrival.src_qp), wc.arrival.src_qp},
        {Symptom::flags, "IB_WC_WITH_INVALIDATE", inv, (wc.flags & KP_WC_WITH_INVALIDATE) != 0,
         "WITH_INVALIDATE"},
        {Symptom::flags, "invalidate_rkey", request.rkey, inv ? wc.immediate : request.rkey,

@@ -41,7 +41,7 @@ class Wr : Pinned {
   void add(Place place, const MrRange& range);
   // Makes the SGEs, the remote address and the rkey name the ranges as they are now.
   void aim();
-  // Of a SEND, to where the QP is aimed. The first range of its receive must hold all of it.
+  // Of a SEND, to where the QP is aimed. Its receive starts with the routing header.
   void makeDatagram(const Qp& sender);
 
   kp_opcode opcode() const { return static_cast<kp_opcode>(request.opcode); }

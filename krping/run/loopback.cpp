@@ -3,7 +3,6 @@
 
 #include "krping/base/wire.hpp"
 #include "krping/run/workload.hpp"
-#include "krping/verbs/manual_connector.hpp"
 
 namespace krping {
 namespace {
@@ -35,11 +34,17 @@ Status openDevice(Endpoint& endpoint, const Route& route) {
 
 }  // namespace
 
+void LoopbackQp::reissue(TrackedWr& tracked, const char* name) {
+  tracked.name = name;
+  tracked.callback = Callback::to<&LoopbackQp::onCompletion>(this);
+  tracked.qp = nullptr;
+  tracked.mayFail = true;
+  tracked.times = 0;
+}
+
 Result<TrackedWr*> LoopbackQp::issue(const char* name) {
   TrackedWr* tracked = TRY(loopback_.keep<TrackedWr>());
-  tracked->name = name;
-  tracked->callback = Callback::to<&LoopbackQp::onCompletion>(this);
-  tracked->mayFail = true;
+  reissue(*tracked, name);
   return tracked;
 }
 
@@ -54,9 +59,19 @@ Status LoopbackQp::post(std::span<WorkRequest> requests) {
   return connection_->post(requests);
 }
 
-Result<TrackedWr*> LoopbackQp::postReceive(std::span<const kp_sge> sges) {
+Result<TrackedWr*> LoopbackQp::issueReceive() {
   TrackedWr* tracked = TRY(issue("RECV"));
   tracked->isReceive = true;
+  return tracked;
+}
+
+void LoopbackQp::listen() {
+  const Guard guard(connection_->lock());
+  connection_->onReceive(Callback::to<&LoopbackQp::onCompletion>(this));
+}
+
+Result<TrackedWr*> LoopbackQp::postReceive(std::span<const kp_sge> sges) {
+  TrackedWr* tracked = TRY(issueReceive());
   const Guard guard(connection_->lock());
   TRY(connection_->post(kp_recv_wr{tracked, sges.data(), static_cast<u32>(sges.size())}));
   return tracked;
@@ -67,6 +82,7 @@ Status LoopbackQp::onCompletion(const Wc& wc) {
   if (!tracked.back()) {
     tracked.wc = wc;
     tracked.rank = completed_++;
+    tracked.at = kp_now_ns();
     tracked.where = connection_;
   }
   if (tracked.times++ != 0)
@@ -105,68 +121,98 @@ void Loopback::onConnectRequest(Owned<ConnectRequest>& request, PrivateData& /*r
     run_.waiter().wake();
 }
 
-Status Loopback::call(LoopbackQp& end, const QpAttr& attr) {
-  std::array<u8, sizeof(password_)> connectData{};
+Status Loopback::call(LoopbackQp& end, const QpAttr& attr, const Route& route, ConstBytes data) {
+  std::array<u8, PrivateData::kInRequest> connectData{};
   WireWriter(connectData).put(password_);
+  std::ranges::copy(data, connectData.begin() + sizeof(password_));
+  connectQueue_.expect(password_, 1);
   for (u32 attempt = 1;; ++attempt) {
-    end.connection_ = TRY(requester_.resolve(route_));
+    end.connection_ = TRY(requester_.resolve(route));
     TRY(equip(*end.connection_, attr));
-    const Status status = end.connection_->cm().connect(connectData);
+    const Status status = end.connection_->cm().connect(ConstBytes(connectData).first(sizeof(password_) + data.size()));
     if (attempt == kPortAttempts || !portWasTaken(status)) return status;
     std::ignore = requester_.close(*std::exchange(end.connection_, nullptr), 0);  // nothing was posted
   }
 }
 
-Status Loopback::answer(LoopbackQp& end, const QpAttr& attr) {
+Result<Owned<ConnectRequest>> Loopback::awaitRequest() {
   Owned<ConnectRequest> request;
   const auto requested = [&] { return (request = connectQueue_.take()) != nullptr; };
   const Status arrived = await("connect request", requested);
   // iWARP loses a request whose listener closes, and siw then takes 10 s to give it up. So it is refused.
   if (!arrived && run_.stopRequested()) responder_.linger(requested, kSecond);
   TRY(arrived);
+  return request;
+}
+
+Status Loopback::answer(LoopbackQp& end, const QpAttr& attr, ConstBytes data) {
+  const Owned<ConnectRequest> request = TRY(awaitRequest());
   end.connection_ = TRY(responder_.adopt(*request));
   TRY(equip(*end.connection_, attr));
-  return end.connection_->cm().accept({});
+  return end.connection_->cm().accept(data);
 }
 
-Status Loopback::connectThroughCm(QpPair& pair, const QpAttr& requester, const QpAttr& responder) {
-  connectQueue_.expect(password_, 1);
-  TRY(call(pair.requester, requester));
-  TRY(answer(pair.responder, responder));
-  for (const LoopbackQp* end : {&pair.requester, &pair.responder}) {
-    const CmConnector& cm = end->connection().cm();
-    TRY(await("answer to connecting", [&] { return cm.stage() == CmConnector::Stage::established; }));
-  }
-  return {};
-}
-
-Status Loopback::connectByHand(QpPair& pair, const QpAttr& requester, const QpAttr& responder) {
-  if (device().iwarp()) return unsupported("only rdma_cm can connect an iWARP QP");
-  pair.requester.connection_ = TRY(requester_.addConnection());
-  pair.responder.connection_ = TRY(responder_.addConnection());
-  TRY(pair.requester.connection().createQp(requester));
-  TRY(pair.responder.connection().createQp(responder));
-
-  ManualConnector near(pair.requester.connection());
-  ManualConnector far(pair.responder.connection());
-  TRY(near.init(route_.source.family != KP_FAMILY_NONE ? route_.source : route_.destination, kRequestersPsn));
-  TRY(far.init(route_.destination, kRespondersPsn));
-  TRY(near.connect(far.address(), kAckTimeout));
-  return far.connect(near.address(), kAckTimeout);
-}
-
-Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& responder) {
+Result<QpPair*> Loopback::addPair() {
   Owned<QpPair> created(new (std::nothrow) QpPair{{*this, requester_}, {*this, responder_}});
   if (!created) return outOfMemory();
-  QpPair& pair = pairs_.push(std::move(created));
+  return &pairs_.push(std::move(created));
+}
 
-  const bool byHand = requester.byHand || requester.type != KP_QP_RC;
-  TRY(byHand ? connectByHand(pair, requester, responder) : connectThroughCm(pair, requester, responder));
-  for (LoopbackQp* end : {&pair.requester, &pair.responder}) {
-    const Guard guard(end->connection().lock());
-    end->connection().onReceive(Callback::to<&LoopbackQp::onCompletion>(end));
-  }
+Result<QpPair*> Loopback::createPair(const QpAttr& requester, const QpAttr& responder, const LocalGid* gid) {
+  if (device().iwarp()) return unsupported("only rdma_cm can connect an iWARP QP");
+  QpPair& pair = *TRY(addPair());
+  const auto create = [&](LoopbackQp& end, const QpAttr& attr, const kp_address& local, u32 psn) -> Status {
+    end.connection_ = TRY(end.endpoint_.addConnection());
+    TRY(end.connection_->createQp(attr));
+    end.listen();
+    end.byHand_.emplace(*end.connection_).prepare(gid != nullptr ? *gid : TRY(findGid(end.device(), local)), psn);
+    return {};
+  };
+  TRY(create(pair.requester, requester, route_.source.family != KP_FAMILY_NONE ? route_.source : address(), kRequestersPsn));
+  TRY(create(pair.responder, responder, address(), kRespondersPsn));
+  TRY(pair.requester.byHand().aim(pair.responder.byHand().address(), kAckTimeout));
+  TRY(pair.responder.byHand().aim(pair.requester.byHand().address(), kAckTimeout));
   return &pair;
+}
+
+Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& responder, const Handshake& handshake) {
+  if (requester.byHand || requester.type != KP_QP_RC) {
+    QpPair* pair = TRY(createPair(requester, responder));
+    for (LoopbackQp* end : {&pair->requester, &pair->responder}) TRY(end->byHand().advanceTo(KP_QPS_RTS));
+    return pair;
+  }
+  QpPair* pair = TRY(addPair());
+  TRY(call(pair->requester, requester, route_, handshake.request));
+  TRY(answer(pair->responder, responder, handshake.answer));
+  for (LoopbackQp* end : {&pair->requester, &pair->responder}) {
+    const CmConnector& cm = end->connection().cm();
+    TRY(await("answer to connecting", [&] { return cm.stage() == CmConnector::Stage::established; }));
+    end->listen();
+  }
+  return pair;
+}
+
+Status Loopback::awaitRejection(LoopbackQp& end, const PrivateData* why) {
+  Route route = route_;
+  if (why == nullptr) {
+    Listener passing;
+    TRY(passing.listen(address(), 0, Listener::ConnectHandler::to<&Loopback::onConnectRequest>(this)));
+    route.port = passing.port();
+  }
+  TRY(call(end, {}, route, {}));
+  if (why != nullptr) TRY(awaitRequest())->refuse(*why);
+  const CmConnector& cm = end.connection().cm();
+  TRY(await("rejection", [&] { return cm.stage() == CmConnector::Stage::established; }));
+  return fail(Symptom::accepted, "expected a rejection, found the connection established");
+}
+
+Status Loopback::beRejected(const PrivateData* why, PrivateData& heard) {
+  LoopbackQp end(*this, requester_);
+  const Status status = awaitRejection(end, why);
+  if (status.error().code() != ECONNREFUSED) return status;
+  heard = end.connection().cm().peerData();
+  std::ignore = requester_.close(end.connection(), 0);  // nothing was posted
+  return {};
 }
 
 void Loopback::assume(const Quirks& quirks) {

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "krping/run/run.hpp"
+#include "krping/verbs/manual_connector.hpp"
 
 namespace krping {
 
@@ -22,6 +23,7 @@ struct TrackedWr : Cqe {
   std::atomic<u32> times = 0;
   Wc wc{};                            // the first
   u64 rank = 0;                       // how many completions its end had seen before that
+  u64 at = 0;  // when
   const Connection* where = nullptr;  // a shared receive may complete on any connection
 };
 
@@ -33,21 +35,28 @@ class LoopbackQp : Pinned {
   const Device& device() const { return endpoint_.device(); }
   Endpoint& endpoint() const { return endpoint_; }
   Connection& connection() const { return *connection_; }
+  ManualConnector& byHand() { return *byHand_; }  // of a pair that rdma_cm has no part in
 
   // Gives the request a TrackedWr, and leaves its flags alone.
   Result<TrackedWr*> track(WorkRequest& request);
   Status post(std::span<WorkRequest> requests);
   Result<TrackedWr*> postReceive(std::span<const kp_sge> sges);
+  // For a request that is posted in some other way.
+  Result<TrackedWr*> issue(const char* name);
+  Result<TrackedWr*> issueReceive();
+  // Makes one that is back, or new, ready for another request.
+  void reissue(TrackedWr& tracked, const char* name);
 
  private:
   friend class Loopback;
 
-  Result<TrackedWr*> issue(const char* name);
+  void listen();
   Status onCompletion(const Wc& wc);
 
   Loopback& loopback_;
   Endpoint& endpoint_;
   Connection* connection_ = nullptr;
+  std::optional<ManualConnector> byHand_;
   u64 completed_ = 0;
 };
 
@@ -55,6 +64,14 @@ struct QpPair {
   LoopbackQp requester;  // it connected, so on iWARP it must send first
   LoopbackQp responder;
   QpPair* next = nullptr;
+};
+
+// What the two ends say through rdma_cm. A request starts with a password, which leaves room for this much.
+struct Handshake {
+  static constexpr size_t kInRequest = PrivateData::kInRequest - sizeof(u64);
+
+  ConstBytes request;
+  ConstBytes answer;
 };
 
 class Loopback final : public Resources {
@@ -68,7 +85,12 @@ class Loopback final : public Resources {
   Endpoint& responder() { return responder_; }
 
   // A fresh pair of connections, which lives until reset().
-  Result<QpPair*> connect(const QpAttr& requester, const QpAttr& responder);
+  Result<QpPair*> connect(const QpAttr& requester, const QpAttr& responder, const Handshake& handshake = {});
+  // Likewise, but in RESET, with the attributes that would connect them by hand. `gid` is for both, in place of addr's.
+  Result<QpPair*> createPair(const QpAttr& requester, const QpAttr& responder, const LocalGid* gid = nullptr);
+  // A request that is rejected with `why`, or without it goes to a port where nobody listens. Gives what the requester has heard.
+  Status beRejected(const PrivateData* why, PrivateData& heard);
+  const kp_address& address() const { return route_.destination; }
   // Ends one pair early. False as for reset().
   [[nodiscard]] bool disconnect(QpPair& pair, u64 timeout);
   [[nodiscard]] bool disconnectAll(u64 timeout);
@@ -113,10 +135,11 @@ class Loopback final : public Resources {
 
   Status listen();
   void onConnectRequest(Owned<ConnectRequest>& request, PrivateData& refusal);
-  Status connectThroughCm(QpPair& pair, const QpAttr& requester, const QpAttr& responder);
-  Status connectByHand(QpPair& pair, const QpAttr& requester, const QpAttr& responder);
-  Status call(LoopbackQp& end, const QpAttr& attr);
-  Status answer(LoopbackQp& end, const QpAttr& attr);
+  Result<QpPair*> addPair();
+  Status call(LoopbackQp& end, const QpAttr& attr, const Route& route, ConstBytes data);
+  Result<Owned<ConnectRequest>> awaitRequest();
+  Status answer(LoopbackQp& end, const QpAttr& attr, ConstBytes data);
+  Status awaitRejection(LoopbackQp& end, const PrivateData* why);
 
   Run& run_;
   u64 timeout_;

@@ -121,11 +121,11 @@ bool isBlank(const PrivateData& data) {
 }
 
 PrivateData encodeRefusal(const Error& error) {
-  FixedText<PrivateData::kCapacity> reason;
+  FixedText<PrivateData::kInRejection> reason;
   error.describe(reason);
 
   PrivateData data;
-  WireWriter out(data.storage);
+  WireWriter out(Bytes(data.storage).first(PrivateData::kInRejection));
   putPreamble(out);
   out.put(codeToWire(error.code()));
   out.putBytes(asBytes(reason.view()));

@@ -10,7 +10,7 @@ constexpr size_t kLongestWhy = 200;
 
 void Excuses::name(const Step* culprit) {
   name_.clear();
-  culprit != nullptr ? printName(*culprit, name_) : name_.append("stress.other");
+  culprit != nullptr ? printName(*culprit, name_) : name_.append(aside != nullptr ? aside : "stress.other");
 }
 
 bool Excuses::cover(const Step* culprit, const Error& error) {

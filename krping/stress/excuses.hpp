@@ -17,6 +17,8 @@ class Excuses : Pinned {
   // For the failure that ends the walk: names it, and gives the run its verdict.
   void blame(const Step* culprit, const Error& error, u32 events);
 
+  const char* aside = nullptr;  // to blame, if no step is
+
  private:
   void name(const Step* culprit);
 

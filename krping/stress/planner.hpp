@@ -18,6 +18,7 @@ class Planner : Pinned {
 
   Planner(const Config& config, Loopback& loopback);
   Status allocate();
+  const Repertoire& repertoire() const { return repertoire_; }
   QpAttr attr() const;
   void allowInline(u32 bytes) { inlineBytes_ = bytes; }
 

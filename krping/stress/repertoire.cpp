@@ -16,6 +16,15 @@ constexpr Use kUses[] = {
     {KP_OP_FETCH_ADD, Place::local},       {KP_OP_SEND, Place::receive},
 };
 
+struct AsideNames {
+  const char* own;
+  const char* caseName;  // that would show its fault
+};
+
+constexpr AsideNames kAsides[] = {
+    {"stress.by_hand", "qp.by_hand.send"}, {"stress.reset", "states.rc.reuse.send"}, {"stress.srq", "srq.in_order.send"}, {"stress.uc", "uc.send"}, {"stress.ud", "ud.send"},
+};
+
 constexpr u32 kAccessFlaws = static_cast<u32>(Flaw::pastEnd);
 constexpr u32 kAccessCards = kAccessFlaws * std::size(kUses);
 constexpr u32 kStride = 11;
@@ -64,6 +73,8 @@ bool canHave(Flaw flaw, const Device& device) {
 
 Card cardAt(u32 turn) { return unshuffled(turn % kDeckSize * kStride % kDeckSize); }
 
+const char* asideName(Aside aside) { return kAsides[static_cast<size_t>(aside)].own; }
+
 void printName(const Step& step, TextWriter& out) {
   printCard({step.flaw, {step.opcode(), step.flawed}}, out);
 }
@@ -91,8 +102,14 @@ Status Repertoire::choose(const Config& config, const Device& device) {
   }
   for (u32 turn = 0; turn < kDeckSize; ++turn)
     cards_[turn] = canHave(cardAt(turn).flaw, device) && wanted(cardAt(turn));
+  for (size_t index = 0; const auto [name, caseName] : kAsides) {
+    const auto aside = static_cast<Aside>(index);
+    const bool possible = (aside == Aside::srq || !device.iwarp()) && (aside < Aside::srq || postable_[KP_OP_SEND]);
+    const bool warned = expectations.skip(name) != nullptr || expectations.warnsOf(caseName);
+    asides_[index++] = possible && selection.chooses(name) && (!warned || selection.names(name));
+  }
 
-  if (std::ranges::count(operations_, true) == 0 && std::ranges::count(cards_, true) == 0)
+  if (std::ranges::count(operations_, true) + std::ranges::count(cards_, true) + std::ranges::count(asides_, true) == 0)
     return unsupported("{} can take none of the steps that ops, only and skip leave", device.name());
   // A refusal cannot always be planned, so some valid step has to fill the gaps.
   operations_[device.hasMrs() ? KP_OP_REG_MR : KP_OP_SEND] |=
@@ -115,4 +132,5 @@ void krping::forEachStressCase(FunctionRef<void(std::string_view name)> visit) {
   };
   for (size_t opcode = 0; opcode < kOperationNames.size(); ++opcode) visitCard(stress::validCard(opcode));
   for (u32 index = 0; index < stress::kDeckSize; ++index) visitCard(stress::unshuffled(index));
+  for (const stress::AsideNames& aside : stress::kAsides) visit(aside.own);
 }

@@ -20,6 +20,10 @@ struct Card {
 inline constexpr u32 kDeckSize = 64;
 Card cardAt(u32 turn);
 
+// What a walk does beside its steps. Each has a random sequence of its own, so none changes a seed's steps.
+enum class Aside : u8 { byHand, reset, srq, uc, ud };
+const char* asideName(Aside aside);
+
 void printName(const Step& step, TextWriter& out);
 
 // Refuses what `ops`, `only` and `skip` name in vain.
@@ -32,6 +36,7 @@ class Repertoire {
 
   // MRs are registered whatever it says.
   bool has(kp_opcode opcode) const { return operations_[opcode]; }
+  bool has(Aside aside) const { return asides_[static_cast<size_t>(aside)]; }
   bool deals(u32 turn) const { return cards_[turn % kDeckSize]; }
   // Whether `ops` and the device allow it, if only as part of a refusal.
   bool mayPost(kp_opcode opcode) const { return postable_[opcode]; }
@@ -42,6 +47,7 @@ class Repertoire {
   Operations postable_{};
   Operations operations_{};
   std::array<bool, kDeckSize> cards_{};
+  std::array<bool, static_cast<size_t>(Aside::ud) + 1> asides_{};
 };
 
 }  // namespace krping::stress

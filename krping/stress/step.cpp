@@ -41,7 +41,7 @@ const FlawTraits& traitsOf(Flaw flaw) {
 }
 
 Status ShadowMr::create(const Device& device, u32 size, u64 seed) {
-  TRY(allocate(device, "a buffer", size, !device.hasMrs()));
+  TRY(allocate(device, "a buffer", size, device.hasMrs() ? KP_BUFFER_SCATTERED : KP_BUFFER_CONTIGUOUS));
   refresh(0, size, seed);
   if (device.hasMrs())
     return backendHas(KP_FEATURE_FAST_REG) ? mr.allocate(device, buffer().pages()) : Status();

@@ -108,16 +108,16 @@ class Batch {
   static constexpr u32 kMostSteps = 24;  // and as many barriers
 
   Status allocate() { return ring_.allocate(size_t{4} * kMostSteps); }
-  void begin() { first_ = qp_; }
+  void begin() { first_ = end_; }
   // The next step, which add() makes part of the batch.
-  Step& draft() const { return at(qp_); }
-  void add() { ++qp_; }
+  Step& draft() const { return at(end_); }
+  void add() { ++end_; }
 
-  size_t size() const { return qp_ - first_; }
+  size_t size() const { return end_ - first_; }
   Step& operator[](size_t index) const { return at(first_ + index); }
   // Calls `visit` for the batch, and for up to `earlier` steps before it.
   void recall(u64 earlier, FunctionRef<void(const Step&)> visit) const {
-    for (u64 index = first_ - std::min(first_, earlier); index < qp_; ++index) visit(at(index));
+    for (u64 index = first_ - std::min(first_, earlier); index < end_; ++index) visit(at(index));
   }
 
  private:
@@ -125,7 +125,7 @@ class Batch {
 
   Array<Step> ring_;
   u64 first_ = 0;
-  u64 qp_ = 0;
+  u64 end_ = 0;
 };
 
 }  // namespace krping::stress

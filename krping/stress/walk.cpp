@@ -6,8 +6,10 @@
 #include <krping/engine.h>
 
 #include "krping/command/command.hpp"
+#include "krping/stress/bystanders.hpp"
 #include "krping/stress/excuses.hpp"
 #include "krping/stress/judge.hpp"
+#include "krping/stress/paths.hpp"
 #include "krping/stress/planner.hpp"
 
 namespace krping::stress {
@@ -29,6 +31,8 @@ class Walk : Pinned {
         config_(run.config()),
         loopback_(loopback),
         planner_(config_, loopback),
+        paths_(loopback, planner_.repertoire(), config_.seed + 1),
+        bystanders_(loopback, planner_.repertoire(), config_.seed + 2),
         quirks_(device().quirks()),
         excuses_(run, device().expectations()) {}
 
@@ -36,6 +40,7 @@ class Walk : Pinned {
     TRY(run_.report().begin(config_, &device(), {}));
     TRY(run_.report().reserveAppendix(kHistorySize));
     TRY(planner_.allocate());
+    TRY(bystanders_.allocate());
     TRY(batch_.allocate());
     TRY(pairs_.allocate(config_.qps));
     run_.report().note("qps", config_.qps);
@@ -116,13 +121,23 @@ class Walk : Pinned {
 
   Status connectAll() {
     for (u32 pair = 0; pair < config_.qps; ++pair) TRY(connect(pair));
-    return {};
+    return bystanders_.connect(static_cast<kp_cq_mode>(config_.cq));
+  }
+
+  Status aside(const char* name, const Status& status) {
+    if (!status) excuses_.aside = name;
+    return status;
   }
 
   Status take(bool checksAll) {
     culprit_ = nullptr;
+    const Status started = bystanders_.perhapsStart();
+    TRY(aside(bystanders_.name(), started));
     TRY(batch_[0].flaw == Flaw::none ? performValid() : performFlawed());
     TRY(planner_.checkTouched(culprit_));
+    culprit_ = nullptr;
+    TRY(aside(bystanders_.name(), bystanders_.finish()));
+    TRY(aside(asideName(Aside::reset), paths_.perhapsRenew(*pairs_[planner_.steps() % config_.qps])));
     return checksAll ? settle() : Status();
   }
 
@@ -135,6 +150,7 @@ class Walk : Pinned {
   Status goOnIfExcused(const Error& error) {
     if (!device().health() || !excuses_.cover(culprit_, error)) return Failure(error);
     culprit_ = nullptr;
+    excuses_.aside = nullptr;
     if (!loopback_.disconnectAll(config_.timeout)) return unflushed(planner_.steps());
     TRY(planner_.startAfresh());
     return connectAll();
@@ -147,8 +163,7 @@ class Walk : Pinned {
   }
 
   Status connect(u32 pair) {
-    const QpAttr attr = planner_.attr();
-    pairs_[pair] = TRY(loopback_.connect(attr, attr));
+    pairs_[pair] = TRY(paths_.connect(planner_.attr()));
     for (const Queue queue : {2 * pair, 2 * pair + 1}) {
       const Guard guard(connectionOf(queue).lock());
       connectionOf(queue).onReceive(Callback::to<&Walk::onCompletion>(this));
@@ -312,6 +327,8 @@ class Walk : Pinned {
   const Config& config_;
   Loopback& loopback_;
   Planner planner_;
+  Paths paths_;
+  Bystanders bystanders_;
   Quirks quirks_;
   Excuses excuses_;
   Batch batch_;

@@ -27,10 +27,10 @@ Result<LocalGid> findGid(const Device& device, const kp_address& local) {
   std::optional<LocalGid> older;
   for (u32 index = 0; index < std::min(device.info().gids, kIndexes); ++index) {
     kp_gid_entry entry{};
-    const int result = kp_device_query_gid(device.get(), static_cast<u8>(index), &entry);
+    const int result = kp_device_query_gid(device.get(), index, &entry);
     if (result == -ENODATA) continue;
     TRY(checkCall(result, "query_gid"));
-    const LocalGid gid{entry.address, static_cast<u8>(index)};
+    const LocalGid gid{entry.address, static_cast<u8>(index), entry.type};
     if (entry.type == KP_GID_IB) return gid;
     if (!std::ranges::equal(entry.address.gid, gidOf(local))) continue;
     if (entry.type == KP_GID_ROCE_V2) return gid;

@@ -12,6 +12,7 @@ struct LocalGid {
 
   kp_port_address address{};
   u8 index = 0;
+  kp_gid_type type = KP_GID_IB;
 };
 
 // The one that rdma_cm would use for this address of the port's.
@@ -21,6 +22,10 @@ class Ah {
  public:
   Status create(const Device& device, const kp_ah_attr& path) {
     return checkCall(krping::create(ah_, kp_ah_create, device.get(), &path), "create_ah");
+  }
+  // As kp_ah_create_reply().
+  Status createReply(const Device& device, const kp_arrival& arrival, ConstBytes grh) {
+    return checkCall(krping::create(ah_, kp_ah_create_reply, device.get(), &arrival, grh.data()), "create_ah_from_wc");
   }
   kp_ah* get() const { return ah_.get(); }
 

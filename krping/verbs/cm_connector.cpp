@@ -36,7 +36,7 @@ kp_conn_param CmConnector::parameters(ConstBytes privateData, u32 responderResou
 }
 
 Status CmConnector::connect(ConstBytes privateData) {
-  const kp_conn_param param = parameters(privateData, qp_.attr().reads, qp_.attr().reads);
+  const kp_conn_param param = parameters(privateData, qp_.attr().servedReads.value_or(qp_.attr().reads), qp_.attr().reads);
   const int result = kp_cm_connect(cm_.get(), &param);
   // siw makes its TCP connection inside the call.
   if (result == -ECONNREFUSED)

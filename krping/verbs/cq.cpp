@@ -14,15 +14,15 @@ Status Cq::create(const Device& device, kp_cq_attr attr) {
                        device.name(), device.info().max_cqe);
   TRY(charge_.add(cqBytes(attr.entries), "a completion queue"));
   attr.vector %= std::max(device.info().completion_vectors, 1U);
-  polled_ = attr.mode == KP_CQ_DIRECT;
+  polled_ = attr.mode >= KP_CQ_DIRECT;
   return checkCall(krping::create(cq_, kp_cq_create, device.get(), &attr), "create_cq");
 }
 
-Status SharedCq::create(const Device& device, u32 entries, kp_cq_mode mode, u32 vector) {
-  room_ = entries;
-  return Cq::create(
-      device,
-      {.entries = entries, .vector = vector, .mode = mode, .on_completion = dispatch, .context = this});
+Status SharedCq::create(const Device& device, kp_cq_attr attr) {
+  room_ = attr.entries;
+  attr.on_completion = dispatch;
+  attr.context = this;
+  return Cq::create(device, attr);
 }
 
 Status SharedCq::reserve(u32 entries) {

@@ -32,11 +32,14 @@ class SharedCq : public Cq {
  public:
   ~SharedCq() { destroy(); }
 
-  Status create(const Device& device, u32 entries, kp_cq_mode mode, u32 vector = 0);
+  // The callback is its own.
+  Status create(const Device& device, kp_cq_attr attr);
   // Refuses a QP that could overrun it.
   Status reserve(u32 entries);
+  void overcommit() { room_ = ~0U; }
   void join(Qp& qp);
 
+  bool held = false;  // only its owner polls it, until its QPs close
   SharedCq* next = nullptr;
 
  private:

@@ -20,7 +20,8 @@ class Device {
 
   bool isOpen() const { return device_ != nullptr; }
   bool removed() const { return isOpen() && kp_device_removed(get()); }
-  u32 events() const { return isOpen() ? kp_device_events(get()) : 0; }
+  u32 events() const { return isOpen() ? kp_device_events(get()) & ~provoked_ : 0; }
+  void overlook(u32 provoked) { provoked_ |= provoked; }
   // It will do nothing more.
   bool lost() const { return removed() || (events() & bitOf(KP_EVENT_DEVICE_FATAL)) != 0; }
   Status health() const {
@@ -61,6 +62,7 @@ class Device {
   Handle<kp_device, kp_device_close> device_;
   kp_device_info info_{};
   bool globalRkey_ = false;
+  u32 provoked_ = 0;
   expect::Expectations expectations_;
   Quirks quirks_;
 };

@@ -102,9 +102,9 @@ Result<Connection*> Endpoint::adopt(ConnectRequest& request) {
   return connection;
 }
 
-Result<SharedCq*> Endpoint::createCq(u32 entries, kp_cq_mode mode) {
+Result<SharedCq*> Endpoint::createCq(const kp_cq_attr& attr) {
   Owned<SharedCq> cq = TRY(make<SharedCq>());
-  TRY(cq->create(device(), entries, mode));
+  TRY(cq->create(device(), attr));
   return &cqs_.push(std::move(cq));
 }
 
@@ -217,6 +217,11 @@ bool Endpoint::poll() {
   bool busy = false;
   for (Connection& connection : connections_) busy |= connection.poll();
   return busy;
+}
+
+void Endpoint::expectOverrun() {
+  pd_.device.overlook(bitOf(KP_EVENT_CQ_ERR));
+  drainsForgone_ = true;
 }
 
 // The removal of a device waits for us, and after a fatal event no flush need come. Then the queues go

@@ -32,7 +32,7 @@ class Endpoint : Pinned {
   Status open(const char* name, u32 port);
   Result<Connection*> addConnection();
 
-  Result<SharedCq*> createCq(u32 entries, kp_cq_mode mode);
+  Result<SharedCq*> createCq(const kp_cq_attr& attr);
   // Once their connections are closed.
   void destroySharedCqs();
   Result<kp_srq*> createSrq(u32 depth);
@@ -56,6 +56,8 @@ class Endpoint : Pinned {
   // also fails a request, and which of the two shows first is a race.
   Status checkQuiet() const;
   bool poll();
+  // Before a CQ is overrun on purpose. It may give nothing back after that, so no queue is drained any more.
+  void expectOverrun();
 
   // False if the driver has not given back every request in time. Nothing is freed then; call it again.
   [[nodiscard]] bool close(u64 timeout);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/events.hpp"
 
+#include <bit>
+
 namespace krping {
 namespace {
 
@@ -16,7 +18,9 @@ Failure eventRaised(u32 events) {
   for (const kp_event event : kGravestFirst)
     if ((events & bitOf(event)) != 0)
       return fail(Symptom::event, "the device raised \"{}\"", kp_event_name(event));
-  return fail(Symptom::event, "the device raised the events {x}", events);
+  if ((events & bitOf(KP_EVENT_MISADDRESSED)) != 0)
+    return fail(Symptom::event, "the device raised an event that named another object than its handler's");
+  return fail(Symptom::event, "the device raised \"{}\"", kp_event_name(static_cast<kp_event>(std::countr_zero(events))));
 }
 
 void appendEvents(u32 events, TextWriter& reason) {

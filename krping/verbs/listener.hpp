@@ -14,7 +14,9 @@ namespace krping {
 using Cm = Handle<kp_cm, kp_cm_destroy>;
 
 struct PrivateData {
-  static constexpr size_t kCapacity = 148;  // what a rejection holds on InfiniBand; a request holds 56
+  static constexpr size_t kInRequest = 56;  // what each message holds on InfiniBand
+  static constexpr size_t kInRejection = 148;
+  static constexpr size_t kCapacity = 196;  // and an acceptance
 
   void assign(const kp_conn_param& param);
   ConstBytes bytes() const { return {storage.data(), length}; }

@@ -21,20 +21,27 @@ class ManualConnector {
  public:
   explicit ManualConnector(Qp& qp) : qp_(qp) {}
 
-  // From RESET to INIT, where the QP takes receives. `local` picks the GID.
-  Status init(const kp_address& local, u32 firstPsn);
+  // These two fill in `attr`, and move nothing.
+  void prepare(const LocalGid& gid, u32 firstPsn);
+  // A UD QP gets its AH. `ackTimeout` is as for kp_cm_set_ack_timeout().
+  Status aim(const QpAddress& peer, u8 ackTimeout);
   const QpAddress& address() const { return own_; }
-  // To RTS. A UD QP is aimed at the peer. `ackTimeout` is as for kp_cm_set_ack_timeout().
-  Status connect(const QpAddress& peer, u8 ackTimeout);
+  const LocalGid& gid() const { return gid_; }
+
+  // What must come with the usual step to that state.
+  u32 maskFor(kp_qp_state state) const;
+  Status moveTo(kp_qp_state state) { return moveTo(state, maskFor(state)); }
+  Status moveTo(kp_qp_state state, u32 mask);
+  // From RESET, INIT or RTR, through each state on the way.
+  Status advanceTo(kp_qp_state state);
+
+  kp_qp_attr attr{};
 
  private:
-  // `masks` has the attributes that the step needs, for RC, UC and UD.
-  Status moveTo(kp_qp_state state, const std::array<u32, 3>& masks);
-
   Qp& qp_;
   LocalGid gid_;
   QpAddress own_;
-  kp_qp_attr attr_{};
+  kp_qp_state state_ = KP_QPS_RESET;
 };
 
 }  // namespace krping

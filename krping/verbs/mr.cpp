@@ -19,6 +19,12 @@ Status Mr::allocate(const Device& device, u32 maxPages) {
   return checkCall(create(mr_, kp_mr_allocate, device.get(), maxPages, &keys_), "alloc_mr");
 }
 
+Status Mr::allocateForGaps(const Device& device, u32 maxPieces) {
+  if (!device.can(KP_CAP_SG_GAPS)) return unsupported("{} registers no list with gaps (SG_GAPS_REG)", device.name());
+  TRY(charge_.add(mrBytes(maxPieces), "a memory region"));
+  return checkCall(create(mr_, kp_mr_allocate_for_gaps, device.get(), maxPieces, &keys_), "alloc_mr");
+}
+
 Status Mr::map(const Buffer& buffer, size_t offset, size_t length, std::optional<u64> base) {
   extent_ = buffer.extent(offset, length, base.value_or(0));
   moved_ = base.has_value();
@@ -35,17 +41,15 @@ Status Mr::mapAgain() {
   return {};
 }
 
-Result<u32> Mr::mapList(std::span<const kp_extent> pieces, u32 skip) {
-  u32 entries = 0;
-  u64 length = 0;
-  TRY(checkCall(kp_mr_map_list(mr_.get(), pieces.data(), static_cast<u32>(pieces.size()), skip, &entries,
-                               &length, &mappedAt_),
-                "map_mr_sg"));
-  extent_ = {pieces[0].buffer, pieces[0].offset + skip, length};
-  iova_ = mappedAt_;
+Result<u32> Mr::mapList(std::span<const kp_extent> pieces, u32 skip, u32 pageSize) {
+  const kp_sg_list list{pieces.data(), static_cast<u32>(pieces.size()), skip, pageSize};
+  kp_mapping mapping{};
+  TRY(checkCall(kp_mr_map_list(mr_.get(), &list, &mapping), "map_mr_sg"));
+  extent_ = {pieces[0].buffer, pieces[0].offset + skip, mapping.length};
+  iova_ = mappedAt_ = mapping.iova;
   moved_ = false;
   mapped_ = true;
-  return entries;
+  return mapping.entries;
 }
 
 void Mr::nextKey() {

@@ -17,6 +17,7 @@ class Mr {
   // Fast registration: allocate once; then map, nextKey and post registration(); post invalidation() before
   // the next registration.
   Status allocate(const Device& device, u32 maxPages);
+  Status allocateForGaps(const Device& device, u32 maxPieces);
   // These may sleep, and no request may be using the MR. A mapping serves one registration.
   // `base` gives its first page another address than the driver's. Only the rkey need follow that, unless the
   // device is iWARP.
@@ -24,7 +25,7 @@ class Mr {
   // As the last map(), if that has served.
   Status mapAgain();
   // As kp_mr_map_list(). Gives the entries that the driver took.
-  Result<u32> mapList(std::span<const kp_extent> pieces, u32 skip);
+  Result<u32> mapList(std::span<const kp_extent> pieces, u32 skip, u32 pageSize = 0);
   void nextKey();
   WorkRequest registration(u32 access);
   WorkRequest invalidation() const { return WorkRequest::invalidate(keys_.rkey); }

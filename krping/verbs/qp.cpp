@@ -19,9 +19,23 @@ void Qp::sign(std::span<const WorkRequest> requests) {
   return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(chain[taken()].opcode)));
 }
 
-Status Qp::post(const kp_recv_wr& request) {
+void Qp::claim(const kp_recv_wr& request) {
   if (attr_.cq != nullptr && attr_.srq == nullptr) static_cast<Cqe*>(request.cqe)->qp = this;
   used_ = true;
+}
+
+Status Qp::post(std::span<const kp_recv_wr> requests, u32& taken) {
+  for (const kp_recv_wr& request : requests) claim(request);
+  const auto count = static_cast<u32>(requests.size());
+  const int result = attr_.srq != nullptr ? kp_srq_post_chain(attr_.srq, requests.data(), count, &taken)
+                                          : kp_qp_post_recv_chain(qp_.get(), requests.data(), count, &taken);
+  if (result != 0) return postRefused(result, "post_recv", "RECV");
+  taken = count;
+  return {};
+}
+
+Status Qp::post(const kp_recv_wr& request) {
+  claim(request);
   const int result =
       attr_.srq != nullptr ? kp_srq_post(attr_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
   if (result != 0) return postRefused(result, "post_recv", "RECV");
@@ -95,13 +109,20 @@ Status Qp::judgeFailure(const Cqe& request, const Wc& wc) const {
   return unanswered || maybeReset || wc.status == KP_WC_WR_FLUSH_ERR ? secondary(failure) : failure;
 }
 
+bool Qp::pollShared() {
+  bool busy = false;
+  for (const SharedCq* cq : {attr_.cq, attr_.recvCq})
+    if (cq != nullptr && cq->polled() && (closing_ || !cq->held)) busy |= kp_cq_poll(cq->get()) > 0;
+  return busy;
+}
+
 bool Qp::endCallbacks() {
   const Guard guard(lock_);
   return !std::exchange(closing_, true);
 }
 
 void Qp::flush() {
-  if (qp_ && used_) std::ignore = setError();  // the drain tells whether it worked
+  if (qp_ && used_ && !inReset_) std::ignore = setError();  // the drain tells whether it worked
 }
 
 bool Qp::postSendMarker() {
@@ -112,7 +133,8 @@ bool Qp::postSendMarker() {
 
 // ib_drain_qp() would wait for ever on a driver that does not flush.
 bool Qp::drained() {
-  if (!qp_ || !used_ || backendHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
+  if (lentWhile_ != nullptr && *lentWhile_) return false;
+  if (!qp_ || !used_ || inReset_ || backendHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
   poll();
 
   const Guard guard(lock_);

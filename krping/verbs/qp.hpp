@@ -23,6 +23,7 @@ struct QpAttr {
   u32 sendSges = 1;
   u32 recvSges = 1;
   u32 reads = 16;  // in flight each way; cut to the device's limit
+  std::optional<u32> servedReads;  // of the peer's, if not as many
   u32 inlineBytes = 0;
   bool inlineRequired = false;  // otherwise it gets what the device grants
   bool signalAll = false;
@@ -33,6 +34,7 @@ struct QpAttr {
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
   u32 vector = 0;
   SharedCq* cq = nullptr;  // in place of those two, and of a CQ of its own
+  SharedCq* recvCq = nullptr;  // with `cq`, if the receives are not to complete there
   kp_srq* srq = nullptr;
   u32 rwContexts = 0;  // see rw.h
   u32 rwPages = 0;
@@ -72,6 +74,8 @@ class Qp : Pinned {
   // After that has been refused: how many of the requests were posted all the same.
   u32 taken() const { return kp_qp_taken(qp_.get()); }
   Status post(const kp_recv_wr& request);
+  // As kp_qp_post_recv_chain().
+  Status post(std::span<const kp_recv_wr> requests, u32& taken);
   Status post(Receive& receive) { return post(kp_recv_wr{&receive, &receive.sge, 1}); }
   void record(const Status& status);
   void wake() const { waiter_.wake(); }
@@ -88,10 +92,17 @@ class Qp : Pinned {
   u32 events() const { return qp_ ? kp_qp_events(qp_.get()) : 0; }
   Status checkQuiet() const;
   // Takes the lock for each completion. False if there was none, or the CQ is not a polled one.
-  bool poll() { return polled() && kp_cq_poll(polledCq_) > 0; }
+  bool poll() { return polled() && (attr_.cq != nullptr ? pollShared() : kp_cq_poll(polledCq_) > 0); }
 
   // Posts the markers, and tries again while a driver refuses them.
   bool drained();
+  // In place of the whole ending, for a QP on a shared CQ that was connected by hand.
+  void destroyUndrained() {
+    endCallbacks();
+    destroy();
+  }
+  // Another thread is in a call on it while `busy` is set, and it does not count as drained.
+  void lend(const std::atomic<bool>& busy) { lentWhile_ = &busy; }
 
  protected:
   explicit Qp(Pd& pd);
@@ -123,6 +134,8 @@ class Qp : Pinned {
   void sign(std::span<const WorkRequest> requests);
   Status chainRefused(int result, const WorkRequest* chain) const;
   Status judgeFailure(const Cqe& request, const Wc& wc) const;
+  bool pollShared();
+  void claim(const kp_recv_wr& request);
   bool postSendMarker();
   Result<const Cq*> provideCq();
   Status createOn(const Cq& cq, kp_cm* cm, bool passive);
@@ -137,7 +150,9 @@ class Qp : Pinned {
   Callback receiver_;
   Counter completions_;
   const Counter* iteration_ = nullptr;
+  const std::atomic<bool>* lentWhile_ = nullptr;
   bool used_ = false;
+  bool inReset_ = false;  // where it holds no request, and cannot be flushed
   std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
   Marker sendMarker_{};
   Marker recvMarker_{};

@@ -44,18 +44,20 @@ Status Qp::create(const QpAttr& attr, kp_cm* cm, bool passive) {
   TRY(charge_.add(qpBytes(attr, device()), "a queue pair"));
   TRY(createOn(cq, cm, passive));
   id_ = kp_qp_id(qp());
+  inReset_ = cm == nullptr;
   if (cq.polled()) polledCq_ = cq.get();
-  if (attr.cq != nullptr) attr.cq->join(*this);
+  if (attr.cq != nullptr) (attr.recvCq != nullptr ? attr.recvCq : attr.cq)->join(*this);
   return {};
 }
 
 Result<const Cq*> Qp::provideCq() {
   if (attr_.cq != nullptr) {
-    TRY(attr_.cq->reserve(cqEntries(attr_)));
+    TRY(attr_.cq->reserve(attr_.sendDepth + kReservedSlots));
+    TRY((attr_.recvCq != nullptr ? attr_.recvCq : attr_.cq)->reserve(attr_.recvDepth + kReservedSlots));
     return attr_.cq;
   }
   TRY(ownCq_.create(device(),
-                    {cqEntries(attr_), attr_.vector, attr_.cqMode, attr_.timestamps, onCompletion, this}));
+                    {cqEntries(attr_), attr_.vector, attr_.cqMode, attr_.timestamps, false, onCompletion, this}));
   return &ownCq_;
 }
 
@@ -86,7 +88,7 @@ int Qp::tryToCreate(const Cq& cq, kp_cm* cm) {
       .type = attr_.type,
       .cm = cm,
       .send_cq = cq.get(),
-      .recv_cq = cq.get(),
+      .recv_cq = attr_.recvCq != nullptr ? attr_.recvCq->get() : cq.get(),
       .srq = attr_.srq,
       .send_depth = attr_.sendDepth + kReservedSlots,
       .recv_depth = attr_.recvDepth + kReservedSlots,
@@ -102,7 +104,9 @@ int Qp::tryToCreate(const Cq& cq, kp_cm* cm) {
 }
 
 Status Qp::modify(const kp_qp_attr& attr, u32 mask) {
-  return checkCall(kp_qp_modify(qp(), &attr, mask), "modify_qp");
+  TRY(checkCall(kp_qp_modify(qp(), &attr, mask), "modify_qp"));
+  if ((mask & KP_QP_STATE) != 0) inReset_ = attr.qp_state == KP_QPS_RESET;
+  return {};
 }
 
 Result<kp_qp_attr> Qp::query(u32 mask) const {

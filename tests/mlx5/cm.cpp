@@ -200,3 +200,5 @@ int rdma_disconnect(rdma_cm_id* plain) {
 }
 
 const char* rdma_event_str(rdma_cm_event_type) { return "UNKNOWN EVENT"; }
+
+int rdma_join_multicast(rdma_cm_id*, sockaddr*, void*) { return fail("join_multicast"); }

@@ -6,7 +6,7 @@
 namespace krping::test {
 namespace {
 
-constexpr const char* kObjectCases = "qp+uc+ud+cq+srq.limit";
+constexpr const char* kObjectCases = "queries+registration+qp+attributes+states+uc+ud+ah+multicast+cq+srq+cm+limits+timers+raw_cq+events";
 
 class Objects : public testing::Test {
  protected:
@@ -26,7 +26,7 @@ class Objects : public testing::Test {
 
 TEST_F(Objects, NoneIsSkippedOnADeviceThatHasThemAll) {
   for (const char* mode : {"softirq", "direct"})
-    EXPECT_THAT(conformTo(kObjectCases, std::string(",cq=") + mode),
+    EXPECT_THAT(conformTo(kObjectCases, std::string(",thorough,cq=") + mode),
                 AllOf(Passed(), Reports("skipped", "0")));
   EXPECT_THAT(run("conform,addr6=2001:db8::1,only=ud"), AllOf(Passed(), Reports("skipped", "0")));
 }
@@ -43,9 +43,9 @@ TEST_F(Objects, WhatTheDeviceLacksIsSkipped) {
 TEST_F(Objects, EachFieldOfADatagramsCompletionIsChecked) {
   onReceive([](kp_wc& wc) { wc.byte_length -= 40; });
   EXPECT_THAT(conformTo("ud.send"), Failed(EIO, "byte_len 41, found 1"));
-  onReceive([](kp_wc& wc) { wc.has_grh = false; });
+  onReceive([](kp_wc& wc) { wc.arrival.has_grh = false; });
   EXPECT_THAT(conformTo("ud.send"), Failed(EIO, "with the flag GRH"));
-  onReceive([](kp_wc& wc) { ++wc.source_qp_number; });
+  onReceive([](kp_wc& wc) { ++wc.arrival.src_qp; });
   EXPECT_THAT(conformTo("ud.send"), Failed(EIO, "src_qp"));
 }
 

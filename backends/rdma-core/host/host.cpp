@@ -3,6 +3,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
@@ -43,3 +44,5 @@ uint64_t kp_random() {
 uint64_t kp_now_ns() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
+
+int kp_kernel_memory(int64_t*) { return -EOPNOTSUPP; }

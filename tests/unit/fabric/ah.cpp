@@ -30,12 +30,33 @@ bool krping::fake::leadsToThePort(const kp_ah_attr& path) {
          std::ranges::equal(source.address.mac, path.destination.mac);
 }
 
-int kp_device_query_gid(kp_device*, uint8_t index, kp_gid_entry* entry) {
+std::vector<u8> krping::fake::routingHeader(const kp_ah_attr& path) {
+  const std::span source = kGids[path.sgid_index]->address.gid;
+  const std::span destination = path.destination.gid;
+  std::vector<u8> header;
+  const bool ipv4 = source[0] == 0;
+  if (ipv4) {
+    header.assign(20, 0x5a);
+    header.insert(header.end(), {0x45, path.traffic_class, 0, 0, 0, 0, 0, 0, path.hop_limit, 17, 0, 0});
+  } else {
+    header = {static_cast<u8>(0x60 | path.traffic_class >> 4), static_cast<u8>(path.traffic_class << 4), 0, 0, 0, 0, 17, path.hop_limit};
+  }
+  for (const auto address : {source, destination}) append(address.last(ipv4 ? 4 : 16), header);
+  return header;
+}
+
+bool krping::fake::isMember(const kp_qp& qp, const kp_port_address& group) {
+  return std::ranges::any_of(qp.groups, [&](const kp_port_address& own) { return std::ranges::equal(own.gid, group.gid); });
+}
+
+int kp_device_query_gid(kp_device*, uint32_t index, kp_gid_entry* entry) {
   const Call call(Call::kMaySleep);
   if (call.fails()) return call.error(ENOMEM);
   if (index >= kGidTableLength) return -EINVAL;
   if (!kGids[index]) return -ENODATA;
   *entry = *kGids[index];
+  std::ranges::copy("eth0", entry->netdev);
+  entry->netdev_mtu = 4200;
   return 0;
 }
 
@@ -45,6 +66,31 @@ int kp_ah_create(kp_device* device, const kp_ah_attr* attr, kp_ah** ah) {
   if (call.fails()) return call.error(ENOMEM);
   *ah = new kp_ah{device, *attr};
   ++device->dependants;
+  return 0;
+}
+
+int kp_ah_create_reply(kp_device* device, const kp_arrival*, const void* grh, kp_ah** ah) {
+  const ConstBytes header(static_cast<const u8*>(grh), KP_GRH_BYTES);
+  for (u8 index = 0; index < kGidTableLength; ++index) {
+    if (!kGids[index] || kGids[index]->type != KP_GID_ROCE_V2) continue;
+    const kp_ah_attr path{kGids[index]->address, index, 255};
+    if (std::ranges::equal(std::span(path.destination.gid).last(4), header.last(4)) && routingHeader(path)[8] == header[8])
+      return kp_ah_create(device, &path, ah);
+  }
+  return -EINVAL;
+}
+
+int kp_ah_try_atomically(kp_device*, const kp_ah_attr*) { return 0; }
+
+int kp_ah_query(kp_ah* ah, kp_ah_attr* attr) {
+  const Call call(Call::kMaySleep);
+  *attr = ah->path;
+  return 0;
+}
+
+int kp_ah_modify(kp_device*, kp_ah* ah, const kp_ah_attr* attr) {
+  const Call call(Call::kMaySleep);
+  ah->path = *attr;
   return 0;
 }
 

@@ -35,7 +35,7 @@ void krping::fake::ringDoorbell(const kp_qp& qp) {
   if (qp.attr.recv_cq != qp.attr.send_cq) happensBefore(qp.attr.recv_cq);
 }
 
-void krping::fake::complete(kp_qp& qp, kp_wc wc, u32 sendSlots) {
+void krping::fake::complete(kp_qp& qp, kp_wc wc, u32 sendSlots, bool solicited) {
   if (fabric.dead()) return;
   kp_cq& cq = sendSlots != 0 ? *qp.attr.send_cq : *qp.attr.recv_cq;
   wc.qp_id = qp.number;
@@ -50,10 +50,19 @@ void krping::fake::complete(kp_qp& qp, kp_wc wc, u32 sendSlots) {
     qp.unreportedSlots += sendSlots;
     return;
   }
-  if (cq.completions.size() == cq.attr.entries) return violation("a CQ overflowed");
+  if (cq.completions.size() == cq.attr.entries) {
+    cq.events |= 1U << KP_EVENT_CQ_ERR;
+    cq.device->events |= 1U << KP_EVENT_CQ_ERR;
+    if (cq.attr.mode != KP_CQ_RAW) violation("a CQ overflowed");
+    return;
+  }
   cq.completions.push_back({wc, qp.number, sendSlots});
   noteActivity();
-  if (cq.attr.mode == KP_CQ_DIRECT) return;
+  if ((cq.armed & (solicited || wc.status != KP_WC_SUCCESS ? ~0U : u32{KP_CQ_NEXT_COMP})) != 0) {
+    cq.armed = 0;
+    ++cq.notifications;
+  }
+  if (cq.attr.mode >= KP_CQ_DIRECT) return;
   cq.later(jitter(kMicrosecond), [](kp_cq& interrupted) {
     if (interrupted.completions.empty()) return;
     interrupted.dispatcher.start("completions", [&interrupted] { return deliverCompletion(interrupted); });
@@ -88,6 +97,7 @@ int kp_cq_create(kp_device* device, const kp_cq_attr* attr, kp_cq** cq) {
   auto* created = *cq = new kp_cq;
   created->device = device;
   created->attr = *attr;
+  if (attr->pooled) created->attr.context = nullptr;
   ++device->dependants;
   happensBefore(created);
   return 0;
@@ -107,13 +117,37 @@ uint32_t kp_cq_events(const kp_cq* cq) {
   return cq->events;
 }
 
-int kp_cq_poll(kp_cq* cq) {
-  constexpr int kBatch = 16;
+int kp_cq_poll(kp_cq* cq) { return kp_cq_poll_some(cq, KP_CQ_LONGEST_POLL); }
+
+int kp_cq_poll_some(kp_cq* cq, uint32_t most) {
   const Call call(Call::kMaySleep);
-  call.require(cq->attr.mode == KP_CQ_DIRECT, "the CQ is not direct");
+  call.require(cq->attr.mode >= KP_CQ_DIRECT, "the CQ is not direct");
   call.require(!std::exchange(cq->polling, true), "two callers at once");
   int reaped = 0;
-  while (reaped < kBatch && deliverCompletion(*cq)) ++reaped;
+  while (std::cmp_less(reaped, most) && deliverCompletion(*cq)) ++reaped;
   cq->polling = false;
   return reaped;
+}
+
+uint32_t kp_cq_capacity(const kp_cq* cq) { return cq->attr.entries; }
+
+int kp_cq_resize(kp_cq* cq, uint32_t entries) {
+  const Call call(Call::kMaySleep);
+  if (entries < cq->completions.size() || entries > fabric.device.max_cqe) return -EINVAL;
+  cq->attr.entries = entries;
+  return 0;
+}
+
+int kp_cq_moderate(kp_cq*, uint16_t, uint16_t) { return 0; }
+
+int kp_cq_arm(kp_cq* cq, uint32_t how) {
+  const Call call(Call::kAtomic);
+  call.require(cq->attr.mode == KP_CQ_RAW, "the CQ is not raw");
+  cq->armed |= how & (KP_CQ_SOLICITED | KP_CQ_NEXT_COMP);
+  return (how & KP_CQ_REPORT_MISSED_EVENTS) != 0 && !cq->completions.empty() ? 1 : 0;
+}
+
+uint32_t kp_cq_notifications(kp_cq* cq) {
+  const Call call(Call::kMaySleep);
+  return cq->notifications;
 }

@@ -10,7 +10,7 @@ namespace {
 constexpr kp_device_info kRoce{
     .name = "fake0",
     .port = 1,
-    .capabilities = KP_CAP_FAST_REG | KP_CAP_ATOMICS | KP_CAP_MW_TYPE_1 | KP_CAP_MW_TYPE_2,
+    .capabilities = KP_CAP_FAST_REG | KP_CAP_ATOMICS | KP_CAP_MW_TYPE_1 | KP_CAP_MW_TYPE_2 | KP_CAP_SG_GAPS,
     .max_qp_wr = 16384,
     .max_send_sge = 8,
     .max_recv_sge = 8,
@@ -28,13 +28,22 @@ constexpr kp_device_info kRoce{
     .local_dma_lkey = kLocalDmaLkey,
 };
 
+constexpr kp_device_attr kDeviceAttr{
+    .sys_image_guid = 1, .max_mr_size = kNever, .page_size_cap = 512 | kPage | 64 * kKiB | 2 * kMiB,
+    .device_cap_flags = KP_DEVICE_BAD_QKEY_CNTR | KP_DEVICE_SYS_IMAGE_GUID | KP_DEVICE_SRQ_RESIZE,
+    .max_qp = 1 << 24, .max_cq = 1 << 24, .max_mr = 1 << 24, .max_pd = 1 << 24, .max_ah = 600, .max_srq = 600, .max_srq_sge = 4,
+    .max_mcast_qp_attach = 8, .max_pkeys = 1, .node_guid = 1, .firmware = "1.0"};
+
+constexpr kp_port_attr kPortAttr{.state = KP_PORT_ACTIVE, .max_msg_sz = 1U << 30, .gid_tbl_len = kGidTableLength, .pkey_tbl_len = 1,
+    .active_speed = 32, .active_width = 2, .phys_state = KP_PORT_LINK_UP, .max_mtu = 4096, .active_mtu = 4096, .ethernet = true};
+
 }  // namespace
 
 void Fabric::reset(Personality personality, u64 seed) {
   const Call call(Call::kMaySleep);
   cancelActions();
   reseed(seed);
-  *this = Fabric{.device = kRoce, .maxInline = 256};
+  *this = Fabric{.device = kRoce, .deviceAttr = kDeviceAttr, .port = kPortAttr, .maxInline = 256};
   if (personality == Personality::iwarp) {
     device.capabilities = KP_CAP_IWARP | KP_CAP_FAST_REG | KP_CAP_READ_WITH_INV;
     device.max_read_sge = 1;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <krping/qp.h>
+#include <krping/query.h>
 
 #include <functional>
 #include <map>
@@ -43,10 +44,14 @@ struct Faults {
   u64 neighbourAnswersAt = 0;
   // Added to the time that a QP takes for each WRITE and READ.
   u64 slowness = 0;
+  // What the rest of the host has allocated by now.
+  std::function<std::int64_t()> othersMemory;
   // The link is cut: nothing posted gets anywhere, and nothing says so.
   bool stall = false;
   // A QP in error keeps its requests, until Fabric::recover().
   bool neverFlush = false;
+  // ib_drain_qp() does not return.
+  bool drainHangs = false;
 };
 
 struct Fabric {
@@ -67,6 +72,9 @@ struct Fabric {
 
   u32 features = KP_FEATURE_FAST_REG;
   kp_device_info device{};
+  kp_device_attr deviceAttr{};
+  kp_port_attr port{};
+  std::map<std::string, u64> counters;  // under mlx5's names
   u32 maxInline = 0;
   u64 memoryLimit = u64{1} << 32;
   u64 memoryAvailable = kNever;

@@ -20,7 +20,7 @@ u64 deadlineIn(u64 timeout) { return timeout < kNever - now() ? now() + timeout 
 Fabric& fabric = *new Fabric;
 
 void violation(const std::string& what) {
-  constexpr size_t kEnough = 20;
+  constexpr size_t kEnough = 40;
   if (fabric.violations.size() < kEnough) fabric.violations.push_back(what);
 }
 

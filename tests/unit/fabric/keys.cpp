@@ -23,9 +23,9 @@ std::optional<Place> reachByDmaAddress(const kp_device* device, u64 address, u64
   return std::nullopt;
 }
 
-Key* validKey(const kp_qp& qp, u32 value) {
+Key* validKey(const kp_qp& qp, u32 value, const kp_device* domain) {
   Key* key = Key::find(value >> 8);
-  if (key == nullptr || key->device != qp.device || !key->valid || key->value != value) return nullptr;
+  if (key == nullptr || key->device != domain || !key->valid || key->value != value) return nullptr;
   return key->kind != Key::kMwType2 || key->qp == qp.number ? key : nullptr;
 }
 
@@ -54,14 +54,15 @@ void Place::store(ConstBytes data) const {
   }
 }
 
-std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access) {
+std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access, const kp_device* domain) {
   if (length == 0) return Place();
+  if (domain == nullptr) domain = qp.device;
   const bool remote = (access & kRemoteAccess) != 0;
   if ((value == kGlobalRkey && qp.device->globalRkey && access != KP_ACCESS_REMOTE_ATOMIC) ||
       (value == 0 && fabric.defects.rkeyZeroOpensAll) ||
       (value == kLocalDmaLkey && !remote && (fabric.features & KP_FEATURE_FAST_REG) != 0))
-    return reachByDmaAddress(qp.device, address, length);
-  const Key* key = validKey(qp, value);
+    return reachByDmaAddress(domain, address, length);
+  const Key* key = validKey(qp, value, domain);
   if (key == nullptr || (key->access & access) != access || (key->isMw() && !remote)) return std::nullopt;
   const kp_extent& extent = key->extent;
   const bool byMapping = !remote && key->kind == Key::kFastMr && fabric.habits.lkeyKeepsMappedAddress;
@@ -124,7 +125,7 @@ bool invalidate(const kp_qp& qp, u32 value, bool ignoresTag) {
   if (key == nullptr || key->device != qp.device) return false;
   if (key->kind == Key::kPlainMr || key->kind == Key::kMwType1) return false;
   if (key->kind == Key::kMwType2 && !key->valid) violation("an unbound MW is invalidated");
-  if (key->valid && validKey(qp, ignoresTag ? key->value : value) == nullptr) return false;
+  if (key->valid && validKey(qp, ignoresTag ? key->value : value, qp.device) == nullptr) return false;
   key->valid = false;
   return true;
 }

@@ -57,7 +57,6 @@ bool anyValidKey(Predicate matches) {
 int kp_buffer_create(kp_device* device, size_t pages, kp_buffer_kind kind, kp_buffer** buffer) {
   const Call call(Call::kMaySleep);
   const bool contiguous = kind == KP_BUFFER_CONTIGUOUS;
-  call.require(kind != KP_BUFFER_UNMAPPED, "this backend has no rdma_rw");
   const size_t size = pages * kPage;
   call.require(pages > 0, "no pages");
   call.require(!contiguous || size <= fabric.device.max_contiguous, "too large to be contiguous");
@@ -112,6 +111,12 @@ int kp_mr_allocate(kp_device* device, uint32_t max_pages, kp_keys* keys, kp_mr**
   return 0;
 }
 
+int kp_mr_allocate_for_gaps(kp_device* device, uint32_t max_pieces, kp_keys* keys, kp_mr** mr) {
+  const int result = kp_mr_allocate(device, max_pieces, keys, mr);
+  if (result == 0) (*mr)->takesGaps = true;
+  return result;
+}
+
 int kp_mr_map(kp_mr* mr, const kp_extent* extent, uint64_t* iova) {
   const Call call(Call::kMaySleep);
   checkMapping(call, *mr, *extent);
@@ -123,29 +128,35 @@ int kp_mr_map(kp_mr* mr, const kp_extent* extent, uint64_t* iova) {
 }
 
 // A list ends at a gap: only between whole pages may it jump.
-int kp_mr_map_list(kp_mr* mr, const kp_extent* pieces, uint32_t count, uint32_t skip, uint32_t* entries,
-                   uint64_t* length, uint64_t* iova) {
+int kp_mr_map_list(kp_mr* mr, const kp_sg_list* list, kp_mapping* mapping) {
   const Call call(Call::kMaySleep);
+  auto [pieces, count, skip, givenSize] = *list;
+  const u64 size = givenSize != 0 ? givenSize : kPage;
+  call.require((size & fabric.deviceAttr.page_size_cap) != 0, "the device has no such page size");
   checkMapping(call, *mr, pieces[0]);
   if (call.fails()) return call.error(ENOMEM);
-  if (fabric.defects.mapsOnlyAlignedSgOffsets && skip % 128 != 0) return *entries = 0;
+  if (fabric.defects.mapsOnlyAlignedSgOffsets && skip % 128 != 0) return *mapping = {}, 0;
   if (fabric.defects.ignoresSgOffset) skip = 0;
   kp_extent whole{pieces[0].buffer, pieces[0].offset};
   u64 end = whole.offset;
   mr->pieces.clear();
   for (const kp_extent& piece : std::span(pieces, count)) {
-    const bool joins = piece.offset == end || (end % kPage == 0 && piece.offset % kPage == 0);
-    if (!joins || whole.offset % kPage + whole.length + piece.length > mr->maxPages * kPage) break;
+    const bool joins = piece.offset == end || (end % size == 0 && piece.offset % size == 0);
+    if (!mr->takesGaps && (!joins || whole.offset % size + whole.length + piece.length > mr->maxPages * std::max(size, kPage))) break;
     mr->pieces.push_back(piece);
     whole.length += piece.length;
     end = piece.offset + piece.length;
   }
   mr->pieces[0].offset += skip;
   mr->pieces[0].length -= skip;
-  *iova = adopt(*mr, {whole.buffer, whole.offset + skip, whole.length - skip});
-  *entries = mr->pieces.size();
-  *length = mr->extent.length;
+  const u64 iova = adopt(*mr, {whole.buffer, whole.offset + skip, whole.length - skip});
+  *mapping = {static_cast<u32>(mr->pieces.size()), mr->extent.length, iova};
   return 0;
+}
+
+void kp_mr_unmap_list(kp_mr* mr) {
+  const Call call(Call::kMaySleep);
+  call.require(!mr->valid, "the MR is still valid");
 }
 
 void kp_mr_set_iova(kp_mr* mr, uint64_t iova) {

@@ -13,6 +13,7 @@ namespace krping::fake {
 inline constexpr u32 kLocalDmaLkey = 0x11;
 inline constexpr u32 kGlobalRkey = 0x22;
 inline constexpr u32 kGidTableLength = 8;
+inline constexpr u32 kMulticastQp = 0xffffff;
 inline constexpr u64 kPage = 4 * kKiB;
 // A DMA address is the buffer's number above an offset, with a hole after each page of a scattered buffer.
 inline constexpr int kOffsetBits = 36;
@@ -81,6 +82,7 @@ struct Key : Numbered<Key> {
   u32 access = 0;
   kp_extent extent{};
   std::vector<kp_extent> pieces;  // of an MR that was mapped from a list; else `extent` is its one piece
+  bool takesGaps = false;
   u32 maxPages = 0;               // of a fast MR, as are the next three
   u64 mappedAt = 0;
   u8 nextTag = 0;
@@ -110,6 +112,7 @@ struct Request {
   std::vector<u8> inlineData;
   u32 mr = 0;
   u32 mw = 0;
+  u32 retries = 0;
   u32 rnrRetries = 0;
   std::optional<Place> pinned;  // what the SGEs led to at the post, if the device looks only then
   bool actedAtThePost = false;
@@ -160,6 +163,8 @@ struct kp_cq : krping::fake::Numbered<kp_cq> {
   long dependants = 0;
   krping::u32 events = 0;
   bool polling = false;
+  krping::u32 armed = 0;
+  krping::u32 notifications = 0;
   std::deque<krping::fake::Completion> completions;
   krping::fake::Dispatcher dispatcher;
   krping::fake::Counted counted{"kp_cq"};
@@ -167,8 +172,8 @@ struct kp_cq : krping::fake::Numbered<kp_cq> {
 
 struct kp_srq {
   kp_device* device;
-  krping::u32 depth;
-  krping::u32 limit = 0;
+  kp_srq_attr attr;
+  krping::u32 limitsReached = 0;
   krping::u32 events = 0;
   long dependants = 0;
   std::deque<krping::fake::Receive> receives;
@@ -178,10 +183,14 @@ struct kp_srq {
 struct kp_qp : krping::fake::Numbered<kp_qp> {
   kp_device* device;
   kp_qp_init_attr attr;
+  kp_qp_cap granted{};
   krping::u32 cm = 0;
   kp_qp_state state = KP_QPS_RESET;
   kp_qp_attr set{};  // by rdma_cm or by hand
-  long groups = 0;
+  std::vector<kp_port_address> groups;
+  std::map<krping::u32, std::vector<krping::u8>> atomicResults;  // by PSN, for duplicates
+  krping::u32 life = 0;  // a reset starts the next
+  bool draining = false;
   krping::u32 events = 0;
   krping::u32 taken = 0;
 
@@ -238,8 +247,8 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
 
 namespace krping::fake {
 
-// keys.cpp. No access at all is a local read; the remote kinds take `key` as an rkey.
-std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access);
+// keys.cpp. The PD is the QP's, unless another is given. No access at all is a local read; the remote kinds take `key` as an rkey.
+std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access, const kp_device* domain = nullptr);
 bool allowsRemoteWrite(u32 lkey);
 bool soundAccess(u32 access);
 bool registerMr(const kp_qp& qp, const Request& request);
@@ -248,9 +257,11 @@ bool invalidate(const kp_qp& qp, u32 key, bool ignoresTag = false);
 
 // ah.cpp
 bool leadsToThePort(const kp_ah_attr& path);
+std::vector<u8> routingHeader(const kp_ah_attr& path);
+bool isMember(const kp_qp& qp, const kp_port_address& group);
 
 // cq.cpp
-void complete(kp_qp& qp, kp_wc wc, u32 sendSlots);
+void complete(kp_qp& qp, kp_wc wc, u32 sendSlots, bool solicited = false);
 // What the caller has done so far happens before the QP's next completions.
 void ringDoorbell(const kp_qp& qp);
 
@@ -259,7 +270,9 @@ Receive takeReceive(kp_qp& qp);
 bool hasReceive(const kp_qp& qp);
 
 // qp.cpp
+void flushSends(kp_qp& qp);
 void flush(kp_qp& qp);
+void noteIfDrained(kp_qp& qp);
 void enterError(kp_qp& qp);
 void raiseEvent(kp_qp& qp, kp_event event);
 

@@ -144,6 +144,13 @@ Receive receiveOf(const kp_recv_wr& wr) {
   return {wr.cqe, copyList(wr.sge_list, wr.num_sge, fabric.habits.emptyReceiveSgeIs2GiB)};
 }
 
+template <class Queue>
+int postEach(int (*post)(Queue*, const kp_recv_wr*), Queue* queue, std::span<const kp_recv_wr> wrs, u32& taken) {
+  for (taken = 0; taken < wrs.size(); ++taken)
+    if (const int result = post(queue, &wrs[taken])) return result;
+  return 0;
+}
+
 }  // namespace
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
@@ -156,6 +163,7 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   int result = 0;
   for (qp->taken = 0; qp->taken < (fails ? count / 2 : count); ++qp->taken)
     if (result = postOne(*qp, wrs[qp->taken]); result != 0) break;
+  if (qp->state == KP_QPS_SQE) flushSends(*qp);
   qp->state == KP_QPS_ERR ? flushLatePosts(*qp) : startWorking(*qp);
   return fails ? call.error(EINVAL) : result;
 }
@@ -188,8 +196,17 @@ int kp_srq_post(kp_srq* srq, const kp_recv_wr* wr) {
   const Call call(Call::kAtomic);
   if (call.fails()) return call.error(EINVAL);
   if (fabric.dead()) return -EIO;
-  if (srq->receives.size() == srq->depth) return refuse(ENOMEM, "the shared receive queue is full");
+  if (srq->receives.size() == srq->attr.max_wr) return refuse(ENOMEM, "the shared receive queue is full");
+  if (wr->num_sge > srq->attr.max_sge) return refuse(EINVAL, "too many SGEs");
   happensBefore(srq);
   srq->receives.push_back(receiveOf(*wr));
   return 0;
+}
+
+int kp_qp_post_recv_chain(kp_qp* qp, const kp_recv_wr* wrs, uint32_t count, uint32_t* taken) {
+  return postEach(kp_qp_post_recv, qp, {wrs, count}, *taken);
+}
+
+int kp_srq_post_chain(kp_srq* srq, const kp_recv_wr* wrs, uint32_t count, uint32_t* taken) {
+  return postEach(kp_srq_post, srq, {wrs, count}, *taken);
 }

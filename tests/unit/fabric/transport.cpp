@@ -15,6 +15,8 @@ constexpr u64 kRnrDelay = 100 * kMicrosecond;
 constexpr u64 kRetriesExhausted = 500 * kMillisecond;
 constexpr u8 kRetryForEver = 7;
 
+constexpr u32 kPsnSpace = 1 << 24;
+
 constexpr u32 kStaleLength = 0x5a1e;
 
 kp_opcode family(u8 opcode) {
@@ -47,11 +49,11 @@ std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
   return data;
 }
 
-bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& transfer) {
+bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& transfer, const kp_srq* srq = nullptr) {
   ConstBytes rest = ConstBytes(transfer.data).first(transfer.placed);
   for (const kp_sge& sge : sges) {
     const u64 length = std::min<u64>(sge.length, rest.size());
-    const auto sink = reach(qp, sge.lkey, sge.addr, length, KP_ACCESS_LOCAL_WRITE);
+    const auto sink = reach(qp, sge.lkey, sge.addr, length, KP_ACCESS_LOCAL_WRITE, srq != nullptr ? srq->device : nullptr);
     if (!sink) return false;
     sink->store(rest);
     rest = rest.subspan(length);
@@ -77,15 +79,23 @@ void retire(kp_qp& qp) {
                      .opcode = static_cast<u8>(family(done.wr.opcode))};
       complete(qp, wc, std::exchange(qp.unreportedSlots, 0));
     }
+    if (failed && qp.attr.type == KP_QP_UD) {
+      qp.state = KP_QPS_SQE;
+      qp.halted = false;
+      return flushSends(qp);
+    }
     if (failed) return enterError(qp);
   }
+  noteIfDrained(qp);
 }
+
+bool isSending(const kp_qp& qp) { return qp.state == KP_QPS_RTS || qp.state == KP_QPS_SQD; }
 
 using Ending = std::function<kp_status(kp_qp&, const Request&)>;
 
 void finishLater(kp_qp& qp, const Request& request, u64 delay, Ending ending) {
-  qp.later(delay, [sequence = request.sequence, ending = std::move(ending)](kp_qp& later) {
-    if (later.state != KP_QPS_RTS) return;
+  qp.later(delay, [life = qp.life, sequence = request.sequence, ending = std::move(ending)](kp_qp& later) {
+    if (!isSending(later) || later.life != life || later.requests.empty() || sequence < later.requests.front().sequence) return;
     Request& finished = later.requests[sequence - later.requests.front().sequence];
     finished.status = ending(later, finished);
     retire(later);
@@ -113,13 +123,12 @@ kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& tran
   kp_wc wc{.cqe = receive.cqe,
            .byte_length = static_cast<u32>(transfer.data.size()),
            .opcode = KP_OP_RECV,
-           .has_grh = true,
-           .source_qp_number = sender};
+           .arrival = {.src_qp = sender, .has_grh = true}};
   if (wr.opcode == KP_OP_WRITE_WITH_IMM)
     wc.opcode = KP_OP_RECV_WRITE_IMM;
   else if (transfer.data.size() > lengthOf(receive.sges))
     wc.status = KP_WC_LOC_LEN_ERR;
-  else if (!scatter(peer, receive.sges, transfer))
+  else if (!scatter(peer, receive.sges, transfer, peer.attr.srq))
     wc.status = KP_WC_LOC_PROT_ERR;
   else if (wr.opcode == KP_OP_SEND_WITH_INV && !invalidate(peer, wr.rkey))
     wc.status = KP_WC_LOC_ACCESS_ERR;
@@ -129,7 +138,8 @@ kp_status placeInReceive(kp_qp& peer, const kp_send_wr& wr, const Transfer& tran
     wc.flags = wr.opcode == KP_OP_SEND_WITH_INV ? KP_WC_WITH_INVALIDATE : KP_WC_WITH_IMM;
     wc.immediate = wr.opcode == KP_OP_SEND_WITH_INV ? wr.rkey : wr.immediate;
   }
-  if ((wr.flags & KP_SEND_SOLICITED) == 0 || !fabric.defects.losesSolicitedReceives) complete(peer, wc, 0);
+  const bool solicited = (wr.flags & KP_SEND_SOLICITED) != 0;
+  if (!solicited || !fabric.defects.losesSolicitedReceives) complete(peer, wc, 0, solicited);
   if (wc.status == KP_WC_SUCCESS) return KP_WC_SUCCESS;
   return wc.status == KP_WC_LOC_LEN_ERR ? KP_WC_REM_INV_REQ_ERR : KP_WC_REM_OP_ERR;
 }
@@ -140,6 +150,7 @@ void push(kp_qp& qp, const Request& request, kp_qp& peer, std::vector<u8> data) 
   const kp_send_wr& wr = request.wr;
   const Transfer transfer = onTheWire(qp, wr.opcode, std::move(data));
   if (isWrite(wr.opcode)) {
+    ++fabric.counters["rx_write_requests"];
     const auto sink = reach(peer, wr.rkey, wr.remote_addr, transfer.data.size(), KP_ACCESS_REMOTE_WRITE);
     if (!sink || !grants(peer, KP_ACCESS_REMOTE_WRITE))
       return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
@@ -170,7 +181,7 @@ void applyAtomic(const kp_send_wr& wr, Bytes target) {
   std::memcpy(target.data(), &value, sizeof value);
 }
 
-void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
+void fetch(kp_qp& qp, const Request& request, kp_qp& peer, bool duplicate) {
   const kp_send_wr& wr = request.wr;
   const bool atomic = wr.opcode > KP_OP_READ_WITH_INV;
   const u64 length = lengthOf(request.sges);
@@ -180,7 +191,9 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer) {
   const auto source = reach(peer, wr.rkey, wr.remote_addr, length, access);
   if (!source || !grants(peer, access)) return answer(qp, request, peer, KP_WC_REM_ACCESS_ERR);
   Transfer response = onTheWire(qp, wr.opcode, source->load());
-  if (atomic) applyAtomic(wr, source->runs[0]);
+  if (atomic && duplicate) response.data = peer.atomicResults[qp.set.sq_psn];
+  if (atomic && !duplicate) applyAtomic(wr, source->runs[0]);
+  if (atomic && qp.cm == 0) peer.atomicResults[qp.set.sq_psn] = response.data;
   ++qp.readsInFlight;
   // No jitter: responses keep their order.
   finishLater(qp, request, 2 * kWireDelay + length / kBytesPerNanosecond,
@@ -194,23 +207,26 @@ kp_qp* peerOf(const kp_qp& qp) {
   kp_qp* peer = kp_qp::find(qp.set.dest_qp_num);
   if (peer == nullptr || qp.cm != 0 || peer->state < KP_QPS_RTR) return peer;
   const bool matched = leadsToThePort(qp.set.ah_attr) && peer->attr.type == qp.attr.type &&
-                       peer->set.dest_qp_num == qp.number && peer->set.rq_psn == qp.set.sq_psn &&
-                       peer->set.path_mtu == qp.set.path_mtu;
+                       peer->set.dest_qp_num == qp.number;
   return matched ? peer : nullptr;
 }
 
 bool listens(const kp_qp* qp) { return qp != nullptr && qp->state >= KP_QPS_RTR && qp->state != KP_QPS_ERR; }
 
-void sendDatagram(kp_qp& qp, const Request& request, std::vector<u8> data) {
-  constexpr size_t kGrhBytes = 40;
+void sendDatagram(kp_qp& qp, const Request& request, const std::vector<u8>& data) {
   if (data.size() > fabric.device.mtu) return finish(qp, request, KP_WC_LOC_LEN_ERR);
   const kp_ud_target& target = request.wr.ud;
-  kp_qp* peer = kp_qp::find(target.qp_number);
-  if (listens(peer) && peer->attr.type == KP_QP_UD && peer->set.qkey == target.qkey &&
-      leadsToThePort(target.ah->path) && hasReceive(*peer)) {
-    data.insert(data.begin(), kGrhBytes, 0x60);
-    if (placeInReceive(*peer, request.wr, onTheWire(qp, request.wr.opcode, std::move(data)), qp.number) !=
-        KP_WC_SUCCESS)
+  const kp_ah_attr& path = target.ah->path;
+  for (const auto& [number, peer] : kp_qp::all) {
+    const bool meant = target.qp_number == kMulticastQp ? isMember(*peer, path.destination) : number == target.qp_number && leadsToThePort(path);
+    if (!meant || !listens(peer) || peer->attr.type != KP_QP_UD || !hasReceive(*peer)) continue;
+    if (peer->set.qkey != (target.qkey >> 31 != 0 ? qp.set.qkey : target.qkey)) {
+      ++fabric.port.qkey_viol_cntr;
+      continue;
+    }
+    std::vector<u8> packet = routingHeader(path);
+    append(data, packet);
+    if (placeInReceive(*peer, request.wr, onTheWire(qp, request.wr.opcode, std::move(packet)), qp.number) != KP_WC_SUCCESS)
       enterError(*peer);
   }
   finish(qp, request, KP_WC_SUCCESS);
@@ -218,15 +234,62 @@ void sendDatagram(kp_qp& qp, const Request& request, std::vector<u8> data) {
 
 // What nobody is ready for is lost, and its sender does not hear of that.
 void sendUnreliably(kp_qp& qp, const Request& request, std::vector<u8> data) {
-  if (qp.attr.type == KP_QP_UD) return sendDatagram(qp, request, std::move(data));
+  if (qp.attr.type == KP_QP_UD) return sendDatagram(qp, request, data);
   kp_qp* peer = peerOf(qp);
   if (listens(peer) && (request.wr.opcode == KP_OP_WRITE || hasReceive(*peer)))
     return push(qp, request, *peer, std::move(data));
   finish(qp, request, KP_WC_SUCCESS);
 }
 
-// False if the request has to be tried again.
-bool transmit(kp_qp& qp, Request& request) {
+// How long until the request is tried again, if it is to be.
+using Retry = std::optional<u64>;
+
+// The two timers are real only on a QP that was connected by hand.
+Retry goUnanswered(kp_qp& qp, Request& request) {
+  const u64 timeout = u64{4096} << qp.set.timeout;
+  if (qp.set.timeout == 0) return kSecond;
+  if (request.retries++ < qp.set.retry_cnt) return timeout;
+  finish(qp, request, KP_WC_RETRY_EXC_ERR, timeout);
+  return {};
+}
+
+Retry findNoReceive(kp_qp& qp, Request& request, kp_qp& peer, const std::vector<u8>& data) {
+  if (fabric.iwarp()) return answer(qp, request, peer, KP_WC_REM_OP_ERR), Retry();
+  ++fabric.counters["out_of_buffer"];
+  // Only a WRITE's last packet needs the receive.
+  if (const kp_send_wr& wr = request.wr; qp.cm == 0 && isWrite(wr.opcode) && data.size() > qp.set.path_mtu)
+    if (const auto sink = reach(peer, wr.rkey, wr.remote_addr, data.size(), KP_ACCESS_REMOTE_WRITE)) sink->store(ConstBytes(data).first(qp.set.path_mtu));
+  const u32 code = peer.set.min_rnr_timer != 0 ? peer.set.min_rnr_timer : 32;
+  if (request.rnrRetries++ < qp.set.rnr_retry || qp.set.rnr_retry == kRetryForEver)
+    return qp.cm != 0 ? kRnrDelay : (10 + 5 * (code % 2)) * kMicrosecond << code / 2;
+  finish(qp, request, fabric.defects.rnrExhaustionIsFlush ? KP_WC_WR_FLUSH_ERR : KP_WC_RNR_RETRY_EXC_ERR);
+  return {};
+}
+
+Retry sendReliably(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> data) {
+  const u8 opcode = request.wr.opcode;
+  const u64 length = fetches(opcode) ? lengthOf(request.sges) : data.size();
+  const u32 ahead = (qp.set.sq_psn - peer.set.rq_psn) % kPsnSpace;
+  const bool duplicate = ahead >= kPsnSpace / 2;
+  if (ahead != 0 && !duplicate) return goUnanswered(qp, request);
+  if (peer.state == KP_QPS_RTR) raiseEvent(peer, KP_EVENT_COMM_EST);
+  if (!duplicate && !fetches(opcode) && opcode != KP_OP_WRITE && !hasReceive(peer)) return findNoReceive(qp, request, peer, data);
+
+  peer.heardFromPeer = true;
+  fabric.counters["duplicate_request"] += duplicate ? 1 : 0;
+  if (qp.set.path_mtu != peer.set.path_mtu && length > std::min(qp.set.path_mtu, peer.set.path_mtu))
+    answer(qp, request, peer, KP_WC_REM_INV_REQ_ERR);
+  else if (fetches(opcode))
+    fetch(qp, request, peer, duplicate);
+  else
+    duplicate ? answer(qp, request, peer, KP_WC_SUCCESS) : push(qp, request, peer, std::move(data));
+  if (qp.cm != 0) return {};
+  qp.set.sq_psn = (qp.set.sq_psn + std::max<u64>((length + qp.set.path_mtu - 1) / qp.set.path_mtu, 1)) % kPsnSpace;
+  if (!duplicate) peer.set.rq_psn = qp.set.sq_psn;
+  return {};
+}
+
+Retry transmit(kp_qp& qp, Request& request) {
   const u8 opcode = request.wr.opcode;
   auto data = fetches(opcode) ? std::vector<u8>() : gather(qp, request);
   kp_qp* peer = peerOf(qp);
@@ -235,47 +298,49 @@ bool transmit(kp_qp& qp, Request& request) {
     finish(qp, request, KP_WC_LOC_PROT_ERR);
   } else if (qp.attr.type != KP_QP_RC) {
     sendUnreliably(qp, request, std::move(*data));
-  } else if (peer == nullptr || peer->state == KP_QPS_ERR) {
+  } else if (listens(peer)) {
+    return sendReliably(qp, request, *peer, std::move(*data));
+  } else if (qp.cm == 0) {
+    return goUnanswered(qp, request);
+  } else if (peer != nullptr && peer->state < KP_QPS_RTR) {
+    return kRnrDelay;
+  } else {
     const bool handedToTcp = fabric.iwarp() && !fetches(opcode);
     finish(qp, request, handedToTcp ? KP_WC_SUCCESS : KP_WC_RETRY_EXC_ERR,
            handedToTcp ? 0 : kRetriesExhausted);
-  } else if (peer->state < KP_QPS_RTR) {
-    return false;
-  } else if (!fetches(opcode) && opcode != KP_OP_WRITE && !hasReceive(*peer)) {
-    if (fabric.iwarp())
-      answer(qp, request, *peer, KP_WC_REM_OP_ERR);
-    else if (qp.set.rnr_retry == kRetryForEver || request.rnrRetries++ < qp.set.rnr_retry)
-      return false;
-    else
-      finish(qp, request, fabric.defects.rnrExhaustionIsFlush ? KP_WC_WR_FLUSH_ERR : KP_WC_RNR_RETRY_EXC_ERR);
-  } else {
-    peer->heardFromPeer = true;
-    fetches(opcode) ? fetch(qp, request, *peer) : push(qp, request, *peer, std::move(*data));
   }
-  return true;
+  return {};
+}
+
+void step(kp_qp& qp);
+
+void stepLater(kp_qp& qp, u64 delay) {
+  qp.working = true;
+  qp.later(delay, [life = qp.life](kp_qp& later) {
+    if (later.life == life) step(later);
+  });
 }
 
 void step(kp_qp& qp) {
   qp.working = false;
-  if (qp.state != KP_QPS_RTS || qp.halted || qp.started == qp.posted || fabric.faults.stall || fabric.dead())
-    return;
+  if (!isSending(qp) || qp.halted || qp.started == qp.posted || fabric.faults.stall || fabric.dead()) return;
   Request& request = qp.requests[qp.started - qp.requests.front().sequence];
+  if (qp.state == KP_QPS_SQD && request.rnrRetries == 0) return;
   if ((request.wr.flags & KP_SEND_FENCE) != 0 && qp.readsInFlight > 0) return;
   if (fetches(request.wr.opcode) && qp.readsInFlight >= qp.set.max_rd_atomic) return;
 
-  u64 busy = jitter(kStepTime) + lengthOf(request.sges) / kBytesPerNanosecond;
+  u64 busy = jitter(kStepTime) + std::min<u64>(lengthOf(request.sges), 64 * kMiB) / kBytesPerNanosecond;
   if (isWrite(request.wr.opcode) || fetches(request.wr.opcode)) busy += fabric.faults.slowness;
   if (request.wr.opcode >= KP_OP_LOCAL_INV) {
     finish(qp, request, request.actedAtThePost ? KP_WC_SUCCESS : executeLocally(qp, request));
     ++qp.started;
-  } else if (transmit(qp, request)) {
+  } else if (const Retry retry = transmit(qp, request)) {
+    busy = *retry;
+  } else {
     ++qp.started;
     noteActivity();
-  } else {
-    busy = kRnrDelay;
   }
-  qp.working = true;
-  qp.later(busy, step);
+  stepLater(qp, busy);
 }
 
 }  // namespace
@@ -289,7 +354,7 @@ kp_status executeLocally(const kp_qp& qp, const Request& request) {
 }
 
 void startWorking(kp_qp& qp) {
-  if (qp.started != qp.posted && !std::exchange(qp.working, true)) qp.later(jitter(kWireDelay), step);
+  if (qp.started != qp.posted && !qp.working) stepLater(qp, jitter(kWireDelay));
 }
 
 }  // namespace krping::fake

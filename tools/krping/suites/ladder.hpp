@@ -34,6 +34,7 @@ struct LadderChoice {
   bool user = false;
   std::string memMode;  // as the option spells it; empty leaves it to the steps
   bool poll = false;
+  bool thorough = false;
   std::optional<std::uint64_t> seed;
 };
 

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// query.h, and the kernel's memory.
+#include "tests/unit/fabric/objects.hpp"
+
+using namespace krping;
+using namespace krping::fake;
+
+int kp_device_query(kp_device*, kp_device_attr* to) {
+  const Call call(Call::kMaySleep);
+  *to = fabric.deviceAttr;
+  return 0;
+}
+
+int kp_port_query(kp_device*, kp_port_attr* to) {
+  const Call call(Call::kMaySleep);
+  if (call.fails()) return call.error(ENOMEM);
+  *to = fabric.port;
+  return 0;
+}
+
+int kp_port_query_pkey(kp_device*, uint16_t index, uint16_t* pkey) {
+  const Call call(Call::kMaySleep);
+  if (index >= fabric.port.pkey_tbl_len) return -EINVAL;
+  *pkey = 0xffff;
+  return 0;
+}
+
+int kp_port_read_counter(kp_device*, const char* name, uint64_t* value) {
+  const Call call(Call::kMaySleep);
+  const std::string_view asked = name;
+  if (asked != "rx_write_requests" && asked != "out_of_buffer" && asked != "duplicate_request") return -ENOENT;
+  *value = fabric.counters[name];
+  return 0;
+}
+
+int kp_device_modify_nothing(kp_device*) { return 0; }
+int kp_port_modify_nothing(kp_device*) { return 0; }
+
+int kp_kernel_memory(int64_t* bytes) {
+  const Call call(Call::kMaySleep);
+  if ((fabric.features & KP_FEATURE_FAST_REG) == 0) return -EOPNOTSUPP;
+  *bytes = fabric.faults.othersMemory ? fabric.faults.othersMemory() : 0;
+  for (const auto& [kind, count] : fabric.live) *bytes += count * static_cast<int64_t>(kPage);
+  return 0;
+}
