@@ -56,17 +56,6 @@ TEST_F(Conform, AStockDriverPassesWithItsKnownFaults) {
     if (!line.contains("krping: ")) continue;
     EXPECT_THAT(line, Not(AnyOf(HasSubstr(" error"), HasSubstr(" failed"), HasSubstr("mismatch"))));
   }
-
-  const std::string manual = readFile("Documentation/conformance.md");
-  for (const std::string& name : casesWith(outcome)) {
-    const size_t dot = name.find('.');
-    if (name.starts_with("windows.")) continue;
-    const std::string section =
-        manual.substr(std::min(manual.find("### " + name.substr(0, dot)), manual.size()));
-    EXPECT_TRUE(section.substr(0, section.find("\n#"))
-                    .contains("`" + name.substr(dot + 1, name.find('.', dot + 1) - dot - 1) + "`"))
-        << "the manual lacks " << name;
-  }
 }
 
 TEST_F(Conform, OnlyTakesANameAFamilyOrAGlob) {

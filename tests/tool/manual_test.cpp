@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// The manual's page of the stock drivers' faults, against the rows that excuse them.
+// The manual's lists of cases and of the stock drivers' faults, against the program and its rows.
 #include <fmt/core.h>
 
 #include <cstring>
@@ -69,6 +69,19 @@ TEST(Manual, ItsLinesShowExactlyTheFaultsThatTheStockRowsExcuse) {
     const KnownFaults excused = faultsInRows(driver);
     EXPECT_THAT(excused, testing::Not(testing::IsEmpty())) << driver;
     EXPECT_THAT(faultsInManual(driver), testing::ContainerEq(excused)) << driver;
+  }
+}
+
+TEST(Manual, HasEachCaseUnderItsFamily) {
+  const std::string manual = readFile("Documentation/cases.md");
+  const std::vector<std::string> names = casesChosenBy("--skip windows");
+  ASSERT_THAT(names, testing::Not(testing::IsEmpty()));
+  for (const std::string& name : names) {
+    const size_t dot = name.find('.');
+    std::string section = manual.substr(std::min(manual.find("## " + name.substr(0, dot) + "\n"), manual.size()));
+    section = section.substr(0, section.find("\n#"));
+    const std::string withUse = name.substr(dot + 1), withoutUse = withUse.substr(0, withUse.rfind('.'));
+    EXPECT_TRUE(section.contains("`" + withUse + "`") || section.contains("`" + withoutUse + "`")) << name;
   }
 }
 
