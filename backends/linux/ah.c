@@ -66,7 +66,8 @@ void krping_translate_path(const struct kp_device *device, const struct kp_ah_at
 {
 	*to = (struct rdma_ah_attr){ .type = rdma_ah_find_type(device->ib, device->port) };
 	rdma_ah_set_port_num(to, device->port);
-	rdma_ah_set_grh(to, NULL, from->flow_label, from->sgid_index, from->hop_limit, from->traffic_class);
+	rdma_ah_set_grh(to, NULL, from->flow_label, from->sgid_index, from->hop_limit,
+			from->traffic_class);
 	rdma_ah_set_sl(to, from->sl);
 	rdma_ah_set_dgid_raw(to, (void *)from->destination.gid);
 	rdma_ah_set_dlid(to, from->destination.lid);
@@ -104,7 +105,8 @@ struct kp_arrival krping_describe_arrival(const struct ib_wc *from)
 
 	if (from->wc_flags & IB_WC_WITH_NETWORK_HDR_TYPE)
 		arrival.network = from->network_hdr_type == RDMA_NETWORK_IPV4 ? KP_NETWORK_IPV4 :
-				  from->network_hdr_type == RDMA_NETWORK_IPV6 ? KP_NETWORK_IPV6 : KP_NETWORK_GRH;
+				  from->network_hdr_type == RDMA_NETWORK_IPV6 ? KP_NETWORK_IPV6 :
+										KP_NETWORK_GRH;
 	return arrival;
 }
 

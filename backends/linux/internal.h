@@ -50,22 +50,22 @@ static inline void krping_note_event_of(struct kp_device *device, atomic_t *own,
 }
 
 /*
- * For a verb that may be called from any context, on a path that no measurement takes. -EDEADLK: the
- * driver has switched interrupts on. On PREEMPT_RT its spinlocks sleep, so they stay on.
+ * For a verb that may be called from any context, on a path that no measurement takes. -EDEADLK:
+ * the driver has switched interrupts on. On PREEMPT_RT its spinlocks sleep, so they stay on.
  */
-#define krping_with_irqs_off(call) \
-	({ \
-		unsigned long flags = 0; \
-		int result; \
- \
-		if (!IS_ENABLED(CONFIG_PREEMPT_RT)) \
-			local_irq_save(flags); \
-		result = (call); \
-		if (!IS_ENABLED(CONFIG_PREEMPT_RT)) { \
+#define krping_with_irqs_off(call)                                    \
+	({                                                            \
+		unsigned long flags = 0;                              \
+		int result;                                           \
+                                                                      \
+		if (!IS_ENABLED(CONFIG_PREEMPT_RT))                   \
+			local_irq_save(flags);                        \
+		result = (call);                                      \
+		if (!IS_ENABLED(CONFIG_PREEMPT_RT)) {                 \
 			result = irqs_disabled() ? result : -EDEADLK; \
-			local_irq_restore(flags); \
-		} \
-		result; \
+			local_irq_restore(flags);                     \
+		}                                                     \
+		result;                                               \
 	})
 
 static inline u32 krping_mtu_bytes(enum ib_mtu mtu)

@@ -266,12 +266,14 @@ int kp_mr_map_list(struct kp_mr *mr, const struct kp_sg_list *list, struct kp_ma
 		offered = map_for_dma(mr, entries, list->count);
 	taken = offered;
 	if (offered > 0)
-		taken = ib_map_mr_sg(mr->ib, entries, offered, &offset, list->page_size ?: mr->page_size);
+		taken = ib_map_mr_sg(mr->ib, entries, offered, &offset,
+				     list->page_size ?: mr->page_size);
 	if (!mr->mapped_list)
 		kvfree(entries);
 	if (taken < 0)
 		return taken;
-	*mapping = (struct kp_mapping){ taken == offered ? list->count : taken, mr->ib->length, mr->ib->iova };
+	*mapping = (struct kp_mapping){ taken == offered ? list->count : taken, mr->ib->length,
+					mr->ib->iova };
 	return 0;
 }
 

@@ -144,7 +144,8 @@ static int post_recv_chain(struct ib_qp *qp, struct ib_srq *srq, const struct kp
 		chain[i] = translate_recv(&wrs[i]);
 		chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
 	}
-	err = krping_with_irqs_off(qp ? ib_post_recv(qp, chain, &refused) : ib_post_srq_recv(srq, chain, &refused));
+	err = krping_with_irqs_off(qp ? ib_post_recv(qp, chain, &refused) :
+					ib_post_srq_recv(srq, chain, &refused));
 	for (*taken = 0, i = 0; i < count; i++) {
 		if (refused == &chain[i])
 			*taken = i;

@@ -74,8 +74,9 @@ int kp_rw_prepare(struct kp_qp *qp, uint32_t index, const struct kp_rw_transfer 
 	if (entries < 0)
 		return entries;
 	context->direction = transfer->read ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
-	err = rdma_rw_ctx_init(&context->ctx, qp->ib, qp->rw->port, context->list, entries, transfer->skip,
-			       transfer->remote_addr, transfer->rkey, context->direction);
+	err = rdma_rw_ctx_init(&context->ctx, qp->ib, qp->rw->port, context->list, entries,
+			       transfer->skip, transfer->remote_addr, transfer->rkey,
+			       context->direction);
 	if (err < 0)
 		return err;
 	context->entries = entries;

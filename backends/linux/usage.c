@@ -41,7 +41,8 @@ int kp_kernel_memory(int64_t *bytes)
 #endif
 	rcu_barrier();
 
-	for_each_online_node(id) {
+	for_each_online_node(id)
+	{
 		pg_data_t *node = NODE_DATA(id);
 
 		others += node_pages(node, NR_FILE_PAGES) + node_pages(node, NR_ANON_MAPPED);

@@ -26,9 +26,12 @@ int kp_device_query_gid(kp_device* device, uint32_t index, kp_gid_entry* entry) 
 }
 
 ibv_ah_attr krping::rdma_core::translatePath(const kp_device& device, const kp_ah_attr& path) {
-  ibv_ah_attr translated{.grh = {.flow_label = path.flow_label, .sgid_index = path.sgid_index, .hop_limit = path.hop_limit, .traffic_class = path.traffic_class},
+  ibv_ah_attr translated{.grh = {.flow_label = path.flow_label,
+                                 .sgid_index = path.sgid_index,
+                                 .hop_limit = path.hop_limit,
+                                 .traffic_class = path.traffic_class},
                          .dlid = path.destination.lid,
-.sl = path.sl,
+                         .sl = path.sl,
                          .is_global = 1,
                          .port_num = device.port};
   std::ranges::copy(path.destination.gid, translated.grh.dgid.raw);
@@ -37,7 +40,8 @@ ibv_ah_attr krping::rdma_core::translatePath(const kp_device& device, const kp_a
 
 kp_ah_attr krping::rdma_core::describePath(const ibv_ah_attr& path) {
   const ibv_global_route& grh = path.grh;
-  kp_ah_attr described{{.lid = path.dlid}, grh.sgid_index, grh.hop_limit, grh.traffic_class, path.sl, grh.flow_label};
+  kp_ah_attr described{{.lid = path.dlid}, grh.sgid_index, grh.hop_limit,
+                       grh.traffic_class,  path.sl,        grh.flow_label};
   std::ranges::copy(grh.dgid.raw, described.destination.gid);
   return described;
 }
@@ -59,7 +63,10 @@ int kp_ah_create(kp_device* device, const kp_ah_attr* attr, kp_ah** ah) {
 }
 
 int kp_ah_create_reply(kp_device* device, const kp_arrival* arrival, const void* grh, kp_ah** ah) {
-  ibv_wc wc{.wc_flags = IBV_WC_GRH, .slid = arrival->slid, .sl = arrival->sl, .dlid_path_bits = arrival->dlid_path_bits};
+  ibv_wc wc{.wc_flags = IBV_WC_GRH,
+            .slid = arrival->slid,
+            .sl = arrival->sl,
+            .dlid_path_bits = arrival->dlid_path_bits};
   ibv_grh header;
   std::memcpy(&header, grh, sizeof header);
   return createAh(ah, [&] { return ibv_create_ah_from_wc(device->pd.get(), &wc, &header, device->port); });

@@ -162,14 +162,17 @@ int kp_cm_create(kp_cm_handler handler, void* context, kp_cm** cm) {
   return createIdentifier(RDMA_PS_TCP, handler, context, cm);
 }
 
-int kp_cm_join(kp_cm_handler handler, void* context, const kp_address* local, const kp_address* group, kp_cm** cm) {
+int kp_cm_join(kp_cm_handler handler, void* context, const kp_address* local, const kp_address* group,
+               kp_cm** cm) {
   SocketAddress from;
   SocketAddress to;
   krping::Handle<kp_cm, kp_cm_destroy> member;
   if (const int result = toSocketAddress(*local, 0, from)) return result;
   if (const int result = toSocketAddress(*group, 0, to)) return result;
-  if (const int result = krping::create(member, createIdentifier, RDMA_PS_UDP, handler, context)) return result;
-  if (rdma_bind_addr(member->id.get(), &from.any) != 0 || rdma_join_multicast(member->id.get(), &to.any, nullptr) != 0)
+  if (const int result = krping::create(member, createIdentifier, RDMA_PS_UDP, handler, context))
+    return result;
+  if (rdma_bind_addr(member->id.get(), &from.any) != 0 ||
+      rdma_join_multicast(member->id.get(), &to.any, nullptr) != 0)
     return lastError();
   *cm = member.release();
   return 0;

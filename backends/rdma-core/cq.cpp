@@ -26,7 +26,8 @@ int findThread(kp_device& device, uint32_t vector, CompletionThread** found) {
 }
 
 int createChannel(kp_device& device, kp_cq& cq) {
-  if (const int result = createWith(cq.channel, [&] { return ibv_create_comp_channel(device.context.get()); }))
+  if (const int result =
+          createWith(cq.channel, [&] { return ibv_create_comp_channel(device.context.get()); }))
     return result;
   return fcntl(cq.channel->fd, F_SETFL, O_NONBLOCK) == 0 ? 0 : lastError();
 }
@@ -80,7 +81,11 @@ void deliver(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
     out.opcode = opcodeOf(wc.opcode);
     out.byte_length = wc.byte_len;
     if ((wc.wc_flags & IBV_WC_GRH) != 0)
-      out.arrival = {.src_qp = wc.src_qp, .slid = wc.slid, .sl = wc.sl, .dlid_path_bits = wc.dlid_path_bits, .has_grh = true};
+      out.arrival = {.src_qp = wc.src_qp,
+                     .slid = wc.slid,
+                     .sl = wc.sl,
+                     .dlid_path_bits = wc.dlid_path_bits,
+                     .has_grh = true};
     if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
       out.flags = KP_WC_WITH_IMM;
       out.immediate = be32toh(wc.imm_data);
@@ -167,7 +172,8 @@ int kp_cq_arm(kp_cq* cq, uint32_t how) {
 
 uint32_t kp_cq_notifications(kp_cq* cq) {
   ibv_cq* notified = nullptr;
-  for (void* owner = nullptr; ibv_get_cq_event(cq->channel.get(), &notified, &owner) == 0; ++cq->notifications)
+  for (void* owner = nullptr; ibv_get_cq_event(cq->channel.get(), &notified, &owner) == 0;
+       ++cq->notifications)
     ibv_ack_cq_events(notified, 1);
   return cq->notifications;
 }

@@ -97,7 +97,8 @@ ibv_recv_wr translate(const kp_recv_wr& wr) {
 }
 
 template <class Queue>
-int postReceives(int (*post)(Queue*, ibv_recv_wr*, ibv_recv_wr**), Queue* queue, std::span<const kp_recv_wr> wrs, uint32_t& taken) {
+int postReceives(int (*post)(Queue*, ibv_recv_wr*, ibv_recv_wr**), Queue* queue,
+                 std::span<const kp_recv_wr> wrs, uint32_t& taken) {
   std::array<ibv_recv_wr, KP_LONGEST_RECV_CHAIN> chain;
   if (wrs.empty() || wrs.size() > chain.size()) return -E2BIG;
   for (size_t i = 0; i < wrs.size(); ++i) {

@@ -62,7 +62,8 @@ struct kp_mr;
 int kp_mr_allocate(struct kp_device *device, uint32_t max_pages, struct kp_keys *keys,
 		   struct kp_mr **mr);
 int kp_mr_map(struct kp_mr *mr, const struct kp_extent *extent, uint64_t *iova);
-/* As kp_mr_allocate(), with KP_CAP_SG_GAPS: for a list of so many pieces, wherever they lie. */
+/* As kp_mr_allocate(), for a list of so many pieces, wherever they lie. KP_CAP_SG_GAPS promises it.
+ */
 int kp_mr_allocate_for_gaps(struct kp_device *device, uint32_t max_pieces, struct kp_keys *keys,
 			    struct kp_mr **mr);
 

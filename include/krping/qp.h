@@ -44,7 +44,7 @@ struct kp_qp_cap {
 };
 
 /* From struct ib_qp_cap or struct ibv_qp_cap. */
-#define KP_QP_CAP_OF(from)                                                                   \
+#define KP_QP_CAP_OF(from)                                                                  \
 	{ (from).max_send_wr, (from).max_recv_wr, (from).max_send_sge, (from).max_recv_sge, \
 	  (from).max_inline_data }
 
@@ -125,21 +125,21 @@ struct kp_qp_attr {
 };
 
 /* Between that and struct ib_qp_attr or struct ibv_qp_attr, either way: the plain numbers. */
-#define KP_COPY_QP_ATTR(to, from)                                    \
-	do {                                                         \
-		(to).qp_access_flags = (from).qp_access_flags;       \
-		(to).qkey = (from).qkey;                             \
-		(to).rq_psn = (from).rq_psn;                         \
-		(to).sq_psn = (from).sq_psn;                         \
-		(to).dest_qp_num = (from).dest_qp_num;               \
-		(to).pkey_index = (from).pkey_index;                 \
-		(to).timeout = (from).timeout;                       \
-		(to).retry_cnt = (from).retry_cnt;                   \
-		(to).rnr_retry = (from).rnr_retry;                   \
-		(to).min_rnr_timer = (from).min_rnr_timer;           \
-		(to).max_rd_atomic = (from).max_rd_atomic;           \
-		(to).max_dest_rd_atomic = (from).max_dest_rd_atomic; \
-		(to).port_num = (from).port_num; \
+#define KP_COPY_QP_ATTR(to, from)                                      \
+	do {                                                           \
+		(to).qp_access_flags = (from).qp_access_flags;         \
+		(to).qkey = (from).qkey;                               \
+		(to).rq_psn = (from).rq_psn;                           \
+		(to).sq_psn = (from).sq_psn;                           \
+		(to).dest_qp_num = (from).dest_qp_num;                 \
+		(to).pkey_index = (from).pkey_index;                   \
+		(to).timeout = (from).timeout;                         \
+		(to).retry_cnt = (from).retry_cnt;                     \
+		(to).rnr_retry = (from).rnr_retry;                     \
+		(to).min_rnr_timer = (from).min_rnr_timer;             \
+		(to).max_rd_atomic = (from).max_rd_atomic;             \
+		(to).max_dest_rd_atomic = (from).max_dest_rd_atomic;   \
+		(to).port_num = (from).port_num;                       \
 		(to).en_sqd_async_notify = (from).en_sqd_async_notify; \
 	} while (0)
 

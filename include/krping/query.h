@@ -17,20 +17,20 @@ enum kp_device_flag {
 };
 
 /* The fields that struct ib_device_attr and struct ibv_device_attr share. */
-#define KP_DEVICE_ATTRS(field)                \
-	field(uint64_t, sys_image_guid);      \
-	field(uint64_t, max_mr_size);         \
-	field(uint64_t, page_size_cap);       \
-	field(uint64_t, device_cap_flags);    \
-	field(int, max_qp);                   \
-	field(int, max_cq);                   \
-	field(int, max_mr);                   \
-	field(int, max_pd);                   \
-	field(int, max_ah);                   \
-	field(int, max_srq);                  \
-	field(int, max_srq_sge);              \
-	field(int, max_res_rd_atom);          \
-	field(int, max_mcast_qp_attach);      \
+#define KP_DEVICE_ATTRS(field)                 \
+	field(uint64_t, sys_image_guid);       \
+	field(uint64_t, max_mr_size);          \
+	field(uint64_t, page_size_cap);        \
+	field(uint64_t, device_cap_flags);     \
+	field(int, max_qp);                    \
+	field(int, max_cq);                    \
+	field(int, max_mr);                    \
+	field(int, max_pd);                    \
+	field(int, max_ah);                    \
+	field(int, max_srq);                   \
+	field(int, max_srq_sge);               \
+	field(int, max_res_rd_atom);           \
+	field(int, max_mcast_qp_attach);       \
 	field(int, max_total_mcast_qp_attach); \
 	field(uint16_t, max_pkeys)
 

@@ -49,7 +49,8 @@ Status accessReadsBack(Fixture& test) {
 
 // One attribute changes, and those that the mask does not name are left as they are.
 Status onlyTheMaskCounts(Fixture& test) {
-  constexpr u32 kWatched = KP_QP_MIN_RNR_TIMER | KP_QP_TIMEOUT | KP_QP_PATH_MTU | KP_QP_DEST_QPN | KP_QP_ACCESS_FLAGS | KP_QP_STATE;
+  constexpr u32 kWatched = KP_QP_MIN_RNR_TIMER | KP_QP_TIMEOUT | KP_QP_PATH_MTU | KP_QP_DEST_QPN |
+                           KP_QP_ACCESS_FLAGS | KP_QP_STATE;
   const auto [near, far] = TRY(test.registered(kWord));
   const kp_qp_attr before = TRY(connectAndQuery(test, KP_QP_RC, kWatched));
   test.doing().append("changing min_rnr_timer alone");
@@ -64,7 +65,7 @@ Status onlyTheMaskCounts(Fixture& test) {
   return test.requester.transfer(KP_OP_SEND, near, far);
 }
 
-template <kp_qp_cap kp_qp_attr::*cap>
+template <kp_qp_cap kp_qp_attr::* cap>
 Status capacityReadsBack(Fixture& test) {
   QpAttr attr = test.usualAttr();
   attr.recvDepth = 2 * attr.sendDepth + 5;
@@ -84,8 +85,10 @@ Status signallingReadsBack(Fixture& test) {
   all.signalAll = true;
   TRY(test.connect(all, test.usualAttr()));
   test.doing().append("querying sq_sig_type");
-  TRY(expectValue("IB_SIGNAL_ALL_WR", 1, TRY(test.requester.connection().query(KP_QP_CAP)).signal_all ? 1 : 0));
-  return expectValue("IB_SIGNAL_ALL_WR", 0, TRY(test.responder.connection().query(KP_QP_CAP)).signal_all ? 1 : 0);
+  TRY(expectValue("IB_SIGNAL_ALL_WR", 1,
+                  TRY(test.requester.connection().query(KP_QP_CAP)).signal_all ? 1 : 0));
+  return expectValue("IB_SIGNAL_ALL_WR", 0,
+                     TRY(test.responder.connection().query(KP_QP_CAP)).signal_all ? 1 : 0);
 }
 
 // The MR has every right, so only the responder's QP can refuse.
@@ -111,7 +114,8 @@ Status oneReadAtATime(Fixture& test) {
   const auto [near, far] = TRY(test.registered(kRequests * length));
   for (const u8 depth : {1, 3}) {
     TRY(test.createPair());
-    test.requester.attr().max_rd_atomic = test.responder.attr().max_dest_rd_atomic = std::min(depth, test.requester.attr().max_rd_atomic);
+    test.requester.attr().max_rd_atomic = test.responder.attr().max_dest_rd_atomic =
+        std::min(depth, test.requester.attr().max_rd_atomic);
     TRY(test.bringUp());
     const u8 serves = TRY(test.responder.connection().query(KP_QP_MAX_DEST_RD_ATOMIC)).max_dest_rd_atomic;
     TRY(expectAtLeast("max_dest_rd_atomic", test.responder.attr().max_dest_rd_atomic, serves));
@@ -146,7 +150,8 @@ constexpr Case kAttributeCases[] = {
     {"rnr_retry", readsBack<KP_QP_RNR_RETRY, &kp_qp_attr::rnr_retry>, 0, kInfiniBand},
     {"min_rnr_timer", readsBack<KP_QP_MIN_RNR_TIMER, &kp_qp_attr::min_rnr_timer>, 0, kInfiniBand},
     {"max_rd_atomic", readsBack<KP_QP_MAX_QP_RD_ATOMIC, &kp_qp_attr::max_rd_atomic>, 0, kInfiniBand},
-    {"max_dest_rd_atomic", readsBack<KP_QP_MAX_DEST_RD_ATOMIC, &kp_qp_attr::max_dest_rd_atomic>, 0, kInfiniBand},
+    {"max_dest_rd_atomic", readsBack<KP_QP_MAX_DEST_RD_ATOMIC, &kp_qp_attr::max_dest_rd_atomic>, 0,
+     kInfiniBand},
     {"path", ownPathReadsBack, 0, kInfiniBand},
     {"access", accessReadsBack, 0, kInfiniBand},
     {"mask", onlyTheMaskCounts, 0, kInfiniBand},

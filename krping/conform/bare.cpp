@@ -13,8 +13,14 @@ Status createIdleCq(const Device& device, Cq& cq) {
 }
 
 int createBareQp(const Device& device, const Cq& cq, kp_qp_type type, const kp_qp_cap& cap, BareQp& qp) {
-  const kp_qp_init_attr attr{.type = type, .send_cq = cq.get(), .recv_cq = cq.get(), .send_depth = cap.max_send_wr,
-                             .recv_depth = cap.max_recv_wr, .max_send_sge = cap.max_send_sge, .max_recv_sge = cap.max_recv_sge, .max_inline = cap.max_inline_data};
+  const kp_qp_init_attr attr{.type = type,
+                             .send_cq = cq.get(),
+                             .recv_cq = cq.get(),
+                             .send_depth = cap.max_send_wr,
+                             .recv_depth = cap.max_recv_wr,
+                             .max_send_sge = cap.max_send_sge,
+                             .max_recv_sge = cap.max_recv_sge,
+                             .max_inline = cap.max_inline_data};
   return create(qp, kp_qp_create, device.get(), &attr);
 }
 
@@ -34,6 +40,12 @@ int trySrq(const Device& device, u32 depth, u32 sges) {
   Handle<kp_srq, kp_srq_destroy> srq;
   const int result = create(srq, kp_srq_create, device.get(), &attr);
   return result == 0 && (attr.max_wr < depth || attr.max_sge < sges) ? -ENOSPC : result;
+}
+
+int tryMr(const Device& device, u32 pages, decltype(kp_mr_allocate) allocate) {
+  Handle<kp_mr, kp_mr_destroy> mr;
+  kp_keys keys{};
+  return create(mr, allocate, device.get(), pages, &keys);
 }
 
 }  // namespace krping::conform

@@ -2,6 +2,8 @@
 // The verbs' objects as the backend makes them, with none of the engine's checks of the device's limits.
 #pragma once
 
+#include <krping/mr.h>
+
 #include "krping/verbs/cq.hpp"
 
 namespace krping::conform {
@@ -18,5 +20,6 @@ int createBareQp(const Device& device, const Cq& cq, kp_qp_type type, const kp_q
 int tryQp(const Device& device, const Cq& cq, const kp_qp_cap& cap);
 int tryCq(const Device& device, u32 entries, kp_cq_mode mode = KP_CQ_DIRECT);
 int trySrq(const Device& device, u32 depth, u32 sges);
+int tryMr(const Device& device, u32 pages, decltype(kp_mr_allocate) allocate = kp_mr_allocate);
 
 }  // namespace krping::conform

@@ -9,7 +9,9 @@ namespace {
 constexpr u32 kPsns = 1 << 24;
 constexpr u32 kLeastMtu = 256;
 
-u32 lengthFor(const Fixture& test, u32 packets) { return test.tries(kAtomics) ? kWord : (packets - 1) * test.mtu() + 5; }
+u32 lengthFor(const Fixture& test, u32 packets) {
+  return test.tries(kAtomics) ? kWord : (packets - 1) * test.mtu() + 5;
+}
 
 Status carriesData(Fixture& test) {
   const auto [near, far] = TRY(test.registered(lengthFor(test, 3)));
@@ -86,7 +88,8 @@ Status manyPacketsInARow(Fixture& test) {
   constexpr u32 kLength = 200 * kLeastMtu + 1;
   const auto [near, far] = TRY(test.registered(2 * kLength));
   TRY(connectWithMtu(test, kLeastMtu, test.usualAttr()));
-  for (const u32 at : {0U, kLength}) TRY(test.requester.queue(test.opcode(), near.part(at, kLength), far.part(at, kLength)));
+  for (const u32 at : {0U, kLength})
+    TRY(test.requester.queue(test.opcode(), near.part(at, kLength), far.part(at, kLength)));
   return test.requester.run();
 }
 
@@ -129,7 +132,9 @@ Status duplicatesHappenOnce(Fixture& test) {
   TRY(test.bringUp());
   std::array<WorkRequest, kMessages> again;
   for (u32 index = 0; index < kMessages; ++index) {
-    again[index] = TRY(test.requester.queue(test.opcode(), near.part(index * length, length), far.part(index * length, length)))->request;
+    again[index] = TRY(test.requester.queue(test.opcode(), near.part(index * length, length),
+                                            far.part(index * length, length)))
+                       ->request;
     // Other bytes go out, or the answer comes to another place.
     again[index].sge = {answers.address + index * length, length, answers.lkey};
   }
@@ -149,7 +154,8 @@ Status duplicatesHappenOnce(Fixture& test) {
   TRY(test.awaitStatus(*last->sent, KP_WC_SUCCESS));
   test.requester.forget();
   if (test.tries(kRead | kAtomics))
-    std::ranges::copy(near.shadow->expected(near.offset, kMessages * length), answers.shadow->expect(answers.offset, kMessages * length).begin());
+    std::ranges::copy(near.shadow->expected(near.offset, kMessages * length),
+                      answers.shadow->expect(answers.offset, kMessages * length).begin());
   TRY(test.requester.queue(KP_OP_SEND, near.last(length), far.last(length)))->received = waiting;
   return test.requester.run();
 }

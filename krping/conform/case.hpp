@@ -72,6 +72,7 @@ struct Family {
 
 extern const Family kBasic, kFields, kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys,
     kInvalidation, kAccessFlags, kBounds, kReceiverNotReady, kSharedQueue, kCq, kQp, kUc, kUd, kErrors,
-    kQueries, kLimits, kPosting, kAttributes, kStates, kTimers, kAh, kMulticast, kRawCq, kEvents, kConsumers, kCm, kCounters, kLeaks, kRegistration, kCombined, kEndurance, kMwType1, kMwType2;
+    kQueries, kLimits, kPosting, kAttributes, kStates, kTimers, kAh, kMulticast, kRawCq, kEvents, kConsumers,
+    kCm, kCounters, kLeaks, kRegistration, kCombined, kEndurance, kMwType1, kMwType2;
 
 }  // namespace krping::conform

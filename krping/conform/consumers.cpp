@@ -12,7 +12,9 @@ namespace {
 // A broken driver never returns from the call, so it has a thread of its own.
 class KernelDrain : Pinned {
  public:
-  KernelDrain(const Waiter& waiter, Qp& qp, u32 queues) : waiter_(waiter), qp_(qp.qp()), queues_(queues) { qp.lend(busy_); }
+  KernelDrain(const Waiter& waiter, Qp& qp, u32 queues) : waiter_(waiter), qp_(qp.qp()), queues_(queues) {
+    qp.lend(busy_);
+  }
 
   Status start() {
     busy_ = true;
@@ -37,7 +39,8 @@ class KernelDrain : Pinned {
   Thread thread_;
 };
 
-// On InfiniBand the requests are stuck behind a SEND without a receive. The second drain finds the QP stopped.
+// On InfiniBand the requests are stuck behind a SEND without a receive. The second drain finds the QP
+// stopped.
 template <u32 queues>
 Status drainGivesAllBack(Fixture& test) {
   const MrRange buffer = TRY(test.requester.registered(kWord));
@@ -54,13 +57,15 @@ Status drainGivesAllBack(Fixture& test) {
     last[1] = TRY(test.requester.postAndForget());
   }
   for (u32 round = 0; round < 2; ++round) {
-    KernelDrain& drain = *TRY(test.loopback().keep<KernelDrain>(test.run().waiter(), test.requester.connection(), queues));
+    KernelDrain& drain =
+        *TRY(test.loopback().keep<KernelDrain>(test.run().waiter(), test.requester.connection(), queues));
     test.doing().append("draining");
     TRY(drain.start());
     TRY(test.loopback().await("return from the drain", [&] { return !drain.busy(); }));
     for (const TrackedWr* tracked : last)
       if (tracked != nullptr && !tracked->back())
-        return fail(Symptom::order, "expected every {} back when the drain returns, found one missing", tracked->name);
+        return fail(Symptom::order, "expected every {} back when the drain returns, found one missing",
+                    tracked->name);
   }
   return {};
 }
@@ -81,7 +86,9 @@ struct Maker {
     kp_yield();
     const auto holders = std::ranges::count_if(all, [&](const Maker& maker) { return maker.held == number; });
     held = ~0U;
-    return holders == 1 ? Status() : fail(Symptom::other, "expected each QP to have a number of its own, found two with {}", number);
+    return holders == 1 ? Status()
+                        : fail(Symptom::other,
+                               "expected each QP to have a number of its own, found two with {}", number);
   }
 
   const Device* device = nullptr;
@@ -102,9 +109,11 @@ Status verbsFromManyThreads(Fixture& test) {
     maker.device = &test.device();
     maker.all = makers.span();
     maker.rounds = test.thorough() ? 1000 : 40;
-    if (create(maker.thread, kp_thread_start, "krping/maker", Maker::body, &maker) != 0) outcome = outOfMemory();
+    if (create(maker.thread, kp_thread_start, "krping/maker", Maker::body, &maker) != 0)
+      outcome = outOfMemory();
   }
-  for (u32 round = 0; round < 40 && outcome; ++round) outcome = test.requester.transfer(KP_OP_SEND, near, far);
+  for (u32 round = 0; round < 40 && outcome; ++round)
+    outcome = test.requester.transfer(KP_OP_SEND, near, far);
   for (Maker& maker : makers) maker.thread.reset();
   TRY(outcome);
   test.doing().append("making QPs in three threads");
@@ -120,15 +129,19 @@ struct RwShape {
 
 Status moveByRw(Fixture& test, const MrRange& near, const MrRange& far, u32 skip) {
   Step step;
-  TRY(step.prepare(test.opcode(), near.last(near.length - skip), far.first(near.length - skip), test.random().next()));
-  test.doing().print("rdma_rw's {} of {} bytes at offset {}, less the first {}", nameOf(test.opcode()), near.length, near.offset, skip);
+  TRY(step.prepare(test.opcode(), near.last(near.length - skip), far.first(near.length - skip),
+                   test.random().next()));
+  test.doing().print("rdma_rw's {} of {} bytes at offset {}, less the first {}", nameOf(test.opcode()),
+                     near.length, near.offset, skip);
   kp_qp* qp = test.requester.connection().qp();
-  const kp_rw_transfer transfer{near.shadow->buffer().extent(near.offset, near.length), far.address, far.rkey, test.tries(kRead), skip};
+  const kp_rw_transfer transfer{near.shadow->buffer().extent(near.offset, near.length), far.address, far.rkey,
+                                test.tries(kRead), skip};
   TRY(checkCall(kp_rw_prepare(qp, 0, &transfer), "rdma_rw_ctx_init"));
   TrackedWr& done = *TRY(test.requester.qp().issue(nameOf(test.opcode())));
   {
     const Guard guard(test.requester.connection().lock());
-    if (const int result = kp_rw_post(qp, 0, &done, nullptr); result != 0) return postRefused(result, "post_send", done.name);
+    if (const int result = kp_rw_post(qp, 0, &done, nullptr); result != 0)
+      return postRefused(result, "post_send", done.name);
   }
   TRY(test.awaitStatus(done, KP_WC_SUCCESS));
   kp_rw_finish(qp, 0);
@@ -148,26 +161,31 @@ Status moveEachByRw(Fixture& test, u32 sges, std::initializer_list<RwShape> shap
   attr.rwPages = pages->size() / page();
   attr.sendDepth += attr.rwPages;
   TRY(test.connect(attr, test.usualAttr()));
-  for (const RwShape shape : shapes) TRY(moveByRw(test, {.shadow = pages, .offset = shape.offset, .length = shape.length}, far, shape.skip));
+  for (const RwShape shape : shapes)
+    TRY(moveByRw(test, {.shadow = pages, .offset = shape.offset, .length = shape.length}, far, shape.skip));
   return {};
 }
 
 // One SGE, one full list, and one page more. A READ's list may be shorter than the QP's.
 Status rwAtItsEdges(Fixture& test) {
   const u32 sges = std::min(test.device().info().max_send_sge, 16U);
-  const u32 full = (test.tries(kRead) ? std::clamp(test.device().info().max_read_sge, 1U, sges) : sges) * page();
-  return moveEachByRw(test, sges, {{7, 1}, {0, page()}, {page() - 1, 2}, {0, full}, {1, full}, {0, 2 * full + 1}});
+  const u32 full =
+      (test.tries(kRead) ? std::clamp(test.device().info().max_read_sge, 1U, sges) : sges) * page();
+  return moveEachByRw(test, sges,
+                      {{7, 1}, {0, page()}, {page() - 1, 2}, {0, full}, {1, full}, {0, 2 * full + 1}});
 }
 
 // On iWARP a READ's sink is registered, and this takes two MRs.
 Status rwOverOneMr(Fixture& test) {
   const u32 pages = std::min(KP_RW_MR_PAGES, test.device().info().max_mr_pages);
-  return moveEachByRw(test, test.usualAttr().sendSges, {{page() - 1, (pages - 1) * page() + 2}, {0, 3 * page()}});
+  return moveEachByRw(test, test.usualAttr().sendSges,
+                      {{page() - 1, (pages - 1) * page() + 2}, {0, 3 * page()}});
 }
 
 // As the NFS and iSER servers take up a list in its middle.
 Status rwFromAnOffset(Fixture& test) {
-  return moveEachByRw(test, test.usualAttr().sendSges, {{0, page(), 128}, {0, 3 * page(), page()}, {0, 6 * page(), page() + 256}});
+  return moveEachByRw(test, test.usualAttr().sendSges,
+                      {{0, page(), 128}, {0, 3 * page(), page()}, {0, 6 * page(), page() + 256}});
 }
 
 constexpr u16 kDrains = kKernelVerbs | kLateFlush | kCleanRecord;

@@ -7,7 +7,18 @@
 namespace krping::conform {
 namespace {
 
-enum class Counts : u8 { packets, sends, writes, reads, rnrNaks, rnrFailures, timeouts, retryFailures, duplicates, gaps };
+enum class Counts : u8 {
+  packets,
+  sends,
+  writes,
+  reads,
+  rnrNaks,
+  rnrFailures,
+  timeouts,
+  retryFailures,
+  duplicates,
+  gaps
+};
 
 struct KnownCounter {
   const char* driver;
@@ -67,7 +78,8 @@ class Tally {
       if (std::ranges::max(readings(), {}, &Reading::excess).excess == 0) return {};
     }
     const Reading wrong = std::ranges::max(readings(), {}, &Reading::excess);
-    return fail(Symptom::other, "expected {} to move by {}, found {} each time", wrong.name, wrong.expected.amount, wrong.expected.amount + wrong.excess);
+    return fail(Symptom::other, "expected {} to move by {}, found {} each time", wrong.name,
+                wrong.expected.amount, wrong.expected.amount + wrong.excess);
   }
 
  private:
@@ -78,10 +90,12 @@ class Tally {
     u64 value = 0;
     for (const KnownCounter& counter : kKnownCounters)
       for (const Movement& movement : movements)
-        if (counter.what == movement.what && driver.view() == counter.driver && kp_port_read_counter(test_.device().get(), counter.name, &value) != -ENOENT)
+        if (counter.what == movement.what && driver.view() == counter.driver &&
+            kp_port_read_counter(test_.device().get(), counter.name, &value) != -ENOENT)
           readings_[count_++] = {counter.name, movement};
     if (count_ == 0) return unsupported("the device has no counter for this whose meaning is known");
-    if (std::string_view(test_.device().name()) != test_.responder.qp().device().name()) return unsupported("the two ends have different devices");
+    if (std::string_view(test_.device().name()) != test_.responder.qp().device().name())
+      return unsupported("the two ends have different devices");
     return {};
   }
 
@@ -91,12 +105,14 @@ class Tally {
     return value;
   }
 
-  // Gives how much further it has gone. A counter may be of 32 bits, and is brought up to date only now and then.
+  // Gives how much further it has gone. A counter may be of 32 bits, and is brought up to date only now and
+  // then.
   Result<u64> awaitMovement(const Reading& reading) const {
     test_.doing().print("waiting for {} to move by {}", reading.name, reading.expected.amount);
     Result<u64> now;
     const auto moved = [&] { return static_cast<u32>(*now - reading.before); };
-    TRY(test_.watchFor("such movement", [&] { return !(now = read(reading)) || moved() >= reading.expected.amount; }));
+    TRY(test_.watchFor("such movement",
+                       [&] { return !(now = read(reading)) || moved() >= reading.expected.amount; }));
     TRY(now);
     return moved() - reading.expected.amount;
   }
@@ -109,13 +125,22 @@ class Tally {
 Status soundTraffic(Fixture& test) {
   const auto [near, far] = TRY(test.registered(2 * test.mtu() + 1));
   TRY(test.connectByHand());
-  return Tally(test).expect({{Counts::packets, 9, false}, {Counts::sends, 3}, {Counts::writes, 2, false}, {Counts::reads, 1, false},
-                             {Counts::rnrNaks, 0}, {Counts::rnrFailures, 0}, {Counts::retryFailures, 0}, {Counts::duplicates, 0}, {Counts::gaps, 0}},
-                            [&]() -> Status {
-    // Each WRITE is closed by a SEND.
-    for (const kp_opcode opcode : {KP_OP_SEND, KP_OP_WRITE, KP_OP_WRITE, KP_OP_READ}) TRY(test.requester.transfer(opcode, near, far));
-    return {};
-  });
+  return Tally(test).expect(
+      {{Counts::packets, 9, false},
+       {Counts::sends, 3},
+       {Counts::writes, 2, false},
+       {Counts::reads, 1, false},
+       {Counts::rnrNaks, 0},
+       {Counts::rnrFailures, 0},
+       {Counts::retryFailures, 0},
+       {Counts::duplicates, 0},
+       {Counts::gaps, 0}},
+      [&]() -> Status {
+        // Each WRITE is closed by a SEND.
+        for (const kp_opcode opcode : {KP_OP_SEND, KP_OP_WRITE, KP_OP_WRITE, KP_OP_READ})
+          TRY(test.requester.transfer(opcode, near, far));
+        return {};
+      });
 }
 
 Status failOneSend(Fixture& test, kp_status status) {
@@ -125,22 +150,24 @@ Status failOneSend(Fixture& test, kp_status status) {
 }
 
 Status missingReceives(Fixture& test) {
-  return Tally(test).expect({{Counts::rnrNaks, 3}, {Counts::rnrFailures, 1}, {Counts::retryFailures, 0}}, [&]() -> Status {
-    TRY(test.createPair());
-    test.requester.attr().rnr_retry = 2;
-    TRY(test.bringUp());
-    return failOneSend(test, KP_WC_RNR_RETRY_EXC_ERR);
-  });
+  return Tally(test).expect({{Counts::rnrNaks, 3}, {Counts::rnrFailures, 1}, {Counts::retryFailures, 0}},
+                            [&]() -> Status {
+                              TRY(test.createPair());
+                              test.requester.attr().rnr_retry = 2;
+                              TRY(test.bringUp());
+                              return failOneSend(test, KP_WC_RNR_RETRY_EXC_ERR);
+                            });
 }
 
 Status lostPackets(Fixture& test) {
-  return Tally(test).expect({{Counts::gaps, 1, false}, {Counts::retryFailures, 1}, {Counts::rnrFailures, 0}}, [&]() -> Status {
-    TRY(test.createPair());
-    ++test.requester.attr().sq_psn;
-    test.requester.giveUpSoon();
-    TRY(test.bringUp());
-    return failOneSend(test, KP_WC_RETRY_EXC_ERR);
-  });
+  return Tally(test).expect({{Counts::gaps, 1, false}, {Counts::retryFailures, 1}, {Counts::rnrFailures, 0}},
+                            [&]() -> Status {
+                              TRY(test.createPair());
+                              ++test.requester.attr().sq_psn;
+                              test.requester.giveUpSoon();
+                              TRY(test.bringUp());
+                              return failOneSend(test, KP_WC_RETRY_EXC_ERR);
+                            });
 }
 
 Status missingAnswers(Fixture& test) {
@@ -164,11 +191,8 @@ Status repeatedPackets(Fixture& test) {
 }
 
 constexpr Case kCounterCases[] = {
-    {"traffic", soundTraffic, 0, kMrs},
-    {"rnr", missingReceives},
-    {"gaps", lostPackets},
-    {"timeouts", missingAnswers},
-    {"duplicates", repeatedPackets},
+    {"traffic", soundTraffic, 0, kMrs}, {"rnr", missingReceives},        {"gaps", lostPackets},
+    {"timeouts", missingAnswers},       {"duplicates", repeatedPackets},
 };
 
 }  // namespace

@@ -53,7 +53,8 @@ Status eachRequestHasItsOwnTarget(Fixture& test) {
   TRY(test.createPair(KP_QP_UD));
   test.responder.attr().qkey ^= 1;
   TRY(test.bringUp());
-  const kp_ud_target other{test.requester.connection().target().ah, test.responder.connection().number(), test.responder.attr().qkey};
+  const kp_ud_target other{test.requester.connection().target().ah, test.responder.connection().number(),
+                           test.responder.attr().qkey};
   Step copy;
   TRY(copy.prepare(KP_OP_SEND, message, buffers.last(kGrhBytes + kWord), 0));
   TRY(test.responder.postReceive(copy));
@@ -68,7 +69,8 @@ Status eachRequestHasItsOwnTarget(Fixture& test) {
 }
 
 // If the first were taken, its length would show in the receive that is meant for the second.
-Status expectDropped(Fixture& test, const Datagram& memory, const kp_ud_target& wrong, const kp_ud_target& right) {
+Status expectDropped(Fixture& test, const Datagram& memory, const kp_ud_target& wrong,
+                     const kp_ud_target& right) {
   TRY(test.requester.queue(KP_OP_SEND, memory[0].first(9), {}))->withoutReceive().request.ud = wrong;
   TRY(test.requester.queue(KP_OP_SEND, memory[0], memory[1]))->request.ud = right;
   return test.requester.run();
@@ -77,17 +79,20 @@ Status expectDropped(Fixture& test, const Datagram& memory, const kp_ud_target& 
 Status dropEachWrongQkey(Fixture& test) {
   const Datagram memory = TRY(connectUd(test));
   const kp_ud_target right = test.requester.connection().target();
-  for (const u32 bit : {0U, 15U, 30U}) TRY(expectDropped(test, memory, {right.ah, right.qp_number, right.qkey ^ 1U << bit}, right));
+  for (const u32 bit : {0U, 15U, 30U})
+    TRY(expectDropped(test, memory, {right.ah, right.qp_number, right.qkey ^ 1U << bit}, right));
   return {};
 }
 
 Status wrongQkeysAreCounted(Fixture& test) {
   constexpr u32 kSaturated = 0xffff;
-  if ((TRY(test.queryDevice()).device_cap_flags & KP_DEVICE_BAD_QKEY_CNTR) == 0) return unsupported("the device does not count them (BAD_QKEY_CNTR)");
+  if ((TRY(test.queryDevice()).device_cap_flags & KP_DEVICE_BAD_QKEY_CNTR) == 0)
+    return unsupported("the device does not count them (BAD_QKEY_CNTR)");
   const u32 before = TRY(test.queryPort()).qkey_viol_cntr;
   TRY(dropEachWrongQkey(test));
   test.doing().append("three datagrams with wrong Q_Keys");
-  return expectAtLeast("qkey_viol_cntr", std::min(before + 3, kSaturated), TRY(test.queryPort()).qkey_viol_cntr);
+  return expectAtLeast("qkey_viol_cntr", std::min(before + 3, kSaturated),
+                       TRY(test.queryPort()).qkey_viol_cntr);
 }
 
 // A request's Q_Key with its top bit set stands for the sending QP's own.
@@ -174,7 +179,8 @@ Status failedSendStopsTheQueue(Fixture& test) {
   const Step& next = *test.requester.steps().begin();
   TRY(test.await(*next.sent));
   // The error state may come a little after the completion.
-  return state == KP_QPS_RTS && next.sent->wc.status == KP_WC_WR_FLUSH_ERR ? Status() : test.requester.finish();
+  return state == KP_QPS_RTS && next.sent->wc.status == KP_WC_WR_FLUSH_ERR ? Status()
+                                                                           : test.requester.finish();
 }
 
 Status attachesToAGroup(Fixture& test) {

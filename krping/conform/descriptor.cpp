@@ -17,8 +17,8 @@ constexpr Sample kSamples[] = {
 extern constinit const Workload kConform{
     .keyword = keywordFor("conform", 7, "The conformance suite, on the device that owns addr"),
     .headline = Headline::cases,
-    .settings = {Setting::only, Setting::skip, Setting::strict, Setting::thorough, Setting::memMode, Setting::cq,
-                 Setting::debug},
+    .settings = {Setting::only, Setting::skip, Setting::strict, Setting::thorough, Setting::memMode,
+                 Setting::cq, Setting::debug},
     .solo = true,
     .forEachCase = forEachConformanceCase,
     .samples = kSamples,

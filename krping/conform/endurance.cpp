@@ -97,7 +97,8 @@ Status flood(Fixture& test) {
   for (TestQp* sender : {&test.requester, &test.responder}) {
     const auto [from, to] = sender == &test.requester ? std::array{near, far} : std::array{far, near};
     const std::array gather{from.first(length / 3), from.part(length / 3, length - length / 3)};
-    for (u32 count = 0; count < kMessages; ++count) TRY(sender->queue(test.opcode(), gather, to.last(length)));
+    for (u32 count = 0; count < kMessages; ++count)
+      TRY(sender->queue(test.opcode(), gather, to.last(length)));
   }
   TRY(test.requester.post());
   TRY(test.responder.run());

@@ -59,7 +59,8 @@ Status flushRaisesNothing(Fixture& test) {
   const TrackedWr& received = *TRY(test.responder.postReceive(TRY(test.responder.registered(kWord))));
   TRY(test.stop(test.responder));
   TRY(test.awaitStatus(received, KP_WC_WR_FLUSH_ERR));
-  return expectNoneOf(test, test.responder.connection(), ~(bitOf(KP_EVENT_COMM_EST) | bitOf(KP_EVENT_QP_LAST_WQE_REACHED)));
+  return expectNoneOf(test, test.responder.connection(),
+                      ~(bitOf(KP_EVENT_COMM_EST) | bitOf(KP_EVENT_QP_LAST_WQE_REACHED)));
 }
 
 // ib_drain_qp() and IPoIB wait for it before they destroy such a QP.

@@ -118,7 +118,8 @@ Result<kp_port_attr> Fixture::queryPort() const {
 }
 
 QpAttr Fixture::usualAttr(kp_qp_type type) const {
-  return {.type = type, .sendDepth = kDepth + 1,  // and a barrier
+  return {.type = type,
+          .sendDepth = kDepth + 1,  // and a barrier
           .recvDepth = kDepth,
           .sendSges = std::min(kUsualSges, device().info().max_send_sge),
           .recvSges = std::min(kUsualSges, device().info().max_recv_sge),
@@ -136,7 +137,8 @@ Status Fixture::open(const QpAttr& requesterAttr, const QpAttr& responderAttr, c
   return device().iwarp() ? requester.barrier() : Status();  // MPA wants the first word from the client
 }
 
-Status Fixture::connect(const QpAttr& requesterAttr, const QpAttr& responderAttr, const Handshake& handshake) {
+Status Fixture::connect(const QpAttr& requesterAttr, const QpAttr& responderAttr,
+                        const Handshake& handshake) {
   spoiled_ = true;
   return open(requesterAttr, responderAttr, handshake);
 }
@@ -170,7 +172,8 @@ Status Fixture::drainSends(bool notify) {
   provoked_ = true;
   requester.attr().en_sqd_async_notify = notify ? 1 : 0;
   const Status moved = requester.moveTo(KP_QPS_SQD, KP_QP_EN_SQD_ASYNC_NOTIFY);
-  return moved || moved.error().symptom() != Symptom::callFailed ? moved : unsupported("the driver has no SQD");
+  return moved || moved.error().symptom() != Symptom::callFailed ? moved
+                                                                 : unsupported("the driver has no SQD");
 }
 
 void Fixture::switchTo(QpPair& pair) {

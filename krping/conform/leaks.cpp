@@ -29,7 +29,8 @@ class LeakWatch {
     for (lately_ = 0, took_ = 0; lately_ < scale * 512 && took_ < scale * 40 * kMillisecond; ++lately_) {
       test_.doing().print("round {}", ++rounds_);
       const Status status = round_();
-      if (!status && status.error().code() == ENOMEM && kp_memory_available() > kPlenty) return secondary(Failure(status.error()));
+      if (!status && status.error().code() == ENOMEM && kp_memory_available() > kPlenty)
+        return secondary(Failure(status.error()));
       TRY(status);
       TRY(test_.run().check(kp_now_ns()));
       kp_allow_preemption();
@@ -67,7 +68,9 @@ class LeakWatch {
       if (2 * TRY(growthDuring([&] { return test_.pause(took_); })) > working) return {};
       total += working;
     }
-    return fail(Symptom::noMemory, "expected the kernel's memory to stay level, found it growing by {} bytes a round", static_cast<u64>(total) / (rounds_ - first));
+    return fail(Symptom::noMemory,
+                "expected the kernel's memory to stay level, found it growing by {} bytes a round",
+                static_cast<u64>(total) / (rounds_ - first));
   }
 
   Fixture& test_;
@@ -77,7 +80,7 @@ class LeakWatch {
   u64 took_ = 0;
 };
 
-Status expectNoLeak(Fixture& test, int kp_device_attr::*limit, Round round) {
+Status expectNoLeak(Fixture& test, int kp_device_attr::* limit, Round round) {
   return LeakWatch(test, round).expectNone(limit != nullptr ? TRY(test.queryDevice()).*limit : 0);
 }
 
@@ -85,23 +88,28 @@ Status ofPds(Fixture& test) {
   return expectNoLeak(test, &kp_device_attr::max_pd, [&] {
     kp_device_info info{};
     Handle<kp_device, kp_device_close> device;
-    return checkCall(create(device, kp_device_open, test.device().name(), test.device().info().port, false, &info), "alloc_pd");
+    return checkCall(
+        create(device, kp_device_open, test.device().name(), test.device().info().port, false, &info),
+        "alloc_pd");
   });
 }
 
 Status ofCqs(Fixture& test) {
-  return expectNoLeak(test, &kp_device_attr::max_cq, [&] { return checkCall(tryCq(test.device(), 16), "create_cq"); });
+  return expectNoLeak(test, &kp_device_attr::max_cq,
+                      [&] { return checkCall(tryCq(test.device(), 16), "create_cq"); });
 }
 
 Status ofSrqs(Fixture& test) {
   TRY(Srq().create(test.device(), 1));
-  return expectNoLeak(test, &kp_device_attr::max_srq, [&] { return checkCall(trySrq(test.device(), 16, 1), "create_srq"); });
+  return expectNoLeak(test, &kp_device_attr::max_srq,
+                      [&] { return checkCall(trySrq(test.device(), 16, 1), "create_srq"); });
 }
 
 Status ofQps(Fixture& test) {
   Cq cq;
   TRY(createIdleCq(test.device(), cq));
-  return expectNoLeak(test, &kp_device_attr::max_qp, [&] { return checkCall(tryQp(test.device(), cq, kLeastCap), "create_qp"); });
+  return expectNoLeak(test, &kp_device_attr::max_qp,
+                      [&] { return checkCall(tryQp(test.device(), cq, kLeastCap), "create_qp"); });
 }
 
 // Each is connected twice, and destroyed in RTS.
@@ -113,16 +121,21 @@ Status ofConnectedQps(Fixture& test) {
   return expectNoLeak(test, &kp_device_attr::max_qp, [&]() -> Status {
     BareQp qp;
     TRY(checkCall(createBareQp(test.device(), cq, type, kLeastCap, qp), "create_qp"));
-    for (const kp_qp_state state : {KP_QPS_INIT, KP_QPS_RTR, KP_QPS_RTS, KP_QPS_RESET, KP_QPS_INIT, KP_QPS_RTR, KP_QPS_RTS}) {
+    for (const kp_qp_state state :
+         {KP_QPS_INIT, KP_QPS_RTR, KP_QPS_RTS, KP_QPS_RESET, KP_QPS_INIT, KP_QPS_RTR, KP_QPS_RTS}) {
       test.requester.attr().qp_state = state;
-      TRY(checkCall(kp_qp_modify(qp.get(), &test.requester.attr(), KP_QP_STATE | test.requester.qp().byHand().maskFor(state)), "modify_qp"));
+      TRY(checkCall(kp_qp_modify(qp.get(), &test.requester.attr(),
+                                 KP_QP_STATE | test.requester.qp().byHand().maskFor(state)),
+                    "modify_qp"));
     }
     return {};
   });
 }
 
-// A driver unwinds what it has made by the time that it finds the fault. Whether it does is a case of its own.
+// A driver unwinds what it has made by the time that it finds the fault. Whether it does is a case of its
+// own.
 Status ofRefusals(Fixture& test) {
+  constexpr u32 kCheapMrPages = 512;
   const kp_device_info& info = test.device().info();
   const u32 srqSges = TRY(test.queryDevice()).max_srq_sge;
   Cq cq;
@@ -131,15 +144,24 @@ Status ofRefusals(Fixture& test) {
     tryQp(test.device(), cq, {1, 1, info.max_send_sge + 1, 1, 0});
     tryQp(test.device(), cq, {1, 1, 1, info.max_recv_sge + 1, 0});
     // These may be refused or not.
-    for (const kp_qp_cap& empty : {kp_qp_cap{1, 0, 1, 0}, kp_qp_cap{0, 1, 0, 1}}) tryQp(test.device(), cq, empty);
+    for (const kp_qp_cap& empty : {kp_qp_cap{1, 0, 1, 0}, kp_qp_cap{0, 1, 0, 1}})
+      tryQp(test.device(), cq, empty);
+    tryQp(test.device(), cq, {1, 1, 1, 1, 4 * kKiB});
+    BareQp unreliable;
+    createBareQp(test.device(), cq, KP_QP_UC, kLeastCap, unreliable);
     if (info.max_srq_wr != 0) trySrq(test.device(), 1, srqSges + 1);
+    if (test.device().offers(KP_OP_REG_MR)) {
+      if (info.max_mr_pages <= kCheapMrPages) tryMr(test.device(), info.max_mr_pages + 1);
+      tryMr(test.device(), 1, kp_mr_allocate_for_gaps);
+    }
     return checkCall(tryQp(test.device(), cq, kLeastCap), "create_qp");
   });
 }
 
 Status ofAhs(Fixture& test) {
   TRY(test.createPair(KP_QP_UD));
-  return expectNoLeak(test, &kp_device_attr::max_ah, [&] { return Ah().create(test.device(), test.requester.attr().ah_attr); });
+  return expectNoLeak(test, &kp_device_attr::max_ah,
+                      [&] { return Ah().create(test.device(), test.requester.attr().ah_attr); });
 }
 
 Status ofGroups(Fixture& test) {
@@ -154,7 +176,9 @@ Status ofGroups(Fixture& test) {
   return LeakWatch(test, round).expectNone(static_cast<int>(test.device().info().max_multicast_groups));
 }
 
-Status execute(const TestQp& qp, const WorkRequest& request) { return qp.qp().endpoint().execute(qp.connection(), request); }
+Status execute(const TestQp& qp, const WorkRequest& request) {
+  return qp.qp().endpoint().execute(qp.connection(), request);
+}
 
 // Every second one is destroyed while it is valid.
 Status ofMrs(Fixture& test) {
@@ -164,7 +188,8 @@ Status ofMrs(Fixture& test) {
   bool invalidates = false;
   return expectNoLeak(test, &kp_device_attr::max_mr, [&]() -> Status {
     Mr mr;
-    if (!backendHas(KP_FEATURE_FAST_REG)) return mr.registerNow(test.device(), buffer, 0, buffer.length(), test.allAccess());
+    if (!backendHas(KP_FEATURE_FAST_REG))
+      return mr.registerNow(test.device(), buffer, 0, buffer.length(), test.allAccess());
     TRY(mr.allocate(test.device(), kPageCount));
     TRY(mr.map(buffer, 0, buffer.length()));
     Status done = execute(test.requester, mr.registration(test.allAccess()));

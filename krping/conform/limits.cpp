@@ -16,12 +16,16 @@ constexpr u32 kFar = 16;
 // Making one that is larger takes seconds on an emulated CPU.
 constexpr u64 kQuicklyMade = 32 * kMiB;
 
-// A driver that has no memory for the largest object is not at fault. One that quietly makes a smaller one is.
-Status tryLimit(Fixture& test, Side side, const char* name, u32 limit, u64 bytes, FunctionRef<int(u32)> make) {
+// A driver that has no memory for the largest object is not at fault. One that quietly makes a smaller one
+// is.
+Status tryLimit(Fixture& test, Side side, const char* name, u32 limit, u64 bytes,
+                FunctionRef<int(u32)> make) {
   const bool mayTakeMore = side == Side::beyondWorstCase && !test.device().can(KP_CAP_SOFTWARE);
   if (mayTakeMore) bytes *= kFar;
-  if (bytes > kp_memory_available() / 2) return unsupported("{} may take {} MiB, which the host cannot spare", name, bytes / kMiB);
-  if (side == Side::at && bytes > kQuicklyMade && !test.thorough()) return unsupported("{} takes {} MiB, so it runs only with thorough", name, bytes / kMiB);
+  if (bytes > kp_memory_available() / 2)
+    return unsupported("{} may take {} MiB, which the host cannot spare", name, bytes / kMiB);
+  if (side == Side::at && bytes > kQuicklyMade && !test.thorough())
+    return unsupported("{} takes {} MiB, so it runs only with thorough", name, bytes / kMiB);
   test.doing().print("asking for {}, where {} is {}", side == Side::at ? limit : limit + 1, name, limit);
   int result = make(side == Side::at ? limit : limit + 1);
   if (result == 0 && mayTakeMore) {
@@ -33,10 +37,12 @@ Status tryLimit(Fixture& test, Side side, const char* name, u32 limit, u64 bytes
   return isShortage(-result) ? Status() : checkCall(result, "creating it");
 }
 
-template <Side side, u32 kp_qp_cap::*field, u32 kp_device_info::*limit>
+template <Side side, u32 kp_qp_cap::* field, u32 kp_device_info::* limit>
 Status qpLimit(Fixture& test) {
   const u32 most = test.device().info().*limit;
-  const char* name = limit == &kp_device_info::max_qp_wr ? "max_qp_wr" : limit == &kp_device_info::max_send_sge ? "max_send_sge" : "max_recv_sge";
+  const char* name = limit == &kp_device_info::max_qp_wr      ? "max_qp_wr"
+                     : limit == &kp_device_info::max_send_sge ? "max_send_sge"
+                                                              : "max_recv_sge";
   Cq cq;
   TRY(createIdleCq(test.device(), cq));
   kp_qp_cap cap = kLeastCap;
@@ -51,24 +57,23 @@ Status qpLimit(Fixture& test) {
 template <Side side>
 Status cqLimit(Fixture& test) {
   const u32 most = test.device().info().max_cqe;
-  return tryLimit(test, side, "max_cqe", most, cqBytes(most), [&](u32 value) { return tryCq(test.device(), value); });
+  return tryLimit(test, side, "max_cqe", most, cqBytes(most),
+                  [&](u32 value) { return tryCq(test.device(), value); });
 }
 
 template <Side side, bool ofSges>
 Status srqLimit(Fixture& test) {
   TRY(Srq().create(test.device(), 1));
   const u32 most = ofSges ? TRY(test.queryDevice()).max_srq_sge : test.device().info().max_srq_wr;
-  return tryLimit(test, side, ofSges ? "max_srq_sge" : "max_srq_wr", most, receiveQueueBytes(ofSges ? 1 : most, 1),
-                  [&](u32 value) { return ofSges ? trySrq(test.device(), 1, value) : trySrq(test.device(), value, 1); });
+  return tryLimit(
+      test, side, ofSges ? "max_srq_sge" : "max_srq_wr", most, receiveQueueBytes(ofSges ? 1 : most, 1),
+      [&](u32 value) { return ofSges ? trySrq(test.device(), 1, value) : trySrq(test.device(), value, 1); });
 }
 
 Status longestPageList(Fixture& test) {
   const u32 most = test.device().info().max_mr_pages;
-  return tryLimit(test, Side::at, "max_fast_reg_page_list_len", most, mrBytes(most), [&](u32 value) {
-    Handle<kp_mr, kp_mr_destroy> mr;
-    kp_keys keys{};
-    return create(mr, kp_mr_allocate, test.device().get(), value, &keys);
-  });
+  return tryLimit(test, Side::at, "max_fast_reg_page_list_len", most, mrBytes(most),
+                  [&](u32 value) { return tryMr(test.device(), value); });
 }
 
 Status mostReads(Fixture& test) {
@@ -78,20 +83,24 @@ Status mostReads(Fixture& test) {
   attr.reads = attr.sendDepth = kRequests;
   TRY(test.createPair(attr, attr));
   TRY(test.bringUp());
-  for (u32 at = 0; at < near.length; at += kWord) TRY(test.requester.queue(test.opcode(), near.part(at, kWord), far.part(at, kWord)));
+  for (u32 at = 0; at < near.length; at += kWord)
+    TRY(test.requester.queue(test.opcode(), near.part(at, kWord), far.part(at, kWord)));
   return test.requester.run();
 }
 
 // One beyond may be taken, since the limit is the least that every group has room for.
 Status mostGroupMembers(Fixture& test) {
-  constexpr kp_port_address kGroup{.gid = {0xff, 0x12, 'k', 'r', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2}, .lid = 0xc0df};
+  constexpr kp_port_address kGroup{.gid = {0xff, 0x12, 'k', 'r', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2},
+                                   .lid = 0xc0df};
   const auto most = static_cast<u32>(TRY(test.queryDevice()).max_mcast_qp_attach);
-  if (test.device().info().max_multicast_groups == 0 || most > 256) return unsupported("the device has no multicast, or groups of over 256");
+  if (test.device().info().max_multicast_groups == 0 || most > 256)
+    return unsupported("the device has no multicast, or groups of over 256");
   TRY(test.createPair(KP_QP_UD));
   for (u32 member = 0; member <= most; ++member) {
     Connection& qp = *TRY(test.loopback().responder().addConnection());
     TRY(qp.createQp({.type = KP_QP_UD}));
-    TRY(qp.modify({.qp_state = KP_QPS_INIT, .port_num = test.responder.attr().port_num}, KP_QP_STATE | test.responder.qp().byHand().maskFor(KP_QPS_INIT)));
+    TRY(qp.modify({.qp_state = KP_QPS_INIT, .port_num = test.responder.attr().port_num},
+                  KP_QP_STATE | test.responder.qp().byHand().maskFor(KP_QPS_INIT)));
     test.doing().print("attaching QP {} to a group, where max_mcast_qp_attach is {}", member + 1, most);
     const Status attached = qp.attach(kGroup);
     if (member < most && !attached) return secondary(Failure(attached.error()));
@@ -110,7 +119,8 @@ Status refusedOrCut(Fixture& test, kp_qp_state state, kp_qp_attr_mask mask, u32 
   if (const Status moved = test.requester.advanceTo(state); !moved) return expectDenied(moved, "");
   const u32 found = TRY(test.requester.connection().query(mask)).*field;
   if (found >= least && found <= most) return {};
-  return fail(Symptom::accepted, "expected {} to be refused, or cut to {}, found that it was taken", value, most);
+  return fail(Symptom::accepted, "expected {} to be refused, or cut to {}, found that it was taken", value,
+              most);
 }
 
 Status pkeyIndexBeyond(Fixture& test) {
@@ -119,18 +129,24 @@ Status pkeyIndexBeyond(Fixture& test) {
 }
 
 template <u32 mtu>
-Status noSuchMtu(Fixture& test) { return refusedOrCut<&kp_qp_attr::path_mtu>(test, KP_QPS_RTR, KP_QP_PATH_MTU, 256, 4 * kKiB, mtu); }
+Status noSuchMtu(Fixture& test) {
+  return refusedOrCut<&kp_qp_attr::path_mtu>(test, KP_QPS_RTR, KP_QP_PATH_MTU, 256, 4 * kKiB, mtu);
+}
 
-Status timeoutBeyond(Fixture& test) { return refusedOrCut<&kp_qp_attr::timeout>(test, KP_QPS_RTS, KP_QP_TIMEOUT, 0, 31, 32); }
+Status timeoutBeyond(Fixture& test) {
+  return refusedOrCut<&kp_qp_attr::timeout>(test, KP_QPS_RTS, KP_QP_TIMEOUT, 0, 31, 32);
+}
 
 Status readsBeyond(Fixture& test) {
   const u32 most = test.device().info().max_initiator_depth;
-  return refusedOrCut<&kp_qp_attr::max_rd_atomic>(test, KP_QPS_RTS, KP_QP_MAX_QP_RD_ATOMIC, 1, most, most + 1);
+  return refusedOrCut<&kp_qp_attr::max_rd_atomic>(test, KP_QPS_RTS, KP_QP_MAX_QP_RD_ATOMIC, 1, most,
+                                                  most + 1);
 }
 
 Status servedReadsBeyond(Fixture& test) {
   const u32 most = test.device().info().max_responder_resources;
-  return refusedOrCut<&kp_qp_attr::max_dest_rd_atomic>(test, KP_QPS_RTR, KP_QP_MAX_DEST_RD_ATOMIC, 1, most, most + 1);
+  return refusedOrCut<&kp_qp_attr::max_dest_rd_atomic>(test, KP_QPS_RTR, KP_QP_MAX_DEST_RD_ATOMIC, 1, most,
+                                                       most + 1);
 }
 
 constexpr Case kLimitCases[] = {
@@ -144,10 +160,14 @@ constexpr Case kLimitCases[] = {
     {"at.mr_pages", longestPageList, 0, kFastReg},
     {"at.reads", mostReads, kRead | kFetchAdd, kInfiniBand},
     {"at.group_members", mostGroupMembers, 0, kInfiniBand | kCleanRecord},
-    {"beyond.send_depth", qpLimit<Side::beyondWorstCase, &kp_qp_cap::max_send_wr, &kp_device_info::max_qp_wr>, 0, kCleanRecord},
-    {"beyond.recv_depth", qpLimit<Side::beyondWorstCase, &kp_qp_cap::max_recv_wr, &kp_device_info::max_qp_wr>, 0, kCleanRecord},
-    {"beyond.send_sges", qpLimit<Side::beyond, &kp_qp_cap::max_send_sge, &kp_device_info::max_send_sge>, 0, kCleanRecord},
-    {"beyond.recv_sges", qpLimit<Side::beyond, &kp_qp_cap::max_recv_sge, &kp_device_info::max_recv_sge>, 0, kCleanRecord},
+    {"beyond.send_depth", qpLimit<Side::beyondWorstCase, &kp_qp_cap::max_send_wr, &kp_device_info::max_qp_wr>,
+     0, kCleanRecord},
+    {"beyond.recv_depth", qpLimit<Side::beyondWorstCase, &kp_qp_cap::max_recv_wr, &kp_device_info::max_qp_wr>,
+     0, kCleanRecord},
+    {"beyond.send_sges", qpLimit<Side::beyond, &kp_qp_cap::max_send_sge, &kp_device_info::max_send_sge>, 0,
+     kCleanRecord},
+    {"beyond.recv_sges", qpLimit<Side::beyond, &kp_qp_cap::max_recv_sge, &kp_device_info::max_recv_sge>, 0,
+     kCleanRecord},
     {"beyond.cqe", cqLimit<Side::beyond>, 0, kCleanRecord},
     {"beyond.srq_depth", srqLimit<Side::beyond, false>, 0, kSharedReceives | kCleanRecord},
     {"beyond.srq_sges", srqLimit<Side::beyondWorstCase, true>, 0, kSharedReceives | kCleanRecord},

@@ -16,7 +16,8 @@ class Membership : Pinned {
     const kp_address& local = test.loopback().address();
     if (local.family != KP_FAMILY_IPV4) return unsupported("rdma_cm joins only IPv4 groups on RoCE v2");
     const u64 random = kp_random();
-    const kp_address address{KP_FAMILY_IPV4, {239, 195, static_cast<u8>(random), static_cast<u8>(random >> 8)}};
+    const kp_address address{KP_FAMILY_IPV4,
+                             {239, 195, static_cast<u8>(random), static_cast<u8>(random >> 8)}};
     test.doing().append("joining a multicast group");
     TRY(checkCall(create(cm_, kp_cm_join, onEvent, this, &local, &address), "join_multicast"));
     TRY(test.watchFor("answer to joining", [&] { return answered_.load(); }));
@@ -68,6 +69,7 @@ class Audience {
 
   Connection& listener(u32 index) const { return pairs_[index]->responder.connection(); }
   const kp_port_address& group() const { return membership_->group.path.destination; }
+  u32 qkey() const { return target_.qkey; }
 
   // Each listener has a receive waiting, which it keeps until it gets a copy.
   Status expectHeardBy(std::array<bool, kListeners> hears) {
@@ -135,10 +137,23 @@ Status groupsAreApart(Fixture& test) {
   return audience.expectHeardBy({false, true, false});
 }
 
+// The one that is passed over is attached first, and then last.
+Status eachMemberChecksItsQkey(Fixture& test) {
+  Audience audience(test);
+  TRY(audience.gather());
+  TRY(audience.listener(0).modify({.qkey = ~audience.qkey() >> 1}, KP_QP_QKEY));
+  for (u32 index = 0; index < 2; ++index) TRY(audience.listener(index).attach(audience.group()));
+  TRY(audience.expectHeardBy({false, true, false}));
+  TRY(audience.listener(0).detach());
+  TRY(audience.listener(0).attach(audience.group()));
+  return audience.expectHeardBy({false, true, false});
+}
+
 constexpr Case kMulticastCases[] = {
     {"members", membersGetACopy},
     {"detach", onlyThatQpLeaves},
     {"other_group", groupsAreApart},
+    {"wrong_qkey", eachMemberChecksItsQkey},
 };
 
 }  // namespace

@@ -18,7 +18,8 @@ Status grantedDepthIsThere(Fixture& test) {
   TRY(test.connect(attr));
   const kp_qp_cap& granted = *kp_qp_granted((sends ? test.requester : test.responder).connection().qp());
   for (u32 round = 0; round < 2; ++round) {
-    for (u32 count = std::min(sends ? granted.max_send_wr : granted.max_recv_wr, kMostGranted); count != 0; --count)
+    for (u32 count = std::min(sends ? granted.max_send_wr : granted.max_recv_wr, kMostGranted); count != 0;
+         --count)
       TRY(test.requester.queue(KP_OP_SEND, {}, buffer));
     TRY(test.requester.run());
   }
@@ -37,11 +38,13 @@ Status grantedSgesAreThere(Fixture& test) {
   const kp_qp_cap& granted = *kp_qp_granted(test.owner().connection().qp());
   const kp_device_info& info = test.device().info();
   Array<MrRange> list;
-  TRY(list.allocate(sends ? std::min({granted.max_send_sge, info.max_send_sge, kMost}) : std::min({granted.max_recv_sge, info.max_recv_sge, kMost})));
+  TRY(list.allocate(sends ? std::min({granted.max_send_sge, info.max_send_sge, kMost})
+                          : std::min({granted.max_recv_sge, info.max_recv_sge, kMost})));
   for (u32 at = 0; at < near.length; at += kMost) {
     for (u32 index = 0; index < list.size(); ++index) list[index] = (sends ? near : far).part(at + index, 1);
     const MrRange other = (sends ? far : near).part(at, list.size());
-    TRY(sends ? test.requester.queue(KP_OP_SEND, list.span(), other) : test.requester.queue(KP_OP_SEND, other, list.span()));
+    TRY(sends ? test.requester.queue(KP_OP_SEND, list.span(), other)
+              : test.requester.queue(KP_OP_SEND, other, list.span()));
   }
   return test.requester.run();
 }
@@ -87,7 +90,8 @@ Status refusedSendIsNamed(Fixture& test) {
   std::array<const Step*, 4> steps{};
   for (u32 index = 0; index < steps.size(); ++index) {
     const MrRange source = near.part(index * kWord, kWord);
-    steps[index] = TRY(test.requester.queue(KP_OP_SEND, index == 2 ? MrRanges(list.span()) : source, far.part(index * kWord, kWord)));
+    steps[index] = TRY(test.requester.queue(KP_OP_SEND, index == 2 ? MrRanges(list.span()) : source,
+                                            far.part(index * kWord, kWord)));
   }
   test.expectErrors();
   TRY(expectDenied(test.requester.post(), "a list over max_send_sge"));
@@ -101,7 +105,8 @@ template <bool shared, bool spoilt>
 Status chainOfReceives(Fixture& test) {
   const auto [near, far] = TRY(test.registered(4 * kWord));
   Array<MrRange> list;
-  TRY(tooLongAList(far.last(1), shared ? TRY(test.queryDevice()).max_srq_sge : test.device().info().max_recv_sge, list));
+  TRY(tooLongAList(far.last(1),
+                   shared ? TRY(test.queryDevice()).max_srq_sge : test.device().info().max_recv_sge, list));
   QpAttr attr = test.usualAttr();
   if (shared) attr.srq = TRY(test.createSrq())->get();
   TRY(test.connect(test.usualAttr(), attr));
@@ -111,8 +116,10 @@ Status chainOfReceives(Fixture& test) {
   for (u32 index = 0; index < steps.size(); ++index) {
     const MrRange message = near.part(index * kWord, kWord);
     const MrRange room = far.part(index * kWord, kWord);
-    steps[index] = index < kTaken ? TRY(test.requester.queue(KP_OP_SEND, message, room)) : TRY(test.loopback().keep<Step>());
-    if (index >= kTaken) TRY(steps[index]->prepare(KP_OP_SEND, message, index == kTaken ? MrRanges(list.span()) : room, 0));
+    steps[index] = index < kTaken ? TRY(test.requester.queue(KP_OP_SEND, message, room))
+                                  : TRY(test.loopback().keep<Step>());
+    if (index >= kTaken)
+      TRY(steps[index]->prepare(KP_OP_SEND, message, index == kTaken ? MrRanges(list.span()) : room, 0));
   }
   u32 taken = 0;
   const Status posted = test.responder.postReceives(steps, taken);
@@ -126,7 +133,9 @@ Status chainOfReceives(Fixture& test) {
 Status lengthsDoNotWrap(Fixture& test) {
   TRY(test.needSendSges(3));
   const auto [near, far] = TRY(test.registered(kWord));
-  const std::array<kp_sge, 3> list{{{near.address, 0x7ffffffc, near.lkey}, {near.address, 0x7ffffffc, near.lkey}, {near.address, 16, near.lkey}}};
+  const std::array<kp_sge, 3> list{{{near.address, 0x7ffffffc, near.lkey},
+                                    {near.address, 0x7ffffffc, near.lkey},
+                                    {near.address, 16, near.lkey}}};
   WorkRequest request = WorkRequest::write({list[0]}, {far.address, far.rkey});
   request.sge_list = list.data();
   request.num_sge = list.size();
@@ -152,7 +161,8 @@ Status unofferedOpcodeComesBack(Fixture& test) {
   const TrackedWr& sent = *TRY(test.requester.qp().track(request));
   test.expectErrors();
   test.doing().append("an atomic on a device that has none");
-  if (const Status posted = test.requester.qp().post({&request, 1}); !posted) return isRefusedPost(posted) ? test.requester.barrier() : posted;
+  if (const Status posted = test.requester.qp().post({&request, 1}); !posted)
+    return isRefusedPost(posted) ? test.requester.barrier() : posted;
   TRY(test.await(sent));
   near.shadow->acceptAsItIs(near.offset, kWord);
   return {};
@@ -165,7 +175,8 @@ Status deepQueues(Fixture& test) {
   const kp_device_info& info = test.device().info();
   const auto [near, far] = TRY(test.registered(kAtOnce * kWord));
   QpAttr attr = test.usualAttr();
-  attr.sendDepth = attr.recvDepth = std::min({test.thorough() ? 9000U : 600U, info.max_qp_wr / 4, info.max_cqe / 4, shared ? info.max_srq_wr / 2 : ~0U});
+  attr.sendDepth = attr.recvDepth = std::min({test.thorough() ? 9000U : 600U, info.max_qp_wr / 4,
+                                              info.max_cqe / 4, shared ? info.max_srq_wr / 2 : ~0U});
   if (attr.sendDepth < kAtOnce) return unsupported("the device has no deep queues");
   attr.sendSges = std::min(info.max_send_sge, 13U);
   attr.recvSges = std::min(info.max_recv_sge, 3U);
@@ -173,7 +184,8 @@ Status deepQueues(Fixture& test) {
   if (shared) receiver.srq = TRY(test.createSrq(attr.recvDepth))->get();
   TRY(test.connect(attr, receiver));
   for (u32 sent = 0; sent <= 2 * attr.sendDepth; sent += kAtOnce) {
-    for (u32 at = 0; at < near.length; at += kWord) TRY(test.requester.queue(KP_OP_SEND, near.part(at, kWord), far.part(at, kWord)));
+    for (u32 at = 0; at < near.length; at += kWord)
+      TRY(test.requester.queue(KP_OP_SEND, near.part(at, kWord), far.part(at, kWord)));
     TRY(test.requester.run());
   }
   return {};

@@ -18,7 +18,9 @@ struct Least {
 
 Status expectEach(std::initializer_list<Least> bounds) {
   for (const Least& bound : bounds)
-    if (bound.found < bound.least) return fail(Symptom::other, "expected {} to be at least {}, found {}", bound.name, bound.least, bound.found);
+    if (bound.found < bound.least)
+      return fail(Symptom::other, "expected {} to be at least {}, found {}", bound.name, bound.least,
+                  bound.found);
   return {};
 }
 
@@ -31,13 +33,20 @@ Status deviceHasWhatWorks(Fixture& test) {
   const kp_device_info& info = test.device().info();
   const QpAttr used = test.usualAttr();
   test.doing().append("query_device");
-  TRY(expectEach({{"max_pd", 2, attr.max_pd}, {"max_cq", 2, attr.max_cq}, {"max_qp", 2, attr.max_qp},
-                  {"max_qp_wr", used.sendDepth, asInt(info.max_qp_wr)}, {"max_cqe", Qp::cqEntries(used), asInt(info.max_cqe)},
-                  {"max_send_sge", 1, asInt(info.max_send_sge)}, {"max_recv_sge", 1, asInt(info.max_recv_sge)},
+  TRY(expectEach({{"max_pd", 2, attr.max_pd},
+                  {"max_cq", 2, attr.max_cq},
+                  {"max_qp", 2, attr.max_qp},
+                  {"max_qp_wr", used.sendDepth, asInt(info.max_qp_wr)},
+                  {"max_cqe", Qp::cqEntries(used), asInt(info.max_cqe)},
+                  {"max_send_sge", 1, asInt(info.max_send_sge)},
+                  {"max_recv_sge", 1, asInt(info.max_recv_sge)},
                   {"num_comp_vectors", 1, asInt(info.completion_vectors)}}));
   if (!test.device().offers(KP_OP_READ)) return {};
-  return expectEach({{"max_mr", 4, attr.max_mr}, {"max_mr_size", page(), static_cast<std::int64_t>(std::min<u64>(attr.max_mr_size, page()))},
-                     {"max_qp_rd_atom", 1, asInt(info.max_responder_resources)}, {"max_qp_init_rd_atom", 1, asInt(info.max_initiator_depth)}});
+  return expectEach(
+      {{"max_mr", 4, attr.max_mr},
+       {"max_mr_size", page(), static_cast<std::int64_t>(std::min<u64>(attr.max_mr_size, page()))},
+       {"max_qp_rd_atom", 1, asInt(info.max_responder_resources)},
+       {"max_qp_init_rd_atom", 1, asInt(info.max_initiator_depth)}});
 }
 
 Status deviceAgreesWithItself(Fixture& test) {
@@ -48,12 +57,20 @@ Status deviceAgreesWithItself(Fixture& test) {
   if ((attr.device_cap_flags & KP_DEVICE_SYS_IMAGE_GUID) != 0 && attr.sys_image_guid == 0)
     return fail(Symptom::other, "expected the sys_image_guid that its flag promises, found 0");
   if (test.device().hasMrs() && (attr.page_size_cap & (2 * u64{page()} - 1)) == 0)
-    return fail(Symptom::other, "expected page_size_cap to have a size of {} or less, found {x}", page(), attr.page_size_cap);
-  if (info.max_srq_wr != 0) TRY(expectEach({{"max_srq_wr", 1, asInt(info.max_srq_wr)}, {"max_srq_sge", 1, attr.max_srq_sge}}));
-  if (info.max_multicast_groups != 0) TRY(expectEach({{"max_mcast_qp_attach", 1, attr.max_mcast_qp_attach}, {"max_total_mcast_qp_attach", 0, attr.max_total_mcast_qp_attach}}));
-  if (!std::ranges::all_of(std::string_view(attr.firmware), [](char letter) { return letter >= ' ' && letter <= '~'; }))
+    return fail(Symptom::other, "expected page_size_cap to have a size of {} or less, found {x}", page(),
+                attr.page_size_cap);
+  if (info.max_srq_wr != 0)
+    TRY(expectEach({{"max_srq_wr", 1, asInt(info.max_srq_wr)}, {"max_srq_sge", 1, attr.max_srq_sge}}));
+  if (info.max_multicast_groups != 0)
+    TRY(expectEach({{"max_mcast_qp_attach", 1, attr.max_mcast_qp_attach},
+                    {"max_total_mcast_qp_attach", 0, attr.max_total_mcast_qp_attach}}));
+  if (!std::ranges::all_of(std::string_view(attr.firmware),
+                           [](char letter) { return letter >= ' ' && letter <= '~'; }))
     return fail(Symptom::other, "expected the firmware's version to be text, found other bytes");
-  return expectEach({{"max_res_rd_atom", 0, attr.max_res_rd_atom}, {"max_ah", 0, attr.max_ah}, {"max_srq", 0, attr.max_srq}, {"max_sge_rd", 0, asInt(info.max_read_sge)}});
+  return expectEach({{"max_res_rd_atom", 0, attr.max_res_rd_atom},
+                     {"max_ah", 0, attr.max_ah},
+                     {"max_srq", 0, attr.max_srq},
+                     {"max_sge_rd", 0, asInt(info.max_read_sge)}});
 }
 
 Status portIsUp(Fixture& test) {
@@ -71,7 +88,8 @@ Status rateIsOneOfTheCodes(Fixture& test) {
   const kp_port_attr port = TRY(test.queryPort());
   const auto isCode = [](u32 code) { return code != 0 && code == std::bit_floor(code); };
   if (isCode(port.active_speed) && isCode(port.active_width) && port.active_width <= 16) return {};
-  return fail(Symptom::other, "expected query_port to give a speed and a width, found the codes {} and {}", port.active_speed, port.active_width);
+  return fail(Symptom::other, "expected query_port to give a speed and a width, found the codes {} and {}",
+              port.active_speed, port.active_width);
 }
 
 // The first GID is the port's own netdev's, and not a VLAN's.
@@ -79,11 +97,15 @@ Status mtuFitsTheNetdev(Fixture& test) {
   constexpr u32 kLeastHeaders = 20 + 8 + 12 + 16 + 4;  // IPv4, UDP, BTH, RETH, ICRC
   const kp_port_attr port = TRY(test.queryPort());
   kp_gid_entry entry{};
-  if (kp_device_query_gid(test.device().get(), 0, &entry) != 0 || entry.netdev_mtu == 0) return unsupported("the port has no netdev");
+  if (kp_device_query_gid(test.device().get(), 0, &entry) != 0 || entry.netdev_mtu == 0)
+    return unsupported("the port has no netdev");
   const bool fits = port.active_mtu + kLeastHeaders <= entry.netdev_mtu;
-  const bool largest = port.active_mtu == port.max_mtu || 2 * port.active_mtu + 2 * kRoceHeaders > entry.netdev_mtu;
+  const bool largest =
+      port.active_mtu == port.max_mtu || 2 * port.active_mtu + 2 * kRoceHeaders > entry.netdev_mtu;
   if (fits && largest) return {};
-  return fail(Symptom::other, "expected active_mtu to be the largest that fits a netdev's MTU of {}, found {}", entry.netdev_mtu, port.active_mtu);
+  return fail(Symptom::other,
+              "expected active_mtu to be the largest that fits a netdev's MTU of {}, found {}",
+              entry.netdev_mtu, port.active_mtu);
 }
 
 Status gidsAreValid(Fixture& test) {
@@ -111,13 +133,16 @@ Status pkeysAreValid(Fixture& test) {
   constexpr u16 kPartition = 0x7fff;
   const kp_port_attr port = TRY(test.queryPort());
   test.doing().append("the P_Key table");
-  TRY(expectEach({{"pkey_tbl_len", 1, port.pkey_tbl_len}, {"max_pkeys", 1, TRY(test.queryDevice()).max_pkeys}}));
+  TRY(expectEach(
+      {{"pkey_tbl_len", 1, port.pkey_tbl_len}, {"max_pkeys", 1, TRY(test.queryDevice()).max_pkeys}}));
   u16 pkey = 0;
   for (u16 index = std::min<u16>(port.pkey_tbl_len, kMostEntries); index-- != 0;)
     TRY(checkCall(kp_port_query_pkey(test.device().get(), index, &pkey), "query_pkey"));
-  TRY(port.ethernet ? expectValue("the first", 0xffff, pkey) : expectAtLeast("the first one's partition", 1, pkey & kPartition));
+  TRY(port.ethernet ? expectValue("the first", 0xffff, pkey)
+                    : expectAtLeast("the first one's partition", 1, pkey & kPartition));
   const int beyond = kp_port_query_pkey(test.device().get(), port.pkey_tbl_len, &pkey);
-  return beyond != 0 ? Status() : expectValue("the partition of one beyond pkey_tbl_len", 0, pkey & kPartition);
+  return beyond != 0 ? Status()
+                     : expectValue("the partition of one beyond pkey_tbl_len", 0, pkey & kPartition);
 }
 
 Status portChangesNothingUnasked(Fixture& test) {

@@ -50,7 +50,8 @@ class RawCq {
   }
   Result<u32> poll(u32 most) const {
     const int count = kp_cq_poll_some(get(), most);
-    if (count == -EOVERFLOW) return fail(Symptom::extraCompletion, "expected poll_cq to give at most {}, found more", most);
+    if (count == -EOVERFLOW)
+      return fail(Symptom::extraCompletion, "expected poll_cq to give at most {}, found more", most);
     TRY(checkCall(count, "poll_cq"));
     return count;
   }
@@ -80,7 +81,8 @@ class RawCq {
  private:
   Status expectCount() const {
     const u32 found = kp_cq_notifications(get());
-    return found == notified_ ? Status() : fail(Symptom::event, "expected {} notifications, found {}", notified_, found);
+    return found == notified_ ? Status()
+                              : fail(Symptom::event, "expected {} notifications, found {}", notified_, found);
   }
 
   Fixture& test_;
@@ -170,10 +172,12 @@ Status missedEventsAreReported(Fixture& test) {
   const TrackedWr& last = *TRY(cq.deliver());
   const int missed = kp_cq_arm(cq.get(), kFlags);
   TRY(checkCall(missed, "req_notify_cq"));
-  if (missed == 0) TRY(cq.expectNotified("arming a CQ that held a completion, which reported nothing missed"));
+  if (missed == 0)
+    TRY(cq.expectNotified("arming a CQ that held a completion, which reported nothing missed"));
   TRY(cq.reap(last));
   test.doing().append("arming a CQ that has been emptied");
-  return test.watchFor("end to its reports of missed events", [&] { return cq.poll(1) && kp_cq_arm(cq.get(), kFlags) == 0; });
+  return test.watchFor("end to its reports of missed events",
+                       [&] { return cq.poll(1) && kp_cq_arm(cq.get(), kFlags) == 0; });
 }
 
 // The core takes a short batch for an empty CQ. One short batch may only mean that the device was slow.
@@ -203,7 +207,8 @@ Status holdsWhatItSays(Fixture& test) {
     TRY(cq.connect(entries));
     test.doing().print("a CQ of {} entries", entries);
     TRY(expectAtLeast("its cqe", entries, kp_cq_capacity(cq.get())));
-    for (u32 round = 0; round < 2; ++round) TRY(cq.reap(*TRY(cq.deliver(std::min(kp_cq_capacity(cq.get()), kMostHeld)))));
+    for (u32 round = 0; round < 2; ++round)
+      TRY(cq.reap(*TRY(cq.deliver(std::min(kp_cq_capacity(cq.get()), kMostHeld)))));
   }
   return {};
 }
@@ -221,7 +226,8 @@ Status overrunIsReported(Fixture& test) {
   TRY(test.pause());
   test.doing().print("{} completions for a CQ of {}", count, capacity);
   return test.watchFor("CQ error event, though completions are lost,", [&] {
-    return (cq.cq().events() & bitOf(KP_EVENT_CQ_ERR)) != 0 || (cq.poll(KP_CQ_LONGEST_POLL) && test.responder.connection().completions() - before == count);
+    return (cq.cq().events() & bitOf(KP_EVENT_CQ_ERR)) != 0 ||
+           (cq.poll(KP_CQ_LONGEST_POLL) && test.responder.connection().completions() - before == count);
   });
 }
 
@@ -253,8 +259,10 @@ Status resizeLosesNothing(Fixture& test) {
   const int result = kp_cq_resize(cq.get(), 2);
   if (result == -EOPNOTSUPP) return checkOptional(result, "resize_cq");
   TRY(cq.reap(last));
-  TRY(expectValue("the completions that it has kept", Fixture::kDepth, first.back() ? last.rank - first.rank : 0));
-  return expectDenied(checkCall(kp_cq_resize(cq.get(), test.device().info().max_cqe + 1), "resize_cq"), "a size over max_cqe");
+  TRY(expectValue("the completions that it has kept", Fixture::kDepth,
+                  first.back() ? last.rank - first.rank : 0));
+  return expectDenied(checkCall(kp_cq_resize(cq.get(), test.device().info().max_cqe + 1), "resize_cq"),
+                      "a size over max_cqe");
 }
 
 // The time runs out for a completion that stays alone.

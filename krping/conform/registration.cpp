@@ -17,11 +17,13 @@ Status useMapped(Fixture& test, MrRange whole, std::initializer_list<Piece> piec
 
 Status useInPagesOf(Fixture& test, u32 size, ShadowBuffer& shadow, std::initializer_list<Piece> pieces) {
   Mr& mr = *TRY(test.responder.mr(4));
-  return useMapped(test, TRY(test.responder.map(mr, shadow, pieces, static_cast<u32>(pieces.size()), 0, size)), pieces);
+  return useMapped(
+      test, TRY(test.responder.map(mr, shadow, pieces, static_cast<u32>(pieces.size()), 0, size)), pieces);
 }
 
 u32 largestBlock(const Fixture& test) {
-  return static_cast<u32>(std::min<u64>(test.thorough() ? 512 * kKiB : 64 * kKiB, test.device().info().max_contiguous / 8));
+  return static_cast<u32>(
+      std::min<u64>(test.thorough() ? 512 * kKiB : 64 * kKiB, test.device().info().max_contiguous / 8));
 }
 
 Status forEachPageSize(Fixture& test, u32 least, u32 most, FunctionRef<Status(u32)> visit) {
@@ -37,7 +39,8 @@ Status everyPageSize(Fixture& test) {
   return forEachPageSize(test, 512, std::bit_floor(largestBlock(test)), [&](u32 size) -> Status {
     ShadowBuffer& shadow = *TRY(test.responder.shadow(4 * size, KP_BUFFER_CONTIGUOUS));
     const auto first = static_cast<u32>((0 - shadow.buffer().dmaAddress(0)) % size);
-    return useInPagesOf(test, size, shadow, {{first + 3 * size - size / 2 - 3, size / 2 + 3}, {first, size}, {first + size, 9}});
+    return useInPagesOf(test, size, shadow,
+                        {{first + 3 * size - size / 2 - 3, size / 2 + 3}, {first, size}, {first + size, 9}});
   });
 }
 
@@ -45,9 +48,8 @@ Status everyPageSize(Fixture& test) {
 template <u32 least, u32 most>
 Status hugePageSizes(Fixture& test) {
   ShadowBuffer& shadow = *TRY(test.responder.shadow(3 * page(), KP_BUFFER_CONTIGUOUS));
-  return forEachPageSize(test, least, most, [&](u32 size) {
-    return useInPagesOf(test, size, shadow, {{100, 2 * page()}});
-  });
+  return forEachPageSize(test, least, most,
+                         [&](u32 size) { return useInPagesOf(test, size, shadow, {{100, 2 * page()}}); });
 }
 
 // An IOMMU may make one entry of the pages, and a bounce buffer gives the bytes back only at the unmap.
@@ -57,7 +59,8 @@ Status listFromDmaMapping(Fixture& test) {
   ShadowBuffer& shadow = *TRY(test.responder.shadow(4 * size, KP_BUFFER_UNMAPPED));
   const MrRange near = TRY(test.requester.registered(3 * size - 61));
   Mr& mr = *TRY(test.responder.mr(4));
-  Step& step = *TRY(test.requester.queue(test.opcode(), near, MrRange{.shadow = &shadow, .offset = 70, .length = near.length}));
+  Step& step = *TRY(test.requester.queue(test.opcode(), near,
+                                         MrRange{.shadow = &shadow, .offset = 70, .length = near.length}));
 
   MrRange far = TRY(test.responder.map(mr, shadow, pieces, 4));
   TRY(test.responder.registerMapped(far, test.allAccess()));
@@ -72,7 +75,8 @@ Status listFromDmaMapping(Fixture& test) {
 }
 
 Status listWithGaps(Fixture& test) {
-  const std::initializer_list<Piece> pieces{{page() + 5, 100}, {9, 1}, {2 * page() + 512, page() - 512}, {700, 333}};
+  const std::initializer_list<Piece> pieces{
+      {page() + 5, 100}, {9, 1}, {2 * page() + 512, page() - 512}, {700, 333}};
   ShadowBuffer& shadow = *TRY(test.responder.shadow(3 * page()));
   Mr& mr = *TRY(test.loopback().keep<Mr>());
   TRY(mr.allocateForGaps(test.responder.qp().device(), 4));

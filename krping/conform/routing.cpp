@@ -22,7 +22,8 @@ struct RoutingHeader {
 
 // IPv4's header is in the last half of the room.
 RoutingHeader parseHeader(ConstBytes grh, bool ipv4) {
-  if (!ipv4) return {grh[0] / 16U, grh[0] % 16U * 16 + grh[1] / 16U, grh[7], grh.subspan(8, 16), grh.last(16)};
+  if (!ipv4)
+    return {grh[0] / 16U, grh[0] % 16U * 16 + grh[1] / 16U, grh[7], grh.subspan(8, 16), grh.last(16)};
   const ConstBytes ip = grh.last(20);
   return {ip[9] == kUdp ? ip[0] / 16U : 0, ip[1], ip[8], ip.subspan(12, 4), ip.last(4)};
 }
@@ -76,7 +77,9 @@ class UdPath {
     TRY(expectAddress("destination", test_.requester.attr().ah_attr.destination, header.destination));
     if (sender().type == KP_GID_IB) TRY(expectValue("slid", sender().address.lid, arrival_.slid));
     if (arrival_.network == KP_NETWORK_UNSAID) return {};
-    const kp_network network = ipv4 ? KP_NETWORK_IPV4 : sender().type == KP_GID_ROCE_V2 ? KP_NETWORK_IPV6 : KP_NETWORK_GRH;
+    const kp_network network = ipv4                              ? KP_NETWORK_IPV4
+                               : sender().type == KP_GID_ROCE_V2 ? KP_NETWORK_IPV6
+                                                                 : KP_NETWORK_GRH;
     return expectValue("network_hdr_type", network, arrival_.network);
   }
 
@@ -107,7 +110,8 @@ Status eachAhKeepsItsPath(Fixture& test) {
   const std::array paths{route.path(37, 0x28), route.path(255, 0), route.path(2, 0x90)};
   std::array<const Ah*, paths.size()> ahs{};
   for (size_t index = 0; index < paths.size(); ++index) ahs[index] = TRY(route.createAh(paths[index]));
-  for (size_t index = 0; index < paths.size(); ++index) TRY(expectPath(paths[index], TRY(route.send(ahs[index]))));
+  for (size_t index = 0; index < paths.size(); ++index)
+    TRY(expectPath(paths[index], TRY(route.send(ahs[index]))));
   return {};
 }
 
@@ -128,7 +132,8 @@ Status everyServiceLevel(Fixture& test) {
 Status madeWithoutSleeping(Fixture& test) {
   TRY(test.createPair(KP_QP_UD));
   test.doing().append("making an AH with interrupts off");
-  return checkOptional(kp_ah_try_atomically(test.device().get(), &test.requester.attr().ah_attr), "create_ah that does not sleep");
+  return checkOptional(kp_ah_try_atomically(test.device().get(), &test.requester.attr().ah_attr),
+                       "create_ah that does not sleep");
 }
 
 Status answerFindsItsWay(Fixture& test) {
@@ -138,7 +143,8 @@ Status answerFindsItsWay(Fixture& test) {
   TRY(route.send());
   Ah* back = TRY(test.loopback().keep<Ah>());
   TRY(back->createReply(test.responder.qp().device(), route.arrival(), route.grh()));
-  TRY(test.responder.queue(KP_OP_SEND, answer, buffer))->request.ud = {back->get(), route.arrival().src_qp, test.requester.attr().qkey};
+  TRY(test.responder.queue(KP_OP_SEND, answer, buffer))->request.ud = {back->get(), route.arrival().src_qp,
+                                                                       test.requester.attr().qkey};
   return test.responder.run();
 }
 
@@ -179,7 +185,8 @@ Status everyGidWorks(Fixture& test) {
   u32 tried = 0;
   for (u32 index = 0; index < std::min(test.device().info().gids, 256U) && tried < kMostTried; ++index) {
     kp_gid_entry entry{};
-    if (kp_device_query_gid(test.device().get(), index, &entry) != 0 || entry.type != KP_GID_ROCE_V2) continue;
+    if (kp_device_query_gid(test.device().get(), index, &entry) != 0 || entry.type != KP_GID_ROCE_V2)
+      continue;
     const LocalGid gid{entry.address, static_cast<u8>(index), entry.type};
     if (entry.netdev_mtu < test.mtu() + kRoceHeaders || !isUsable(entry, isIpv4(gid))) continue;
     ++tried;
@@ -193,14 +200,10 @@ Status everyGidWorks(Fixture& test) {
 }
 
 constexpr Case kAhCases[] = {
-    {"header", headerNamesBothEnds},
-    {"paths", eachAhKeepsItsPath},
-    {"service_levels", everyServiceLevel},
-    {"atomic", madeWithoutSleeping, 0, kKernelVerbs | kCleanRecord},
-    {"reply", answerFindsItsWay},
-    {"query", ahReadsBack, 0, kKernelVerbs},
-    {"modify", ahChanges, 0, kKernelVerbs},
-    {"every_gid", everyGidWorks},
+    {"header", headerNamesBothEnds},        {"paths", eachAhKeepsItsPath},
+    {"service_levels", everyServiceLevel},  {"atomic", madeWithoutSleeping, 0, kKernelVerbs | kCleanRecord},
+    {"reply", answerFindsItsWay},           {"query", ahReadsBack, 0, kKernelVerbs},
+    {"modify", ahChanges, 0, kKernelVerbs}, {"every_gid", everyGidWorks},
 };
 
 }  // namespace

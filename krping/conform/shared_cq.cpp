@@ -11,7 +11,8 @@ constexpr u32 kSharers = 3;
 Result<QpAttr> onSharedCq(Fixture& test, Endpoint& endpoint, u32 sharers = kSharers, bool pooled = false) {
   QpAttr attr = test.usualAttr();
   if (pooled) attr.cqMode = KP_CQ_SOFTIRQ;
-  attr.cq = TRY(endpoint.createCq({.entries = sharers * Qp::cqEntries(attr), .mode = attr.cqMode, .pooled = pooled}));
+  attr.cq = TRY(
+      endpoint.createCq({.entries = sharers * Qp::cqEntries(attr), .mode = attr.cqMode, .pooled = pooled}));
   return attr;
 }
 
@@ -82,7 +83,8 @@ template <bool destroys>
 Status leavingSparesOthers(Fixture& test) {
   const auto [message, buffer] = TRY(test.registered(kWord));
   QpAttr shared = test.usualAttr();
-  shared.cq = TRY(test.loopback().responder().createCq({.entries = 2 * Qp::cqEntries(shared), .mode = KP_CQ_RAW}));
+  shared.cq =
+      TRY(test.loopback().responder().createCq({.entries = 2 * Qp::cqEntries(shared), .mode = KP_CQ_RAW}));
   shared.cq->held = true;
   std::array<QpPair*, 2> pairs{};
   for (QpPair*& pair : pairs) {

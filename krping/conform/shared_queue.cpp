@@ -34,7 +34,8 @@ Result<QpPairs> connectBoth(Fixture& test, const Srq* queue = nullptr) {
 Status deliver(Fixture& test, QpPair& pair, TrackedWr& receive, const MrRange& message,
                const MrRange& buffer) {
   test.switchTo(pair);
-  TRY(test.requester.queue(test.tries(kWriteImm) ? KP_OP_WRITE_WITH_IMM : KP_OP_SEND, message, buffer))->received = &receive;
+  TRY(test.requester.queue(test.tries(kWriteImm) ? KP_OP_WRITE_WITH_IMM : KP_OP_SEND, message, buffer))
+      ->received = &receive;
   TRY(test.requester.run());
   if (receive.where == &pair.responder.connection()) return {};
   return fail(Symptom::order,
@@ -109,7 +110,7 @@ Status limitRaisesAnEvent(Fixture& test) {
   for (TrackedWr* receive : receives) TRY(deliver(test, *pairs[0], *receive, message, buffer));
   test.doing().append("emptying an armed SRQ");
   return test.watchFor("SRQ limit event",
-                               [&] { return (queue->events() & bitOf(KP_EVENT_SRQ_LIMIT_REACHED)) != 0; });
+                       [&] { return (queue->events() & bitOf(KP_EVENT_SRQ_LIMIT_REACHED)) != 0; });
 }
 
 // An SRQ under one connection, with receives that are used in the order of their posting.
@@ -128,11 +129,13 @@ class Stock {
   const Srq& queue() const { return *queue_; }
 
   Status add(u32 count) {
-    for (; count != 0; --count, ++added_) receives_[added_ % kMost] = TRY(test_.responder.postReceive(memory_[1]));
+    for (; count != 0; --count, ++added_)
+      receives_[added_ % kMost] = TRY(test_.responder.postReceive(memory_[1]));
     return {};
   }
   Status use(u32 count) {
-    for (; count != 0; --count) TRY(deliver(test_, test_.pair(), *receives_[used_++ % kMost], memory_[0], memory_[1]));
+    for (; count != 0; --count)
+      TRY(deliver(test_, test_.pair(), *receives_[used_++ % kMost], memory_[0], memory_[1]));
     return {};
   }
   u32 left() const { return added_ - used_; }
@@ -141,7 +144,8 @@ class Stock {
     TRY(test_.watchFor("SRQ limit event", [&] { return kp_srq_limits_reached(queue_->get()) >= count; }));
     TRY(test_.pause());
     const u32 found = kp_srq_limits_reached(queue_->get());
-    return found == count ? Status() : fail(Symptom::event, "expected {} limit events, found {}", count, found);
+    return found == count ? Status()
+                          : fail(Symptom::event, "expected {} limit events, found {}", count, found);
   }
 
   static constexpr u32 kMost = 64;
@@ -214,7 +218,8 @@ Status limitIsWithinTheQueue(Fixture& test) {
 
 // Its receives wrap round the end of the old ring.
 Status resizeKeepsReceives(Fixture& test) {
-  if ((TRY(test.queryDevice()).device_cap_flags & KP_DEVICE_SRQ_RESIZE) == 0) return unsupported("the device resizes no SRQ (SRQ_RESIZE)");
+  if ((TRY(test.queryDevice()).device_cap_flags & KP_DEVICE_SRQ_RESIZE) == 0)
+    return unsupported("the device resizes no SRQ (SRQ_RESIZE)");
   Stock stock(test);
   TRY(stock.open());
   TRY(stock.add(kSharedDepth));
@@ -222,7 +227,8 @@ Status resizeKeepsReceives(Fixture& test) {
   TRY(stock.add(6));
   test.doing().append("resizing an SRQ");
   TRY(expectDenied(stock.queue().modify({.max_wr = 2}, KP_SRQ_MAX_WR), "a size under what it holds"));
-  TRY(expectDenied(stock.queue().modify({.max_wr = test.device().info().max_srq_wr + 1}, KP_SRQ_MAX_WR), "a size over max_srq_wr"));
+  TRY(expectDenied(stock.queue().modify({.max_wr = test.device().info().max_srq_wr + 1}, KP_SRQ_MAX_WR),
+                   "a size over max_srq_wr"));
   TRY(stock.queue().modify({.max_wr = 40}, KP_SRQ_MAX_WR));
   TRY(expectAtLeast("its max_wr", 40, TRY(querySrq(stock.queue())).max_wr));
   TRY(stock.add(40 - stock.left()));
@@ -246,7 +252,8 @@ Status sharedLists(Fixture& test) {
   std::array<MrRange, 4> list;
   for (u32 index = 0; index < sges; ++index) list[index] = buffer.part((sges - 1 - index) * piece, piece);
   for (u32 count = sges; count != 0; --count)
-    TRY(test.requester.transfer(KP_OP_SEND, message.first(count * piece), MrRanges(std::span(list).first(count))));
+    TRY(test.requester.transfer(KP_OP_SEND, message.first(count * piece),
+                                MrRanges(std::span(list).first(count))));
   return {};
 }
 
@@ -262,7 +269,8 @@ Status servesDatagrams(Fixture& test) {
 
 // The responder's QP draws from an SRQ in the requester's PD, and so do the receive's keys.
 Status keysAreThoseOfItsPd(Fixture& test) {
-  if (std::string_view(test.device().name()) != test.responder.qp().device().name()) return unsupported("the two ends have different devices");
+  if (std::string_view(test.device().name()) != test.responder.qp().device().name())
+    return unsupported("the two ends have different devices");
   const MrRange message = TRY(test.requester.registered(kWord));
   const MrRange buffer = TRY(test.requester.registered(kWord));
   Srq* queue = TRY(test.loopback().keep<Srq>());

@@ -11,7 +11,8 @@ constexpr std::array kRestingStates{KP_QPS_RESET, KP_QPS_INIT, KP_QPS_RTR, KP_QP
 Status expectState(const TestQp& qp, kp_qp_state state) {
   const kp_qp_state found = TRY(qp.connection().query(KP_QP_STATE)).qp_state;
   if (found == state) return {};
-  return fail(Symptom::other, "expected the QP to be in {}, found it in {}", stateName(state), stateName(found));
+  return fail(Symptom::other, "expected the QP to be in {}, found it in {}", stateName(state),
+              stateName(found));
 }
 
 Status putInto(const TestQp& qp, kp_qp_state state) {
@@ -58,7 +59,8 @@ Status illegalSteps(Fixture& test) {
     TRY(putInto(test.requester, from));
     for (const kp_qp_state to : {KP_QPS_INIT, KP_QPS_RTR, KP_QPS_RTS, KP_QPS_SQD, KP_QPS_SQE}) {
       if (isLegal(from, to)) continue;
-      for (const u32 mask : {0U, test.requester.qp().byHand().maskFor(to)}) TRY(expectStepRefused(test, from, to, mask));
+      for (const u32 mask : {0U, test.requester.qp().byHand().maskFor(to)})
+        TRY(expectStepRefused(test, from, to, mask));
     }
   }
   return {};
@@ -140,7 +142,8 @@ Status servesAgainAfterReset(Fixture& test) {
   TRY(test.connectByHand(type));
   for (const u32 count : {3U, Fixture::kDepth, 1U, Fixture::kDepth - 1}) {
     for (u32 at = 0; at < count * kRoom; at += kRoom)
-      TRY(test.requester.queue(test.opcode(), near.part(at, kWord), far.part(at, test.tries(kSend) ? kRoom : kWord)));
+      TRY(test.requester.queue(test.opcode(), near.part(at, kWord),
+                               far.part(at, test.tries(kSend) ? kRoom : kWord)));
     TRY(test.requester.run());
     TRY(reconnect(test));
   }
@@ -159,15 +162,19 @@ Status servesAgainAfterFailure(Fixture& test) {
 }
 
 // A driver may flush what was posted, but none of it may happen.
-Status expectDiscarded(const TrackedWr& tracked) { return tracked.back() ? expectFailure(tracked) : Status(); }
+Status expectDiscarded(const TrackedWr& tracked) {
+  return tracked.back() ? expectFailure(tracked) : Status();
+}
 
 Status resetDiscardsReceives(Fixture& test) {
   const auto [near, far] = TRY(test.registered(2 * kWord));
   TRY(test.connectByHand());
   const TrackedWr* last = nullptr;
-  for (u32 count = 0; count < Fixture::kDepth; ++count) last = TRY(test.responder.postReceive(far.last(kWord)));
+  for (u32 count = 0; count < Fixture::kDepth; ++count)
+    last = TRY(test.responder.postReceive(far.last(kWord)));
   TRY(reconnect(test));
-  for (u32 count = 0; count < 2; ++count) TRY(test.requester.queue(KP_OP_SEND, near.first(kWord), far.first(kWord)));
+  for (u32 count = 0; count < 2; ++count)
+    TRY(test.requester.queue(KP_OP_SEND, near.first(kWord), far.first(kWord)));
   TRY(test.requester.run());
   return expectDiscarded(*last);
 }
@@ -204,11 +211,13 @@ Status resetDiscardsRequests(Fixture& test) {
   TRY(test.createPair());
   test.requester.attr().max_rd_atomic = 1;
   TRY(test.requester.advanceTo(KP_QPS_RTS));
-  for (u32 count = 0; count < Fixture::kDepth; ++count) TRY(test.requester.queue(test.opcode(), near.last(kWord), far.last(kWord)));
+  for (u32 count = 0; count < Fixture::kDepth; ++count)
+    TRY(test.requester.queue(test.opcode(), near.last(kWord), far.last(kWord)));
   const TrackedWr& first = *TRY(test.requester.postAndForget());
   TRY(test.pause());
   TRY(reconnect(test));
-  for (u32 count = 0; count < 2; ++count) TRY(test.requester.transfer(test.opcode(), near.first(kWord), far.first(kWord)));
+  for (u32 count = 0; count < 2; ++count)
+    TRY(test.requester.transfer(test.opcode(), near.first(kWord), far.first(kWord)));
   return expectDiscarded(first);
 }
 
@@ -255,7 +264,8 @@ Status drainedQueueChanges(Fixture& test) {
   constexpr u32 kChanged = KP_QP_MAX_QP_RD_ATOMIC | KP_QP_MAX_DEST_RD_ATOMIC | KP_QP_TIMEOUT;
   const auto [near, far] = TRY(test.registered(3 * kWord));
   const auto readBothWays = [&, near = near, far = far]() -> Status {
-    for (u32 at = 0; at < near.length; at += kWord) TRY(test.requester.queue(KP_OP_READ, near.part(at, kWord), far.part(at, kWord)));
+    for (u32 at = 0; at < near.length; at += kWord)
+      TRY(test.requester.queue(KP_OP_READ, near.part(at, kWord), far.part(at, kWord)));
     TRY(test.requester.run());
     return test.responder.transfer(KP_OP_READ, far, near);
   };

@@ -87,7 +87,8 @@ Status expectSamePath(const kp_ah_attr& expected, const kp_ah_attr& found) {
 
 Status expectPending(const TrackedWr& tracked, const char* why) {
   if (!tracked.back()) return {};
-  return fail(Symptom::extraCompletion, "expected {} to wait {}, found that it completed with '{}'", tracked.name, why, kp_status_name(tracked.wc.status));
+  return fail(Symptom::extraCompletion, "expected {} to wait {}, found that it completed with '{}'",
+              tracked.name, why, kp_status_name(tracked.wc.status));
 }
 
 Status expectStatus(const TrackedWr& tracked, kp_status status) {

@@ -64,7 +64,8 @@ Result<ShadowBuffer*> TestQp::shadow(size_t length, kp_buffer_kind kind) {
 Result<MrRange> TestQp::registered(size_t length) { return registered(length, fixture_.allAccess()); }
 
 Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
-  if (!qp_->device().hasMrs()) return TRY(shadow(offset + length + kMargin, KP_BUFFER_CONTIGUOUS))->byDmaKeys(offset, length);
+  if (!qp_->device().hasMrs())
+    return TRY(shadow(offset + length + kMargin, KP_BUFFER_CONTIGUOUS))->byDmaKeys(offset, length);
   return registered(*TRY(shadow(offset + length + kMargin)), offset, length, access);
 }
 
@@ -190,7 +191,8 @@ Status TestQp::postReceives(std::span<Step* const> peersSteps, u32& taken) {
   size_t length = 0;
   for (Step* step : peersSteps) {
     step->received = TRY(qp_->issueReceive());
-    chain[length++] = {step->received, step->receiveList().data(), static_cast<u32>(step->receiveList().size())};
+    chain[length++] = {step->received, step->receiveList().data(),
+                       static_cast<u32>(step->receiveList().size())};
   }
   fixture_.doing().print("a chain of {} receives", length);
   completionsDue_ += length;
@@ -248,8 +250,8 @@ Status TestQp::prepareBarrier(LoopbackQp& qp, bool mayRead) {
 Result<TrackedWr*> TestQp::postBarrier() {
   const Payload near = landingOf(*qp_).local(0, 1);
   const Memory* source = peerBufferOf(*peer_.qp_);
-  WorkRequest request =
-      source != nullptr ? WorkRequest::read(near, source->advert()) : WorkRequest::datagram(near, connection().target());
+  WorkRequest request = source != nullptr ? WorkRequest::read(near, source->advert())
+                                          : WorkRequest::datagram(near, connection().target());
   request.flags = KP_SEND_SIGNALED;
   TrackedWr* tracked = TRY(qp_->track(request));
   tracked->name = source != nullptr ? "the closing READ" : "the closing SEND";

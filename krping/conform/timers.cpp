@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// A QP tries as often, and waits as long, as it was told. A busy host is slower, so no time has an upper bound.
+// A QP tries as often, and waits as long, as it was told. A busy host is slower, so no time has an upper
+// bound.
 
 #include "krping/conform/fixture.hpp"
 
@@ -38,7 +39,8 @@ Status expectFailureAfter(Fixture& test, Doomed send, kp_status status, u64 leas
   TRY(test.pause(least - std::min(least, kp_now_ns() - start)));
   TRY(test.awaitStatus(tracked, status));
   if (tracked.at - start >= least) return {};
-  return fail(Symptom::other, "expected it to fail after {}us or more, found that it failed after {}us", least / kMicrosecond, (tracked.at - start) / kMicrosecond);
+  return fail(Symptom::other, "expected it to fail after {}us or more, found that it failed after {}us",
+              least / kMicrosecond, (tracked.at - start) / kMicrosecond);
 }
 
 // The case has missed a deadline that it gave the device, which may now do either of two things.
@@ -62,7 +64,8 @@ Result<Doomed> sendToNobody(Fixture& test, u8 timeout, u8 retries) {
 template <u8 timeout, u8 retries>
 Status retriesRunOut(Fixture& test) {
   const Doomed sent = TRY(sendToNobody(test, timeout, retries));
-  return expectFailureAfter(test, sent, KP_WC_RETRY_EXC_ERR, ackTime(timeout) > kTick ? retries * ackTime(timeout) + ackTime(timeout) / 2 : 0);
+  return expectFailureAfter(test, sent, KP_WC_RETRY_EXC_ERR,
+                            ackTime(timeout) > kTick ? retries * ackTime(timeout) + ackTime(timeout) / 2 : 0);
 }
 
 Status timeoutZeroIsEndless(Fixture& test) {
@@ -84,7 +87,8 @@ Status idleQpStaysUp(Fixture& test) {
   for (const u64 rest : {2 * ackTime(kAckTimeout67ms), u64{0}}) {
     const u64 start = kp_now_ns();
     const Status done = test.requester.transfer(KP_OP_SEND, near, far);
-    if (!done && done.error().symptom() == symptomOfStatus(KP_WC_RETRY_EXC_ERR) && kp_now_ns() - start > ackTime(kAckTimeout67ms) / 2)
+    if (!done && done.error().symptom() == symptomOfStatus(KP_WC_RETRY_EXC_ERR) &&
+        kp_now_ns() - start > ackTime(kAckTimeout67ms) / 2)
       return tooBusy(test);
     TRY(done);
     TRY(test.pause(rest));
@@ -104,7 +108,9 @@ Status lostRequestsAreSentAgain(Fixture& test) {
   TRY(test.responder.advanceTo(KP_QPS_INIT));
   for (u32 index = 0; index < 4; ++index) {
     const bool outer = index % 3 == 0;
-    TRY(test.requester.queue(outer ? KP_OP_SEND : test.opcode(), near.part(index * slot, outer ? slot : length), far.part(index * slot, outer ? slot : length)));
+    TRY(test.requester.queue(outer ? KP_OP_SEND : test.opcode(),
+                             near.part(index * slot, outer ? slot : length),
+                             far.part(index * slot, outer ? slot : length)));
   }
   const u64 start = kp_now_ns();
   TRY(test.requester.post());
@@ -127,7 +133,8 @@ Result<Doomed> sendWithoutReceive(Fixture& test, u8 code, u8 retries) {
 Status everyRnrDelay(Fixture& test) {
   const auto codeOf = [](size_t index) { return static_cast<u8>((32 - index) % 32); };
   std::array<Doomed, 11> sends{};
-  for (size_t index = 0; index < sends.size(); ++index) sends[index] = TRY(sendWithoutReceive(test, codeOf(index), 1));
+  for (size_t index = 0; index < sends.size(); ++index)
+    sends[index] = TRY(sendWithoutReceive(test, codeOf(index), 1));
   for (size_t index = 0; index < sends.size(); ++index) {
     test.doing().print("a SEND without a receive, with min_rnr_timer {} and one retry", codeOf(index));
     TRY(expectFailureAfter(test, sends[index], KP_WC_RNR_RETRY_EXC_ERR, rnrTime(codeOf(index)) - kTick));

@@ -9,8 +9,8 @@ namespace krping::model {
 // The memory that a WR reaches: its own SGEs, what its rkey opens, and the SGEs of the peer's receive.
 enum class Place : u8 { local, remote, receive };
 
-inline constexpr u32 kWord = sizeof(u64);  // what an atomic works on
-inline constexpr u32 kGrhBytes = KP_GRH_BYTES;       // what a datagram's receive starts with
+inline constexpr u32 kWord = sizeof(u64);       // what an atomic works on
+inline constexpr u32 kGrhBytes = KP_GRH_BYTES;  // what a datagram's receive starts with
 
 struct Verb {
   kp_opcode opcode;

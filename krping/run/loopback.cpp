@@ -129,7 +129,8 @@ Status Loopback::call(LoopbackQp& end, const QpAttr& attr, const Route& route, C
   for (u32 attempt = 1;; ++attempt) {
     end.connection_ = TRY(requester_.resolve(route));
     TRY(equip(*end.connection_, attr));
-    const Status status = end.connection_->cm().connect(ConstBytes(connectData).first(sizeof(password_) + data.size()));
+    const Status status =
+        end.connection_->cm().connect(ConstBytes(connectData).first(sizeof(password_) + data.size()));
     if (attempt == kPortAttempts || !portWasTaken(status)) return status;
     std::ignore = requester_.close(*std::exchange(end.connection_, nullptr), 0);  // nothing was posted
   }
@@ -165,17 +166,20 @@ Result<QpPair*> Loopback::createPair(const QpAttr& requester, const QpAttr& resp
     end.connection_ = TRY(end.endpoint_.addConnection());
     TRY(end.connection_->createQp(attr));
     end.listen();
-    end.byHand_.emplace(*end.connection_).prepare(gid != nullptr ? *gid : TRY(findGid(end.device(), local)), psn);
+    end.byHand_.emplace(*end.connection_)
+        .prepare(gid != nullptr ? *gid : TRY(findGid(end.device(), local)), psn);
     return {};
   };
-  TRY(create(pair.requester, requester, route_.source.family != KP_FAMILY_NONE ? route_.source : address(), kRequestersPsn));
+  TRY(create(pair.requester, requester, route_.source.family != KP_FAMILY_NONE ? route_.source : address(),
+             kRequestersPsn));
   TRY(create(pair.responder, responder, address(), kRespondersPsn));
   TRY(pair.requester.byHand().aim(pair.responder.byHand().address(), kAckTimeout));
   TRY(pair.responder.byHand().aim(pair.requester.byHand().address(), kAckTimeout));
   return &pair;
 }
 
-Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& responder, const Handshake& handshake) {
+Result<QpPair*> Loopback::connect(const QpAttr& requester, const QpAttr& responder,
+                                  const Handshake& handshake) {
   if (requester.byHand || requester.type != KP_QP_RC) {
     QpPair* pair = TRY(createPair(requester, responder));
     for (LoopbackQp* end : {&pair->requester, &pair->responder}) TRY(end->byHand().advanceTo(KP_QPS_RTS));

@@ -23,7 +23,7 @@ struct TrackedWr : Cqe {
   std::atomic<u32> times = 0;
   Wc wc{};                            // the first
   u64 rank = 0;                       // how many completions its end had seen before that
-  u64 at = 0;  // when
+  u64 at = 0;                         // when
   const Connection* where = nullptr;  // a shared receive may complete on any connection
 };
 
@@ -86,9 +86,11 @@ class Loopback final : public Resources {
 
   // A fresh pair of connections, which lives until reset().
   Result<QpPair*> connect(const QpAttr& requester, const QpAttr& responder, const Handshake& handshake = {});
-  // Likewise, but in RESET, with the attributes that would connect them by hand. `gid` is for both, in place of addr's.
+  // Likewise, but in RESET, with the attributes that would connect them by hand. `gid` is for both, in place
+  // of addr's.
   Result<QpPair*> createPair(const QpAttr& requester, const QpAttr& responder, const LocalGid* gid = nullptr);
-  // A request that is rejected with `why`, or without it goes to a port where nobody listens. Gives what the requester has heard.
+  // A request that is rejected with `why`, or without it goes to a port where nobody listens. Gives what the
+  // requester has heard.
   Status beRejected(const PrivateData* why, PrivateData& heard);
   const kp_address& address() const { return route_.destination; }
   // Ends one pair early. False as for reset().

@@ -14,8 +14,10 @@ Status Bystanders::allocate() {
   const std::array devices{&loopback_.requester().device(), &loopback_.responder().device()};
   for (size_t index = 0; index < sides_.size(); ++index) {
     auto& [shadow, mr, whole] = sides_[index];
-    TRY(shadow.allocate(*devices[index], "a bystander's memory", size_t{kLongestBurst} * slotBytes(), KP_BUFFER_CONTIGUOUS));
-    if (!backendHas(KP_FEATURE_FAST_REG)) TRY(mr.registerNow(*devices[index], shadow.buffer(), 0, shadow.size(), KP_ACCESS_LOCAL_WRITE));
+    TRY(shadow.allocate(*devices[index], "a bystander's memory", size_t{kLongestBurst} * slotBytes(),
+                        KP_BUFFER_CONTIGUOUS));
+    if (!backendHas(KP_FEATURE_FAST_REG))
+      TRY(mr.registerNow(*devices[index], shadow.buffer(), 0, shadow.size(), KP_ACCESS_LOCAL_WRITE));
     whole = mr.get() != nullptr ? shadow.byMr(mr, 0, shadow.size()) : shadow.byLocalDmaKey(0, shadow.size());
   }
   return {};
@@ -29,9 +31,14 @@ Status Bystanders::connect(kp_cq_mode mode) {
   if (std::ranges::none_of(kBystanders, [&](Aside kind) { return repertoire_.has(kind); })) return {};
   for (Side& side : sides_) side.shadow.fill(0, side.shadow.size(), Pattern(random_.next(), 0, 0));
 
-  const QpAttr attr{.sendDepth = kLongestBurst, .recvDepth = kLongestBurst, .sendSges = std::min(2U, loopback_.device().info().max_send_sge), .cqMode = mode};
-  SharedCq* cq = TRY(loopback_.responder().createCq({.entries = static_cast<u32>(kBystanders.size()) * Qp::cqEntries(attr), .mode = mode}));
-  if (repertoire_.has(Aside::srq)) TRY(unlessLacking(srq_.create(loopback_.responder().device(), kLongestBurst)));
+  const QpAttr attr{.sendDepth = kLongestBurst,
+                    .recvDepth = kLongestBurst,
+                    .sendSges = std::min(2U, loopback_.device().info().max_send_sge),
+                    .cqMode = mode};
+  SharedCq* cq = TRY(loopback_.responder().createCq(
+      {.entries = static_cast<u32>(kBystanders.size()) * Qp::cqEntries(attr), .mode = mode}));
+  if (repertoire_.has(Aside::srq))
+    TRY(unlessLacking(srq_.create(loopback_.responder().device(), kLongestBurst)));
   for (const Aside kind : kBystanders) TRY(unlessLacking(connect(kind, attr, cq)));
   return {};
 }
@@ -54,7 +61,8 @@ void Bystanders::compose(Message& message, u32 slot) {
   message.request.flags = KP_SEND_SIGNALED;
   message.request.immediate = static_cast<u32>(random_.next());
   const u32 most = kind_ == Aside::ud ? mtu : 2 * mtu;
-  const auto length = static_cast<u32>(random_.below(2) == 0 ? random_.between(1, 64) : most - random_.below(most) / 64 * random_.below(65));
+  const auto length = static_cast<u32>(
+      random_.below(2) == 0 ? random_.between(1, 64) : most - random_.below(most) / 64 * random_.below(65));
   message.length = length;
 
   const auto [source, sink] = std::array{sides_[0].whole, sides_[1].whole};
@@ -84,7 +92,8 @@ Status Bystanders::perhapsStart() {
     const Guard guard(pair->responder.connection().lock());
     TRY(pair->responder.connection().post(kp_recv_wr{message.received, message.receiveList().data(), 1}));
   }
-  for (Message& message : std::span(messages_).first(underWay_)) TRY(pair->requester.post({&message.request, 1}));
+  for (Message& message : std::span(messages_).first(underWay_))
+    TRY(pair->requester.post({&message.request, 1}));
   return {};
 }
 
@@ -92,19 +101,24 @@ Status Bystanders::judge(const Message& message, const Message* earlier) const {
   for (const TrackedWr* tracked : {message.sent, message.received}) {
     TRY(loopback_.await("completion of a bystander's message", [&] { return tracked->back(); }));
     if (tracked->wc.status != KP_WC_SUCCESS)
-      return fail(symptomOfStatus(tracked->wc.status), "a bystander's {} of {} bytes completed with '{}'", tracked->name, message.length, kp_status_name(tracked->wc.status));
+      return fail(symptomOfStatus(tracked->wc.status), "a bystander's {} of {} bytes completed with '{}'",
+                  tracked->name, message.length, kp_status_name(tracked->wc.status));
   }
   const Quirks& quirks = loopback_.device().quirks();
   for (const auto wrong : {message.findWrongSendField(quirks), message.findWrongReceiveField(quirks)})
-    if (wrong) return fail(wrong->symptom, "a bystander's message completed with {} {}, not {}", wrong->name, wrong->found, wrong->expected);
-  if (earlier != nullptr && message.findOvertaking(*earlier, false)) return fail(Symptom::order, "a bystander's message completed ahead of the one before it");
+    if (wrong)
+      return fail(wrong->symptom, "a bystander's message completed with {} {}, not {}", wrong->name,
+                  wrong->found, wrong->expected);
+  if (earlier != nullptr && message.findOvertaking(*earlier, false))
+    return fail(Symptom::order, "a bystander's message completed ahead of the one before it");
   message.expectEffect();
   return {};
 }
 
 Status Bystanders::finish() {
   const u32 count = std::exchange(underWay_, 0);
-  for (u32 slot = 0; slot < count; ++slot) TRY(judge(messages_[slot], slot != 0 ? &messages_[slot - 1] : nullptr));
+  for (u32 slot = 0; slot < count; ++slot)
+    TRY(judge(messages_[slot], slot != 0 ? &messages_[slot - 1] : nullptr));
   return count != 0 ? sides_[1].shadow.check() : Status();
 }
 

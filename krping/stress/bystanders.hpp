@@ -10,7 +10,8 @@ namespace krping::stress {
 
 class Bystanders : Pinned {
  public:
-  Bystanders(Loopback& loopback, const Repertoire& repertoire, u64 seed) : loopback_(loopback), repertoire_(repertoire), random_(seed) {}
+  Bystanders(Loopback& loopback, const Repertoire& repertoire, u64 seed)
+      : loopback_(loopback), repertoire_(repertoire), random_(seed) {}
 
   Status allocate();
   // At first, and after Loopback::disconnectAll(). What the device lacks is left out.

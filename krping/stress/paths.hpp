@@ -8,7 +8,8 @@ namespace krping::stress {
 
 class Paths {
  public:
-  Paths(Loopback& loopback, const Repertoire& repertoire, u64 seed) : loopback_(loopback), repertoire_(repertoire), random_(seed) {}
+  Paths(Loopback& loopback, const Repertoire& repertoire, u64 seed)
+      : loopback_(loopback), repertoire_(repertoire), random_(seed) {}
 
   Result<QpPair*> connect(QpAttr attr);
   // Now and then takes a pair that was connected by hand through RESET. It must be idle.

@@ -22,7 +22,11 @@ struct AsideNames {
 };
 
 constexpr AsideNames kAsides[] = {
-    {"stress.by_hand", "qp.by_hand.send"}, {"stress.reset", "states.rc.reuse.send"}, {"stress.srq", "srq.in_order.send"}, {"stress.uc", "uc.send"}, {"stress.ud", "ud.send"},
+    {"stress.by_hand", "qp.by_hand.send"},
+    {"stress.reset", "states.rc.reuse.send"},
+    {"stress.srq", "srq.in_order.send"},
+    {"stress.uc", "uc.send"},
+    {"stress.ud", "ud.send"},
 };
 
 constexpr u32 kAccessFlaws = static_cast<u32>(Flaw::pastEnd);
@@ -104,12 +108,15 @@ Status Repertoire::choose(const Config& config, const Device& device) {
     cards_[turn] = canHave(cardAt(turn).flaw, device) && wanted(cardAt(turn));
   for (size_t index = 0; const auto [name, caseName] : kAsides) {
     const auto aside = static_cast<Aside>(index);
-    const bool possible = (aside == Aside::srq || !device.iwarp()) && (aside < Aside::srq || postable_[KP_OP_SEND]);
+    const bool possible =
+        (aside == Aside::srq || !device.iwarp()) && (aside < Aside::srq || postable_[KP_OP_SEND]);
     const bool warned = expectations.skip(name) != nullptr || expectations.warnsOf(caseName);
     asides_[index++] = possible && selection.chooses(name) && (!warned || selection.names(name));
   }
 
-  if (std::ranges::count(operations_, true) + std::ranges::count(cards_, true) + std::ranges::count(asides_, true) == 0)
+  if (std::ranges::count(operations_, true) + std::ranges::count(cards_, true) +
+          std::ranges::count(asides_, true) ==
+      0)
     return unsupported("{} can take none of the steps that ops, only and skip leave", device.name());
   // A refusal cannot always be planned, so some valid step has to fill the gaps.
   operations_[device.hasMrs() ? KP_OP_REG_MR : KP_OP_SEND] |=

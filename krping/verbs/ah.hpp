@@ -25,7 +25,8 @@ class Ah {
   }
   // As kp_ah_create_reply().
   Status createReply(const Device& device, const kp_arrival& arrival, ConstBytes grh) {
-    return checkCall(krping::create(ah_, kp_ah_create_reply, device.get(), &arrival, grh.data()), "create_ah_from_wc");
+    return checkCall(krping::create(ah_, kp_ah_create_reply, device.get(), &arrival, grh.data()),
+                     "create_ah_from_wc");
   }
   kp_ah* get() const { return ah_.get(); }
 

@@ -36,7 +36,8 @@ kp_conn_param CmConnector::parameters(ConstBytes privateData, u32 responderResou
 }
 
 Status CmConnector::connect(ConstBytes privateData) {
-  const kp_conn_param param = parameters(privateData, qp_.attr().servedReads.value_or(qp_.attr().reads), qp_.attr().reads);
+  const kp_conn_param param =
+      parameters(privateData, qp_.attr().servedReads.value_or(qp_.attr().reads), qp_.attr().reads);
   const int result = kp_cm_connect(cm_.get(), &param);
   // siw makes its TCP connection inside the call.
   if (result == -ECONNREFUSED)
@@ -48,7 +49,9 @@ Status CmConnector::connect(ConstBytes privateData) {
 }
 
 Status CmConnector::accept(ConstBytes privateData) {
-  const kp_conn_param param = parameters(privateData, offeredResponderResources_, offeredInitiatorDepth_);
+  const kp_conn_param param =
+      parameters(privateData, std::min<u32>(offeredResponderResources_, qp_.attr().servedReads.value_or(~0U)),
+                 offeredInitiatorDepth_);
   answered_ = true;
   const int result = kp_cm_accept(cm_.get(), &param);
   // This is how the connection manager says that the request has been withdrawn.

@@ -14,8 +14,8 @@ constexpr u32 bitOf(kp_event event) { return 1U << event; }
 inline constexpr u32 kQpErrorEvents =
     bitOf(KP_EVENT_QP_FATAL) | bitOf(KP_EVENT_QP_REQ_ERR) | bitOf(KP_EVENT_QP_ACCESS_ERR);
 // What nothing that we do may raise.
-inline constexpr u32 kRuinEvents =
-    bitOf(KP_EVENT_DEVICE_FATAL) | bitOf(KP_EVENT_CQ_ERR) | bitOf(KP_EVENT_SRQ_ERR) | bitOf(KP_EVENT_MISADDRESSED);
+inline constexpr u32 kRuinEvents = bitOf(KP_EVENT_DEVICE_FATAL) | bitOf(KP_EVENT_CQ_ERR) |
+                                   bitOf(KP_EVENT_SRQ_ERR) | bitOf(KP_EVENT_MISADDRESSED);
 
 // Names the gravest of them.
 Failure eventRaised(u32 events);

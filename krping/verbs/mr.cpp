@@ -20,7 +20,8 @@ Status Mr::allocate(const Device& device, u32 maxPages) {
 }
 
 Status Mr::allocateForGaps(const Device& device, u32 maxPieces) {
-  if (!device.can(KP_CAP_SG_GAPS)) return unsupported("{} registers no list with gaps (SG_GAPS_REG)", device.name());
+  if (!device.can(KP_CAP_SG_GAPS))
+    return unsupported("{} registers no list with gaps (SG_GAPS_REG)", device.name());
   TRY(charge_.add(mrBytes(maxPieces), "a memory region"));
   return checkCall(create(mr_, kp_mr_allocate_for_gaps, device.get(), maxPieces, &keys_), "alloc_mr");
 }

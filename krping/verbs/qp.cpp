@@ -134,7 +134,8 @@ bool Qp::postSendMarker() {
 // ib_drain_qp() would wait for ever on a driver that does not flush.
 bool Qp::drained() {
   if (lentWhile_ != nullptr && *lentWhile_) return false;
-  if (!qp_ || !used_ || inReset_ || backendHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts) return true;
+  if (!qp_ || !used_ || inReset_ || backendHas(KP_FEATURE_NO_DRAIN) || device().quirks().flushesNoLatePosts)
+    return true;
   poll();
 
   const Guard guard(lock_);

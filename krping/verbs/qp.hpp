@@ -22,7 +22,7 @@ struct QpAttr {
   u32 recvDepth = 1;
   u32 sendSges = 1;
   u32 recvSges = 1;
-  u32 reads = 16;  // in flight each way; cut to the device's limit
+  u32 reads = 16;                  // in flight each way; cut to the device's limit
   std::optional<u32> servedReads;  // of the peer's, if not as many
   u32 inlineBytes = 0;
   bool inlineRequired = false;  // otherwise it gets what the device grants
@@ -33,7 +33,7 @@ struct QpAttr {
   u8 rnrRetries = 7;
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
   u32 vector = 0;
-  SharedCq* cq = nullptr;  // in place of those two, and of a CQ of its own
+  SharedCq* cq = nullptr;      // in place of those two, and of a CQ of its own
   SharedCq* recvCq = nullptr;  // with `cq`, if the receives are not to complete there
   kp_srq* srq = nullptr;
   u32 rwContexts = 0;  // see rw.h
@@ -152,7 +152,7 @@ class Qp : Pinned {
   const Counter* iteration_ = nullptr;
   const std::atomic<bool>* lentWhile_ = nullptr;
   bool used_ = false;
-  bool inReset_ = false;  // where it holds no request, and cannot be flushed
+  bool inReset_ = false;                       // where it holds no request, and cannot be flushed
   std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
   Marker sendMarker_{};
   Marker recvMarker_{};

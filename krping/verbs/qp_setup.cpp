@@ -56,8 +56,8 @@ Result<const Cq*> Qp::provideCq() {
     TRY((attr_.recvCq != nullptr ? attr_.recvCq : attr_.cq)->reserve(attr_.recvDepth + kReservedSlots));
     return attr_.cq;
   }
-  TRY(ownCq_.create(device(),
-                    {cqEntries(attr_), attr_.vector, attr_.cqMode, attr_.timestamps, false, onCompletion, this}));
+  TRY(ownCq_.create(
+      device(), {cqEntries(attr_), attr_.vector, attr_.cqMode, attr_.timestamps, false, onCompletion, this}));
   return &ownCq_;
 }
 

@@ -13,7 +13,9 @@ class Srq {
   kp_srq* get() const { return srq_.get(); }
   const kp_srq_attr& granted() const { return granted_; }
 
-  Status modify(const kp_srq_attr& attr, u32 mask) const { return checkCall(kp_srq_modify(get(), &attr, mask), "modify_srq"); }
+  Status modify(const kp_srq_attr& attr, u32 mask) const {
+    return checkCall(kp_srq_modify(get(), &attr, mask), "modify_srq");
+  }
   Status arm(u32 limit) const { return modify({.srq_limit = limit}, KP_SRQ_LIMIT); }
   u32 events() const { return kp_srq_events(get()); }
 

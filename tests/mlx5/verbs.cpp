@@ -221,7 +221,9 @@ int ibv_modify_srq(ibv_srq*, ibv_srq_attr*, int) { return refuse("modify_srq"); 
 int ibv_query_srq(ibv_srq*, ibv_srq_attr*) { return refuse("query_srq"); }
 int ibv_resize_cq(ibv_cq*, int) { return refuse("resize_cq"); }
 int ibv_query_pkey(ibv_context*, uint8_t, int, __be16*) { return refuse("query_pkey"); }
-ibv_ah* ibv_create_ah_from_wc(ibv_pd*, ibv_wc*, ibv_grh*, uint8_t) { return refuse("create_ah_from_wc"), nullptr; }
+ibv_ah* ibv_create_ah_from_wc(ibv_pd*, ibv_wc*, ibv_grh*, uint8_t) {
+  return refuse("create_ah_from_wc"), nullptr;
+}
 int ibv_attach_mcast(ibv_qp*, const ibv_gid*, uint16_t) { return refuse("attach_mcast"); }
 int ibv_detach_mcast(ibv_qp*, const ibv_gid*, uint16_t) { return refuse("detach_mcast"); }
 int _ibv_query_gid_ex(ibv_context*, uint32_t, uint32_t, ibv_gid_entry*, uint32_t, size_t) {

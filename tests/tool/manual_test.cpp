@@ -78,7 +78,8 @@ TEST(Manual, HasEachCaseUnderItsFamily) {
   ASSERT_THAT(names, testing::Not(testing::IsEmpty()));
   for (const std::string& name : names) {
     const size_t dot = name.find('.');
-    std::string section = manual.substr(std::min(manual.find("## " + name.substr(0, dot) + "\n"), manual.size()));
+    std::string section =
+        manual.substr(std::min(manual.find("## " + name.substr(0, dot) + "\n"), manual.size()));
     section = section.substr(0, section.find("\n#"));
     const std::string withUse = name.substr(dot + 1), withoutUse = withUse.substr(0, withUse.rfind('.'));
     EXPECT_TRUE(section.contains("`" + withUse + "`") || section.contains("`" + withoutUse + "`")) << name;

@@ -19,13 +19,6 @@ std::string stress(u32 seed, const char* options = "") {
   return fmt::format("stress,addr=192.0.2.1,count=600,size=2k,seed={},{}", seed, options);
 }
 
-// Some cases overfill a queue or a list on purpose.
-void forgiveMeantRefusals() {
-  std::erase_if(fabric.violations, [](const std::string& what) {
-    return what.ends_with("queue is full") || what.ends_with("too many SGEs");
-  });
-}
-
 Outcome conform(const std::string& options = "", const std::string& rows = "") {
   const Outcome outcome = run(kConform + options, rows);
   forgiveMeantRefusals();

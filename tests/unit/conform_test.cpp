@@ -13,14 +13,16 @@ std::string conformOnly(const std::string& only = "*") { return "conform,addr=19
 TEST_P(Conform, ASoundDevicePassesWithoutExcuses) {
   const Outcome outcome = run(conformOnly());
   EXPECT_THAT(outcome, AllOf(Passed(), Reports("failed", "0"), Reports("expected_failures", "0")));
-  EXPECT_GT(outcome.number("passed"), 200U);
+  EXPECT_GT(outcome.number("passed"), fabric.iwarp() ? 350U : 600U);
 
-  // Only the cases that overfill a queue or a list break a rule.
-  std::vector<std::string> meant{"a post was refused: the receive queue is full"};
-  if (!fabric.iwarp()) meant.emplace_back("a post was refused: the send queue is full");
-  meant.insert(meant.end(), 2, "a post was refused: too many SGEs");
-  EXPECT_EQ(std::exchange(fabric.violations, {}), meant);
+  forgiveMeantRefusals();
   EXPECT_THAT(fabric.log, Not(AnyOf(HasSubstr(" error"), HasSubstr(" failed"), HasSubstr("mismatch"))));
+}
+
+TEST_P(Conform, OnlyTheCasesOfRefusedPostsBreakARule) {
+  EXPECT_THAT(run(conformOnly() + ",skip=errors.*queue_full+errors.too_many_sges+srq.full+posting.bad_*+"
+                                  "posting.granted_inline+posting.unoffered+states.*_in_*+uc.cannot"),
+              Passed());
 }
 
 TEST_P(Conform, AFailureSaysWhatWasDoneExpectedAndFound) {

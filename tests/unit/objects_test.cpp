@@ -6,12 +6,15 @@
 namespace krping::test {
 namespace {
 
-constexpr const char* kObjectCases = "queries+registration+qp+attributes+states+uc+ud+ah+multicast+cq+srq+cm+limits+timers+raw_cq+events";
+constexpr const char* kObjectCases =
+    "queries+registration+qp+attributes+states+uc+ud+ah+multicast+cq+srq+cm+limits+timers+raw_cq+events";
 
 class Objects : public testing::Test {
  protected:
   Outcome conformTo(const std::string& cases, const std::string& more = "") {
-    return run("conform,addr=192.0.2.1,only=" + cases + more);
+    const Outcome outcome = run("conform,addr=192.0.2.1,only=" + cases + more);
+    forgiveMeantRefusals();
+    return outcome;
   }
   // Alters each good receive's completion.
   static void onReceive(const std::function<void(kp_wc&)>& alter) {
@@ -60,6 +63,33 @@ TEST_F(Objects, ACompletionThatNamesAnotherQpOfItsCqIsCaught) {
   EXPECT_THAT(conformTo("cq.shared_with_srq.send"), Failed(EIO, "found another"));
   onReceive([](kp_wc& wc) { wc.qp_id = ~uintptr_t{0}; });
   EXPECT_THAT(conformTo("cq.shared_with_srq.send"), Failed(EIO, "names the wrong queue pair"));
+}
+
+TEST_F(Objects, EachKindOfBystanderIsJudged) {
+  for (const char* kind : {"stress.srq", "stress.uc", "stress.ud"}) {
+    const std::string walk = fmt::format("stress,addr=192.0.2.1,size=2k,count=300,seed=1,only={}", kind);
+    fabric.faults.onCompletion = nullptr;
+    EXPECT_THAT(run(walk), Passed());
+    onReceive([](kp_wc& wc) { wc.byte_length += wc.byte_length != 0 ? 1 : 0; });
+    EXPECT_THAT(run(walk), AllOf(Failed(EIO, "a bystander's message"), Reports("failed_case", kind),
+                                 Reports("symptom", "byte_len")));
+  }
+}
+
+TEST_F(Objects, AWalkMovesQpsByHandUnlessItIsToldNotTo) {
+  const auto stepsByHand = [](const char* options) {
+    u64 steps = 0;
+    fabric.faults.onCall = [&](std::string_view call) {
+      return steps += call == "kp_qp_modify" ? 1 : 0, false;
+    };
+    EXPECT_THAT(
+        run(fmt::format("stress,addr=192.0.2.1,size=2k,count=300,seed=1,qps=4,only=stress.write{}", options)),
+        Passed());
+    fabric.faults.onCall = nullptr;
+    return steps;
+  };
+  EXPECT_GT(stepsByHand("+stress.by_hand"), stepsByHand(""));
+  EXPECT_GT(stepsByHand("+stress.reset"), stepsByHand("+stress.by_hand"));
 }
 
 }  // namespace

@@ -39,14 +39,22 @@ std::vector<u8> krping::fake::routingHeader(const kp_ah_attr& path) {
     header.assign(20, 0x5a);
     header.insert(header.end(), {0x45, path.traffic_class, 0, 0, 0, 0, 0, 0, path.hop_limit, 17, 0, 0});
   } else {
-    header = {static_cast<u8>(0x60 | path.traffic_class >> 4), static_cast<u8>(path.traffic_class << 4), 0, 0, 0, 0, 17, path.hop_limit};
+    header = {static_cast<u8>(0x60 | path.traffic_class >> 4),
+              static_cast<u8>(path.traffic_class << 4),
+              0,
+              0,
+              0,
+              0,
+              17,
+              path.hop_limit};
   }
   for (const auto address : {source, destination}) append(address.last(ipv4 ? 4 : 16), header);
   return header;
 }
 
 bool krping::fake::isMember(const kp_qp& qp, const kp_port_address& group) {
-  return std::ranges::any_of(qp.groups, [&](const kp_port_address& own) { return std::ranges::equal(own.gid, group.gid); });
+  return std::ranges::any_of(
+      qp.groups, [&](const kp_port_address& own) { return std::ranges::equal(own.gid, group.gid); });
 }
 
 int kp_device_query_gid(kp_device*, uint32_t index, kp_gid_entry* entry) {
@@ -74,7 +82,8 @@ int kp_ah_create_reply(kp_device* device, const kp_arrival*, const void* grh, kp
   for (u8 index = 0; index < kGidTableLength; ++index) {
     if (!kGids[index] || kGids[index]->type != KP_GID_ROCE_V2) continue;
     const kp_ah_attr path{kGids[index]->address, index, 255};
-    if (std::ranges::equal(std::span(path.destination.gid).last(4), header.last(4)) && routingHeader(path)[8] == header[8])
+    if (std::ranges::equal(std::span(path.destination.gid).last(4), header.last(4)) &&
+        routingHeader(path)[8] == header[8])
       return kp_ah_create(device, &path, ah);
   }
   return -EINVAL;

@@ -341,7 +341,11 @@ int kp_cm_join(kp_cm_handler handler, void* context, const kp_address*, const kp
   constexpr u8 kIpv4Gid = 4;
   if (const int result = kp_cm_create(handler, context, cm)) return result;
   const Call call(Call::kMaySleep);
-  kp_group joined{{.destination = {.gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}}, .sgid_index = kIpv4Gid, .hop_limit = 64}, kMulticastQp, 0x01234567};
+  kp_group joined{{.destination = {.gid = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff}},
+                   .sgid_index = kIpv4Gid,
+                   .hop_limit = 64},
+                  kMulticastQp,
+                  0x01234567};
   std::copy_n(group->bytes, 4, joined.path.destination.gid + 12);
   happensBefore(*cm);
   raise(**cm, {{.type = KP_CM_MULTICAST_JOIN, .group = joined}});

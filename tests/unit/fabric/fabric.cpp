@@ -29,13 +29,32 @@ constexpr kp_device_info kRoce{
 };
 
 constexpr kp_device_attr kDeviceAttr{
-    .sys_image_guid = 1, .max_mr_size = kNever, .page_size_cap = 512 | kPage | 64 * kKiB | 2 * kMiB,
+    .sys_image_guid = 1,
+    .max_mr_size = kNever,
+    .page_size_cap = 512 | kPage | 64 * kKiB | 2 * kMiB,
     .device_cap_flags = KP_DEVICE_BAD_QKEY_CNTR | KP_DEVICE_SYS_IMAGE_GUID | KP_DEVICE_SRQ_RESIZE,
-    .max_qp = 1 << 24, .max_cq = 1 << 24, .max_mr = 1 << 24, .max_pd = 1 << 24, .max_ah = 600, .max_srq = 600, .max_srq_sge = 4,
-    .max_mcast_qp_attach = 8, .max_pkeys = 1, .node_guid = 1, .firmware = "1.0"};
+    .max_qp = 1 << 24,
+    .max_cq = 1 << 24,
+    .max_mr = 1 << 24,
+    .max_pd = 1 << 24,
+    .max_ah = 600,
+    .max_srq = 600,
+    .max_srq_sge = 4,
+    .max_mcast_qp_attach = 8,
+    .max_pkeys = 1,
+    .node_guid = 1,
+    .firmware = "1.0"};
 
-constexpr kp_port_attr kPortAttr{.state = KP_PORT_ACTIVE, .max_msg_sz = 1U << 30, .gid_tbl_len = kGidTableLength, .pkey_tbl_len = 1,
-    .active_speed = 32, .active_width = 2, .phys_state = KP_PORT_LINK_UP, .max_mtu = 4096, .active_mtu = 4096, .ethernet = true};
+constexpr kp_port_attr kPortAttr{.state = KP_PORT_ACTIVE,
+                                 .max_msg_sz = 1U << 30,
+                                 .gid_tbl_len = kGidTableLength,
+                                 .pkey_tbl_len = 1,
+                                 .active_speed = 32,
+                                 .active_width = 2,
+                                 .phys_state = KP_PORT_LINK_UP,
+                                 .max_mtu = 4096,
+                                 .active_mtu = 4096,
+                                 .ethernet = true};
 
 }  // namespace
 

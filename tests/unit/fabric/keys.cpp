@@ -54,7 +54,8 @@ void Place::store(ConstBytes data) const {
   }
 }
 
-std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access, const kp_device* domain) {
+std::optional<Place> reach(const kp_qp& qp, u32 value, u64 address, u64 length, u32 access,
+                           const kp_device* domain) {
   if (length == 0) return Place();
   if (domain == nullptr) domain = qp.device;
   const bool remote = (access & kRemoteAccess) != 0;

@@ -142,7 +142,9 @@ int kp_mr_map_list(kp_mr* mr, const kp_sg_list* list, kp_mapping* mapping) {
   mr->pieces.clear();
   for (const kp_extent& piece : std::span(pieces, count)) {
     const bool joins = piece.offset == end || (end % size == 0 && piece.offset % size == 0);
-    if (!mr->takesGaps && (!joins || whole.offset % size + whole.length + piece.length > mr->maxPages * std::max(size, kPage))) break;
+    if (!mr->takesGaps &&
+        (!joins || whole.offset % size + whole.length + piece.length > mr->maxPages * std::max(size, kPage)))
+      break;
     mr->pieces.push_back(piece);
     whole.length += piece.length;
     end = piece.offset + piece.length;

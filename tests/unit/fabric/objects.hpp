@@ -83,7 +83,7 @@ struct Key : Numbered<Key> {
   kp_extent extent{};
   std::vector<kp_extent> pieces;  // of an MR that was mapped from a list; else `extent` is its one piece
   bool takesGaps = false;
-  u32 maxPages = 0;               // of a fast MR, as are the next three
+  u32 maxPages = 0;  // of a fast MR, as are the next three
   u64 mappedAt = 0;
   u8 nextTag = 0;
   bool freshlyMapped = false;
@@ -189,7 +189,7 @@ struct kp_qp : krping::fake::Numbered<kp_qp> {
   kp_qp_attr set{};  // by rdma_cm or by hand
   std::vector<kp_port_address> groups;
   std::map<krping::u32, std::vector<krping::u8>> atomicResults;  // by PSN, for duplicates
-  krping::u32 life = 0;  // a reset starts the next
+  krping::u32 life = 0;                                          // a reset starts the next
   bool draining = false;
   krping::u32 events = 0;
   krping::u32 taken = 0;
@@ -247,8 +247,10 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
 
 namespace krping::fake {
 
-// keys.cpp. The PD is the QP's, unless another is given. No access at all is a local read; the remote kinds take `key` as an rkey.
-std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access, const kp_device* domain = nullptr);
+// keys.cpp. The PD is the QP's, unless another is given. No access at all is a local read; the remote kinds
+// take `key` as an rkey.
+std::optional<Place> reach(const kp_qp& qp, u32 key, u64 address, u64 length, u32 access,
+                           const kp_device* domain = nullptr);
 bool allowsRemoteWrite(u32 lkey);
 bool soundAccess(u32 access);
 bool registerMr(const kp_qp& qp, const Request& request);

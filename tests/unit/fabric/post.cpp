@@ -145,7 +145,8 @@ Receive receiveOf(const kp_recv_wr& wr) {
 }
 
 template <class Queue>
-int postEach(int (*post)(Queue*, const kp_recv_wr*), Queue* queue, std::span<const kp_recv_wr> wrs, u32& taken) {
+int postEach(int (*post)(Queue*, const kp_recv_wr*), Queue* queue, std::span<const kp_recv_wr> wrs,
+             u32& taken) {
   for (taken = 0; taken < wrs.size(); ++taken)
     if (const int result = post(queue, &wrs[taken])) return result;
   return 0;

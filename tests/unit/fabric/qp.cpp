@@ -60,8 +60,10 @@ void takeAttributes(kp_qp_attr& set, const kp_qp_attr& given, u32 mask) {
 
 bool withinLimits(const kp_qp_attr& set, u32 mask) {
   const kp_device_info& limits = fabric.device;
-  return ((mask & KP_QP_PORT) == 0 || set.port_num == limits.port) && ((mask & KP_QP_PATH_MTU) == 0 || (set.path_mtu >= 256 && set.path_mtu <= limits.mtu)) &&
-         set.pkey_index < fabric.port.pkey_tbl_len && set.timeout < 32 && set.max_rd_atomic <= limits.max_initiator_depth &&
+  return ((mask & KP_QP_PORT) == 0 || set.port_num == limits.port) &&
+         ((mask & KP_QP_PATH_MTU) == 0 || (set.path_mtu >= 256 && set.path_mtu <= limits.mtu)) &&
+         set.pkey_index < fabric.port.pkey_tbl_len && set.timeout < 32 &&
+         set.max_rd_atomic <= limits.max_initiator_depth &&
          set.max_dest_rd_atomic <= limits.max_responder_resources;
 }
 
@@ -111,8 +113,10 @@ void raiseEvent(kp_qp& qp, kp_event event) {
 
 // A message that has been refused for want of a receive has begun.
 void noteIfDrained(kp_qp& qp) {
-  const bool busy = !qp.requests.empty() && (qp.requests.front().sequence < qp.started || qp.requests.front().rnrRetries != 0);
-  if (!busy && std::exchange(qp.draining, false) && qp.set.en_sqd_async_notify != 0) raiseEvent(qp, KP_EVENT_SQ_DRAINED);
+  const bool busy = !qp.requests.empty() &&
+                    (qp.requests.front().sequence < qp.started || qp.requests.front().rnrRetries != 0);
+  if (!busy && std::exchange(qp.draining, false) && qp.set.en_sqd_async_notify != 0)
+    raiseEvent(qp, KP_EVENT_SQ_DRAINED);
 }
 
 void enterError(kp_qp& qp) {
@@ -143,7 +147,8 @@ int kp_qp_create(kp_device* device, const kp_qp_init_attr* attr, kp_qp** qp) {
   created->device = device;
   created->attr = *attr;
   created->attr.max_inline = std::min(attr->max_inline, fabric.maxInline);
-  created->granted = {attr->send_depth, attr->recv_depth, attr->max_send_sge, attr->max_recv_sge, created->attr.max_inline};
+  created->granted = {attr->send_depth, attr->recv_depth, attr->max_send_sge, attr->max_recv_sge,
+                      created->attr.max_inline};
   if (cm != nullptr) {
     created->state = KP_QPS_INIT;
     created->cm = cm->number;
@@ -186,7 +191,8 @@ int kp_qp_modify(kp_qp* qp, const kp_qp_attr* attr, uint32_t mask) {
   const kp_qp_state to = (mask & KP_QP_STATE) != 0 ? attr->qp_state : qp->state;
   if (mask == KP_QP_STATE && to == KP_QPS_RESET) return reset(*qp), 0;
   const auto matches = [&](const Transition& step) {
-    return step.from == qp->state && step.to == to && (mask & ~KP_QP_STATE & ~step.options[qp->attr.type]) == step.masks[qp->attr.type];
+    return step.from == qp->state && step.to == to &&
+           (mask & ~KP_QP_STATE & ~step.options[qp->attr.type]) == step.masks[qp->attr.type];
   };
   kp_qp_attr set = qp->set;
   takeAttributes(set, *attr, mask);
@@ -201,7 +207,11 @@ int kp_qp_modify(kp_qp* qp, const kp_qp_attr* attr, uint32_t mask) {
 
 int kp_qp_query(kp_qp* qp, uint32_t mask, kp_qp_attr* attr) {
   const Call call(Call::kMaySleep);
-  *attr = {.qp_state = qp->state, .cap = qp->granted, .init_cap = qp->granted, .signal_all = qp->attr.signal_all, .sq_draining = qp->draining};
+  *attr = {.qp_state = qp->state,
+           .cap = qp->granted,
+           .init_cap = qp->granted,
+           .signal_all = qp->attr.signal_all,
+           .sq_draining = qp->draining};
   takeAttributes(*attr, qp->set, mask);
   return 0;
 }

@@ -28,7 +28,8 @@ int kp_port_query_pkey(kp_device*, uint16_t index, uint16_t* pkey) {
 int kp_port_read_counter(kp_device*, const char* name, uint64_t* value) {
   const Call call(Call::kMaySleep);
   const std::string_view asked = name;
-  if (asked != "rx_write_requests" && asked != "out_of_buffer" && asked != "duplicate_request") return -ENOENT;
+  if (asked != "rx_write_requests" && asked != "out_of_buffer" && asked != "duplicate_request")
+    return -ENOENT;
   *value = fabric.counters[name];
   return 0;
 }

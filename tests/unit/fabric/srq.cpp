@@ -27,7 +27,9 @@ int kp_srq_create(kp_device* device, kp_srq_attr* attr, kp_srq** srq) {
   const Call call(Call::kMaySleep);
   if (fabric.habits.srqsOnlyForUserSpace) return -EOPNOTSUPP;
   if (call.fails()) return call.error(ENOMEM);
-  if (attr->max_wr == 0 || attr->max_wr > fabric.device.max_srq_wr || std::cmp_greater(attr->max_sge, fabric.deviceAttr.max_srq_sge)) return -EINVAL;
+  if (attr->max_wr == 0 || attr->max_wr > fabric.device.max_srq_wr ||
+      std::cmp_greater(attr->max_sge, fabric.deviceAttr.max_srq_sge))
+    return -EINVAL;
   *srq = new kp_srq{device, *attr};
   ++device->dependants;
   return 0;
@@ -46,7 +48,9 @@ int kp_srq_modify(kp_srq* srq, const kp_srq_attr* attr, uint32_t mask) {
   kp_srq_attr next = srq->attr;
   if ((mask & KP_SRQ_MAX_WR) != 0) next.max_wr = attr->max_wr;
   if ((mask & KP_SRQ_LIMIT) != 0) next.srq_limit = attr->srq_limit;
-  if (next.max_wr > fabric.device.max_srq_wr || next.max_wr < srq->receives.size() || next.srq_limit > next.max_wr) return -EINVAL;
+  if (next.max_wr > fabric.device.max_srq_wr || next.max_wr < srq->receives.size() ||
+      next.srq_limit > next.max_wr)
+    return -EINVAL;
   srq->attr = next;
   return 0;
 }

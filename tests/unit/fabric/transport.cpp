@@ -49,11 +49,13 @@ std::optional<std::vector<u8>> gather(const kp_qp& qp, const Request& request) {
   return data;
 }
 
-bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& transfer, const kp_srq* srq = nullptr) {
+bool scatter(const kp_qp& qp, const std::vector<kp_sge>& sges, const Transfer& transfer,
+             const kp_srq* srq = nullptr) {
   ConstBytes rest = ConstBytes(transfer.data).first(transfer.placed);
   for (const kp_sge& sge : sges) {
     const u64 length = std::min<u64>(sge.length, rest.size());
-    const auto sink = reach(qp, sge.lkey, sge.addr, length, KP_ACCESS_LOCAL_WRITE, srq != nullptr ? srq->device : nullptr);
+    const auto sink =
+        reach(qp, sge.lkey, sge.addr, length, KP_ACCESS_LOCAL_WRITE, srq != nullptr ? srq->device : nullptr);
     if (!sink) return false;
     sink->store(rest);
     rest = rest.subspan(length);
@@ -95,7 +97,9 @@ using Ending = std::function<kp_status(kp_qp&, const Request&)>;
 
 void finishLater(kp_qp& qp, const Request& request, u64 delay, Ending ending) {
   qp.later(delay, [life = qp.life, sequence = request.sequence, ending = std::move(ending)](kp_qp& later) {
-    if (!isSending(later) || later.life != life || later.requests.empty() || sequence < later.requests.front().sequence) return;
+    if (!isSending(later) || later.life != life || later.requests.empty() ||
+        sequence < later.requests.front().sequence)
+      return;
     Request& finished = later.requests[sequence - later.requests.front().sequence];
     finished.status = ending(later, finished);
     retire(later);
@@ -206,8 +210,8 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer, bool duplicate) {
 kp_qp* peerOf(const kp_qp& qp) {
   kp_qp* peer = kp_qp::find(qp.set.dest_qp_num);
   if (peer == nullptr || qp.cm != 0 || peer->state < KP_QPS_RTR) return peer;
-  const bool matched = leadsToThePort(qp.set.ah_attr) && peer->attr.type == qp.attr.type &&
-                       peer->set.dest_qp_num == qp.number;
+  const bool matched =
+      leadsToThePort(qp.set.ah_attr) && peer->attr.type == qp.attr.type && peer->set.dest_qp_num == qp.number;
   return matched ? peer : nullptr;
 }
 
@@ -218,7 +222,8 @@ void sendDatagram(kp_qp& qp, const Request& request, const std::vector<u8>& data
   const kp_ud_target& target = request.wr.ud;
   const kp_ah_attr& path = target.ah->path;
   for (const auto& [number, peer] : kp_qp::all) {
-    const bool meant = target.qp_number == kMulticastQp ? isMember(*peer, path.destination) : number == target.qp_number && leadsToThePort(path);
+    const bool meant = target.qp_number == kMulticastQp ? isMember(*peer, path.destination)
+                                                        : number == target.qp_number && leadsToThePort(path);
     if (!meant || !listens(peer) || peer->attr.type != KP_QP_UD || !hasReceive(*peer)) continue;
     if (peer->set.qkey != (target.qkey >> 31 != 0 ? qp.set.qkey : target.qkey)) {
       ++fabric.port.qkey_viol_cntr;
@@ -226,7 +231,8 @@ void sendDatagram(kp_qp& qp, const Request& request, const std::vector<u8>& data
     }
     std::vector<u8> packet = routingHeader(path);
     append(data, packet);
-    if (placeInReceive(*peer, request.wr, onTheWire(qp, request.wr.opcode, std::move(packet)), qp.number) != KP_WC_SUCCESS)
+    if (placeInReceive(*peer, request.wr, onTheWire(qp, request.wr.opcode, std::move(packet)), qp.number) !=
+        KP_WC_SUCCESS)
       enterError(*peer);
   }
   finish(qp, request, KP_WC_SUCCESS);
@@ -258,7 +264,8 @@ Retry findNoReceive(kp_qp& qp, Request& request, kp_qp& peer, const std::vector<
   ++fabric.counters["out_of_buffer"];
   // Only a WRITE's last packet needs the receive.
   if (const kp_send_wr& wr = request.wr; qp.cm == 0 && isWrite(wr.opcode) && data.size() > qp.set.path_mtu)
-    if (const auto sink = reach(peer, wr.rkey, wr.remote_addr, data.size(), KP_ACCESS_REMOTE_WRITE)) sink->store(ConstBytes(data).first(qp.set.path_mtu));
+    if (const auto sink = reach(peer, wr.rkey, wr.remote_addr, data.size(), KP_ACCESS_REMOTE_WRITE))
+      sink->store(ConstBytes(data).first(qp.set.path_mtu));
   const u32 code = peer.set.min_rnr_timer != 0 ? peer.set.min_rnr_timer : 32;
   if (request.rnrRetries++ < qp.set.rnr_retry || qp.set.rnr_retry == kRetryForEver)
     return qp.cm != 0 ? kRnrDelay : (10 + 5 * (code % 2)) * kMicrosecond << code / 2;
@@ -273,7 +280,8 @@ Retry sendReliably(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> dat
   const bool duplicate = ahead >= kPsnSpace / 2;
   if (ahead != 0 && !duplicate) return goUnanswered(qp, request);
   if (peer.state == KP_QPS_RTR) raiseEvent(peer, KP_EVENT_COMM_EST);
-  if (!duplicate && !fetches(opcode) && opcode != KP_OP_WRITE && !hasReceive(peer)) return findNoReceive(qp, request, peer, data);
+  if (!duplicate && !fetches(opcode) && opcode != KP_OP_WRITE && !hasReceive(peer))
+    return findNoReceive(qp, request, peer, data);
 
   peer.heardFromPeer = true;
   fabric.counters["duplicate_request"] += duplicate ? 1 : 0;
@@ -284,7 +292,8 @@ Retry sendReliably(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> dat
   else
     duplicate ? answer(qp, request, peer, KP_WC_SUCCESS) : push(qp, request, peer, std::move(data));
   if (qp.cm != 0) return {};
-  qp.set.sq_psn = (qp.set.sq_psn + std::max<u64>((length + qp.set.path_mtu - 1) / qp.set.path_mtu, 1)) % kPsnSpace;
+  qp.set.sq_psn =
+      (qp.set.sq_psn + std::max<u64>((length + qp.set.path_mtu - 1) / qp.set.path_mtu, 1)) % kPsnSpace;
   if (!duplicate) peer.set.rq_psn = qp.set.sq_psn;
   return {};
 }

@@ -91,6 +91,14 @@ Pair passingPair(const std::string& serverOptions, const std::string& clientOpti
   return pair;
 }
 
+void forgiveMeantRefusals() {
+  constexpr std::array kMeant{"queue is full",    "too many SGEs",     "too much inline data",
+                              "lacks the opcode", "not connected yet", "the QP is in RESET"};
+  std::erase_if(fabric.violations, [&](const std::string& what) {
+    return std::ranges::any_of(kMeant, [&](const char* why) { return what.ends_with(why); });
+  });
+}
+
 void onNthTransfer(u64 nth, kp_opcode opcode, size_t length, std::function<void(fake::Transfer&)> harm) {
   fabric.faults.onTransfer = [=](fake::Transfer& transfer) mutable {
     if (transfer.opcode == opcode && transfer.data.size() == length && --nth == 0) harm(transfer);

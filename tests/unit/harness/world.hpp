@@ -68,6 +68,9 @@ Pair runPair(const std::string& serverOptions, const std::string& clientOptions,
 // The same, and both must pass.
 Pair passingPair(const std::string& serverOptions, const std::string& clientOptions);
 
+// Some conformance cases make a post that must be refused.
+void forgiveMeantRefusals();
+
 // Does something to the Nth transfer of this opcode and length, counted from 1.
 void onNthTransfer(u64 nth, kp_opcode opcode, size_t length, std::function<void(fake::Transfer&)> harm);
 

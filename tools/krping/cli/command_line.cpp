@@ -346,7 +346,8 @@ class CommandLine {
     addCaseFlags(app);
     app.add_flag("--strict", invocation_.strict,
                  "Fail a step or a case that passes though it is expected to fail");
-    app.add_flag("--thorough", invocation_.ladder.thorough, "Take up to ten minutes: conform's thorough cases, and a longer stress");
+    app.add_flag("--thorough", invocation_.ladder.thorough,
+                 "Take up to ten minutes: conform's thorough cases, and a longer stress");
     addList(app, "--only", "Run only the rungs, steps and cases that match one of these globs",
             [this](const std::string& typed) { only_ = typed; });
     addList(app, "--skip", "Leave out the rungs, steps and cases that match one of these globs",

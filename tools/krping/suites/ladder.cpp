@@ -113,7 +113,8 @@ std::vector<Rung> rungsFor(const LadderChoice& choice) {
       {"stress",
        {"sizes"},
        "the last operations, which the report of the line below lists",
-       {{seed, (choice.thorough ? "stress,count=50000" : "stress,count=1000") + globalKey + (choice.seed ? "" : "," + seed)}}},
+       {{seed, (choice.thorough ? "stress,count=50000" : "stress,count=1000") + globalKey +
+                   (choice.seed ? "" : "," + seed)}}},
       {"io",
        {"sizes"},
        "registration under load, scatter lists, and the depth of the driver's queues",
