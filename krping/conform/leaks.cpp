@@ -150,7 +150,7 @@ Status ofRefusals(Fixture& test) {
     BareQp unreliable;
     createBareQp(test.device(), cq, KP_QP_UC, kLeastCap, unreliable);
     if (info.max_srq_wr != 0) trySrq(test.device(), 1, srqSges + 1);
-    if (test.device().offers(KP_OP_REG_MR)) {
+    if (backendHas(KP_FEATURE_FAST_REG) && test.device().hasMrs()) {
       if (info.max_mr_pages <= kCheapMrPages) tryMr(test.device(), info.max_mr_pages + 1);
       tryMr(test.device(), 1, kp_mr_allocate_for_gaps);
     }

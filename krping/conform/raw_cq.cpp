@@ -91,11 +91,13 @@ class RawCq {
   u32 notified_ = 0;
 };
 
+u8 solicitedIfSound(const Fixture& test) { return test.device().quirks().losesSolicited ? 0 : KP_SEND_SOLICITED; }
+
 Status silentUnlessArmed(Fixture& test) {
   RawCq cq(test);
   TRY(cq.connect());
   TRY(cq.deliver());
-  const TrackedWr& last = *TRY(cq.deliver(1, KP_SEND_SOLICITED));
+  const TrackedWr& last = *TRY(cq.deliver(1, solicitedIfSound(test)));
   TRY(cq.expectSilence("two completions on a CQ that was never armed"));
   TRY(expectPending(last, "in its own CQ"));
   return cq.reap(last);
@@ -104,7 +106,7 @@ Status silentUnlessArmed(Fixture& test) {
 Status oneNotificationForEachArming(Fixture& test) {
   RawCq cq(test);
   TRY(cq.connect());
-  for (const u8 flags : {u8{0}, u8{KP_SEND_SOLICITED}}) {
+  for (const u8 flags : {u8{0}, solicitedIfSound(test)}) {
     TRY(cq.arm(KP_CQ_NEXT_COMP));
     TRY(cq.arm(KP_CQ_NEXT_COMP));
     TRY(cq.expectSilence("arming an empty CQ"));
@@ -126,6 +128,7 @@ Status plainMessageIsNotSolicited(Fixture& test) {
 
 // The flag travels in a message's last packet.
 Status solicitedMessageNotifies(Fixture& test) {
+  if (solicitedIfSound(test) == 0) return unsupported("it needs solicited SENDs, which do not work on {} (completions.other_flags.send)", test.device().name());
   const auto [near, far] = TRY(test.registered(2 * test.mtu() + 5));
   RawCq cq(test);
   TRY(cq.connect());

@@ -7,7 +7,7 @@ asm(R"(
   .pushsection .rodata
   .global krping_built_in_rows
 krping_built_in_rows:
-  .irp driver, rxe, siw, bnxt_re, cxgb4, erdma, hfi1, hns, irdma, mlx5, qedr
+  .irp driver, rxe, siw, bnxt_re, cxgb4, erdma, hfi1, hns, irdma, mlx5, qedr, vmw_pvrdma
   .incbin "expectations/\driver"
   .endr
   .byte 0

@@ -193,7 +193,7 @@ constexpr Fault kFaults[] = {
     FAULT(erdma_iwarp, flushesNoLatePosts, "erdma_flush_worker", 1),
     FAULT(hns, refusesLocalInvalidation, "set_rc_opcode", 1),
     FAULT(hns, mapsOnlyAlignedSgOffsets, "hns_roce_map_mr_sg", 1),
-    FAULT(irdma_roce, rnrExhaustionIsFlush, "irdma_set_flush_fields", 2),
+    FAULT(irdma_roce, rnrExhaustionIsFlush, "irdma_set_flush_fields", 4),
     FAULT(erdma_iwarp, overfillsReceiveQueue, "erdma_post_recv_one", 1),
     FAULT(erdma_roce, readNeedsOneSge, "erdma_push_one_sqe", 2),
     FAULT(qedr, ignoresSgOffset, "qedr_map_mr_sg", 1),

@@ -38,6 +38,7 @@ constexpr Probe kProbes[] = {
     {"skip=*.write"},
     {"ops=write"},
     {"strict", "", "only=basic.write", Scene::faultExpected},
+    {"thorough", "", "only=consumers.threads"},
     {"read_pct=0"},
     {"abandon=100"},
     {"count=3"},
@@ -146,6 +147,7 @@ class Effects : public testing::TestWithParam<std::string> {
 
     const Pair pair = play(probe, option, atServer);
     fabric.faults = {};
+    if (isSuite()) forgiveMeantRefusals();
     seen.times["in all"] = fake::now() - began;
     seen.facts["lines of the log"] = std::ranges::count(fabric.log, '\n');
     seen.take(pair.server, "server ");

@@ -28,6 +28,8 @@ class Objects : public testing::Test {
 };
 
 TEST_F(Objects, NoneIsSkippedOnADeviceThatHasThemAll) {
+  fabric.maxInline = 512;
+  fabric.deviceAttr.page_size_cap |= 1024 * kMiB;
   for (const char* mode : {"softirq", "direct"})
     EXPECT_THAT(conformTo(kObjectCases, std::string(",thorough,cq=") + mode),
                 AllOf(Passed(), Reports("skipped", "0")));
@@ -83,7 +85,7 @@ TEST_F(Objects, AWalkMovesQpsByHandUnlessItIsToldNotTo) {
       return steps += call == "kp_qp_modify" ? 1 : 0, false;
     };
     EXPECT_THAT(
-        run(fmt::format("stress,addr=192.0.2.1,size=2k,count=300,seed=1,qps=4,only=stress.write{}", options)),
+        run(fmt::format("stress,addr=192.0.2.1,size=2k,count=300,seed=1,qps=12,only=stress.write{}", options)),
         Passed());
     fabric.faults.onCall = nullptr;
     return steps;

@@ -104,8 +104,9 @@ TEST(ShippedRows, EveryFileIsBuiltIn) {
 
 TEST(ShippedRows, NameRealCasesAndExcuseOnlyWhatWasSeen) {
   EXPECT_TRUE(expect::forEachRow(expect::builtInRows(), [](const Row& row) {
-    EXPECT_EQ(row.action != expect::Action::suspect, row.drivers == "rxe" || row.drivers == "siw")
-        << row.reason;
+    if (row.action != expect::Action::skip) {
+      EXPECT_EQ(row.action != expect::Action::suspect, row.drivers == "rxe" || row.drivers == "siw") << row.reason;
+    }
     for (std::string_view rest = row.cases; !rest.empty();) {
       const std::string_view glob = takeItem(rest);
       bool named = glob.starts_with("quirk.") || glob.contains('/');
