@@ -38,6 +38,8 @@ static inline void krping_note_event(struct kp_device *device, atomic_t *own,
 		return;
 	atomic_or(BIT(event->event), own);
 	atomic_or(BIT(event->event), &device->events);
+	if (event->device != device->ib)
+		atomic_or(BIT(KP_EVENT_MISADDRESSED), &device->events);
 }
 
 /* An event that names another object would lead its consumer to that one. */

@@ -80,7 +80,7 @@ enum kp_event {
 	KP_EVENT_QP_LAST_WQE_REACHED,
 	KP_EVENT_CLIENT_REREGISTER,
 	KP_EVENT_GID_CHANGE,
-	KP_EVENT_MISADDRESSED = 31, /* ours: one that named another object than its handler's */
+	KP_EVENT_MISADDRESSED = 31, /* ours: one that named a wrong device or object */
 };
 
 const char *kp_event_name(enum kp_event event); /* atomic */

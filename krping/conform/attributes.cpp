@@ -20,6 +20,7 @@ Result<kp_qp_attr> connectAndQuery(Fixture& test, kp_qp_type type, u32 mask) {
   attr.max_dest_rd_atomic = std::min<u8>(attr.max_dest_rd_atomic, 4);
   attr.ah_attr.hop_limit = 37;
   attr.ah_attr.traffic_class = 0x28;
+  attr.ah_attr.flow_label = 0x54321;
   TRY(test.bringUp());
   test.doing().append("querying a connected QP");
   return test.requester.connection().query(mask);

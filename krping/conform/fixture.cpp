@@ -132,7 +132,8 @@ Status Fixture::open(const QpAttr& requesterAttr, const QpAttr& responderAttr, c
   doing().append("connecting");
   QpPair* pair = TRY(loopback_.connect(requesterAttr, responderAttr, handshake));
   doing().append("registering a new connection's first region");
-  for (LoopbackQp* end : {&pair->requester, &pair->responder}) TRY(TestQp::prepareBarrier(*end, requesterAttr.reads != 0));
+  for (LoopbackQp* end : {&pair->requester, &pair->responder})
+    TRY(TestQp::prepareBarrier(*end, requesterAttr.reads != 0));
   switchTo(*pair);
   return device().iwarp() ? requester.barrier() : Status();  // MPA wants the first word from the client
 }

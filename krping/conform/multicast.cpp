@@ -70,6 +70,10 @@ class Audience {
   Connection& listener(u32 index) const { return pairs_[index]->responder.connection(); }
   const kp_port_address& group() const { return membership_->group.path.destination; }
   u32 qkey() const { return target_.qkey; }
+  Status backToInit(u32 index) const {
+    TRY(pairs_[index]->responder.byHand().moveTo(KP_QPS_RESET));
+    return pairs_[index]->responder.byHand().advanceTo(KP_QPS_INIT);
+  }
 
   // Each listener has a receive waiting, which it keeps until it gets a copy.
   Status expectHeardBy(std::array<bool, kListeners> hears) {
@@ -138,10 +142,12 @@ Status groupsAreApart(Fixture& test) {
 }
 
 // The one that is passed over is attached first, and then last.
-Status eachMemberChecksItsQkey(Fixture& test) {
+template <bool inInit>
+Status eachMemberIsChecked(Fixture& test) {
   Audience audience(test);
   TRY(audience.gather());
-  TRY(audience.listener(0).modify({.qkey = ~audience.qkey() >> 1}, KP_QP_QKEY));
+  TRY(inInit ? audience.backToInit(0)
+             : audience.listener(0).modify({.qkey = ~audience.qkey() >> 1}, KP_QP_QKEY));
   for (u32 index = 0; index < 2; ++index) TRY(audience.listener(index).attach(audience.group()));
   TRY(audience.expectHeardBy({false, true, false}));
   TRY(audience.listener(0).detach());
@@ -150,10 +156,9 @@ Status eachMemberChecksItsQkey(Fixture& test) {
 }
 
 constexpr Case kMulticastCases[] = {
-    {"members", membersGetACopy},
-    {"detach", onlyThatQpLeaves},
-    {"other_group", groupsAreApart},
-    {"wrong_qkey", eachMemberChecksItsQkey},
+    {"members", membersGetACopy},           {"detach", onlyThatQpLeaves},
+    {"other_group", groupsAreApart},        {"wrong_qkey", eachMemberIsChecked<false>},
+    {"in_init", eachMemberIsChecked<true>},
 };
 
 }  // namespace

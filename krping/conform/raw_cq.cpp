@@ -91,7 +91,9 @@ class RawCq {
   u32 notified_ = 0;
 };
 
-u8 solicitedIfSound(const Fixture& test) { return test.device().quirks().losesSolicited ? 0 : KP_SEND_SOLICITED; }
+u8 solicitedIfSound(const Fixture& test) {
+  return test.device().quirks().losesSolicited ? 0 : KP_SEND_SOLICITED;
+}
 
 Status silentUnlessArmed(Fixture& test) {
   RawCq cq(test);
@@ -128,7 +130,9 @@ Status plainMessageIsNotSolicited(Fixture& test) {
 
 // The flag travels in a message's last packet.
 Status solicitedMessageNotifies(Fixture& test) {
-  if (solicitedIfSound(test) == 0) return unsupported("it needs solicited SENDs, which do not work on {} (completions.other_flags.send)", test.device().name());
+  if (solicitedIfSound(test) == 0)
+    return unsupported("it needs solicited SENDs, which do not work on {} (completions.other_flags.send)",
+                       test.device().name());
   const auto [near, far] = TRY(test.registered(2 * test.mtu() + 5));
   RawCq cq(test);
   TRY(cq.connect());

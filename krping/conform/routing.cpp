@@ -16,6 +16,7 @@ struct RoutingHeader {
   u32 version;
   u32 trafficClass;
   u32 hopLimit;
+  u32 protocol;
   ConstBytes source;
   ConstBytes destination;
 };
@@ -23,9 +24,9 @@ struct RoutingHeader {
 // IPv4's header is in the last half of the room.
 RoutingHeader parseHeader(ConstBytes grh, bool ipv4) {
   if (!ipv4)
-    return {grh[0] / 16U, grh[0] % 16U * 16 + grh[1] / 16U, grh[7], grh.subspan(8, 16), grh.last(16)};
+    return {grh[0] / 16U, grh[0] % 16U * 16 + grh[1] / 16U, grh[7], grh[6], grh.subspan(8, 16), grh.last(16)};
   const ConstBytes ip = grh.last(20);
-  return {ip[9] == kUdp ? ip[0] / 16U : 0, ip[1], ip[8], ip.subspan(12, 4), ip.last(4)};
+  return {ip[0] / 16U, ip[1], ip[8], ip[9], ip.subspan(12, 4), ip.last(4)};
 }
 
 Status expectAddress(const char* which, const kp_port_address& expected, ConstBytes found) {
@@ -50,6 +51,7 @@ class UdPath {
     kp_ah_attr path = test_.requester.attr().ah_attr;
     path.hop_limit = hopLimit;
     path.traffic_class = trafficClass;
+    path.flow_label = 0x54321;
     return path;
   }
   Result<Ah*> createAh(const kp_ah_attr& path) const {
@@ -73,6 +75,7 @@ class UdPath {
     const RoutingHeader header = TRY(send());
     const bool ipv4 = isIpv4(sender());
     TRY(expectValue("its version", ipv4 ? 4 : 6, header.version));
+    if (sender().type == KP_GID_ROCE_V2) TRY(expectValue("its protocol", kUdp, header.protocol));
     TRY(expectAddress("source", sender().address, header.source));
     TRY(expectAddress("destination", test_.requester.attr().ah_attr.destination, header.destination));
     if (sender().type == KP_GID_IB) TRY(expectValue("slid", sender().address.lid, arrival_.slid));
@@ -94,7 +97,7 @@ class UdPath {
 };
 
 Status expectPath(const kp_ah_attr& path, const RoutingHeader& header) {
-  TRY(expectValue("its hop limit", path.hop_limit, header.hopLimit));
+  TRY(expectHopLimit(path, header.hopLimit));
   return expectValue("its traffic class", path.traffic_class, header.trafficClass & ~kEcnBits);
 }
 

@@ -77,11 +77,17 @@ Status checkOptional(int result, const char* verb) {
   return result == -EOPNOTSUPP ? unsupported("the driver has no {}", verb) : checkCall(result, verb);
 }
 
+Status expectHopLimit(const kp_ah_attr& path, u32 found) {
+  if (!backendHas(KP_FEATURE_FAST_REG) && path.destination.lid == 0) return {};
+  return expectValue("the hop limit", path.hop_limit, found);
+}
+
 Status expectSamePath(const kp_ah_attr& expected, const kp_ah_attr& found) {
   if (!std::ranges::equal(expected.destination.gid, found.destination.gid))
     return fail(Symptom::other, "expected the dgid that was given, found another");
   TRY(expectValue("sgid_index", expected.sgid_index, found.sgid_index));
-  TRY(expectValue("hop_limit", expected.hop_limit, found.hop_limit));
+  TRY(expectHopLimit(expected, found.hop_limit));
+  TRY(expectValue("flow_label", expected.flow_label, found.flow_label));
   return expectValue("traffic_class", expected.traffic_class, found.traffic_class & ~kEcnBits);
 }
 

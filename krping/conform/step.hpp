@@ -45,6 +45,8 @@ Status expectAtLeast(const char* what, u64 least, u64 found);
 Status expectDenied(const Status& call, const char* what);
 // For a verb that a driver need not have: nothing but a call tells.
 Status checkOptional(int result, const char* verb);
+// On RoCE the core replaces the hop limit that user space gives by the route's.
+Status expectHopLimit(const kp_ah_attr& path, u32 found);
 Status expectSamePath(const kp_ah_attr& expected, const kp_ah_attr& found);
 // `why` completes "expected RECV to wait".
 Status expectPending(const TrackedWr& tracked, const char* why);

@@ -19,7 +19,7 @@ Failure eventRaised(u32 events) {
     if ((events & bitOf(event)) != 0)
       return fail(Symptom::event, "the device raised \"{}\"", kp_event_name(event));
   if ((events & bitOf(KP_EVENT_MISADDRESSED)) != 0)
-    return fail(Symptom::event, "the device raised an event that named another object than its handler's");
+    return fail(Symptom::event, "the device raised an event that named a wrong device or object");
   return fail(Symptom::event, "the device raised \"{}\"",
               kp_event_name(static_cast<kp_event>(std::countr_zero(events))));
 }

@@ -84,9 +84,9 @@ TEST_F(Objects, AWalkMovesQpsByHandUnlessItIsToldNotTo) {
     fabric.faults.onCall = [&](std::string_view call) {
       return steps += call == "kp_qp_modify" ? 1 : 0, false;
     };
-    EXPECT_THAT(
-        run(fmt::format("stress,addr=192.0.2.1,size=2k,count=300,seed=1,qps=12,only=stress.write{}", options)),
-        Passed());
+    EXPECT_THAT(run(fmt::format("stress,addr=192.0.2.1,size=2k,count=300,seed=1,qps=12,only=stress.write{}",
+                                options)),
+                Passed());
     fabric.faults.onCall = nullptr;
     return steps;
   };

@@ -105,7 +105,8 @@ TEST(ShippedRows, EveryFileIsBuiltIn) {
 TEST(ShippedRows, NameRealCasesAndExcuseOnlyWhatWasSeen) {
   EXPECT_TRUE(expect::forEachRow(expect::builtInRows(), [](const Row& row) {
     if (row.action != expect::Action::skip) {
-      EXPECT_EQ(row.action != expect::Action::suspect, row.drivers == "rxe" || row.drivers == "siw") << row.reason;
+      EXPECT_EQ(row.action != expect::Action::suspect, row.drivers == "rxe" || row.drivers == "siw")
+          << row.reason;
     }
     for (std::string_view rest = row.cases; !rest.empty();) {
       const std::string_view glob = takeItem(rest);
