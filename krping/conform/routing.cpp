@@ -173,7 +173,7 @@ Status ahChanges(Fixture& test) {
 
 // A port has GIDs for addresses that are not the host's yet, or not this network namespace's.
 bool isUsable(const kp_gid_entry& entry, bool ipv4) {
-  kp_address address{.family = ipv4 ? KP_FAMILY_IPV4 : KP_FAMILY_IPV6};
+  kp_address address{.family = static_cast<u8>(ipv4 ? KP_FAMILY_IPV4 : KP_FAMILY_IPV6)};
   std::ranges::copy(std::span(entry.address.gid).last(ipv4 ? 4 : 16), address.bytes);
   if (entry.address.gid[0] == 0xfe) std::ranges::copy(entry.netdev, address.scope);
   const auto refuse = [](Owned<ConnectRequest>& /*request*/, PrivateData& /*why*/) {};

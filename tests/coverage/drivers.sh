@@ -2,6 +2,7 @@
 # Builds an altered copy of Linux 6.12's rxe or siw.
 # shellcheck source=tools/guest/cache.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../../tools/guest/cache.sh"
+# shellcheck disable=SC2034 # for the scripts that source this
 here=$root/tests/coverage
 
 module_of() { echo "${1/rxe/rdma_rxe}"; }
