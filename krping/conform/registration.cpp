@@ -53,14 +53,15 @@ Status hugePageSizes(Fixture& test) {
 }
 
 // An IOMMU may make one entry of the pages, and a bounce buffer gives the bytes back only at the unmap.
+// The pages are whole, since a bounce buffer would put a part of one anywhere, and so make a gap.
 Status listFromDmaMapping(Fixture& test) {
   const u32 size = page();
-  const std::initializer_list<Piece> pieces{{70, size - 70}, {size, size}, {2 * size, size}, {3 * size, 9}};
+  const std::initializer_list<Piece> pieces{{0, size}, {size, size}, {2 * size, size}, {3 * size, size}};
   ShadowBuffer& shadow = *TRY(test.responder.shadow(4 * size, KP_BUFFER_UNMAPPED));
-  const MrRange near = TRY(test.requester.registered(3 * size - 61));
+  const MrRange near = TRY(test.requester.registered(4 * size));
   Mr& mr = *TRY(test.responder.mr(4));
   Step& step = *TRY(test.requester.queue(test.opcode(), near,
-                                         MrRange{.shadow = &shadow, .offset = 70, .length = near.length}));
+                                         MrRange{.shadow = &shadow, .offset = 0, .length = near.length}));
 
   MrRange far = TRY(test.responder.map(mr, shadow, pieces, 4));
   TRY(test.responder.registerMapped(far, test.allAccess()));
