@@ -47,6 +47,13 @@ TEST_F(Check, PassesItsOptionsToEveryStepThatTakesThem) {
   EXPECT_EQ(stepsWith("inline=0"), "send");
 }
 
+TEST_F(Check, ThoroughReachesConform) {
+  const std::string check = "check $KRPING_ADDR --only basic.send --json";
+  const char* const command = R"(.cases[] | select(.name == "suite").command)";
+  EXPECT_THAT(jq(tool(check).out, command), Not(HasSubstr("thorough")));
+  EXPECT_THAT(jq(tool(check + " --thorough").out, command), HasSubstr(",thorough"));
+}
+
 TEST_F(Check, SaysWhatIsWrongWithTheDevice) {
   EXPECT_THAT(tool("check 192.0.2.99"), Exits(1, "--remote"));
   guest::deleteDevice();

@@ -361,7 +361,7 @@ class CommandLine {
     using enum Setting;
     const Config config = parseOptions(join(items_, ","));
     LadderChoice& choice = invocation_.ladder;
-    choice = {.user = invocation_.user, .poll = config.cq == CqMode::direct};
+    choice = {.user = invocation_.user, .poll = config.cq == CqMode::direct, .thorough = choice.thorough};
     if (config.given(seed)) choice.seed = config.seed;
     if (config.given(memMode)) choice.memMode = nameOf(config.memMode);
     if (config.memMode != MemMode::mr && (config.memMode == MemMode::mw) != choice.user)
