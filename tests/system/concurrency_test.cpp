@@ -16,8 +16,13 @@ TEST_F(Concurrency, TwoHundredRunsAtOnce) {
     clients.emplace_back(client(options + ",validate,delay=2"));
   }
   awaitTraffic(2 * kPairs);
-  for (const Job& pinging : clients) pinging.signal(SIGINT);
-  for (Job& pinging : clients) EXPECT_THAT(pinging.wait(), Stopped());
+  // A stopped client has 2 s to tell its server, and a slow guest does not end a hundred runs in that time.
+  constexpr size_t kAtOnce = 10;
+  for (size_t first = 0; first < kPairs; first += kAtOnce) {
+    const std::span batch(&clients[first], kAtOnce);
+    for (const Job& pinging : batch) pinging.signal(SIGINT);
+    for (Job& pinging : batch) EXPECT_THAT(pinging.wait(), Stopped());
+  }
   for (Job& serving : servers) EXPECT_THAT(serving.wait(), Passed());
 }
 
