@@ -60,11 +60,13 @@ class LeakWatch {
   // each time by far more than in a rest of the same length.
   Status expectNoGrowth() {
     constexpr u32 kSpells = 16;
+    // In bytes a round. The kernel grows by up to 48 under a sound driver whose queues are from vmalloc().
+    constexpr u64 kLeastLeak = 128;
     std::int64_t total = 0;
     const u64 first = rounds_;
     for (u32 spell = 0; spell < kSpells; ++spell) {
       const std::int64_t working = TRY(growthDuring([&] { return work(); }));
-      if (working < std::int64_t{2} * page()) return {};
+      if (std::cmp_less(working, std::max<u64>(u64{2} * page(), kLeastLeak * lately_))) return {};
       if (2 * TRY(growthDuring([&] { return test_.pause(took_); })) > working) return {};
       total += working;
     }

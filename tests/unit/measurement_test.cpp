@@ -42,13 +42,15 @@ TEST_F(Measurements, EachNonsenseInAQueryIsNamed) {
 }
 
 TEST_F(Measurements, MemoryThatEachRoundKeepsIsALeak) {
-  std::int64_t kept = 0;
+  std::int64_t kept = 0, each = 128;
   fabric.faults.onCall = [&](std::string_view call) {
-    return kept += call == "kp_cq_create" ? 32 : 0, false;
+    return kept += call == "kp_cq_create" ? each : 0, false;
   };
   fabric.faults.othersMemory = [&] { return kept; };
-  EXPECT_THAT(conformTo("leaks.cq"), Failed(EIO, "growing by 32 bytes a round"));
+  EXPECT_THAT(conformTo("leaks.cq"), Failed(EIO, "growing by 128 bytes a round"));
   EXPECT_THAT(conformTo("leaks.ah"), Passed());
+  each = 48;
+  EXPECT_THAT(conformTo("leaks.cq"), Passed());
 }
 
 TEST_F(Measurements, ABusyHostIsNoLeak) {
