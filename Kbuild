@@ -6,6 +6,7 @@ krping_sources := $(sort $(wildcard $(addprefix $(src)/,krping/*/*.cpp krping/wo
 rdma_krping-y := $(addsuffix .o,$(basename $(krping_sources:$(src)/%=%)))
 
 ccflags-y := -I$(src) -I$(src)/include
+CFLAGS_backends/linux/trace.o := -I$(src)/backends/linux
 
 # Distributions backport, so a version does not tell which of these a kernel exports.
 optional := ib_resize_cq kvfree_rcu_barrier

@@ -99,6 +99,7 @@ static int on_membership_event(struct rdma_cm_id *id, struct rdma_cm_event *from
 		.status = from->status,
 	};
 
+	trace_krping_cm_event(id, from);
 	if (from->event == RDMA_CM_EVENT_MULTICAST_JOIN)
 		event.group = (struct kp_group){ krping_describe_path(&param->ah_attr),
 						 param->qp_num, param->qkey };
@@ -119,6 +120,7 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
 		.param.initiator_depth = param->initiator_depth,
 	};
 
+	trace_krping_cm_event(id, from);
 	if (from->event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return on_connect_request(id, &event);
 	if (from->event == RDMA_CM_EVENT_REJECTED)
@@ -236,6 +238,20 @@ uint16_t kp_cm_local_port(struct kp_cm *cm)
 	const union socket_address *local = (const void *)&cm->id->route.addr.src_addr;
 
 	return ntohs(local->any.sa_family == AF_INET ? local->v4.sin_port : local->v6.sin6_port);
+}
+
+void kp_cm_peer_address(struct kp_cm *cm, struct kp_address *address)
+{
+	const union socket_address *peer = (const void *)&cm->id->route.addr.dst_addr;
+
+	*address = (struct kp_address){};
+	if (peer->any.sa_family == AF_INET) {
+		address->family = KP_FAMILY_IPV4;
+		memcpy(address->bytes, &peer->v4.sin_addr, sizeof(peer->v4.sin_addr));
+	} else if (peer->any.sa_family == AF_INET6) {
+		address->family = KP_FAMILY_IPV6;
+		memcpy(address->bytes, &peer->v6.sin6_addr, sizeof(peer->v6.sin6_addr));
+	}
 }
 
 static struct rdma_conn_param prepare_connection(struct kp_cm *cm,

@@ -62,6 +62,7 @@ void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 		.opcode = completed_opcode(from->opcode),
 	};
 
+	trace_krping_completion(from);
 	if (from->wc_flags & IB_WC_GRH)
 		wc.arrival = krping_describe_arrival(from);
 	if (from->wc_flags & IB_WC_WITH_IMM) {

@@ -4,6 +4,7 @@
 #define KRPING_LINUX_INTERNAL_H
 
 #include "backend.h"
+#include "trace.h"
 
 #include <krping/qp.h>
 #include <rdma/ib_verbs.h>
@@ -34,6 +35,7 @@ struct kp_device {
 static inline void krping_note_event(struct kp_device *device, atomic_t *own,
 				     const struct ib_event *event)
 {
+	trace_krping_async_event(device->ib, event);
 	if (event->event > IB_EVENT_GID_CHANGE)
 		return;
 	atomic_or(BIT(event->event), own);

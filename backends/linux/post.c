@@ -11,21 +11,22 @@ assert_same(sizeof(struct kp_sge), sizeof(struct ib_sge));
 assert_same(offsetof(struct kp_sge, length), offsetof(struct ib_sge, length));
 assert_same(offsetof(struct kp_sge, lkey), offsetof(struct ib_sge, lkey));
 
+static const enum ib_wr_opcode opcodes[] = {
+	[KP_OP_WRITE] = IB_WR_RDMA_WRITE,
+	[KP_OP_WRITE_WITH_IMM] = IB_WR_RDMA_WRITE_WITH_IMM,
+	[KP_OP_SEND] = IB_WR_SEND,
+	[KP_OP_SEND_WITH_IMM] = IB_WR_SEND_WITH_IMM,
+	[KP_OP_SEND_WITH_INV] = IB_WR_SEND_WITH_INV,
+	[KP_OP_READ] = IB_WR_RDMA_READ,
+	[KP_OP_READ_WITH_INV] = IB_WR_RDMA_READ_WITH_INV,
+	[KP_OP_COMPARE_SWAP] = IB_WR_ATOMIC_CMP_AND_SWP,
+	[KP_OP_FETCH_ADD] = IB_WR_ATOMIC_FETCH_AND_ADD,
+	[KP_OP_LOCAL_INV] = IB_WR_LOCAL_INV,
+	[KP_OP_REG_MR] = IB_WR_REG_MR,
+};
+
 int krping_translate(const struct kp_qp *qp, const struct kp_send_wr *from, union any_send_wr *to)
 {
-	static const enum ib_wr_opcode opcodes[] = {
-		[KP_OP_WRITE] = IB_WR_RDMA_WRITE,
-		[KP_OP_WRITE_WITH_IMM] = IB_WR_RDMA_WRITE_WITH_IMM,
-		[KP_OP_SEND] = IB_WR_SEND,
-		[KP_OP_SEND_WITH_IMM] = IB_WR_SEND_WITH_IMM,
-		[KP_OP_SEND_WITH_INV] = IB_WR_SEND_WITH_INV,
-		[KP_OP_READ] = IB_WR_RDMA_READ,
-		[KP_OP_READ_WITH_INV] = IB_WR_RDMA_READ_WITH_INV,
-		[KP_OP_COMPARE_SWAP] = IB_WR_ATOMIC_CMP_AND_SWP,
-		[KP_OP_FETCH_ADD] = IB_WR_ATOMIC_FETCH_AND_ADD,
-		[KP_OP_LOCAL_INV] = IB_WR_LOCAL_INV,
-		[KP_OP_REG_MR] = IB_WR_REG_MR,
-	};
 	const u8 opcode = from->opcode;
 
 	if (unlikely(opcode >= ARRAY_SIZE(opcodes)))
@@ -71,6 +72,36 @@ int krping_translate(const struct kp_qp *qp, const struct kp_send_wr *from, unio
 	return 0;
 }
 
+struct kp_send_wr krping_describe_wr(const struct ib_send_wr *wr)
+{
+	struct kp_send_wr ours = { .flags = wr->send_flags };
+
+	while (ours.opcode < ARRAY_SIZE(opcodes) - 1 && opcodes[ours.opcode] != wr->opcode)
+		ours.opcode++;
+
+	switch (ours.opcode) {
+	case KP_OP_SEND:
+	case KP_OP_SEND_WITH_IMM:
+		break;
+	case KP_OP_SEND_WITH_INV:
+	case KP_OP_LOCAL_INV:
+		ours.rkey = wr->ex.invalidate_rkey;
+		break;
+	case KP_OP_REG_MR:
+		ours.rkey = reg_wr(wr)->key;
+		break;
+	case KP_OP_COMPARE_SWAP:
+	case KP_OP_FETCH_ADD:
+		ours.remote_addr = atomic_wr(wr)->remote_addr;
+		ours.rkey = atomic_wr(wr)->rkey;
+		break;
+	default:
+		ours.remote_addr = rdma_wr(wr)->remote_addr;
+		ours.rkey = rdma_wr(wr)->rkey;
+	}
+	return ours;
+}
+
 /* Not every driver says which request it has refused. */
 static u32 place_in_chain(const struct kp_qp *qp, const struct ib_send_wr *refused, u32 length)
 {
@@ -92,7 +123,7 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 		for (i = 0; i < length && !err; i++)
 			err = krping_translate(qp, &wrs[done + i], &qp->chain[i]);
 		qp->chain[length - 1].base.next = NULL;
-		err = err ?: ib_post_send(qp->ib, &qp->chain[0].base, &refused);
+		err = err ?: krping_post_chain(qp, &qp->chain[0].base, &refused);
 		if (unlikely(err)) {
 			qp->taken = done + place_in_chain(qp, refused, length);
 			return -abs(err); /* some drivers return a positive errno */
@@ -104,6 +135,18 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 uint32_t kp_qp_taken(const struct kp_qp *qp)
 {
 	return qp->taken;
+}
+
+bool kp_qp_recall(const struct kp_qp *qp, uint32_t place, struct kp_send_wr *wr)
+{
+	const struct ib_send_wr *found = &qp->chain[0].base;
+
+	while (found && place--)
+		found = found->next;
+	if (!found || !found->wr_cqe)
+		return false;
+	*wr = krping_describe_wr(found);
+	return true;
 }
 
 static struct ib_recv_wr translate_recv(const struct kp_recv_wr *from)
@@ -119,6 +162,7 @@ int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr)
 {
 	const struct ib_recv_wr recv = translate_recv(wr);
 
+	trace_krping_post_recv(qp->ib, &recv);
 	return -abs(ib_post_recv(qp->ib, &recv, NULL));
 }
 
@@ -126,6 +170,7 @@ int kp_srq_post(struct kp_srq *srq, const struct kp_recv_wr *wr)
 {
 	const struct ib_recv_wr recv = translate_recv(wr);
 
+	trace_krping_post_recv(NULL, &recv);
 	return -abs(ib_post_srq_recv(srq->ib, &recv, NULL));
 }
 
@@ -143,6 +188,7 @@ static int post_recv_chain(struct ib_qp *qp, struct ib_srq *srq, const struct kp
 	for (i = 0; i < count; i++) {
 		chain[i] = translate_recv(&wrs[i]);
 		chain[i].next = i + 1 < count ? &chain[i + 1] : NULL;
+		trace_krping_post_recv(qp, &chain[i]);
 	}
 	err = krping_with_irqs_off(qp ? ib_post_recv(qp, chain, &refused) :
 					ib_post_srq_recv(srq, chain, &refused));

@@ -36,6 +36,18 @@ static inline struct ib_cqe *krping_claim(struct kp_cqe *ours)
 }
 
 int krping_translate(const struct kp_qp *qp, const struct kp_send_wr *from, union any_send_wr *to);
+/* The way back, for the opcode, the flags and the remote side. */
+struct kp_send_wr krping_describe_wr(const struct ib_send_wr *wr);
+
+void krping_trace_chain(const struct kp_qp *qp, const struct ib_send_wr *wr);
+
+static inline int krping_post_chain(const struct kp_qp *qp, const struct ib_send_wr *first,
+				    const struct ib_send_wr **refused)
+{
+	if (trace_krping_post_send_enabled())
+		krping_trace_chain(qp, first);
+	return ib_post_send(qp->ib, first, refused);
+}
 
 /* Before the QP is made: it adds rdma_rw's needs to `init`. */
 int krping_rw_create(struct kp_qp *qp, const struct kp_qp_init_attr *attr,

@@ -44,26 +44,40 @@ int kp_port_query_pkey(struct kp_device *device, uint16_t index, uint16_t *pkey)
 	return ib_query_pkey(device->ib, device->port, index, pkey);
 }
 
-/* The core reads them only for sysfs and netlink, into a table that it does not share. */
-int kp_port_read_counter(struct kp_device *device, const char *name, uint64_t *value)
+/* Frees the table. Port 0 is the device. */
+static int read_counters(struct ib_device *ib, u32 port, struct rdma_hw_stats *stats,
+			 const struct kp_counter_reader *reader)
 {
-	const struct ib_device_ops *ops = &device->ib->ops;
-	struct rdma_hw_stats *stats;
-	int i, err = -ENOENT;
+	int i, fresh = 0; /* as a rule, one call fills in all of them */
 
-	if (!ops->alloc_hw_port_stats || !ops->get_hw_stats)
-		return err;
-	stats = ops->alloc_hw_port_stats(device->ib, device->port);
 	if (!stats)
-		return -ENOMEM;
-	for (i = 0; i < stats->num_counters && err == -ENOENT; i++) {
-		if (!stats->descs[i].name || strcmp(stats->descs[i].name, name))
+		return 0;
+	for (i = 0; i < stats->num_counters && fresh >= 0; i++) {
+		const struct rdma_stat_desc *counter = &stats->descs[i];
+
+		if (!counter->name || (counter->flags & IB_STAT_FLAG_OPTIONAL) ||
+		    !reader->wants(reader->context, counter->name))
 			continue;
-		err = min(ops->get_hw_stats(device->ib, stats, device->port, i), 0);
-		if (!err)
-			*value = stats->value[i];
+		if (i >= fresh)
+			fresh = ib->ops.get_hw_stats(ib, stats, port, i);
+		if (fresh >= 0)
+			reader->take(reader->context, counter->name, stats->value[i]);
 	}
 	rdma_free_hw_stats_struct(stats);
+	return min(fresh, 0);
+}
+
+/* The core reads them only for sysfs and netlink, into a table that it does not share. */
+int kp_port_read_counters(struct kp_device *device, const struct kp_counter_reader *reader)
+{
+	struct ib_device *ib = device->ib;
+	int err = 0;
+
+	if (ib->ops.get_hw_stats && ib->ops.alloc_hw_port_stats)
+		err = read_counters(ib, device->port, ib->ops.alloc_hw_port_stats(ib, device->port),
+				    reader);
+	if (!err && ib->ops.get_hw_stats && ib->ops.alloc_hw_device_stats)
+		err = read_counters(ib, 0, ib->ops.alloc_hw_device_stats(ib), reader);
 	return err;
 }
 

@@ -112,7 +112,7 @@ int kp_rw_post(struct kp_qp *qp, uint32_t index, struct kp_cqe *ours, const stru
 		if (wr->opcode == IB_WR_REG_MR && rdma_protocol_iwarp(qp->ib->device, qp->rw->port))
 			hide_address(wr);
 	}
-	return -abs(ib_post_send(qp->ib, first, NULL));
+	return -abs(krping_post_chain(qp, first, NULL));
 }
 
 void kp_rw_finish(struct kp_qp *qp, uint32_t index)

@@ -227,6 +227,16 @@ int kp_cm_resolve_route(kp_cm* cm, int timeout_ms) {
 
 uint16_t kp_cm_local_port(kp_cm* cm) { return be16toh(rdma_get_src_port(cm->id.get())); }
 
+void kp_cm_peer_address(kp_cm* cm, kp_address* address) {
+  const rdma_addr& ends = cm->id->route.addr;
+  const bool v4 = ends.dst_addr.sa_family == AF_INET;
+  *address = {.family = static_cast<uint8_t>(v4 ? KP_FAMILY_IPV4 : KP_FAMILY_IPV6)};
+  if (v4)
+    std::memcpy(address->bytes, &ends.dst_sin.sin_addr, sizeof ends.dst_sin.sin_addr);
+  else
+    std::memcpy(address->bytes, &ends.dst_sin6.sin6_addr, sizeof ends.dst_sin6.sin6_addr);
+}
+
 int kp_cm_connect(kp_cm* cm, const kp_conn_param* param) {
   rdma_conn_param conn = toConnParam(*cm, *param);
   return cmResult(rdma_connect(cm->id.get(), &conn));

@@ -139,5 +139,5 @@ struct kp_qp : krping::rdma_core::Events {
   uint32_t taken = 0;
   krping::rdma_core::Verb<ibv_qp, ibv_destroy_qp> qp;
   std::unique_ptr<krping::rdma_core::Initiator> initiator;
-  std::array<ibv_send_wr, kLongestChain> chain;
+  std::array<ibv_send_wr, kLongestChain> chain{};
 };

@@ -3,77 +3,40 @@
 
 #include <fcntl.h>
 #include <infiniband/verbs.h>
-#include <libmnl/libmnl.h>
 #include <rdma/ib_user_ioctl_verbs.h>
 #include <rdma/rdma_netlink.h>
 #include <rdma/rdma_user_ioctl_cmds.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <fstream>
-#include <functional>
-#include <memory>
+
+#include "backends/rdma-core/netlink.hpp"
 
 namespace krping::rdma_core {
 namespace {
 
-using Attributes = std::array<const nlattr*, RDMA_NLDEV_ATTR_MAX>;
 using Reader = std::function<void(const Attributes&)>;
 
-// One question to RDMA netlink. A kernel that cannot answer gives no reply.
-class Question {
- public:
-  Question(rdma_nldev_command command, uint16_t flags) {
-    nlmsghdr* message = mnl_nlmsg_put_header(buffer_.data());
-    message->nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command);
-    message->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
-  }
-
-  nlmsghdr* message() { return reinterpret_cast<nlmsghdr*>(buffer_.data()); }
-
-  void forEachReply(Reader reader) {
-    const std::unique_ptr<mnl_socket, int (*)(mnl_socket*)> socket(
-        mnl_socket_open2(NETLINK_RDMA, SOCK_CLOEXEC), mnl_socket_close);
-    if (!socket || mnl_socket_sendto(socket.get(), message(), message()->nlmsg_len) < 0) return;
-    for (int more = MNL_CB_OK; more == MNL_CB_OK;) {
-      const ssize_t length = mnl_socket_recvfrom(socket.get(), buffer_.data(), buffer_.size());
-      if (length < 0) return;
-      more = mnl_cb_run(buffer_.data(), length, 0, 0, read, &reader);
-    }
-  }
-
- private:
-  static int collect(const nlattr* attribute, void* attributes) {
-    if (const uint16_t type = mnl_attr_get_type(attribute); type < RDMA_NLDEV_ATTR_MAX)
-      (*static_cast<Attributes*>(attributes))[type] = attribute;
-    return MNL_CB_OK;
-  }
-  static int read(const nlmsghdr* reply, void* reader) {
-    Attributes attributes{};
-    mnl_attr_parse(reply, 0, collect, &attributes);
-    (*static_cast<Reader*>(reader))(attributes);
-    return MNL_CB_OK;
-  }
-
-  alignas(nlmsghdr) std::array<char, 32768> buffer_{};  // the most that a dump sends at once
-};
-
-std::optional<uint32_t> numberIn(const nlattr* attribute) {
-  return attribute != nullptr ? std::optional(mnl_attr_get_u32(attribute)) : std::nullopt;
+NetlinkRequest requestTo(rdma_nldev_command command, uint16_t flags = 0) {
+  return {NETLINK_RDMA, static_cast<uint16_t>(RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, command)), flags};
 }
 
-std::string textIn(const nlattr* attribute) {
-  return attribute != nullptr ? mnl_attr_get_str(attribute) : "";
-}
-
-std::optional<uint32_t> indexOf(const std::string& device) {
-  std::optional<uint32_t> index;
-  Question(RDMA_NLDEV_CMD_GET, NLM_F_DUMP).forEachReply([&](const Attributes& reply) {
-    if (textIn(reply[RDMA_NLDEV_ATTR_DEV_NAME]) == device) index = numberIn(reply[RDMA_NLDEV_ATTR_DEV_INDEX]);
+// A kernel that cannot answer gives no reply.
+void describe(const std::string& device, const Reader& read) {
+  requestTo(RDMA_NLDEV_CMD_GET, NLM_F_DUMP).send([&](const nlmsghdr& message) {
+    if (const Attributes reply(message); reply.text(RDMA_NLDEV_ATTR_DEV_NAME) == device) read(reply);
   });
-  return index;
+}
+
+NetlinkRequest requestAbout(const std::string& device, rdma_nldev_command command) {
+  NetlinkRequest request = requestTo(command);
+  describe(device, [&](const Attributes& reply) {
+    mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_DEV_INDEX,
+                     reply.number(RDMA_NLDEV_ATTR_DEV_INDEX).value_or(0));
+  });
+  return request;
 }
 
 // hns and mthca withhold their id from netlink. But an ioctl must name it: with another the kernel gives
@@ -95,15 +58,15 @@ std::optional<uint32_t> idThatIsAccepted(const std::string& uverbs) {
 }  // namespace
 
 std::optional<uint32_t> driverIdOf(const std::string& device) {
-  const std::optional<uint32_t> index = indexOf(device);
-  if (!index) return std::nullopt;
-  Question question(RDMA_NLDEV_CMD_GET_CHARDEV, 0);
-  mnl_attr_put_u32(question.message(), RDMA_NLDEV_ATTR_DEV_INDEX, *index);
-  mnl_attr_put_strz(question.message(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
+  NetlinkRequest request = requestAbout(device, RDMA_NLDEV_CMD_GET_CHARDEV);
+  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
+  // Without a device, the kernel would look for a module that serves them all.
+  if (!Attributes(*request.message()).number(RDMA_NLDEV_ATTR_DEV_INDEX)) return std::nullopt;
   std::optional<uint32_t> id;
-  question.forEachReply([&](const Attributes& reply) {
-    id = numberIn(reply[RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID]);
-    if (!id) id = idThatIsAccepted(textIn(reply[RDMA_NLDEV_ATTR_CHARDEV_NAME]));
+  request.send([&](const nlmsghdr& message) {
+    const Attributes reply(message);
+    id = reply.number(RDMA_NLDEV_ATTR_UVERBS_DRIVER_ID);
+    if (!id) id = idThatIsAccepted(reply.text(RDMA_NLDEV_ATTR_CHARDEV_NAME));
   });
   return id;
 }
@@ -122,12 +85,45 @@ bool lacksKernelVerbs(const std::string& device) {
 
 bool lacksFastRegistration(const std::string& device) {
   bool lacks = false;
-  Question(RDMA_NLDEV_CMD_GET, NLM_F_DUMP).forEachReply([&](const Attributes& reply) {
-    if (textIn(reply[RDMA_NLDEV_ATTR_DEV_NAME]) != device || reply[RDMA_NLDEV_ATTR_CAP_FLAGS] == nullptr)
-      return;
-    lacks = (mnl_attr_get_u64(reply[RDMA_NLDEV_ATTR_CAP_FLAGS]) & IBV_DEVICE_MEM_MGT_EXTENSIONS) == 0;
+  describe(device, [&](const Attributes& reply) {
+    const nlattr* flags = reply[RDMA_NLDEV_ATTR_CAP_FLAGS];
+    lacks = flags != nullptr && (mnl_attr_get_u64(flags) & IBV_DEVICE_MEM_MGT_EXTENSIONS) == 0;
   });
   return lacks;
+}
+
+std::string ownInterfaceOf(const std::string& device, uint32_t port) {
+  NetlinkRequest request = requestAbout(device, RDMA_NLDEV_CMD_PORT_GET);
+  mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_PORT_INDEX, port);
+  std::string name;
+  request.send([&](const nlmsghdr& reply) { name = Attributes(reply).text(RDMA_NLDEV_ATTR_NDEV_NAME); });
+  return name;
+}
+
+std::map<std::string, uint64_t> resourcesOf(const std::string& device) {
+  std::map<std::string, uint64_t> counts;
+  requestAbout(device, RDMA_NLDEV_CMD_RES_GET).send([&](const nlmsghdr& reply) {
+    const Attributes summary{Attributes(reply)[RDMA_NLDEV_ATTR_RES_SUMMARY]};
+    for (const nlattr* nest : summary.all) {
+      if (mnl_attr_get_type(nest) != RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY) continue;
+      const Attributes entry(nest);
+      counts[entry.text(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME)] =
+          mnl_attr_get_u64(entry[RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR]);
+    }
+  });
+  return counts;
+}
+
+int deleteSoftDevice(const std::string& device) {
+  return requestAbout(device, RDMA_NLDEV_CMD_DELLINK).send();
+}
+
+int addSoftDevice(const std::string& device, const std::string& type, const std::string& interface) {
+  NetlinkRequest request = requestTo(RDMA_NLDEV_CMD_NEWLINK);
+  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_DEV_NAME, device.c_str());
+  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_LINK_TYPE, type.c_str());
+  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_NDEV_NAME, interface.c_str());
+  return request.send();
 }
 
 }  // namespace krping::rdma_core

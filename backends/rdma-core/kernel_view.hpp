@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -13,5 +14,13 @@ std::optional<uint32_t> driverIdOf(const std::string& device);
 // The module knows. While it is not loaded, this goes by the driver.
 bool lacksKernelVerbs(const std::string& device);
 bool lacksFastRegistration(const std::string& device);
+// Not one above it, such as a VLAN. Empty on InfiniBand.
+std::string ownInterfaceOf(const std::string& device, uint32_t port);
+// As `rdma resource` counts them.
+std::map<std::string, uint64_t> resourcesOf(const std::string& device);
+
+// As `rdma link`. They give 0, or an errno.
+int deleteSoftDevice(const std::string& device);
+int addSoftDevice(const std::string& device, const std::string& type, const std::string& interface);
 
 }  // namespace krping::rdma_core

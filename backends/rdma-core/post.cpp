@@ -130,6 +130,20 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
 
 uint32_t kp_qp_taken(const kp_qp* qp) { return qp->taken; }
 
+bool kp_qp_recall(const kp_qp* qp, uint32_t place, kp_send_wr* wr) {
+  const ibv_send_wr* found = qp->chain.data();
+  while (found != nullptr && place-- > 0) found = found->next;
+  if (found == nullptr || found->wr_id == 0) return false;
+
+  *wr = {.flags = static_cast<uint8_t>(found->send_flags)};
+  for (ibv_send_wr same{}; wr->opcode < KP_OP_LOCAL_INV; ++wr->opcode)
+    if (translate(*wr, same) && same.opcode == found->opcode) break;
+  const bool atomic = wr->opcode == KP_OP_COMPARE_SWAP || wr->opcode == KP_OP_FETCH_ADD;
+  wr->remote_addr = found->wr.rdma.remote_addr;
+  wr->rkey = atomic ? found->wr.atomic.rkey : found->wr.rdma.rkey;
+  return true;
+}
+
 int kp_qp_post_recv(kp_qp* qp, const kp_recv_wr* wr) {
   ibv_recv_wr request = translate(*wr);
   ibv_recv_wr* refused = nullptr;

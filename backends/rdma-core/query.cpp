@@ -2,6 +2,7 @@
 // query.h.
 #include <krping/query.h>
 
+#include <filesystem>
 #include <fstream>
 
 #include "backends/rdma-core/handles.hpp"
@@ -40,11 +41,20 @@ int kp_port_query_pkey(kp_device* device, uint16_t index, uint16_t* pkey) {
   return 0;
 }
 
-int kp_port_read_counter(kp_device* device, const char* name, uint64_t* value) {
-  std::ifstream file(std::string(device->context->device->ibdev_path) + "/ports/" +
-                     std::to_string(device->port) + "/hw_counters/" + name);
-  if (!file) return -ENOENT;
-  return file >> *value ? 0 : -EIO;
+int kp_port_read_counters(kp_device* device, const kp_counter_reader* reader) {
+  const std::filesystem::path whole = device->context->device->ibdev_path;
+  for (const auto& owner : {whole / "ports" / std::to_string(device->port), whole}) {
+    std::error_code absent;
+    for (std::filesystem::directory_iterator file(owner / "hw_counters", absent); file != end(file);
+         file.increment(absent)) {
+      const std::string name = file->path().filename();
+      if (!reader->wants(reader->context, name.c_str())) continue;
+      uint64_t value = 0;
+      if (!(std::ifstream(file->path()) >> value)) return -EIO;
+      reader->take(reader->context, name.c_str(), value);
+    }
+  }
+  return 0;
 }
 
 int kp_device_modify_nothing(kp_device*) { return -EOPNOTSUPP; }

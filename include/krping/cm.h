@@ -93,6 +93,8 @@ int kp_cm_open_device(struct kp_cm *cm, bool global_rkey, struct kp_device_info 
 bool kp_cm_is_on(const struct kp_cm *cm, const struct kp_device *device);
 /* The port that kp_cm_listen() chose when it was given 0. */
 uint16_t kp_cm_local_port(struct kp_cm *cm);
+/* Of a connect request. It has no scope. */
+void kp_cm_peer_address(struct kp_cm *cm, struct kp_address *address);
 
 int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param);
 int kp_cm_accept(struct kp_cm *cm, const struct kp_conn_param *param);

@@ -61,9 +61,10 @@ const char *krping_run_state(struct krping_run *run);
 /* Stops the run if need be, waits for it, and lets go of it. */
 void krping_run_release(struct krping_run *run);
 
-/* As snprintf() does, these two return the text's whole length, whatever fitted. */
+/* As snprintf() does, these return the text's whole length, whatever fitted. */
 size_t krping_run_report(struct krping_run *run, char *text, size_t size);
 size_t krping_live_rows(char *text, size_t size);
+size_t krping_live_status(char *text, size_t size);
 
 #ifdef __cplusplus
 }

@@ -58,6 +58,8 @@ enum kp_log_level {
 /* Atomic. The backend adds "krping: " and the newline. */
 void kp_log(enum kp_log_level level, const char *line);
 bool kp_debug_enabled(void); /* atomic */
+/* For the tracepoint, where there is one. `code` is a positive errno, or 0. */
+void kp_trace_verdict(uint64_t run, const char *result, int code, const char *reason);
 
 /* Excludes threads and completion callbacks alike. Locks of one class never nest. */
 struct kp_lock;

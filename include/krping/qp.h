@@ -154,6 +154,11 @@ int kp_qp_detach_multicast(struct kp_qp *qp, const struct kp_port_address *group
 int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count);
 /* After that has failed: how many. Atomic. */
 uint32_t kp_qp_taken(const struct kp_qp *qp);
+/*
+ * One of the requests that last went to the driver together, less its SGEs and its cqe. False
+ * past their end. It costs a post nothing. Atomic, and a caller as a post is.
+ */
+bool kp_qp_recall(const struct kp_qp *qp, uint32_t place, struct kp_send_wr *wr);
 int kp_qp_post_recv(struct kp_qp *qp, const struct kp_recv_wr *wr); /* atomic */
 /* Atomic. Up to KP_LONGEST_RECV_CHAIN; `taken` is the place of the one that is refused. */
 int kp_qp_post_recv_chain(struct kp_qp *qp, const struct kp_recv_wr *wrs, uint32_t count,

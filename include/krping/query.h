@@ -71,8 +71,16 @@ struct kp_port_attr {
 int kp_device_query(struct kp_device *device, struct kp_device_attr *to);
 int kp_port_query(struct kp_device *device, struct kp_port_attr *to);
 int kp_port_query_pkey(struct kp_device *device, uint16_t index, uint16_t *pkey);
-/* One of the port's own, as sysfs names them. It may be 10 ms old. -ENOENT: there is none such. */
-int kp_port_read_counter(struct kp_device *device, const char *name, uint64_t *value);
+
+/* Both may sleep. Names are as sysfs has them. */
+struct kp_counter_reader {
+	bool (*wants)(void *context, const char *name);
+	void (*take)(void *context, const char *name, uint64_t value);
+	void *context;
+};
+
+/* The driver's own counters, of the port and then of its device. They may be 10 ms old. */
+int kp_port_read_counters(struct kp_device *device, const struct kp_counter_reader *reader);
 
 /*
  * With KP_FEATURE_FAST_REG: modify_device and modify_port, asked to change nothing, since the

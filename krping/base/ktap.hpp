@@ -6,6 +6,11 @@
 
 namespace krping::ktap {
 
+// What the QPs tell of a failed case. It goes first.
+inline constexpr std::string_view kEvidence = "# | ";
+
+inline void printEvidence(std::string_view line, TextWriter& out) { out.print("{}{}\n", kEvidence, line); }
+
 // How a case failed, whether or not that was expected. It goes before the result.
 inline void printSeen(std::string_view name, std::string_view seen, std::string_view code, TextWriter& out) {
   out.print("# {}: {}", name, seen);

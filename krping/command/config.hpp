@@ -25,10 +25,10 @@ enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, d
 // clang-format off
 enum class Setting : u8 {
   role, persistent, addr, port, srcAddr, tos,
-  test, op, duplex, transport, fr, only, skip, ops, strict, thorough, readPct, abandon,
+  test, op, duplex, transport, fr, only, skip, ops, with, strict, thorough, lossy, readPct, abandon,
   count, duration, warmup, delay, size, minSize, txdepth, qps, threads, cpu,
   memMode, mwType, serverInv, readInv, localDmaLkey,
-  cq, postList, cqMod, inlineBytes, srq,
+  cq, postList, cqMod, inlineBytes, srq, ackTimeout,
   validate, verbose, debug, samples, timeout, wait, seed, dryRun,
   end,
 };
@@ -54,8 +54,10 @@ struct Config {
   std::array<char, 256> only{};
   std::array<char, 256> skip{};
   std::array<char, 112> ops{};
+  std::array<char, 96> with{};
   bool strict = false;
   bool thorough = false;
+  bool lossy = false;
   u8 readPct = 50;
   u8 abandon = 0;
 
@@ -82,6 +84,7 @@ struct Config {
   u32 cqMod = 0;
   u32 inlineBytes = 0;
   bool srq = false;
+  u8 ackTimeout = 20;  // 4.3 s: without loss only a busy host makes a driver resend, which rxe gets wrong
 
   bool validate = false;
   bool verbose = false;

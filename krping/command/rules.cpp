@@ -6,6 +6,8 @@
 namespace krping {
 namespace {
 
+constexpr u8 kAckTimeout67ms = 14;
+
 bool servesAnyTest(const Config& config) {
   return config.role == Role::server && !config.given(Setting::test);
 }
@@ -114,6 +116,7 @@ u64 defaultOf(const Option& option, const Config& config) {
       return endless ? defaults.endlessDelay : 0;
     }
     case Setting::txdepth: return defaults.txdepth;
+    case Setting::ackTimeout: return config.lossy ? kAckTimeout67ms : kFresh.ackTimeout;
     case Setting::size: return defaults.size;
     case Setting::qps: return config.transport == Transport::dc ? 2 : defaults.qps;
     case Setting::memMode: return static_cast<u64>(hasFastReg() ? defaults.memMode : MemMode::mr);

@@ -155,7 +155,7 @@ Status duplicatesHappenOnce(Fixture& test) {
   test.requester.forget();
   if (test.tries(kRead | kAtomics))
     std::ranges::copy(near.shadow->expected(near.offset, kMessages * length),
-                      answers.shadow->expect(answers.offset, kMessages * length).begin());
+                      answers.shadow->expect(answers.offset, kMessages * length, {1, test.opcode()}).begin());
   TRY(test.requester.queue(KP_OP_SEND, near.last(length), far.last(length)))->received = waiting;
   return test.requester.run();
 }

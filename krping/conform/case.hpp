@@ -43,7 +43,7 @@ enum Need : u16 {
   kKernelVerbs = 1 << 0,
   kInfiniBand = 1 << 1,  // its transport, which RoCE shares
   kIwarp = 1 << 2,
-  kSharedReceives = 1 << 3,
+  kSharedReceives = 1 << 3,  // at the responder
   // A driver that fails this case may corrupt the kernel, so one that has failed another is spared it.
   kCleanRecord = 1 << 4,
   // Without them, memory is reached through the DMA keys, which have neither bounds nor access flags.
@@ -52,6 +52,8 @@ enum Need : u16 {
   kPlainest = 1 << 6,
   kLateFlush = 1 << 7,  // of what is posted in the error state
   kThorough = 1 << 8,
+  kOnePort = 1 << 9,  // for both ends
+  kGroups = 1 << 10,  // multicast, at the responder
   kFastReg = kKernelVerbs | kMrs,
 };
 
@@ -73,6 +75,6 @@ struct Family {
 extern const Family kBasic, kFields, kData, kLists, kAtomicOperations, kOrdering, kCompletions, kPages, kKeys,
     kInvalidation, kAccessFlags, kBounds, kReceiverNotReady, kSharedQueue, kCq, kQp, kUc, kUd, kErrors,
     kQueries, kLimits, kPosting, kAttributes, kStates, kTimers, kAh, kMulticast, kRawCq, kEvents, kConsumers,
-    kCm, kCounters, kLeaks, kRegistration, kCombined, kEndurance, kMwType1, kMwType2;
+    kCm, kCounters, kRetries, kLeaks, kRegistration, kCombined, kEndurance, kMwType1, kMwType2;
 
 }  // namespace krping::conform

@@ -45,6 +45,7 @@ constexpr const Family* kFamilies[] = {
     &kLeaks,
     // What these look for shows as a stall, and a few of those end the run.
     &kTimers,
+    &kRetries,
     &kRawCq,
     &kEvents,
 };

@@ -87,23 +87,21 @@ class Tally {
 
   Status choose(std::initializer_list<Movement> movements) {
     const DriverName driver(test_.device().info().driver_id);
-    u64 value = 0;
     for (const KnownCounter& counter : kKnownCounters)
       for (const Movement& movement : movements)
-        if (counter.what == movement.what && driver.view() == counter.driver &&
-            kp_port_read_counter(test_.device().get(), counter.name, &value) != -ENOENT)
+        if (counter.what == movement.what && driver.view() == counter.driver && TRY(find(counter.name)))
           readings_[count_++] = {counter.name, movement};
     if (count_ == 0) return unsupported("the device has no counter for this whose meaning is known");
-    if (std::string_view(test_.device().name()) != test_.responder.qp().device().name())
-      return unsupported("the two ends have different devices");
     return {};
   }
 
-  Result<u64> read(const Reading& reading) const {
-    u64 value = 0;
-    TRY(checkCall(kp_port_read_counter(test_.device().get(), reading.name, &value), "get_hw_stats"));
-    return value;
+  Result<std::optional<u64>> find(const char* name) const {
+    std::optional<u64> found;
+    TRY(forEachCounter(test_.device(), name, [&](std::string_view, u64 value) { found = value; }));
+    return found;
   }
+
+  Result<u64> read(const Reading& reading) const { return TRY(find(reading.name)).value_or(0); }
 
   // Gives how much further it has gone. A counter may be of 32 bits, and is brought up to date only now and
   // then.
@@ -197,6 +195,6 @@ constexpr Case kCounterCases[] = {
 
 }  // namespace
 
-constinit const Family kCounters{"counters", kCounterCases, kInfiniBand};
+constinit const Family kCounters{"counters", kCounterCases, kInfiniBand | kOnePort};
 
 }  // namespace krping::conform

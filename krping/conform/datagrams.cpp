@@ -86,13 +86,13 @@ Status dropEachWrongQkey(Fixture& test) {
 
 Status wrongQkeysAreCounted(Fixture& test) {
   constexpr u32 kSaturated = 0xffff;
-  if ((TRY(test.queryDevice()).device_cap_flags & KP_DEVICE_BAD_QKEY_CNTR) == 0)
+  if ((TRY(test.responder.queryDevice()).device_cap_flags & KP_DEVICE_BAD_QKEY_CNTR) == 0)
     return unsupported("the device does not count them (BAD_QKEY_CNTR)");
-  const u32 before = TRY(test.queryPort()).qkey_viol_cntr;
+  const u32 before = TRY(test.responder.queryPort()).qkey_viol_cntr;
   TRY(dropEachWrongQkey(test));
   test.doing().append("three datagrams with wrong Q_Keys");
   return expectAtLeast("qkey_viol_cntr", std::min(before + 3, kSaturated),
-                       TRY(test.queryPort()).qkey_viol_cntr);
+                       TRY(test.responder.queryPort()).qkey_viol_cntr);
 }
 
 // A request's Q_Key with its top bit set stands for the sending QP's own.
@@ -145,7 +145,7 @@ Status overTheMtuNothingArrives(Fixture& test) {
   test.expectErrors();
   if (const auto sent = test.requester.postAndForget(); sent)
     TRY(test.await(**sent));
-  else if (sent.error().symptom() != Symptom::postRefused)
+  else if (!isRefusedPost(sent))
     return Failure(sent.error());
   TRY(test.pause());
   return expectPending(received, "for a datagram that fits the MTU");
@@ -186,7 +186,6 @@ Status failedSendStopsTheQueue(Fixture& test) {
 Status attachesToAGroup(Fixture& test) {
   constexpr kp_port_address kGroup{.gid = {0xff, 0x12, 'k', 'r', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1},
                                    .lid = 0xc0de};
-  if (test.device().info().max_multicast_groups == 0) return unsupported("the device has no multicast");
   TRY(test.connectByHand(KP_QP_UD));
   test.doing().append("attaching to a multicast group");
   TRY(test.responder.connection().attach(kGroup));
@@ -209,7 +208,7 @@ constexpr Case kDatagramCases[] = {
     {"over_mtu", overTheMtuNothingArrives, 0, kCleanRecord},
     {"short_receive", headerCountsAgainstTheReceive},
     {"bad_lkey", failedSendStopsTheQueue, 0, kMrs},
-    {"attach", attachesToAGroup},
+    {"attach", attachesToAGroup, 0, kGroups},
 };
 
 }  // namespace

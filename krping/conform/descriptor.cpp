@@ -18,7 +18,7 @@ extern constinit const Workload kConform{
     .keyword = keywordFor("conform", 7, "The conformance suite, on the device that owns addr"),
     .headline = Headline::cases,
     .settings = {Setting::only, Setting::skip, Setting::strict, Setting::thorough, Setting::memMode,
-                 Setting::cq, Setting::debug},
+                 Setting::cq, Setting::debug, Setting::lossy, Setting::ackTimeout},
     .solo = true,
     .forEachCase = forEachConformanceCase,
     .samples = kSamples,

@@ -267,7 +267,7 @@ Status overfill(Fixture& test, const TestQp& qp, const char* what, FunctionRef<R
   size_t count = 0;
   for (; count < kOverfill; ++count) {
     const Result<TrackedWr*> posted = post();
-    if (!posted && count >= kShallow && posted.error().symptom() == Symptom::postRefused) break;
+    if (count >= kShallow && isRefusedPost(posted)) break;
     accepted[count] = TRY(posted);
   }
   TRY(test.stop(qp));
@@ -298,7 +298,7 @@ Status fullSendQueueLosesNothing(Fixture& test) {
 
 // A QP may get more SGEs than it asked for, but not more than the device has.
 Status tooManySgesAreRefused(Fixture& test) {
-  const kp_device_info& info = test.device().info();
+  const kp_device_info& info = test.ownersDevice().info();
   Array<MrRange> list;
   TRY(list.allocate((test.tries(kSend) ? info.max_recv_sge : info.max_send_sge) + 1));
   std::ranges::fill(list, TRY(test.proven()));

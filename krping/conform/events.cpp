@@ -88,7 +88,7 @@ Status busyQueueIsDrained(Fixture& test) {
   Step& step = TRY(test.requester.queue(KP_OP_WRITE_WITH_IMM, near, far))->withoutReceive();
   TRY(test.requester.post());
   TRY(test.pause());
-  const bool begun = far.shadow->findWrongByte(far.offset, far.length).has_value();
+  const bool begun = far.shadow->differs(far.offset, far.length);
   TRY(test.drainSends(true));
   if (!begun) return unsupported("the device has not begun a message that waits for a receive");
   TRY(expectNoneOf(test, test.requester.connection(), bitOf(KP_EVENT_SQ_DRAINED)));
@@ -107,7 +107,7 @@ Status drainSplitsNoMessage(Fixture& test) {
   TRY(test.pause(kMillisecond));
   TRY(test.drainSends(true));
   TRY(awaitEvent(test, "SQ_DRAINED event", test.requester, bitOf(KP_EVENT_SQ_DRAINED)));
-  if (far.shadow->findWrongByte(far.offset, far.length)) TRY(test.await(*step.sent));
+  if (far.shadow->differs(far.offset, far.length)) TRY(test.await(*step.sent));
   TRY(test.requester.moveTo(KP_QPS_RTS));
   TRY(test.requester.queue(KP_OP_WRITE, near.first(1), far.first(1)));
   return test.requester.run();

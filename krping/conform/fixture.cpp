@@ -59,8 +59,13 @@ Status Fixture::checkNeeds(u16 needs) const {
                        device().name());
   if ((needs & kInfiniBand) != 0 && device().iwarp()) return unsupported("it does not apply to iWARP");
   if ((needs & kIwarp) != 0 && !device().iwarp()) return unsupported("it applies only to iWARP");
-  if ((needs & kSharedReceives) != 0 && device().info().max_srq_wr == 0)
+  if ((needs & kOnePort) != 0 && loopback_.hasTwoPorts())
+    return unsupported("it needs both ends on one port");
+  const kp_device_info& far = loopback_.devices()[1]->info();
+  if ((needs & kSharedReceives) != 0 && far.max_srq_wr == 0)
     return unsupported("the device has no shared receive queues");
+  if ((needs & kGroups) != 0 && far.max_multicast_groups == 0)
+    return unsupported("the device has no multicast");
   return use_ != 0 ? device().require(opcode()) : Status();
 }
 
@@ -77,12 +82,6 @@ Status Fixture::settle(bool finished) {
   return {};
 }
 
-Status Fixture::checkMemory(bool unchangedToo) {
-  for (Watched* shadow = newestShadow_; shadow != nullptr; shadow = shadow->older)
-    if (unchangedToo || shadow->awaitsCheck()) TRY(shadow->check());
-  return {};
-}
-
 Status Fixture::needInline(u32 bytes) const {
   if (inlineBytes() >= bytes) return {};
   if (device().quirks().lacksInline)
@@ -96,6 +95,10 @@ Status Fixture::needLocalDmaKey() const {
                                   : Status();
 }
 
+Status Fixture::needSoundLink() const {
+  return run_.config().lossy ? unsupported("it needs a link that loses nothing") : Status();
+}
+
 Status Fixture::needSendSges(u32 count) const {
   return usualAttr().sendSges >= count ? Status() : unsupported("the device takes too few SGEs");
 }
@@ -105,24 +108,12 @@ TextWriter& Fixture::doing() {
   return doing_;
 }
 
-Result<kp_device_attr> Fixture::queryDevice() const {
-  kp_device_attr attr{};
-  TRY(checkCall(kp_device_query(device().get(), &attr), "query_device"));
-  return attr;
-}
-
-Result<kp_port_attr> Fixture::queryPort() const {
-  kp_port_attr attr{};
-  TRY(checkCall(kp_port_query(device().get(), &attr), "query_port"));
-  return attr;
-}
-
 QpAttr Fixture::usualAttr(kp_qp_type type) const {
   return {.type = type,
           .sendDepth = kDepth + 1,  // and a barrier
           .recvDepth = kDepth,
           .sendSges = std::min(kUsualSges, device().info().max_send_sge),
-          .recvSges = std::min(kUsualSges, device().info().max_recv_sge),
+          .recvSges = std::min(kUsualSges, loopback_.devices()[1]->info().max_recv_sge),
           .inlineBytes = kInlineBytes,
           .checksBuffers = true,
           .cqMode = static_cast<kp_cq_mode>(run_.config().cq)};
@@ -145,6 +136,7 @@ Status Fixture::connect(const QpAttr& requesterAttr, const QpAttr& responderAttr
 }
 
 Status Fixture::createPair(const QpAttr& requesterAttr, const QpAttr& responderAttr, const LocalGid* gid) {
+  if (requesterAttr.type != KP_QP_RC) TRY(needSoundLink());
   spoiled_ = true;
   doing().append("creating two QPs");
   QpPair* pair = TRY(loopback_.createPair(requesterAttr, responderAttr, gid));

@@ -31,12 +31,14 @@ class Fixture : Pinned {
   std::string_view lastDone() const { return doing_.view(); }
   QpPair* reusablePair() const { return spoiled_ ? nullptr : pair_; }
   bool overran() const { return overran_; }
+  void testify(LineSink sink) const { loopback_.testify(pair_, sink); }
 
+  // The requester's. What takes both ends, it has only if both do.
   const Device& device() const { return loopback_.device(); }
   bool thorough() const { return run_.config().thorough; }
   Run& run() const { return run_; }
-  Result<kp_device_attr> queryDevice() const;
-  Result<kp_port_attr> queryPort() const;
+  Result<kp_device_attr> queryDevice() const { return requester.queryDevice(); }
+  Result<kp_port_attr> queryPort() const { return requester.queryPort(); }
   u32 mtu() const { return device().info().mtu; }
   u32 allAccess() const { return model::allAccess(device()); }
   Refusal refusalOf(const Step& step) const { return {step, device().info()}; }
@@ -48,6 +50,8 @@ class Fixture : Pinned {
   Status needInline(u32 bytes) const;
   Status needSendSges(u32 count) const;
   Status needLocalDmaKey() const;
+  // A lost NAK leaves the outcome of a refusal open.
+  Status needSoundLink() const;
   // Starts the words that go before the reason if the case fails now.
   TextWriter& doing();
 
@@ -79,6 +83,9 @@ class Fixture : Pinned {
   bool tries(u16 uses) const { return (use_ & uses) != 0; }
   Place place() const { return useOf(use_).place; }
   TestQp& owner() { return use_ != 0 && place() == Place::local ? requester : responder; }
+  const Device& ownersDevice() const {
+    return *loopback_.devices()[use_ != 0 && place() == Place::local ? 0 : 1];
+  }
   u32 leastAccess() const { return registrable(useOf(use_).access(device())); }
   u32 otherAccess() const;
   // These use the owner's memory in that way, with sound memory at the other end.
@@ -99,11 +106,8 @@ class Fixture : Pinned {
   // Gives a fault time to show. No verdict needs it to be enough.
   Status pause(u64 duration = 10 * kMillisecond) { return run_.sleep(duration); }
 
-  struct Watched : ShadowBuffer {
-    Watched* older = nullptr;
-  };
-  void watch(Watched& shadow) { shadow.older = std::exchange(newestShadow_, &shadow); }
-  Status checkMemory(bool unchangedToo);
+  Shadows& shadows() { return shadows_; }
+  Status checkMemory(bool unchangedToo) { return shadows_.check(unchangedToo); }
 
   TestQp requester;
   TestQp responder;
@@ -118,7 +122,7 @@ class Fixture : Pinned {
   QpPair* pair_;
   const u16 use_;  // a UseBit, or none
   Random random_;
-  Watched* newestShadow_ = nullptr;
+  Shadows shadows_;
   MrRange counterpart_;
   bool spoiled_ = false;
   bool provoked_ = false;

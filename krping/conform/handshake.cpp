@@ -66,8 +66,8 @@ constexpr u32 kAskedReads = 4;
 constexpr u32 kServedReads = 2;
 
 Status connectLopsided(Fixture& test, u32 reads = kAskedReads, std::optional<u32> serverServes = {}) {
-  const kp_device_info& info = test.device().info();
-  if (std::min(info.max_initiator_depth, info.max_responder_resources) < kAskedReads)
+  if (std::min(test.loopback().limit(&kp_device_info::max_initiator_depth),
+               test.loopback().limit(&kp_device_info::max_responder_resources)) < kAskedReads)
     return unsupported("the device has too few READs in flight");
   QpAttr client = test.usualAttr();
   client.reads = reads;

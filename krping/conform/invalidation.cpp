@@ -174,8 +174,8 @@ constexpr Case kInvalidateCases[] = {
     {"remote_stale_key", staleKeyClosesNothing<Way::remote>, kWrite, kFastReg},
     {"local_unknown_key", unknownKeyIsRefused<Way::local>, 0, kFastReg},
     {"remote_unknown_key", unknownKeyIsRefused<Way::remote>, 0, kFastReg},
-    {"local_other_domain", otherPdIsRefused<Way::local>, 0, kFastReg},
-    {"remote_other_domain", otherPdIsRefused<Way::remote>, 0, kFastReg},
+    {"local_other_domain", otherPdIsRefused<Way::local>, 0, kFastReg | kOnePort},
+    {"remote_other_domain", otherPdIsRefused<Way::remote>, 0, kFastReg | kOnePort},
     {"remote_dma_lkey", dmaKeyCannotBeClosed, 0, kFastReg},
 };
 

@@ -148,11 +148,11 @@ constexpr Case kKeysCases[] = {
     {"unknown", unknownIndexIsRefused, kWrite | kSource},
     {"another_regions", anotherMrsKeyIsRefused, kWrite, kCleanRecord},
     {"destroyed", destroyedMrIsClosed, kWrite | kRead | kSource},
-    {"other_domain", otherPdIsRefused, kByRkey | kByLkey},
+    {"other_domain", otherPdIsRefused, kByRkey | kByLkey, kOnePort},
     {"dma_lkey", dmaKeyIsNoRkey, kWrite | kRead, kFastReg},
     {"zero", zeroIsNoRkey, kWrite, kFastReg},
     {"register_twice", validMrCannotBeRegistered, kWrite, kFastReg},
-    {"register_other_domain", otherPdCannotRegister, 0, kFastReg},
+    {"register_other_domain", otherPdCannotRegister, 0, kFastReg | kOnePort},
     {"register_other_index", indexCannotBeChosen, 0, kFastReg},
 };
 

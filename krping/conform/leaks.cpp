@@ -102,9 +102,9 @@ Status ofCqs(Fixture& test) {
 }
 
 Status ofSrqs(Fixture& test) {
-  TRY(Srq().create(test.device(), 1));
+  TRY(Srq().create(test.responder.device(), 1));
   return expectNoLeak(test, &kp_device_attr::max_srq,
-                      [&] { return checkCall(trySrq(test.device(), 16, 1), "create_srq"); });
+                      [&] { return checkCall(trySrq(test.responder.device(), 16, 1), "create_srq"); });
 }
 
 Status ofQps(Fixture& test) {
@@ -167,7 +167,6 @@ Status ofAhs(Fixture& test) {
 }
 
 Status ofGroups(Fixture& test) {
-  if (test.device().info().max_multicast_groups == 0) return unsupported("the device has no multicast");
   TRY(test.connectByHand(KP_QP_UD));
   // Always the same one: rxe leaves each group's address on the netdev.
   constexpr kp_port_address kGroup{.gid = {0xff, 0x12, 'k', 'r'}, .lid = 0xc0de};
@@ -175,7 +174,8 @@ Status ofGroups(Fixture& test) {
     TRY(test.responder.connection().attach(kGroup));
     return test.responder.connection().detach();
   };
-  return LeakWatch(test, round).expectNone(static_cast<int>(test.device().info().max_multicast_groups));
+  return LeakWatch(test, round)
+      .expectNone(static_cast<int>(test.responder.device().info().max_multicast_groups));
 }
 
 Status execute(const TestQp& qp, const WorkRequest& request) {
@@ -219,7 +219,7 @@ constexpr Case kLeakCases[] = {
     {"rc", ofConnectedQps<KP_QP_RC>, 0, kInfiniBand},
     {"ud", ofConnectedQps<KP_QP_UD>, 0, kInfiniBand},
     {"ah", ofAhs, 0, kInfiniBand},
-    {"group", ofGroups, 0, kInfiniBand},
+    {"group", ofGroups, 0, kInfiniBand | kGroups},
     {"mr", ofMrs, 0, kMrs},
     {"transfers", ofTransfers, kWrite | kRead},
     {"refused", ofRefusals, 0, kCleanRecord},

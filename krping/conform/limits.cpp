@@ -63,11 +63,12 @@ Status cqLimit(Fixture& test) {
 
 template <Side side, bool ofSges>
 Status srqLimit(Fixture& test) {
-  TRY(Srq().create(test.device(), 1));
-  const u32 most = ofSges ? TRY(test.queryDevice()).max_srq_sge : test.device().info().max_srq_wr;
-  return tryLimit(
-      test, side, ofSges ? "max_srq_sge" : "max_srq_wr", most, receiveQueueBytes(ofSges ? 1 : most, 1),
-      [&](u32 value) { return ofSges ? trySrq(test.device(), 1, value) : trySrq(test.device(), value, 1); });
+  const Device& device = test.responder.device();
+  TRY(Srq().create(device, 1));
+  const u32 most = ofSges ? TRY(test.responder.queryDevice()).max_srq_sge : device.info().max_srq_wr;
+  return tryLimit(test, side, ofSges ? "max_srq_sge" : "max_srq_wr", most,
+                  receiveQueueBytes(ofSges ? 1 : most, 1),
+                  [&](u32 value) { return ofSges ? trySrq(device, 1, value) : trySrq(device, value, 1); });
 }
 
 Status longestPageList(Fixture& test) {
@@ -92,9 +93,8 @@ Status mostReads(Fixture& test) {
 Status mostGroupMembers(Fixture& test) {
   constexpr kp_port_address kGroup{.gid = {0xff, 0x12, 'k', 'r', 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2},
                                    .lid = 0xc0df};
-  const auto most = static_cast<u32>(TRY(test.queryDevice()).max_mcast_qp_attach);
-  if (test.device().info().max_multicast_groups == 0 || most > 256)
-    return unsupported("the device has no multicast, or groups of over 256");
+  const auto most = static_cast<u32>(TRY(test.responder.queryDevice()).max_mcast_qp_attach);
+  if (most > 256) return unsupported("the device has groups of over 256");
   TRY(test.createPair(KP_QP_UD));
   for (u32 member = 0; member <= most; ++member) {
     Connection& qp = *TRY(test.loopback().responder().addConnection());
@@ -159,7 +159,7 @@ constexpr Case kLimitCases[] = {
     {"at.srq_sges", srqLimit<Side::at, true>, 0, kSharedReceives},
     {"at.mr_pages", longestPageList, 0, kFastReg},
     {"at.reads", mostReads, kRead | kFetchAdd, kInfiniBand},
-    {"at.group_members", mostGroupMembers, 0, kInfiniBand | kCleanRecord},
+    {"at.group_members", mostGroupMembers, 0, kGroups | kInfiniBand | kCleanRecord},
     {"beyond.send_depth", qpLimit<Side::beyondWorstCase, &kp_qp_cap::max_send_wr, &kp_device_info::max_qp_wr>,
      0, kCleanRecord},
     {"beyond.recv_depth", qpLimit<Side::beyondWorstCase, &kp_qp_cap::max_recv_wr, &kp_device_info::max_qp_wr>,

@@ -9,7 +9,7 @@ namespace {
 constexpr u32 kMostSges = 32;
 
 u32 deviceLimit(const Fixture& test) {
-  const kp_device_info& info = test.device().info();
+  const kp_device_info& info = test.ownersDevice().info();
   if (test.tries(kSink)) return std::min(info.max_read_sge, info.max_send_sge);
   return test.tries(kSend) ? info.max_recv_sge : info.max_send_sge;
 }

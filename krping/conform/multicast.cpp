@@ -12,7 +12,6 @@ constexpr u32 kListeners = 3;
 class Membership : Pinned {
  public:
   Status join(Fixture& test) {
-    if (test.device().info().max_multicast_groups == 0) return unsupported("the device has no multicast");
     const kp_address& local = test.loopback().address();
     if (local.family != KP_FAMILY_IPV4) return unsupported("rdma_cm joins only IPv4 groups on RoCE v2");
     const u64 random = kp_random();
@@ -163,6 +162,6 @@ constexpr Case kMulticastCases[] = {
 
 }  // namespace
 
-constinit const Family kMulticast{"multicast", kMulticastCases, kInfiniBand};
+constinit const Family kMulticast{"multicast", kMulticastCases, kInfiniBand | kGroups | kOnePort};
 
 }  // namespace krping::conform

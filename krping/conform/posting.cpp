@@ -36,7 +36,7 @@ Status grantedSgesAreThere(Fixture& test) {
   TRY(test.connect(attr));
   const bool sends = test.tries(kSource);
   const kp_qp_cap& granted = *kp_qp_granted(test.owner().connection().qp());
-  const kp_device_info& info = test.device().info();
+  const kp_device_info& info = test.ownersDevice().info();
   Array<MrRange> list;
   TRY(list.allocate(sends ? std::min({granted.max_send_sge, info.max_send_sge, kMost})
                           : std::min({granted.max_recv_sge, info.max_recv_sge, kMost})));
@@ -105,8 +105,10 @@ template <bool shared, bool spoilt>
 Status chainOfReceives(Fixture& test) {
   const auto [near, far] = TRY(test.registered(4 * kWord));
   Array<MrRange> list;
-  TRY(tooLongAList(far.last(1),
-                   shared ? TRY(test.queryDevice()).max_srq_sge : test.device().info().max_recv_sge, list));
+  TRY(tooLongAList(
+      far.last(1),
+      shared ? TRY(test.responder.queryDevice()).max_srq_sge : test.responder.device().info().max_recv_sge,
+      list));
   QpAttr attr = test.usualAttr();
   if (shared) attr.srq = TRY(test.createSrq())->get();
   TRY(test.connect(test.usualAttr(), attr));
@@ -172,14 +174,16 @@ Status unofferedOpcodeComesBack(Fixture& test) {
 template <bool shared>
 Status deepQueues(Fixture& test) {
   constexpr u32 kAtOnce = 100;
-  const kp_device_info& info = test.device().info();
+  using Info = kp_device_info;
+  const Loopback& both = test.loopback();
   const auto [near, far] = TRY(test.registered(kAtOnce * kWord));
   QpAttr attr = test.usualAttr();
-  attr.sendDepth = attr.recvDepth = std::min({test.thorough() ? 9000U : 600U, info.max_qp_wr / 4,
-                                              info.max_cqe / 4, shared ? info.max_srq_wr / 2 : ~0U});
+  attr.sendDepth = attr.recvDepth = std::min(
+      {test.thorough() ? 9000U : 600U, both.limit(&Info::max_qp_wr) / 4, both.limit(&Info::max_cqe) / 4,
+       shared ? test.responder.device().info().max_srq_wr / 2 : ~0U});
   if (attr.sendDepth < kAtOnce) return unsupported("the device has no deep queues");
-  attr.sendSges = std::min(info.max_send_sge, 13U);
-  attr.recvSges = std::min(info.max_recv_sge, 3U);
+  attr.sendSges = 13;
+  attr.recvSges = 3;
   QpAttr receiver = attr;
   if (shared) receiver.srq = TRY(test.createSrq(attr.recvDepth))->get();
   TRY(test.connect(attr, receiver));

@@ -27,7 +27,7 @@ u32 largestBlock(const Fixture& test) {
 }
 
 Status forEachPageSize(Fixture& test, u32 least, u32 most, FunctionRef<Status(u32)> visit) {
-  const u64 sizes = TRY(test.queryDevice()).page_size_cap & ~u64{page()} & (2 * u64{most} - least);
+  const u64 sizes = TRY(test.responder.queryDevice()).page_size_cap & ~u64{page()} & (2 * u64{most} - least);
   if (sizes == 0) return unsupported("page_size_cap has no other size from {} to {}", least, most);
   for (u64 size = least; size <= most; size *= 2)
     if ((sizes & size) != 0) TRY(visit(static_cast<u32>(size)));

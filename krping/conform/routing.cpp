@@ -206,7 +206,7 @@ constexpr Case kAhCases[] = {
     {"header", headerNamesBothEnds},        {"paths", eachAhKeepsItsPath},
     {"service_levels", everyServiceLevel},  {"atomic", madeWithoutSleeping, 0, kKernelVerbs | kCleanRecord},
     {"reply", answerFindsItsWay},           {"query", ahReadsBack, 0, kKernelVerbs},
-    {"modify", ahChanges, 0, kKernelVerbs}, {"every_gid", everyGidWorks},
+    {"modify", ahChanges, 0, kKernelVerbs}, {"every_gid", everyGidWorks, 0, kOnePort},
 };
 
 }  // namespace

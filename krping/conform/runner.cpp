@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Chooses the cases and runs them, each with what the earlier ones have shown of the driver.
 
+#include "krping/base/ktap.hpp"
 #include "krping/conform/scoresheet.hpp"
 #include "krping/conform/suite.hpp"
 
@@ -12,6 +13,8 @@ constexpr u32 kMostStalls = 3;
 constexpr u32 kImpatience = 5;
 // For a case that a row says may time out, and not just that it may fail somehow.
 constexpr u64 kExpectedStall = 250 * kMillisecond;
+// The other families are about errors, timers or what is not sent again.
+constexpr std::string_view kBearingLoss = "basic+fields+data+sge+atomics+order+pages+endurance";
 
 // A case's random choices depend on the seed and its name, not on which others run.
 u64 seedFor(u64 seed, std::string_view name) {
@@ -30,15 +33,17 @@ class Runner : Pinned {
   explicit Runner(Run& run) : run_(run), selection_(run.config().selection()), sheet_(run, expectations_) {}
 
   Status runAll();
-  u32 events() const { return loopback_ ? loopback_->device().events() & kRuinEvents : 0; }
+  u32 events() const { return loopback_ ? loopback_->events() & kRuinEvents : 0; }
   Status dismantle();
 
  private:
   Result<u32> countChosen() const;
   Status openLoopback();
   u64 timeoutFor(const Entry& entry) const;
+  const expect::Row* findRow(const Entry& entry, expect::Expectations::Filter fits) const;
   Status consider(const Entry& entry);
   void assumeFor(const Entry& entry);
+  void learn(const Entry& entry, bool faulty);
   Status runCase(const Entry& entry);
   Status cleanUpAfter(const Entry& entry, const Fixture& fixture, const Status& status);
   void explain(const Fixture& fixture, const Error& error, u32 events);
@@ -46,8 +51,10 @@ class Runner : Pinned {
 
   Run& run_;
   const Selection selection_;
-  expect::Expectations expectations_;
-  Quirks quirks_;
+  // The requester's, and the responder's.
+  std::array<expect::Expectations, 2> expectations_;
+  std::array<Quirks, 2> quirks_;
+  bool oneDriver_ = true;
   Scoresheet sheet_;
   Owned<Loopback> loopback_;
   QpPair* pair_ = nullptr;
@@ -71,9 +78,14 @@ Status Runner::runAll() {
   TRY(checkBackend(config));
   TRY(openLoopback());
   // A failure costs the loopback, and the device's own with it.
-  TRY(loopback_->device().loadExpectations(run_.usersRows(), expectations_));
-  quirks_ = loopback_->device().quirks();
-  TRY(run_.report().begin(config, &loopback_->device(), {}));
+  const auto devices = loopback_->devices();
+  for (size_t end = 0; end < devices.size(); ++end) {
+    if (end == 0 || loopback_->hasTwoPorts())
+      TRY(devices[end]->loadExpectations(run_.usersRows(), expectations_[end]));
+    quirks_[end] = devices[end]->quirks();
+  }
+  oneDriver_ = devices[0]->info().driver_id == devices[1]->info().driver_id;
+  TRY(loopback_->beginReport());
   TRY(sheet_.begin(cases));
   run_.enter(Run::State::running);
 
@@ -91,13 +103,17 @@ Status Runner::openLoopback() {
   return loopback_->open();
 }
 
+const expect::Row* Runner::findRow(const Entry& entry, expect::Expectations::Filter fits) const {
+  return expect::findAtAnyEnd(expectations_, entry.name, fits);
+}
+
 u64 Runner::timeoutFor(const Entry& entry) const {
   const u64 usual = run_.config().timeout / (stalls_ != 0 ? kImpatience : 1);
   const auto stalls = [](const expect::Row& row) {
     const bool excuses = row.action == expect::Action::xfail || row.action == expect::Action::flaky;
     return excuses && row.covers(Symptom::timeout) && !row.covers(Symptom::other);
   };
-  return expectations_.find(entry.name, stalls) != nullptr ? std::min(usual, kExpectedStall) : usual;
+  return findRow(entry, stalls) != nullptr && !run_.config().lossy ? std::min(usual, kExpectedStall) : usual;
 }
 
 Status Runner::dismantle() {
@@ -110,13 +126,17 @@ Status Runner::consider(const Entry& entry) {
   // Whatever the kernel logs next, a crash too, belongs to this case.
   log(run_.debugs() ? KP_LOG_INFO : KP_LOG_DEBUG, "run {}: case={}", run_.id(), entry.name);
 
-  const expect::Row* row = selection_.names(entry.name) ? nullptr : expectations_.skip(entry.name);
+  const auto skips = [](const expect::Row& row) { return row.action == expect::Action::skip; };
+  const expect::Row* row = selection_.names(entry.name) ? nullptr : findRow(entry, skips);
+  const bool needsSoundLink = run_.config().lossy && !matchesAny(kBearingLoss, entry.name);
   const bool dangerous = (entry.testCase.needs & kCleanRecord) != 0 && faulty_;
-  if (row == nullptr && !dangerous) return runCase(entry);
+  if (row == nullptr && !dangerous && !needsSoundLink) return runCase(entry);
 
   skipped_.clear();
   if (row != nullptr)
     skipped_.print("{}: name it in only= to run it", row->reason);
+  else if (needsSoundLink)
+    skipped_.append("it needs a link that loses nothing");
   else
     skipped_.append("it could crash a driver that is already known to be faulty");
   return sheet_.skip(entry.name, skipped_.view());
@@ -124,12 +144,20 @@ Status Runner::consider(const Entry& entry) {
 
 // No case is spared the very fault that it looks for.
 void Runner::assumeFor(const Entry& entry) {
-  Quirks assumed = quirks_;
-  if (entry.family.showsQuirks) assumed.distrustEveryField();
-  assumed.learn(entry.name, false);
-  if ((entry.testCase.needs & kPlainest) != 0 && backendHas(KP_FEATURE_FAST_REG))
-    assumed.learn("basic.reg_mr", true);
-  loopback_->assume(assumed);
+  std::array<Quirks, 2> ends = quirks_;
+  for (Quirks& assumed : ends) {
+    if (entry.family.showsQuirks) assumed.distrustEveryField();
+    assumed.learn(entry.name, false);
+    if ((entry.testCase.needs & kPlainest) != 0 && backendHas(KP_FEATURE_FAST_REG))
+      assumed.learn("basic.reg_mr", true);
+  }
+  loopback_->assume(ends);
+}
+
+// No case tells which end is at fault, and a pass clears only the one that had its part.
+void Runner::learn(const Entry& entry, bool faulty) {
+  if (faulty || oneDriver_)
+    for (Quirks& quirks : quirks_) quirks.learn(entry.name, faulty);
 }
 
 Status Runner::runCase(const Entry& entry) {
@@ -139,13 +167,14 @@ Status Runner::runCase(const Entry& entry) {
   const Owned<Fixture> fixture =
       TRY(make<Fixture>(run_, *loopback_, pair_, entry.use, seedFor(run_.config().seed, entry.name)));
   const Status status = fixture->perform(entry.testCase, entry.testCase.needs | entry.family.needs);
-  if (!status && loopback_->device().lost()) return loopback_->device().health();
+  if (!status && loopback_->lost()) return loopback_->deviceHealth();
   if (!status && endsTheRun(status.error())) return status;
 
   const bool failed = verdictOf(status) == Verdict::fail;
   if (failed) {
     explain(*fixture, status.error(), loopback_->events());
-    quirks_.learn(entry.name, true);
+    fixture->testify([&](std::string_view line) { ktap::printEvidence(line, fault_.evidence); });
+    learn(entry, true);
     loopback_->assume(quirks_);
   } else if (!status) {
     skipped_.clear();
@@ -161,8 +190,8 @@ Status Runner::runCase(const Entry& entry) {
   if (failed || !cleaned) {
     TRY(recordFailure(entry));
   } else if (status) {
-    quirks_.learn(entry.name, false);
-    TRY(sheet_.pass(entry.name));
+    learn(entry, false);
+    TRY(sheet_.pass(entry.name, oneDriver_));
   } else {
     TRY(sheet_.skip(entry.name, skipped_.view()));
   }
@@ -189,6 +218,7 @@ Status Runner::cleanUpAfter(const Entry& entry, const Fixture& fixture, const St
 void Runner::explain(const Fixture& fixture, const Error& error, u32 events) {
   fault_.symptom = error.symptom();
   fault_.reason.clear();
+  fault_.evidence.clear();
   if (!fixture.lastDone().empty()) fault_.reason.print("{}: ", fixture.lastDone());
   error.describe(fault_.reason);
   appendEvents(events, fault_.reason);

@@ -9,7 +9,8 @@ using expect::Ruling;
 
 Status Scoresheet::begin(u32 cases) {
   cases_ = cases;
-  TRY(report_.reserveAppendix((cases_ + 2) * kLinesSize));
+  TRY(report_.reserveAppendix((cases_ + 2) * kLinesSize +
+                              std::min(cases_, kCasesWithEvidence) * sizeof(Fault::evidence)));
   lines_.print("KTAP version 1\n1..{}\n", cases_);
   return publish();
 }
@@ -20,9 +21,9 @@ Status Scoresheet::skip(std::string_view name, std::string_view why) {
   return publish();
 }
 
-Status Scoresheet::pass(std::string_view name) {
+Status Scoresheet::pass(std::string_view name, bool oneDriver) {
   report_.meter(0).complete(kp_now_ns(), 0);
-  const Ruling ruling = Ruling::onPass({&expectations_, 1}, name, run_.config().strict);
+  const Ruling ruling = Ruling::onPass(ends_.first(oneDriver ? 1 : 0), name, run_.config().strict);
   unexpectedPasses_ += ruling.kind != Ruling::pass ? 1 : 0;
   if (ruling.kind == Ruling::strictXpass) {
     surprise_.reason.clear();
@@ -35,7 +36,7 @@ Status Scoresheet::pass(std::string_view name) {
 
 Result<bool> Scoresheet::fail(std::string_view name, Fault& fault) {
   report_.meter(0).complete(kp_now_ns(), 0);
-  const Ruling ruling = Ruling::onFailure({&expectations_, 1}, name, fault.symptom);
+  const Ruling ruling = Ruling::onFailure(ends_, name, fault.symptom);
   if (ruling.kind == Ruling::fail) {
     ruling.print(fault.reason);
     TRY(failOutright(name, fault));
@@ -58,6 +59,7 @@ Status Scoresheet::publishOk(std::string_view name, const Ruling& ruling) {
 Status Scoresheet::failOutright(std::string_view name, const Fault& fault) {
   ++failed_;
   const std::string_view reason = fault.reason.view();
+  if (failed_ <= kCasesWithEvidence) TRY(report_.append(fault.evidence.view()));
   ktap::printSeen(name, reason, nameOf(fault.symptom), lines_);
   ktap::printResult(false, number(), name, "", lines_);
   // At once, in case a later case brings this driver down.

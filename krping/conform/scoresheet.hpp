@@ -3,6 +3,7 @@
 #pragma once
 
 #include "krping/conform/catalogue.hpp"
+#include "krping/verbs/testimony.hpp"
 
 namespace krping::conform {
 
@@ -10,16 +11,18 @@ struct Fault {
   Symptom symptom = Symptom::other;
   int code = EIO;  // for the run
   FixedText<Report::kReasonSize> reason;
+  FixedText<2 * kMostTestimonyLines * kTestimonyLine> evidence;  // lines of KTAP
 };
 
 class Scoresheet : Pinned {
  public:
-  Scoresheet(Run& run, const expect::Expectations& expectations)
-      : run_(run), report_(run.report()), expectations_(expectations) {}
+  Scoresheet(Run& run, std::span<const expect::Expectations> ends)
+      : run_(run), report_(run.report()), ends_(ends) {}
 
   Status begin(u32 cases);
   Status skip(std::string_view name, std::string_view why);
-  Status pass(std::string_view name);
+  // Between two drivers, it may not have met the fault of the one that a row is for.
+  Status pass(std::string_view name, bool oneDriver);
   // Whether it was excused.
   Result<bool> fail(std::string_view name, Fault& fault);
   Status bailOut(const Error& error);
@@ -27,6 +30,7 @@ class Scoresheet : Pinned {
   bool allSkipped() const { return skipped_ == cases_; }
 
  private:
+  static constexpr u32 kCasesWithEvidence = 16;
   static constexpr size_t kLinesSize = 2 * kNameSize + Report::kReasonSize + 300;  // of one case
 
   // Of the case that was counted last.
@@ -37,7 +41,7 @@ class Scoresheet : Pinned {
 
   Run& run_;
   Report& report_;
-  const expect::Expectations& expectations_;
+  const std::span<const expect::Expectations> ends_;
   FixedText<kLinesSize> lines_;
   FixedText<Report::kReasonSize> directive_;
   Fault surprise_{Symptom::passed};

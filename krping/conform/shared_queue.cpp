@@ -160,7 +160,7 @@ class Stock {
 };
 
 Status sizesReadBack(Fixture& test) {
-  const u32 sges = std::min(2, TRY(test.queryDevice()).max_srq_sge);
+  const u32 sges = std::min(2, TRY(test.responder.queryDevice()).max_srq_sge);
   const Srq& queue = *TRY(createSrq(test, sges));
   test.doing().append("a new SRQ");
   TRY(expectAtLeast("its max_wr", kSharedDepth, queue.granted().max_wr));
@@ -218,7 +218,7 @@ Status limitIsWithinTheQueue(Fixture& test) {
 
 // Its receives wrap round the end of the old ring.
 Status resizeKeepsReceives(Fixture& test) {
-  if ((TRY(test.queryDevice()).device_cap_flags & KP_DEVICE_SRQ_RESIZE) == 0)
+  if ((TRY(test.responder.queryDevice()).device_cap_flags & KP_DEVICE_SRQ_RESIZE) == 0)
     return unsupported("the device resizes no SRQ (SRQ_RESIZE)");
   Stock stock(test);
   TRY(stock.open());
@@ -227,8 +227,9 @@ Status resizeKeepsReceives(Fixture& test) {
   TRY(stock.add(6));
   test.doing().append("resizing an SRQ");
   TRY(expectDenied(stock.queue().modify({.max_wr = 2}, KP_SRQ_MAX_WR), "a size under what it holds"));
-  TRY(expectDenied(stock.queue().modify({.max_wr = test.device().info().max_srq_wr + 1}, KP_SRQ_MAX_WR),
-                   "a size over max_srq_wr"));
+  TRY(expectDenied(
+      stock.queue().modify({.max_wr = test.responder.device().info().max_srq_wr + 1}, KP_SRQ_MAX_WR),
+      "a size over max_srq_wr"));
   TRY(stock.queue().modify({.max_wr = 40}, KP_SRQ_MAX_WR));
   TRY(expectAtLeast("its max_wr", 40, TRY(querySrq(stock.queue())).max_wr));
   TRY(stock.add(40 - stock.left()));
@@ -245,7 +246,7 @@ Status fullSrqLosesNothing(Fixture& test) {
 }
 
 Status sharedLists(Fixture& test) {
-  const u32 sges = std::min(4, TRY(test.queryDevice()).max_srq_sge);
+  const u32 sges = std::min(4, TRY(test.responder.queryDevice()).max_srq_sge);
   const u32 piece = test.mtu() / 2 + 3;
   const auto [message, buffer] = TRY(test.registered(sges * piece));
   TRY(connectBoth(test, TRY(createSrq(test, sges))));
@@ -269,8 +270,6 @@ Status servesDatagrams(Fixture& test) {
 
 // The responder's QP draws from an SRQ in the requester's PD, and so do the receive's keys.
 Status keysAreThoseOfItsPd(Fixture& test) {
-  if (std::string_view(test.device().name()) != test.responder.qp().device().name())
-    return unsupported("the two ends have different devices");
   const MrRange message = TRY(test.requester.registered(kWord));
   const MrRange buffer = TRY(test.requester.registered(kWord));
   Srq* queue = TRY(test.loopback().keep<Srq>());
@@ -309,7 +308,7 @@ constexpr Case kSrqCases[] = {
     {"full", fullSrqLosesNothing, 0, kSharedReceives},
     {"lists", sharedLists, 0, kSharedReceives},
     {"ud", servesDatagrams, 0, kSharedReceives | kInfiniBand},
-    {"other_domain", keysAreThoseOfItsPd, 0, kSharedReceives | kFastReg},
+    {"other_domain", keysAreThoseOfItsPd, 0, kSharedReceives | kFastReg | kOnePort},
     {"outlives_qps", outlivesItsQps, 0, kSharedReceives},
 };
 

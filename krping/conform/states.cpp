@@ -94,7 +94,7 @@ Status sendsNothingYet(Fixture& test) {
   TRY(test.requester.queue(KP_OP_SEND, near, {}))->withoutReceive();
   test.expectErrors();
   const Result<const TrackedWr*> sent = test.requester.postAndForget();
-  if (!sent && sent.error().symptom() != Symptom::postRefused) return Failure(sent.error());
+  if (!sent && !isRefusedPost(sent)) return Failure(sent.error());
   TRY(test.pause());
   if (sent && (*sent)->back()) TRY(expectFailure(**sent));
   TRY(expectPending(waiting, "for a sender in RTS"));
@@ -184,7 +184,7 @@ Status receiveInReset(Fixture& test) {
   const auto [near, far] = TRY(test.registered(2 * kWord));
   TRY(test.createPair());
   const Result<TrackedWr*> early = test.responder.postReceive(far.last(kWord));
-  if (!early && early.error().symptom() != Symptom::postRefused) return Failure(early.error());
+  if (!early && !isRefusedPost(early)) return Failure(early.error());
   TRY(test.responder.advanceTo(KP_QPS_INIT));
   TRY(reconnect(test));
   TRY(test.requester.transfer(KP_OP_SEND, near.first(kWord), far.first(kWord)));

@@ -26,9 +26,16 @@ Status placePieces(const MrRange& whole, std::span<const Piece> pieces, Array<Mr
   return {};
 }
 
-const char* stateName(kp_qp_state state) {
-  constexpr std::array kNames{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
-  return state < kNames.size() ? kNames[state] : "no state";
+Result<kp_device_attr> TestQp::queryDevice() const {
+  kp_device_attr attr{};
+  TRY(checkCall(kp_device_query(device().get(), &attr), "query_device"));
+  return attr;
+}
+
+Result<kp_port_attr> TestQp::queryPort() const {
+  kp_port_attr attr{};
+  TRY(checkCall(kp_port_query(device().get(), &attr), "query_port"));
+  return attr;
 }
 
 Status TestQp::advanceTo(kp_qp_state state) const {
@@ -54,17 +61,17 @@ void TestQp::attach(LoopbackQp& qp) {
 }
 
 Result<ShadowBuffer*> TestQp::shadow(size_t length, kp_buffer_kind kind) {
-  auto* shadow = TRY(fixture_.loopback().keep<Fixture::Watched>());
-  TRY(shadow->allocate(qp_->device(), memoryName_, divideRoundingUp(length, page()) * page(), kind));
+  auto* shadow = TRY(fixture_.loopback().keep<ShadowBuffer>());
+  TRY(shadow->allocate(device(), memoryName_, divideRoundingUp(length, page()) * page(), kind,
+                       fixture_.shadows()));
   shadow->fill(0, shadow->size(), Pattern(fixture_.random().next(), 0, 0));
-  fixture_.watch(*shadow);
   return shadow;
 }
 
 Result<MrRange> TestQp::registered(size_t length) { return registered(length, fixture_.allAccess()); }
 
 Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
-  if (!qp_->device().hasMrs())
+  if (!device().hasMrs())
     return TRY(shadow(offset + length + kMargin, KP_BUFFER_CONTIGUOUS))->byDmaKeys(offset, length);
   return registered(*TRY(shadow(offset + length + kMargin)), offset, length, access);
 }
@@ -72,7 +79,7 @@ Result<MrRange> TestQp::registered(size_t length, u32 access, size_t offset) {
 Result<MrRange> TestQp::registered(ShadowBuffer& shadow, size_t offset, size_t length, u32 access) {
   if (!backendHas(KP_FEATURE_FAST_REG)) {
     Mr* plain = TRY(fixture_.loopback().keep<Mr>());
-    TRY(plain->registerNow(qp_->device(), shadow.buffer(), offset, length, access));
+    TRY(plain->registerNow(device(), shadow.buffer(), offset, length, access));
     return shadow.byMr(*plain, offset, length);
   }
   Mr* fast = TRY(mr(divideRoundingUp(offset % kp_page_size() + length, kp_page_size())));
@@ -86,11 +93,11 @@ Result<MrRange> TestQp::byDmaKey(size_t length) {
 }
 
 Result<Mr*> TestQp::mr(size_t pages) {
-  TRY(qp_->device().require(KP_OP_REG_MR));
-  if (pages > qp_->device().info().max_mr_pages)
+  TRY(device().require(KP_OP_REG_MR));
+  if (pages > device().info().max_mr_pages)
     return unsupported("it needs more pages than max_fast_reg_page_list_len");
   Mr* mr = TRY(fixture_.loopback().keep<Mr>());
-  TRY(mr->allocate(qp_->device(), static_cast<u32>(pages)));
+  TRY(mr->allocate(device(), static_cast<u32>(pages)));
   return mr;
 }
 
@@ -153,9 +160,10 @@ Result<MrRange> TestQp::reregister(const MrRange& range, const MrRange& place, u
 }
 
 Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
-  TRY(qp_->device().require(opcode));
+  TRY(device().require(opcode));
   Owned<Step> step = TRY(make<Step>());
   TRY(step->prepare(opcode, near, far, fixture_.random().next()));
+  step->number = steps_.size() + 1;
   if (connection().attr().type == KP_QP_UD) step->makeDatagram(connection());
   // An iWARP READ names its sink on the wire, even an empty one.
   if (step->reads() && fixture_.device().iwarp())
@@ -164,7 +172,7 @@ Result<Step*> TestQp::queue(kp_opcode opcode, MrRanges near, MrRanges far) {
 }
 
 Result<Step*> TestQp::queue(const WorkRequest& request) {
-  TRY(qp_->device().require(static_cast<kp_opcode>(request.opcode)));
+  TRY(device().require(static_cast<kp_opcode>(request.opcode)));
   Step& step = steps_.push(TRY(make<Step>()));
   step.request = request;
   step.request.flags |= KP_SEND_SIGNALED;
@@ -272,7 +280,7 @@ Status TestQp::barrier() {
 
 Status TestQp::awaitReceive(const Step& step) {
   TRY(fixture_.awaitStatus(*step.received, KP_WC_SUCCESS));
-  return expectFields(*step.received, step.findWrongReceiveField(qp_->device().quirks()));
+  return expectFields(*step.received, step.findWrongReceiveField(device().quirks()));
 }
 
 Status TestQp::finishReceive(const Step& step) {
@@ -291,9 +299,9 @@ Status TestQp::finishStep(const Step& step) {
       if (earlier.sent->back()) TRY(expectStatus(*earlier.sent, KP_WC_SUCCESS));
     }
     TRY(expectStatus(*step.sent, KP_WC_SUCCESS));
-    TRY(expectFields(*step.sent, step.findWrongSendField(qp_->device().quirks())));
+    TRY(expectFields(*step.sent, step.findWrongSendField(device().quirks())));
   }
-  if (step.received != nullptr) TRY(awaitReceive(step));
+  if (step.received != nullptr) TRY(peer_.awaitReceive(step));
   for (const Step& earlier : steps_) {
     if (&earlier == &step) break;
     // Whether a READ may be overtaken without a fence is a case of its own.
@@ -344,12 +352,13 @@ Status TestQp::awaitNotice(const Step& step, Refusal::Notice notice) {
   const auto ended = [&] { return connection().peerLeft(); };
   if (qp_->endpoint().linger(ended, kRefusalPatience)) return {};
   const Result<TrackedWr*> read = postBarrier();
-  if (!read) return read.error().symptom() == Symptom::postRefused ? Status() : Failure(read.error());
+  if (!read) return isRefusedPost(read) ? Status() : Failure(read.error());
   TRY(fixture_.await(**read));
   return (*read)->wc.status != KP_WC_SUCCESS ? Status() : expectFailure(*step.sent);
 }
 
 Status TestQp::runRefused(Violation violation, Place flawed) {
+  TRY(fixture_.needSoundLink());
   fixture_.expectErrors();
   Step* last = nullptr;
   for (Step& step : steps_) last = &step;
@@ -368,9 +377,10 @@ Status TestQp::runRefused(Violation violation, Place flawed) {
 }
 
 Status TestQp::runImpossible() {
+  TRY(fixture_.needSoundLink());
   fixture_.expectErrors();
   const Result<const TrackedWr*> sent = postAndForget();
-  if (!sent) return sent.error().symptom() == Symptom::postRefused ? Status() : Failure(sent.error());
+  if (!sent) return isRefusedPost(sent) ? Status() : Failure(sent.error());
   TRY(fixture_.await(**sent));
   return expectFailure(**sent);
 }

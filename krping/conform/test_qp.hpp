@@ -6,6 +6,8 @@
 //   return requester.run();  // one post; then every completion and every byte is checked
 #pragma once
 
+#include <krping/query.h>
+
 #include "krping/conform/step.hpp"
 
 namespace krping::conform {
@@ -20,8 +22,6 @@ struct Piece {
 // Where the pieces of a list lie, for a WRITE or a READ that is sent to the start of its MR.
 Status placePieces(const MrRange& whole, std::span<const Piece> pieces, Array<MrRange>& places);
 
-const char* stateName(kp_qp_state state);
-
 class TestQp : Pinned {
  public:
   // Nowhere near a page's edge, and aligned for atomics.
@@ -32,6 +32,9 @@ class TestQp : Pinned {
 
   void attach(LoopbackQp& qp);
   LoopbackQp& qp() const { return *qp_; }
+  const Device& device() const { return qp_->device(); }
+  Result<kp_device_attr> queryDevice() const;
+  Result<kp_port_attr> queryPort() const;
   Connection& connection() const { return qp_->connection(); }
   TestQp& peer() const { return peer_; }
 

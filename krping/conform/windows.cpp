@@ -18,7 +18,7 @@ class TestMw {
 
   Status allocate(u32 mrAccess = kBindable) {
     if (!backendHas(KP_FEATURE_MW)) return unsupported("only user space can bind a memory window");
-    TRY(checkMwSupport(test_.device(), type));
+    TRY(checkMwSupport(test_.responder.device(), type));
     mr = TRY(test_.responder.registered(3 * kLength, mrAccess));
     test_.doing().print("allocating a window of type {}", type);
     mw_ = TRY(test_.responder.connection().allocateMw(type));

@@ -13,13 +13,6 @@ constexpr size_t kWhySize = 200;
 
 bool excuses(const Row& row) { return row.action == Action::xfail || row.action == Action::flaky; }
 
-const Row* findAtAnyEnd(std::span<const Expectations> ends, std::string_view name,
-                        Expectations::Filter fits) {
-  for (const Expectations& end : ends)
-    if (const Row* row = end.find(name, fits)) return row;
-  return nullptr;
-}
-
 }  // namespace
 
 Status Expectations::load(std::string_view usersRows, const Platform& platform) {
@@ -59,6 +52,13 @@ bool Expectations::warnsOf(std::string_view name) const {
   return find(name, [](const Row& row) {
            return row.action != Action::suspect && !row.cases.starts_with('*');
          }) != nullptr;
+}
+
+const Row* findAtAnyEnd(std::span<const Expectations> ends, std::string_view name,
+                        Expectations::Filter fits) {
+  for (const Expectations& end : ends)
+    if (const Row* row = end.find(name, fits)) return row;
+  return nullptr;
 }
 
 Ruling Ruling::onPass(std::span<const Expectations> ends, std::string_view name, bool strict) {

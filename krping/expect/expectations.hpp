@@ -30,6 +30,8 @@ class Expectations {
   size_t count_ = 0;
 };
 
+const Row* findAtAnyEnd(std::span<const Expectations> ends, std::string_view name, Expectations::Filter fits);
+
 // It tells `krping compare` that a fault shows only in some runs.
 inline constexpr const char* kRaceMark = "(a race)";
 

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* /proc/krping: a write runs a command; a read gives its report, or else the live runs. */
+/*
+ * /proc/krping: a write runs a command; a read gives its report, or else the live runs.
+ * /proc/krping_status says more of those.
+ */
 
 #include "internal.h"
 
@@ -7,6 +10,7 @@
 #include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/sched/signal.h>
+#include <linux/seq_file.h>
 #include <linux/uaccess.h>
 
 #include "line.h"
@@ -25,7 +29,7 @@ struct descriptor {
 	size_t length;
 };
 
-static struct proc_dir_entry *entry;
+static struct proc_dir_entry *entry, *status_entry;
 
 static bool stop_signal_pending(void)
 {
@@ -221,13 +225,29 @@ static const struct proc_ops krping_ops = {
 	.proc_release = krping_release,
 };
 
+static int show_status(struct seq_file *file, void *unused)
+{
+	char *text;
+	const size_t room = seq_get_buf(file, &text);
+	const size_t length = krping_live_status(text, room);
+
+	seq_commit(file, length < room ? length : -1);
+	return 0;
+}
+
 int krping_procfs_init(void)
 {
 	entry = proc_create("krping", 0644, NULL, &krping_ops);
-	return entry ? 0 : -ENOMEM;
+	if (!entry)
+		return -ENOMEM;
+	status_entry = proc_create_single("krping_status", 0444, NULL, show_status);
+	if (!status_entry)
+		proc_remove(entry);
+	return status_entry ? 0 : -ENOMEM;
 }
 
 void krping_procfs_exit(void)
 {
+	proc_remove(status_entry);
 	proc_remove(entry);
 }

@@ -2,6 +2,15 @@
 #include "krping/model/shadow_buffer.hpp"
 
 namespace krping::model {
+namespace {
+
+u64 wordIn(ConstBytes bytes) {
+  u64 word = 0;
+  __builtin_memcpy(&word, bytes.data(), sizeof(word));
+  return word;
+}
+
+}  // namespace
 
 MrRange MrRange::insideMr() const {
   const RemoteBuffer whole = mr->advert();
@@ -16,11 +25,21 @@ u32 MrRanges::bytes() const {
   return total;
 }
 
-Status ShadowBuffer::allocate(const Device& device, const char* name, size_t length, kp_buffer_kind kind) {
+Status Shadows::check(bool unchangedToo) {
+  for (ShadowBuffer* shadow = newest_; shadow != nullptr; shadow = shadow->older_)
+    if (unchangedToo || shadow->awaitsCheck_) TRY(shadow->check());
+  return {};
+}
+
+Status ShadowBuffer::allocate(const Device& device, std::string_view name, size_t length, kp_buffer_kind kind,
+                              Shadows& others) {
   device_ = &device;
-  name_ = name;
+  name_.append(name);
   TRY(buffer_.allocate(device, length, kind));
-  return expected_.allocate(length);
+  TRY(expected_.allocate(2 * length));
+  others_ = &others;
+  older_ = std::exchange(others.newest_, this);
+  return {};
 }
 
 MrRange ShadowBuffer::byMr(Mr& mr, size_t offset, size_t length) {
@@ -46,51 +65,52 @@ void ShadowBuffer::publish(size_t offset, size_t length) {
 }
 
 void ShadowBuffer::fill(size_t offset, size_t length, const Pattern& pattern) {
-  pattern.fill(expect(offset, length));
+  pattern.fill(expect(offset, length, {}));
   publish(offset, length);
 }
 
 void ShadowBuffer::store(size_t offset, u64 word) {
-  expectWord(offset, word);
+  expectWord(offset, word, {});
   publish(offset, sizeof(word));
 }
 
-Bytes ShadowBuffer::expect(size_t offset, size_t length) {
+Bytes ShadowBuffer::expect(size_t offset, size_t length, Writer writer) {
   awaitsCheck_ = true;
+  if (length == 0) return {};
+  writes_[written_++ % writes_.size()] = {static_cast<u32>(offset), static_cast<u32>(length), writer};
+  if (writer.step != 0) __builtin_memcpy(&former()[offset], &expected_[offset], length);
   return expected_.span().subspan(offset, length);
 }
 
-u64 ShadowBuffer::expectedWord(size_t offset) const {
-  u64 word = 0;
-  __builtin_memcpy(&word, expected(offset, sizeof(word)).data(), sizeof(word));
-  return word;
-}
+u64 ShadowBuffer::expectedWord(size_t offset) const { return wordIn(expected(offset, sizeof(u64))); }
 
-void ShadowBuffer::expectWord(size_t offset, u64 word) {
-  __builtin_memcpy(expect(offset, sizeof(word)).data(), &word, sizeof(word));
+u64 ShadowBuffer::wordAsItIs(size_t offset) const { return wordIn(buffer_.peek(offset, sizeof(u64))); }
+
+void ShadowBuffer::expectWord(size_t offset, u64 word, Writer writer) {
+  __builtin_memcpy(expect(offset, sizeof(word), writer).data(), &word, sizeof(word));
 }
 
 void ShadowBuffer::acceptAsItIs(size_t offset, size_t length) {
-  std::ranges::copy(buffer_.peek(offset, length), expect(offset, length).begin());
+  std::ranges::copy(buffer_.peek(offset, length), expect(offset, length, {}).begin());
 }
 
-std::optional<WrongByte> ShadowBuffer::findWrongByte(size_t offset, size_t length) const {
+bool ShadowBuffer::differs(size_t offset, size_t length) const {
+  return __builtin_memcmp(buffer_.peek(offset, length).data(), expected(offset, length).data(), length) != 0;
+}
+
+Status ShadowBuffer::check(size_t offset, size_t length) const {
+  if (!differs(offset, length)) return {};
   const ConstBytes found = buffer_.peek(offset, length);
   const ConstBytes wanted = expected(offset, length);
-  if (__builtin_memcmp(found.data(), wanted.data(), found.size()) == 0) return {};
   for (size_t at = 0; at < length; ++at)
-    if (const u8 byte = found[at]; byte != wanted[at]) return WrongByte{offset + at, wanted[at], byte};
-  return WrongByte{offset};
+    if (found[at] != wanted[at]) return mismatch(offset + at, offset + length);
+  return fail(EILSEQ, "data mismatch in {}, which the device is still writing", name_.view());
 }
 
 Status ShadowBuffer::check() {
   awaitsCheck_ = false;
-  const std::optional<WrongByte> wrong = findWrongByte(0, size());
-  if (!wrong) return checkGuards();
-  if (wrong->stillChanging())
-    return fail(EILSEQ, "data mismatch in {}, which the device is still writing", name_);
-  return fail(EILSEQ, "data mismatch in {}, page {} offset {}: expected {x}, found {x}", name_,
-              wrong->offset / kp_page_size(), wrong->offset % kp_page_size(), wrong->expected, wrong->found);
+  TRY(check(0, size()));
+  return checkGuards();
 }
 
 }  // namespace krping::model

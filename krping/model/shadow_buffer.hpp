@@ -51,22 +51,32 @@ struct MrRanges : std::span<const MrRange> {
   u32 bytes() const;
 };
 
-struct WrongByte {
-  // It was right by the second look.
-  bool stillChanging() const { return found == expected; }
+// The step that has a device write some bytes. 0 is the CPU.
+struct Writer {
+  u64 step : 56 = 0;
+  u64 opcode : 8 = KP_OP_UNKNOWN;
+};
 
-  size_t offset = 0;
-  u8 expected = 0;
-  u8 found = 0;
+// The buffers of one test, among which a mismatch looks for where its bytes belong.
+class Shadows : Pinned {
+ public:
+  // As ShadowBuffer::check(), for those that await one.
+  Status check(bool unchangedToo);
+
+ private:
+  friend class ShadowBuffer;
+  ShadowBuffer* newest_ = nullptr;
+  FixedText<240> reason_;  // which the last Error quotes
 };
 
 class ShadowBuffer : Pinned {
  public:
-  // `name` is a literal, such as "the requester's memory".
-  Status allocate(const Device& device, const char* name, size_t length, kp_buffer_kind kind);
+  // `name` is such as "the requester's memory". It has no use once `others` is gone.
+  Status allocate(const Device& device, std::string_view name, size_t length, kp_buffer_kind kind,
+                  Shadows& others);
   const Device& device() const { return *device_; }
   const Buffer& buffer() const { return buffer_; }
-  u32 size() const { return static_cast<u32>(expected_.size()); }
+  u32 size() const { return static_cast<u32>(buffer_.length()); }
 
   // The MR starts at `offset`.
   MrRange byMr(Mr& mr, size_t offset, size_t length);
@@ -79,26 +89,45 @@ class ShadowBuffer : Pinned {
   void store(size_t offset, u64 word);
 
   // What the device is expected to have written by the next check.
-  Bytes expect(size_t offset, size_t length);
+  Bytes expect(size_t offset, size_t length, Writer writer);
   ConstBytes expected(size_t offset, size_t length) const { return expected_.span().subspan(offset, length); }
   u64 expectedWord(size_t offset) const;
-  void expectWord(size_t offset, u64 word);
+  u64 wordAsItIs(size_t offset) const;
+  void expectWord(size_t offset, u64 word, Writer writer);
   // For bytes that a failed WR may or may not have reached.
   void acceptAsItIs(size_t offset, size_t length);
 
-  std::optional<WrongByte> findWrongByte(size_t offset, size_t length) const;
-  Status checkGuards() const { return buffer_.checkGuards(name_); }
+  bool differs(size_t offset, size_t length) const;
+  Status check(size_t offset, size_t length) const;
+  Status checkGuards() const { return buffer_.checkGuards(name_.c_str()); }
   // Every byte, and the guards.
   Status check();
-  bool awaitsCheck() const { return awaitsCheck_; }
 
  private:
+  friend class Shadows;
+  struct Write {
+    u32 offset = 0;
+    u32 length = 0;
+    Writer writer;
+  };
+
   void publish(size_t offset, size_t length);
+  // What was there before a device last wrote it.
+  Bytes former() const { return expected_.span().last(size()); }
+
+  // mismatch.cpp
+  const Write* lastWriteOf(size_t offset) const;
+  void describeOrigin(Damage& damage, const Write* write, TextWriter& out) const;
+  Failure mismatch(size_t offset, size_t end) const;
 
   const Device* device_ = nullptr;
-  const char* name_ = "";
+  Shadows* others_ = nullptr;
+  ShadowBuffer* older_ = nullptr;
+  FixedText<24> name_;
   Buffer buffer_;
   Array<u8> expected_;
+  std::array<Write, 64> writes_;
+  u64 written_ = 0;
   bool awaitsCheck_ = false;
 };
 

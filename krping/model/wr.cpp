@@ -5,13 +5,13 @@ namespace krping::model {
 namespace {
 
 // As many bytes as both lists have, behind a header whose bytes may be anything.
-void expectCopy(MrRanges from, MrRanges to, u32 header) {
+void expectCopy(MrRanges from, MrRanges to, u32 header, Writer writer) {
   auto target = to.begin();
   Bytes room;
   for (; header != 0 && target != to.end(); ++target) {
     const u32 length = std::min(header, target->length);
     target->shadow->acceptAsItIs(target->offset, length);
-    room = target->shadow->expect(target->offset, target->length).subspan(length);
+    room = target->shadow->expect(target->offset, target->length, writer).subspan(length);
     header -= length;
   }
   for (const MrRange& source : from) {
@@ -19,7 +19,7 @@ void expectCopy(MrRanges from, MrRanges to, u32 header) {
     while (!rest.empty()) {
       for (; room.empty(); ++target) {
         if (target == to.end()) return;
-        room = target->shadow->expect(target->offset, target->length);
+        room = target->shadow->expect(target->offset, target->length, writer);
       }
       const size_t length = std::min(rest.size(), room.size());
       __builtin_memmove(room.data(), rest.data(), length);
@@ -89,15 +89,16 @@ void Wr::makeDatagram(const Qp& sender) {
 }
 
 void Wr::expectEffect() const {
-  expectCopy(at(verb().source), at(verb().sink), datagramFrom_ ? kGrhBytes : 0);
+  const Writer writer{number, request.opcode};
+  expectCopy(at(verb().source), at(verb().sink), datagramFrom_ ? kGrhBytes : 0, writer);
   if (!atomic()) return;
 
   const MrRange& target = at(Place::remote)[0];
   const u64 old = target.shadow->expectedWord(target.offset);
   if (opcode() == KP_OP_FETCH_ADD)
-    target.shadow->expectWord(target.offset, old + request.compare_add);
+    target.shadow->expectWord(target.offset, old + request.compare_add, writer);
   else if (old == request.compare_add)
-    target.shadow->expectWord(target.offset, request.swap);
+    target.shadow->expectWord(target.offset, request.swap, writer);
 }
 
 // The verbs leave byte_len undefined, but for a READ and an atomic.

@@ -67,6 +67,7 @@ class Wr : Pinned {
   std::optional<Overtaking> findOvertaking(const Wr& earlier, bool sparesReads) const;
 
   WorkRequest request;
+  u64 number = 1;  // in its chain, its burst or its walk
   u32 length = 0;
   Violation violation = Violation::none;
   Place flawed = Place::local;  // where the violation is

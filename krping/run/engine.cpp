@@ -87,10 +87,7 @@ bool krping_run_wait(krping_run* run, uint64_t timeout_ns) { return from(run).wa
 
 int krping_run_result(krping_run* run) { return -from(run).report().code(); }
 
-const char* krping_run_state(krping_run* run) {
-  constexpr std::array kNames{"connecting", "listening", "running", "done"};
-  return kNames[static_cast<size_t>(from(run).state())];
-}
+const char* krping_run_state(krping_run* run) { return from(run).stateName(); }
 
 void krping_run_release(krping_run* run) { Run::Releaser()(&from(run)); }
 
@@ -104,5 +101,11 @@ size_t krping_run_report(krping_run* run, char* text, size_t size) {
 size_t krping_live_rows(char* text, size_t size) {
   TextWriter out({text, size});
   LiveRuns::print(out);
+  return out.wanted();
+}
+
+size_t krping_live_status(char* text, size_t size) {
+  TextWriter out({text, size});
+  LiveRuns::printStatus(out);
   return out.wanted();
 }

@@ -53,6 +53,15 @@ void LiveRuns::watch() {
   }
 }
 
+void LiveRuns::printStatus(TextWriter& out) {
+  const Guard guard(lock);
+  for (const Run* run = first; run != nullptr; run = run->nextLive_) {
+    out.print("run_id={} state={}", run->id(), run->stateName());
+    run->report().printStatus(out);
+    out.append("\n");
+  }
+}
+
 void LiveRuns::print(TextWriter& out) {
   const Guard guard(lock);
   for (const Run* run = first; run != nullptr; run = run->nextLive_) {

@@ -18,6 +18,7 @@ class LiveRuns {
   static Status add(Run& run);
   static void remove(Run& run);
   static void print(TextWriter& out);
+  static void printStatus(TextWriter& out);
   // Ends those whose thread is stuck in a driver.
   static void watch();
 

@@ -14,16 +14,21 @@ bool portWasTaken(const Status& status) {
   return !status && (status.error().code() == EADDRINUSE || status.error().code() == EADDRNOTAVAIL);
 }
 
-// 4.3 s. Loopback loses nothing, so only a busy host makes a driver resend, which rxe gets wrong at random.
-constexpr u8 kAckTimeout = 20;
-
 // Unlike, so that a driver which mixes them up is caught.
 constexpr u32 kRequestersPsn = 0x123456;
 constexpr u32 kRespondersPsn = 0xabcdef;
 
-Status equip(Connection& connection, const QpAttr& attr) {
-  TRY(checkCall(kp_cm_set_ack_timeout(connection.cm().get(), kAckTimeout), "set_ack_timeout"));
+// A test may give both ends the same attributes, with lists that are only for one of them.
+Status createFitting(Connection& connection, QpAttr attr) {
+  const kp_device_info& info = connection.device().info();
+  attr.sendSges = std::min(attr.sendSges, info.max_send_sge);
+  attr.recvSges = std::min(attr.recvSges, info.max_recv_sge);
   return connection.createQp(attr);
+}
+
+Status equip(Connection& connection, const QpAttr& attr, const Config& config) {
+  TRY(checkCall(kp_cm_set_ack_timeout(connection.cm().get(), config.ackTimeout), "set_ack_timeout"));
+  return createFitting(connection, attr);
 }
 
 // A connection that only resolves, to find the device.
@@ -104,7 +109,15 @@ Status Loopback::open() {
   route_.port = listener_.port();
   TRY(openDevice(requester_, route_));
   if (route_.source.family == KP_FAMILY_NONE) return responder_.open(device().name(), device().info().port);
-  return openDevice(responder_, {route_.destination, route_.destination, route_.port});
+
+  TRY(openDevice(responder_, {route_.destination, route_.destination, route_.port}));
+  if (device().iwarp() != responder_.device().iwarp())
+    return fail(EINVAL, "{} and {} cannot be connected: only one is iWARP", device().name(),
+                responder_.device().name());
+  if (!hasTwoPorts()) return {};
+  requester_.fitTo(responder_.device());
+  responder_.fitTo(device());
+  return {};
 }
 
 Status Loopback::listen() {
@@ -128,7 +141,7 @@ Status Loopback::call(LoopbackQp& end, const QpAttr& attr, const Route& route, C
   connectQueue_.expect(password_, 1);
   for (u32 attempt = 1;; ++attempt) {
     end.connection_ = TRY(requester_.resolve(route));
-    TRY(equip(*end.connection_, attr));
+    TRY(equip(*end.connection_, attr, run_.config()));
     const Status status =
         end.connection_->cm().connect(ConstBytes(connectData).first(sizeof(password_) + data.size()));
     if (attempt == kPortAttempts || !portWasTaken(status)) return status;
@@ -149,7 +162,7 @@ Result<Owned<ConnectRequest>> Loopback::awaitRequest() {
 Status Loopback::answer(LoopbackQp& end, const QpAttr& attr, ConstBytes data) {
   const Owned<ConnectRequest> request = TRY(awaitRequest());
   end.connection_ = TRY(responder_.adopt(*request));
-  TRY(equip(*end.connection_, attr));
+  TRY(equip(*end.connection_, attr, run_.config()));
   return end.connection_->cm().accept(data);
 }
 
@@ -164,17 +177,16 @@ Result<QpPair*> Loopback::createPair(const QpAttr& requester, const QpAttr& resp
   QpPair& pair = *TRY(addPair());
   const auto create = [&](LoopbackQp& end, const QpAttr& attr, const kp_address& local, u32 psn) -> Status {
     end.connection_ = TRY(end.endpoint_.addConnection());
-    TRY(end.connection_->createQp(attr));
+    TRY(createFitting(*end.connection_, attr));
     end.listen();
     end.byHand_.emplace(*end.connection_)
         .prepare(gid != nullptr ? *gid : TRY(findGid(end.device(), local)), psn);
     return {};
   };
-  TRY(create(pair.requester, requester, route_.source.family != KP_FAMILY_NONE ? route_.source : address(),
-             kRequestersPsn));
+  TRY(create(pair.requester, requester, source(), kRequestersPsn));
   TRY(create(pair.responder, responder, address(), kRespondersPsn));
-  TRY(pair.requester.byHand().aim(pair.responder.byHand().address(), kAckTimeout));
-  TRY(pair.responder.byHand().aim(pair.requester.byHand().address(), kAckTimeout));
+  TRY(pair.requester.byHand().aim(pair.responder.byHand().address(), run_.config().ackTimeout));
+  TRY(pair.responder.byHand().aim(pair.requester.byHand().address(), run_.config().ackTimeout));
   return &pair;
 }
 
@@ -219,9 +231,24 @@ Status Loopback::beRejected(const PrivateData* why, PrivateData& heard) {
   return {};
 }
 
-void Loopback::assume(const Quirks& quirks) {
-  requester_.assume(quirks);
-  responder_.assume(quirks);
+void Loopback::assume(const std::array<Quirks, 2>& quirks) {
+  requester_.assume(quirks[0]);
+  responder_.assume(quirks[1]);
+}
+
+void Loopback::testify(const QpPair* pair, LineSink sink) const {
+  std::array<const Connection*, 2> ends{};
+  if (pair == nullptr)
+    ends = {likeliestWitness(requester_.connections()), likeliestWitness(responder_.connections())};
+  for (const QpPair& open : pairs_)
+    if (&open == pair) ends = {open.requester.connection_, open.responder.connection_};
+  for (const Connection*& end : ends)
+    if (end != nullptr) krping::testify(*end, &end == ends.data() ? "requester" : "responder", sink);
+}
+
+Status Loopback::deviceHealth() const {
+  TRY(device().health());
+  return responder_.device().health();
 }
 
 Status Loopback::checkHealth() const {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Both ends of a test on one host: two PDs, and connections between them on demand.
+// Both ends of a test on one host: two PDs, and connections between them on demand. The responder is on the
+// device of `addr`, and so is the requester, unless `src_addr` is another's.
 //
 //   Owned<Loopback> loopback = TRY(make<Loopback>(run));
 //   run.report().conclude(test(*loopback));  // open(), connect(), keep<T>(), post, await()
@@ -11,6 +12,7 @@
 
 #include "krping/run/run.hpp"
 #include "krping/verbs/manual_connector.hpp"
+#include "krping/verbs/testimony.hpp"
 
 namespace krping {
 
@@ -78,9 +80,19 @@ class Loopback final : public Resources {
  public:
   explicit Loopback(Run& run);
 
-  // Listens at `addr`, on a free port unless one was given, and opens the device for both sides.
+  // Listens at `addr`, on a free port unless one was given, and opens a device for each side.
   Status open();
   const Device& device() const { return requester_.device(); }
+  std::array<const Device*, 2> devices() const { return {&device(), &responder_.device()}; }
+  bool hasTwoPorts() const { return !device().isPortOf(responder_.device()); }
+  // As Report::begin().
+  Status beginReport() const { return run_.report().begin(run_.config(), &device(), {}, devices()[1]); }
+  // The lesser of the two devices'.
+  u32 limit(u32 kp_device_info::* which) const {
+    return std::min(device().info().*which, responder_.device().info().*which);
+  }
+  bool lost() const { return device().lost() || responder_.device().lost(); }
+  Status deviceHealth() const;
   Endpoint& requester() { return requester_; }
   Endpoint& responder() { return responder_; }
 
@@ -93,6 +105,9 @@ class Loopback final : public Resources {
   // requester has heard.
   Status beRejected(const PrivateData* why, PrivateData& heard);
   const kp_address& address() const { return route_.destination; }
+  const kp_address& source() const {
+    return route_.source.family != KP_FAMILY_NONE ? route_.source : address();
+  }
   // Ends one pair early. False as for reset().
   [[nodiscard]] bool disconnect(QpPair& pair, u64 timeout);
   [[nodiscard]] bool disconnectAll(u64 timeout);
@@ -113,7 +128,9 @@ class Loopback final : public Resources {
   // Once all that was posted has had its outcome.
   Status checkHealth() const;
   u32 events() const { return requester_.events() | responder_.events(); }
-  void assume(const Quirks& quirks);
+  // Of that pair, if it is still there; without one, of each side's likeliest QP.
+  void testify(const QpPair* pair, LineSink sink) const;
+  void assume(const std::array<Quirks, 2>& quirks);
   void setTimeout(u64 timeout) { timeout_ = timeout; }
 
   // Closes every pair, then frees what was kept. False if the driver has not given back every request in

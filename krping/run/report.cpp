@@ -30,7 +30,7 @@ int gravityOf(Verdict verdict) {
 
 }  // namespace
 
-Status Report::begin(const Config& agreed, const Device* device, Metering metering) {
+Status Report::begin(const Config& agreed, const Device* device, Metering metering, const Device* peer) {
   TRY(meters_.allocate(metering.meters));
   if (metering.latencies) TRY(histograms_.allocate(metering.meters));
   for (size_t index = 0; index < histograms_.size(); ++index)
@@ -41,9 +41,19 @@ Status Report::begin(const Config& agreed, const Device* device, Metering meteri
     driver_.assign(device->info().driver_id);
     if (device->quirks().ignoresTos) ignore(optionFor(Setting::tos), agreed_);
   }
+  if (peer != nullptr && !peer->isPortOf(*device)) {
+    peerDevice_.print("{}", peer->name());
+    peerDriver_.assign(peer->info().driver_id);
+  }
+  recorder_.journals |= agreed.validate;
   completionsPerIteration_ = metering.completionsPerIteration;
   begun_.store(true, std::memory_order_release);
   return {};
+}
+
+void Report::setClient(const kp_address& address) {
+  const Guard guard(lock_);
+  client_ = address;
 }
 
 Totals Report::totals() const {
@@ -98,6 +108,28 @@ Status Report::append(std::string_view text) {
   return {};
 }
 
+void Report::addEvidence(std::string_view line) {
+  using Text = decltype(evidence_)::element_type;
+  Result<Owned<Text>> room = evidence_ ? Owned<Text>() : make<Text>();
+  if (!room) return;
+  const Guard guard(lock_);
+  if (sealed_) return;
+  if (!evidence_) evidence_.swap(*room);
+  evidence_->append(line);
+  evidence_->append("\n");
+  ++evidenceLines_;
+}
+
+// Once it is sealed.
+void Report::forEachEvidence(FunctionRef<void(u32 number, std::string_view line)> visit) const {
+  if (!sealed_ || verdict_ != Verdict::fail || !evidence_) return;
+  std::string_view rest = evidence_->view();
+  for (u32 number = 1; rest.contains('\n'); ++number) {
+    visit(number, rest.substr(0, rest.find('\n')));
+    rest.remove_prefix(rest.find('\n') + 1);
+  }
+}
+
 void Report::conclude(const Status& status, u32 events) {
   const Guard guard(lock_);
   if (sealed_) return;
@@ -131,11 +163,13 @@ void Report::print(TextWriter& out) const {
   printVerdict(out);
   printSettings(out);
   if (begun()) printFigures(out);
+  recorder_.counters.print(out);
 
   const Guard guard(lock_);
   for (const Note& note : notes_)
     if (note.key != nullptr) out.print("{}={}\n", note.key, note.value);
   if (lostNotes_ != 0) out.print("keys_lost={}\n", lostNotes_);
+  forEachEvidence([&](u32 number, std::string_view line) { out.print("evidence_{}={}\n", number, line); });
   out.append({appendix_.begin(), appended_});
 }
 
@@ -165,6 +199,8 @@ void Report::printSettings(TextWriter& out) const {
 void Report::printFigures(TextWriter& out) const {
   const Totals sum = totals();
   if (!device_.view().empty()) out.print("device={}\ndriver_id={}\n", device_.view(), driver_.view());
+  if (!peerDevice_.view().empty())
+    out.print("peer_device={}\npeer_driver_id={}\n", peerDevice_.view(), peerDriver_.view());
   out.print("iterations={}\nelapsed_ns={}\n", sum.iterations, sum.elapsed);
   for (size_t kind = 0; kind < kTrafficKinds; ++kind) {
     out.print("{}_bytes={}\n", kTrafficNames[kind], sum.bytes[kind]);
@@ -195,6 +231,24 @@ void Report::printCounters(TextWriter& out) const {
     out.print(" {} {}", sum.bytes[kind], sum.messages[kind]);
 }
 
+void Report::printStatus(TextWriter& out) const {
+  const Config& config = *shown();
+  const bool serves = config.role == Role::server;
+  if (!serves || config.given(Setting::test) || (begun() && !device_.view().empty()))
+    out.print(" test={}", nameOf(config.test));
+  out.print(" role={} port={}", nameOf(config.role), config.port);
+  const Guard guard(lock_);
+  if (const kp_address& peer = serves ? client_ : config.addr; peer.family != KP_FAMILY_NONE) {
+    out.append(" peer=");
+    printAddress(peer, out);
+  }
+  if (!begun()) return;
+  const Totals sum = totals();
+  out.print(" iterations={} bytes={}", sum.iterations, sum.payloadBytes);
+  // Last, since a device's name may have any characters.
+  if (!device_.view().empty()) out.print(" device={}", device_.view());
+}
+
 void Report::printHeadline(TextWriter& out) const {
   const Totals sum = totals();
   out.print("{} iterations in {} ms, {} a second", sum.iterations, sum.elapsed / kMillisecond,
@@ -206,6 +260,9 @@ void Report::printHeadline(TextWriter& out) const {
 }
 
 void Report::logOutcome(u64 runId) const {
+  kp_trace_verdict(runId, resultName(verdict_), code_, reason_.c_str());
+  forEachEvidence([&](u32, std::string_view line) { log(KP_LOG_DEBUG, "run {}: {}", runId, line); });
+
   FixedText<kReasonSize + 160> line;
   line.print("run {}", runId);
   if (const Config* config = shown(); config != nullptr) {

@@ -8,6 +8,7 @@
 #include "krping/run/meter.hpp"
 #include "krping/verbs/device.hpp"
 #include "krping/verbs/driver.hpp"
+#include "krping/verbs/recorder.hpp"
 
 namespace krping {
 
@@ -28,8 +29,12 @@ class Report : Pinned {
   void setCommand(std::string_view text) { text_ = text; }
   void setCommand(const Config& config) { command_ = &config; }
 
-  // Once, when it is known what will run where. A persistent server has no device.
-  Status begin(const Config& agreed, const Device* device, Metering metering);
+  // Once, when it is known what will run where. A persistent server has no device. `peer` is this
+  // host's too.
+  Status begin(const Config& agreed, const Device* device, Metering metering, const Device* peer = nullptr);
+  // A server's, for the status.
+  void setClient(const kp_address& address);
+  Recorder& recorder() { return recorder_; }
   bool begun() const { return begun_.load(std::memory_order_acquire); }
   Meter& meter(size_t index) { return meters_[index]; }
   Totals totals() const;
@@ -43,6 +48,10 @@ class Report : Pinned {
   Status reserveAppendix(size_t capacity);
   Status append(std::string_view text);
 
+  // For a person, if the run fails. What finds no room is left out: the verdict matters more.
+  void addEvidence(std::string_view line);
+  bool hasEvidence() const { return evidenceLines_ != 0; }
+
   // The first failure stands, and nothing changes the verdict once it is sealed. Its reason names the events.
   void conclude(const Status& status, u32 events = 0);
   bool seal();  // true for the first caller
@@ -51,6 +60,7 @@ class Report : Pinned {
 
   void print(TextWriter& out) const;
   void printCounters(TextWriter& out) const;
+  void printStatus(TextWriter& out) const;
   void logOutcome(u64 runId) const;
 
  private:
@@ -65,6 +75,7 @@ class Report : Pinned {
   void printSettings(TextWriter& out) const;
   void printFigures(TextWriter& out) const;
   void printHeadline(TextWriter& out) const;
+  void forEachEvidence(FunctionRef<void(u32 number, std::string_view line)> visit) const;
 
   std::string_view text_;
   const Config* command_ = nullptr;
@@ -74,9 +85,13 @@ class Report : Pinned {
   Config agreed_;
   FixedText<64> device_;
   DriverName driver_;
+  FixedText<64> peerDevice_;
+  DriverName peerDriver_;
   u32 completionsPerIteration_ = 1;
   Array<Meter> meters_;
   Array<Histogram> histograms_;
+
+  Recorder recorder_;
 
   Lock lock_;  // for the rest
   bool sealed_ = false;
@@ -90,6 +105,9 @@ class Report : Pinned {
   u64 lostNotes_ = 0;
   Array<char> appendix_;
   size_t appended_ = 0;
+  kp_address client_{};
+  Owned<FixedText<8 * kKiB>> evidence_;
+  u32 evidenceLines_ = 0;
 };
 
 }  // namespace krping

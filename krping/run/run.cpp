@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "krping/command/command.hpp"
+#include "krping/command/descriptor.hpp"
 #include "krping/run/live_runs.hpp"
 #include "krping/run/protocol.hpp"
 
@@ -107,7 +108,15 @@ Status Run::execute() {
   Charge thread;
   TRY(thread.add(kBytesPerThread, "a thread"));
   if (config_.given(Setting::cpu)) TRY(pinThread(config_.cpu));
+  recorder().run = id_;
+  recorder().logsSteps = debugs();
+  recorder().journals = config_.validate || workloadOf(config_).solo;
   return body_(*this);
+}
+
+const char* Run::stateName() const {
+  constexpr std::array kNames{"connecting", "listening", "running", "done"};
+  return kNames[static_cast<size_t>(state())];
 }
 
 // A run that was given up stays done, whatever its thread goes on to do.

@@ -46,6 +46,7 @@ class Run final : public Supervisor, Pinned {
   // For anybody.
   u64 id() const { return id_; }
   State state() const { return state_; }
+  const char* stateName() const;
   const Config& config() const { return config_; }
   Report& report() { return report_; }
   const Report& report() const { return report_; }
@@ -60,6 +61,7 @@ class Run final : public Supervisor, Pinned {
 
   // For the run's thread.
   const Waiter& waiter() const override { return waiter_; }
+  Recorder& recorder() override { return report_.recorder(); }
   Status check(u64 now) override;
   void pulse(u64 now) override { lastPulse_ = now; }
   void blame(const Error& error, u32 events) override { report_.conclude(Failure(error), events); }

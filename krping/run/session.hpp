@@ -22,6 +22,7 @@ class Session final : public Resources {
    public:
     explicit Watch(const Session& session) : session_(session) {}
     const Waiter& waiter() const override { return session_.run_.waiter(); }
+    Recorder& recorder() override { return session_.run_.recorder(); }
     std::string_view usersRows() const override { return session_.run_.usersRows(); }
     bool stopRequested() const override { return session_.run_.stopRequested(); }
     Status check(u64 now) override;
@@ -69,6 +70,7 @@ class Session final : public Resources {
 
   // session_verdict.cpp
   Status conclude(Status own);
+  void gatherEvidence(const Connection* witness);
   void haltCallbacks(const Error& reason);
   Status verify() const;
   Status checkLanding(Role driver, bool everywhere);

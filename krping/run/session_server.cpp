@@ -11,6 +11,9 @@ Status Session::answer() {
   olderPeer_ = !decode(first->data, client);
   clientId_ = client.clientId;
   config_.test = client.test;
+  kp_address address{};
+  kp_cm_peer_address(first->cm.get(), &address);
+  run_.report().setClient(address);
 
   Connection& connection = *TRY(endpoint_.adopt(*first));
   const Status answered = olderPeer_ ? answerOlderClient(connection) : answerHello(connection);

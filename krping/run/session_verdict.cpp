@@ -4,10 +4,12 @@
 // The client speaks first and hangs up first; the server speaks first only to report a failure. So nobody
 // tears anything down before the other has heard why, and a pass always has both ends' word.
 
+#include "krping/command/command.hpp"
 #include "krping/command/rules.hpp"
 #include "krping/run/older_peer.hpp"
 #include "krping/run/session.hpp"
 #include "krping/run/verdict.hpp"
+#include "krping/verbs/testimony.hpp"
 
 namespace krping {
 namespace {
@@ -18,6 +20,8 @@ u64 farewellOf(const Config& config) { return std::min(2 * kSecond, config.timeo
 }  // namespace
 
 Status Session::conclude(Status own) {
+  const Connection* line = control_ ? &control_->connection() : nullptr;
+  const Connection* witness = likeliestWitness(endpoint_.connections(), line);
   if (!own && control_) haltCallbacks(own.error());
   workers_.halt();
   if (!isCause(own)) {
@@ -30,6 +34,9 @@ Status Session::conclude(Status own) {
   if (isStop(own) && started_ && (isClient() || config_.duplex) && run_.report().totals().completed != 0)
     if (const Status landed = checkLanding(config_.role, false); !landed) own = landed;
 
+  // Before the two ends part, which changes the QP's state.
+  if (verdictOf(own) == Verdict::fail) gatherEvidence(witness);
+
   Status outcome = own;
   if (control_ && (isClient() || control_->introduced())) {
     outcome = reconcile(own);
@@ -39,11 +46,18 @@ Status Session::conclude(Status own) {
   }
 
   if (armed_) recordPeerFigures();
+  if (verdictOf(outcome) == Verdict::fail) gatherEvidence(witness);
   const bool explained = outcome || isStop(outcome) || outcome.error().code() == EILSEQ;
   const bool noDeviceLeft = !outcome && outcome.error().code() == EHOSTUNREACH && kp_device_count() == 0;
   if (!explained && (endpoint_.device().removed() || noDeviceLeft)) return deviceRemoved();
   if (!explained) TRY(endpoint_.device().health());
   return outcome;
+}
+
+void Session::gatherEvidence(const Connection* witness) {
+  Report& report = run_.report();
+  if (witness != nullptr && !report.hasEvidence())
+    testify(*witness, nameOf(config_.role), LineSink::to<&Report::addEvidence>(&report));
 }
 
 // They would go on with the test, past the figures that the verdict carries.

@@ -11,11 +11,11 @@ Status unlessLacking(const Status& status) { return verdictOf(status) == Verdict
 }  // namespace
 
 Status Bystanders::allocate() {
-  const std::array devices{&loopback_.requester().device(), &loopback_.responder().device()};
+  const std::array devices = loopback_.devices();
   for (size_t index = 0; index < sides_.size(); ++index) {
     auto& [shadow, mr, whole] = sides_[index];
     TRY(shadow.allocate(*devices[index], "a bystander's memory", size_t{kLongestBurst} * slotBytes(),
-                        KP_BUFFER_CONTIGUOUS));
+                        KP_BUFFER_CONTIGUOUS, shadows_));
     if (!backendHas(KP_FEATURE_FAST_REG))
       TRY(mr.registerNow(*devices[index], shadow.buffer(), 0, shadow.size(), KP_ACCESS_LOCAL_WRITE));
     whole = mr.get() != nullptr ? shadow.byMr(mr, 0, shadow.size()) : shadow.byLocalDmaKey(0, shadow.size());
@@ -59,6 +59,7 @@ void Bystanders::compose(Message& message, u32 slot) {
   const bool immediate = repertoire_.mayPost(KP_OP_SEND_WITH_IMM) && random_.below(2) == 0;
   message.reset(immediate ? KP_OP_SEND_WITH_IMM : KP_OP_SEND);
   message.request.flags = KP_SEND_SIGNALED;
+  message.number = slot + 1;
   message.request.immediate = static_cast<u32>(random_.next());
   const u32 most = kind_ == Aside::ud ? mtu : 2 * mtu;
   const auto length = static_cast<u32>(
@@ -104,8 +105,9 @@ Status Bystanders::judge(const Message& message, const Message* earlier) const {
       return fail(symptomOfStatus(tracked->wc.status), "a bystander's {} of {} bytes completed with '{}'",
                   tracked->name, message.length, kp_status_name(tracked->wc.status));
   }
-  const Quirks& quirks = loopback_.device().quirks();
-  for (const auto wrong : {message.findWrongSendField(quirks), message.findWrongReceiveField(quirks)})
+  const auto [sender, receiver] = loopback_.devices();
+  for (const auto wrong :
+       {message.findWrongSendField(sender->quirks()), message.findWrongReceiveField(receiver->quirks())})
     if (wrong)
       return fail(wrong->symptom, "a bystander's message completed with {} {}, not {}", wrong->name,
                   wrong->found, wrong->expected);

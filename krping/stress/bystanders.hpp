@@ -48,6 +48,7 @@ class Bystanders : Pinned {
   Loopback& loopback_;
   const Repertoire& repertoire_;
   Random random_;
+  Shadows shadows_;
   std::array<Side, 2> sides_;
   Srq srq_;
   std::array<QpPair*, 3> pairs_{};

@@ -13,10 +13,19 @@ void Excuses::name(const Step* culprit) {
   culprit != nullptr ? printName(*culprit, name_) : name_.append(aside != nullptr ? aside : "stress.other");
 }
 
+expect::Ruling Excuses::ruleOn(const Error& error) const {
+  expect::Ruling ruling{};
+  for (const Device* end : devices_)
+    if (const auto own = expect::Ruling::onFailure({&end->expectations(), 1}, name_.view(), error.symptom());
+        ruling.row == nullptr || own.kind == expect::Ruling::xfail)
+      ruling = own;
+  return ruling;
+}
+
 bool Excuses::cover(const Step* culprit, const Error& error) {
   if (error.verdict() != Verdict::fail) return false;
   name(culprit);
-  const auto [verdict, row] = expect::Ruling::onFailure({&expectations_, 1}, name_.view(), error.symptom());
+  const auto [verdict, row] = ruleOn(error);
   if (verdict != expect::Ruling::xfail) return false;
   run_.report().note("expected_failures", ++count_);
 
@@ -43,7 +52,7 @@ void Excuses::blame(const Step* culprit, const Error& error, u32 events) {
   text_.clear();
   error.describe(text_);
   appendEvents(events, text_);
-  const auto ruling = expect::Ruling::onFailure({&expectations_, 1}, name_.view(), error.symptom());
+  const auto ruling = ruleOn(error);
   if (ruling.kind == expect::Ruling::fail) ruling.print(text_);
   run_.report().conclude(showing(error.symptom(), fail(error.code(), "{}", text_.view())));
 }

@@ -10,7 +10,7 @@ class Excuses : Pinned {
  public:
   static constexpr size_t kMostListed = 16;
 
-  Excuses(Run& run, const expect::Expectations& expectations) : run_(run), expectations_(expectations) {}
+  Excuses(Run& run, std::array<const Device*, 2> devices) : run_(run), devices_(devices) {}
 
   // Whether the walk may go on. `culprit` is null if no one step is to blame.
   bool cover(const Step* culprit, const Error& error);
@@ -21,9 +21,10 @@ class Excuses : Pinned {
 
  private:
   void name(const Step* culprit);
+  expect::Ruling ruleOn(const Error& error) const;
 
   Run& run_;
-  const expect::Expectations& expectations_;
+  const std::array<const Device*, 2> devices_;
   StepName name_;
   FixedText<Report::kReasonSize> text_;
   std::array<std::pair<StepName, Symptom>, kMostListed> listed_;

@@ -62,14 +62,17 @@ Status judgeFailures(const Batch& batch, const Step*& culprit) {
   return {};
 }
 
-Status judgeCompletions(const Batch& batch, const Quirks& quirks, u64 timeout, const Step*& culprit) {
+Status judgeCompletions(const Batch& batch, const std::array<Quirks, 2>& quirks, u64 timeout,
+                        const Step*& culprit) {
   for (size_t index = 0; index < batch.size(); ++index) {
     const Step& step = batch[index];
     culprit = &step;
-    if (step.sent->back()) TRY(judgeSent(step, quirks));
-    if (step.received->back()) TRY(judgeFields(step, *step.received, step.findWrongReceiveField(quirks)));
+    const Quirks& ours = quirks[sideOf(step.queue)];
+    const Quirks& theirs = quirks[sideOf(peerOf(step.queue))];
+    if (step.sent->back()) TRY(judgeSent(step, ours));
+    if (step.received->back()) TRY(judgeFields(step, *step.received, step.findWrongReceiveField(theirs)));
     for (size_t earlier = 0; earlier < index; ++earlier)
-      if (batch[earlier].queue == step.queue) TRY(judgeOrder(batch[earlier], step, quirks));
+      if (batch[earlier].queue == step.queue) TRY(judgeOrder(batch[earlier], step, ours));
   }
   for (size_t index = 0; index < batch.size(); ++index) {
     const Step& step = batch[index];

@@ -5,7 +5,8 @@ namespace krping::stress {
 
 Result<QpPair*> Paths::connect(QpAttr attr) {
   attr.byHand = (repertoire_.has(Aside::byHand) || repertoire_.has(Aside::reset)) && random_.below(2) == 0 &&
-                findGid(loopback_.device(), loopback_.address());
+                findGid(loopback_.device(), loopback_.source()) &&
+                (!loopback_.hasTwoPorts() || findGid(*loopback_.devices()[1], loopback_.address()));
   if (!attr.byHand) return loopback_.connect(attr, attr);
   QpPair* pair = TRY(loopback_.createPair(attr, attr));
   TRY(bringUp(*pair));

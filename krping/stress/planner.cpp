@@ -41,7 +41,7 @@ Planner::Planner(const Config& config, Loopback& loopback)
 }
 
 Status Planner::allocate() {
-  TRY(repertoire_.choose(config_, device_));
+  TRY(repertoire_.choose(config_, loopback_.devices()));
   if (config_.given(Setting::size)) TRY(checkMrLimit(device_, config_.size));
   TRY(touches_.allocate(size_t{Batch::kMostSteps} * (2 * Step::kMostSges + 1)));
   for (u32 index = 0; index < shadows_.size(); ++index) {
@@ -52,7 +52,7 @@ Status Planner::allocate() {
     const u64 wanted = (shadow.index == 0 ? large : std::min(config_.size, kUsualSize)) + 2 * kp_page_size();
     const Endpoint& owner = shadow.side == 0 ? loopback_.requester() : loopback_.responder();
     TRY(shadow.create(owner.device(), static_cast<u32>(std::min(wanted, device_.maxMrLength())),
-                      random_.next()));
+                      random_.next(), allShadows_));
   }
   return {};
 }
@@ -60,8 +60,8 @@ Status Planner::allocate() {
 QpAttr Planner::attr() const {
   return {.sendDepth = longestBatch_ + 1,
           .recvDepth = longestBatch_ + 1,
-          .sendSges = std::min(device_.info().max_send_sge, Step::kMostSges),
-          .recvSges = std::min(device_.info().max_recv_sge, Step::kMostSges),
+          .sendSges = std::min(loopback_.limit(&kp_device_info::max_send_sge), Step::kMostSges),
+          .recvSges = std::min(loopback_.limit(&kp_device_info::max_recv_sge), Step::kMostSges),
           .inlineBytes = inlineBytes_,
           .checksBuffers = true,
           .cqMode = static_cast<kp_cq_mode>(config_.cq)};
@@ -95,7 +95,7 @@ Status Planner::plan(Batch& batch, u64 most) {
                !late                                                ? pickOpcode()
                : oneIn(3) || !repertoire_.has(KP_OP_WRITE_WITH_IMM) ? KP_OP_SEND
                                                                     : KP_OP_WRITE_WITH_IMM);
-    if (!TRY(planStep(step))) {
+    if (tripsRetry(batch, step) || !TRY(planStep(step))) {
       if (++misses % kAttempts == 0 && batch.size() == 0) TRY(retireOneMr());
       continue;
     }
@@ -105,15 +105,34 @@ Status Planner::plan(Batch& batch, u64 most) {
     misses = 0;
   }
 
-  // On iWARP a WRITE's completion does not say that its data has been placed.
+  // On iWARP a WRITE's completion does not say that its data has been placed. On a lossy link a READ's does
+  // not say that its repetitions have been served, which need its key.
   for (size_t index = batch.size(); index-- > 0;) {
     const Step& step = batch[index];
     bool last = step.posted;
     for (size_t later = index + 1; later < batch.size(); ++later)
       last &= batch[later].queue != step.queue || !batch[later].posted;
-    if (last && (device_.iwarp() || !step.has(KP_SEND_SIGNALED))) addBarrier(batch, step.queue);
+    if (last && (device_.iwarp() || config_.lossy || !step.has(KP_SEND_SIGNALED)))
+      addBarrier(batch, step.queue);
   }
   return {};
+}
+
+// Whether the driver is known to go wrong if it sends the queue's steps again, with this one behind them.
+bool Planner::tripsRetry(const Batch& batch, const Step& step) const {
+  const auto changesKey = [](const Step& any) { return any.opcode() >= KP_OP_LOCAL_INV; };
+  for (size_t index = 0; index < batch.size() && config_.lossy; ++index) {
+    const Step& earlier = batch[index];
+    if (earlier.queue != step.queue) continue;
+    if (quirks_.retriesKeyChanges && changesKey(step) && !changesKey(earlier)) return true;
+    if (quirks_.retriedFencesWaitForLaterReads && step.fetches() && earlier.has(KP_SEND_FENCE)) return true;
+  }
+  return false;
+}
+
+bool Planner::mayFence(const Step& step) const {
+  return !(step.reads() && quirks_.refusesFencedReads) &&
+         !(step.fetches() && config_.lossy && quirks_.retriedFencesWaitForLaterReads);
 }
 
 void Planner::addBarrier(Batch& batch, Queue queue) const {
@@ -140,7 +159,7 @@ kp_opcode Planner::pickOpcode() {
 
 Result<bool> Planner::planStep(Step& step) {
   if (oneIn(2)) step.request.flags |= KP_SEND_SIGNALED;
-  if (oneIn(12) && !(step.reads() && quirks_.refusesFencedReads)) step.request.flags |= KP_SEND_FENCE;
+  if (oneIn(12) && mayFence(step)) step.request.flags |= KP_SEND_FENCE;
   step.endsChain = oneIn(3);
   switch (step.opcode()) {
     case KP_OP_REG_MR: return planRegistration(step);
@@ -268,8 +287,8 @@ Status Planner::checkTouched(const Step*& culprit) const {
       const u32 end = range.offset + range.length;
       const u32 before = std::min(range.offset, margin);
       const u32 after = std::min(shadow.size() - end, margin);
-      TRY(shadow.checkAfter(steps_, range.offset - before, margin == 0 ? range.length : before));
-      TRY(shadow.checkAfter(steps_, end, after));
+      TRY(shadow.check(range.offset - before, margin == 0 ? range.length : before));
+      TRY(shadow.check(end, after));
       if (before < margin || after < margin) TRY(shadow.checkGuards());
     }
   }
@@ -288,7 +307,7 @@ Status Planner::startAfresh() {
 
 Status Planner::checkAll() const {
   for (const ShadowMr& shadow : shadows_) {
-    TRY(shadow.checkAfter(steps_, 0, shadow.size()));
+    TRY(shadow.check(0, shadow.size()));
     TRY(shadow.checkGuards());
   }
   return {};

@@ -48,6 +48,8 @@ class Planner : Pinned {
 
   // planner.cpp
   Result<bool> planStep(Step& step);
+  bool tripsRetry(const Batch& batch, const Step& step) const;
+  bool mayFence(const Step& step) const;
   kp_opcode pickOpcode();
   Status retireOneMr();
   Result<bool> planRegistration(Step& step);
@@ -99,6 +101,7 @@ class Planner : Pinned {
   u32 cardMisses_ = 0;
   Random random_;
   u64 steps_ = 0;
+  Shadows allShadows_;
   std::array<ShadowMr, size_t{2} * kShadowsEachSide> shadows_;
   Array<Touch> touches_;
   size_t touchCount_ = 0;

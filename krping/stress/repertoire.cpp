@@ -67,7 +67,9 @@ Status checkOps(std::string_view list) {
   return {};
 }
 
-bool canHave(Flaw flaw, const Device& device) {
+bool canHave(Flaw flaw, const Device& device, const Device& peer) {
+  // Another device's key may be any of ours, and its MR must never reach our driver.
+  if ((flaw == Flaw::foreignKey || flaw == Flaw::registeredAbroad) && !device.isPortOf(peer)) return false;
   if (flaw == Flaw::misaligned || flaw == Flaw::shortReceive) return true;
   if (flaw == Flaw::dmaKeyInvalidation && device.hasGlobalRkey()) return false;
   return device.hasMrs() && (flaw <= Flaw::pastEnd || backendHas(KP_FEATURE_FAST_REG));
@@ -83,15 +85,21 @@ void printName(const Step& step, TextWriter& out) {
   printCard({step.flaw, {step.opcode(), step.flawed}}, out);
 }
 
-Status Repertoire::choose(const Config& config, const Device& device) {
+Status Repertoire::choose(const Config& config, std::array<const Device*, 2> devices) {
+  const Device& device = *devices[0];
   const std::string_view ops = config.ops.data();
   const Selection selection = config.selection();
-  const expect::Expectations& expectations = device.expectations();
+  const auto warnedOf = [&](std::string_view name, std::string_view caseName) {
+    return std::ranges::any_of(devices, [&](const Device* end) {
+      return end->expectations().skip(name) != nullptr ||
+             (!caseName.empty() && end->expectations().warnsOf(caseName));
+    });
+  };
   const auto wanted = [&](const Card& card) {
     StepName name;
     printCard(card, name);
-    const bool warned = expectations.skip(name.view()) != nullptr ||
-                        (card.flaw != Flaw::none && expectations.warnsOf(name.view().substr(kPrefix.size())));
+    const bool warned =
+        warnedOf(name.view(), card.flaw != Flaw::none ? name.view().substr(kPrefix.size()) : "");
     return postable_[card.use.opcode] && selection.chooses(name.view()) &&
            (!warned || selection.names(name.view()));
   };
@@ -101,17 +109,21 @@ Status Repertoire::choose(const Config& config, const Device& device) {
     const bool closesKey =
         opcode == KP_OP_SEND_WITH_INV || opcode == KP_OP_READ_WITH_INV || opcode == KP_OP_LOCAL_INV;
     postable_[opcode] = (ops.empty() || matchesAny(ops, kOperationNames[opcode])) &&
-                        device.offers(card.use.opcode) && (!closesKey || backendHas(KP_FEATURE_FAST_REG));
+                        device.offers(card.use.opcode) && devices[1]->offers(card.use.opcode) &&
+                        (!closesKey || backendHas(KP_FEATURE_FAST_REG));
     operations_[opcode] = wanted(card);
   }
-  for (u32 turn = 0; turn < kDeckSize; ++turn)
-    cards_[turn] = canHave(cardAt(turn).flaw, device) && wanted(cardAt(turn));
+  // A lost NAK leaves the outcome of a refusal open.
+  for (u32 turn = 0; turn < kDeckSize && !config.lossy; ++turn)
+    cards_[turn] = canHave(cardAt(turn).flaw, device, *devices[1]) && wanted(cardAt(turn));
   for (size_t index = 0; const auto [name, caseName] : kAsides) {
     const auto aside = static_cast<Aside>(index);
     const bool possible =
         (aside == Aside::srq || !device.iwarp()) && (aside < Aside::srq || postable_[KP_OP_SEND]);
-    const bool warned = expectations.skip(name) != nullptr || expectations.warnsOf(caseName);
-    asides_[index++] = possible && selection.chooses(name) && (!warned || selection.names(name));
+    // UC and UD send nothing again, and a late packet may fit a QP's next life.
+    const bool bearsLoss = aside == Aside::byHand || aside == Aside::srq;
+    asides_[index++] = possible && (bearsLoss || !config.lossy) && selection.chooses(name) &&
+                       (!warnedOf(name, caseName) || selection.names(name));
   }
 
   if (std::ranges::count(operations_, true) + std::ranges::count(cards_, true) +

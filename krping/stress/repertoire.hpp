@@ -31,8 +31,8 @@ Status checkChoice(const Config& config);
 
 class Repertoire {
  public:
-  // What the device can do, the command asks for, and the expectations do not warn of.
-  Status choose(const Config& config, const Device& device);
+  // What both devices can do, the command asks for, and the expectations do not warn of.
+  Status choose(const Config& config, std::array<const Device*, 2> devices);
 
   // MRs are registered whatever it says.
   bool has(kp_opcode opcode) const { return operations_[opcode]; }

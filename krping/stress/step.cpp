@@ -40,8 +40,11 @@ const FlawTraits& traitsOf(Flaw flaw) {
   return kFlaws[static_cast<size_t>(flaw)];
 }
 
-Status ShadowMr::create(const Device& device, u32 size, u64 seed) {
-  TRY(allocate(device, "a buffer", size, device.hasMrs() ? KP_BUFFER_SCATTERED : KP_BUFFER_CONTIGUOUS));
+Status ShadowMr::create(const Device& device, u32 size, u64 seed, Shadows& others) {
+  FixedText<16> name;
+  name.print("buffer {}{}", sideName(side), index);
+  TRY(allocate(device, name.view(), size, device.hasMrs() ? KP_BUFFER_SCATTERED : KP_BUFFER_CONTIGUOUS,
+               others));
   refresh(0, size, seed);
   if (device.hasMrs())
     return backendHas(KP_FEATURE_FAST_REG) ? mr.allocate(device, buffer().pages()) : Status();
@@ -60,16 +63,6 @@ Status ShadowMr::map(std::optional<u64> base) {
 
 MrRange ShadowMr::range(std::int64_t at, u32 size) {
   return (device().hasMrs() ? byMr(mr, offset, length) : byDmaKeys(offset, length)).part(at - offset, size);
-}
-
-Status ShadowMr::checkAfter(u64 step, u32 at, u32 size) const {
-  const std::optional<WrongByte> wrong = findWrongByte(at, size);
-  if (!wrong) return {};
-  if (wrong->stillChanging())
-    return fail(EILSEQ, "data mismatch after step {} in {}{}, which the device is still writing", step,
-                sideName(side), index);
-  return fail(EILSEQ, "data mismatch after step {} in {}{} at offset {}: expected {x}, found {x}", step,
-              sideName(side), index, wrong->offset, wrong->expected, wrong->found);
 }
 
 Step::Step() {

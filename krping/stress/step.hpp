@@ -17,13 +17,12 @@ constexpr const char* sideName(u32 side) { return side == 0 ? "a" : "b"; }
 
 // A shadow buffer with its one MR.
 struct ShadowMr : ShadowBuffer {
-  Status create(const Device& device, u32 size, u64 seed);
+  Status create(const Device& device, u32 size, u64 seed, Shadows& others);
   // Maps the part that `offset` and `length` name. With `base` its lkey is not to be used: see Mr::map().
   Status map(std::optional<u64> base);
   // Under the present keys. `at` counts from the buffer's start.
   MrRange range(std::int64_t at, u32 size);
   void refresh(u32 at, u32 size, u64 seed) { fill(at, size, Pattern(seed, side, index)); }
-  Status checkAfter(u64 step, u32 at, u32 size) const;
   bool allows(u32 flags) const { return (access & flags) == flags; }
 
   u32 side = 0;
@@ -85,12 +84,11 @@ class Step : public Wr {
   void begin(u64 stepNumber, Queue on, kp_opcode operation);
   void describe(TextWriter& out) const;
 
-  u64 number = 0;  // a barrier has that of the step before it
   Queue queue = 0;
   ShadowMr* subject = nullptr;  // whose key it changes
   MrRange registered;
   Flaw flaw = Flaw::none;
-  bool isBarrier = false;  // it only shows that its queue has done all that came before
+  bool isBarrier = false;  // it only shows that its queue is done, and has the number of the step before it
   bool endsChain = false;
   bool lateReceive = false;
   bool posted = true;  // user space registers with a call instead

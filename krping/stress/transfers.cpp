@@ -44,8 +44,9 @@ bool Planner::fetching(Queue queue) const {
 
 u32 Planner::pickLength(const Step& step) {
   if (step.atomic()) return kWord;
+  const bool spoilsReplays = config_.lossy && quirks_.replaysNoReadAfterEmpty && !step.sends();
   // An iWARP READ has exactly one SGE, which cannot be empty.
-  if (oneIn(24) && !(step.reads() && (device_.iwarp() || quirks_.refusesEmptyReads))) return 0;
+  if (oneIn(24) && !spoilsReplays && !(step.reads() && (device_.iwarp() || quirks_.refusesEmptyReads))) return 0;
   const u32 most = oneIn(8) ? config_.size : std::min(config_.size, kUsualSize);
   const u32 mtu = std::max(device_.info().mtu, kShort);
   switch (random_.below(5)) {
@@ -63,7 +64,8 @@ u32 Planner::pickLength(const Step& step) {
 u32 Planner::pickCount(const Step& step, Place place, u32 length) {
   if (place == Place::remote) return 1;
   u32 most = place == Place::receive ? attr().recvSges : attr().sendSges;
-  if (step.reads()) most = device_.iwarp() ? 1 : std::min(most, device_.info().max_read_sge);
+  if (step.reads())
+    most = device_.iwarp() ? 1 : std::min(most, loopback_.limit(&kp_device_info::max_read_sge));
   if (step.atomic() || oneIn(2)) most = 1;
   if (!oneIn(4)) most = std::min(most, 4U);
   return std::min(between(1, std::max(most, 1U)), length);
@@ -167,7 +169,7 @@ bool Planner::claim(Step& step, Place place, const MrRange& range, bool keyed) {
     if (!touch.step->fetches() && !(touch.place == Place::remote && step.fetches())) return false;
     needsFence |= touch.step->fetches();
   }
-  if (needsFence && (quirks_.ignoresFences || (step.reads() && quirks_.refusesFencedReads))) return false;
+  if (needsFence && (quirks_.ignoresFences || !mayFence(step))) return false;
   if (needsFence) step.request.fenced();
   touches_[touchCount_++] = added;
   return true;

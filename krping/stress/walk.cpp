@@ -33,11 +33,11 @@ class Walk : Pinned {
         planner_(config_, loopback),
         paths_(loopback, planner_.repertoire(), config_.seed + 1),
         bystanders_(loopback, planner_.repertoire(), config_.seed + 2),
-        quirks_(device().quirks()),
-        excuses_(run, device().expectations()) {}
+        quirks_{device().quirks(), loopback.devices()[1]->quirks()},
+        excuses_(run, loopback.devices()) {}
 
   Status prepare() {
-    TRY(run_.report().begin(config_, &device(), {}));
+    TRY(loopback_.beginReport());
     TRY(run_.report().reserveAppendix(kHistorySize));
     TRY(planner_.allocate());
     TRY(bystanders_.allocate());
@@ -70,6 +70,8 @@ class Walk : Pinned {
   // The last steps, and the command that takes them again.
   void explain(const Error& error) {
     excuses_.blame(culprit_, error, loopback_.events());
+    loopback_.testify(culprit_ != nullptr ? pairs_[culprit_->queue / 2] : nullptr,
+                      LineSink::to<&Report::addEvidence>(&run_.report()));
     batch_.recall(kEarlierStepsShown, [&](const Step& step) {
       line_.clear();
       if (step.isBarrier)
@@ -114,7 +116,8 @@ class Walk : Pinned {
   // Asking is the only way to learn it.
   Status findInlineLimit() {
     QpPair& pair = *TRY(loopback_.connect(planner_.attr(), planner_.attr()));
-    planner_.allowInline(pair.requester.connection().inlineBytes());
+    planner_.allowInline(
+        std::min(pair.requester.connection().inlineBytes(), pair.responder.connection().inlineBytes()));
     std::ignore = loopback_.disconnect(pair, config_.timeout);  // nothing was posted
     return {};
   }
@@ -148,7 +151,7 @@ class Walk : Pinned {
 
   // Nothing is certain after a failure, so the walk goes on with new connections and new MRs.
   Status goOnIfExcused(const Error& error) {
-    if (!device().health() || !excuses_.cover(culprit_, error)) return Failure(error);
+    if (!loopback_.deviceHealth() || !excuses_.cover(culprit_, error)) return Failure(error);
     culprit_ = nullptr;
     excuses_.aside = nullptr;
     if (!loopback_.disconnectAll(config_.timeout)) return unflushed(planner_.steps());
@@ -201,7 +204,7 @@ class Walk : Pinned {
       const Status judged = judgeCompletions(batch_, quirks_, config_.timeout, culprit_);
       if (judged || !Quirks::isField(judged.error().symptom()) || !excuses_.cover(culprit_, judged.error()))
         return judged;
-      quirks_.distrust(judged.error().symptom(), culprit_->opcode());
+      for (Quirks& quirks : quirks_) quirks.distrust(judged.error().symptom(), culprit_->opcode());
     }
   }
 
@@ -257,7 +260,7 @@ class Walk : Pinned {
 
   Status postReceives() {
     static constexpr kp_sge kNoBytes{};
-    const u32 fewestSges = quirks_.refusesEmptyReceives ? 1 : 0;
+    const u32 fewestSges = device().quirks().refusesEmptyReceives ? 1 : 0;
     for (size_t index = 0; index < batch_.size(); ++index) {
       Step& step = batch_[index];
       if (!step.takesReceive()) continue;
@@ -329,7 +332,7 @@ class Walk : Pinned {
   Planner planner_;
   Paths paths_;
   Bystanders bystanders_;
-  Quirks quirks_;
+  std::array<Quirks, 2> quirks_;
   Excuses excuses_;
   Batch batch_;
   const Step* culprit_ = nullptr;  // of the failure that is on its way up
@@ -354,7 +357,7 @@ Status takeWalk(Run& run, Loopback& loopback) {
 
   const Status walked = walk.walk();
   if (walked || isStop(walked)) return walked;
-  if (loopback.device().lost()) return loopback.device().health();
+  if (loopback.lost()) return loopback.deviceHealth();
   walk.explain(walked.error());
   return walked;
 }

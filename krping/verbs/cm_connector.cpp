@@ -71,6 +71,9 @@ void CmConnector::disconnect() {
 bool CmConnector::onEvent(void* context, const kp_cm_event* event) {
   auto& connector = *static_cast<CmConnector*>(context);
   const Guard guard(connector.qp_.lock());
+  if (connector.logsSteps_)
+    connector.pd_.supervisor.recorder().logStep("rdma_cm says \"{}\" ({})", kp_cm_event_name(event->type),
+                                                event->status);
   connector.qp_.record(connector.handle(*event));
   connector.qp_.wake();
   return true;

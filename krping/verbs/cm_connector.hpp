@@ -11,7 +11,7 @@ class CmConnector : Pinned {
  public:
   enum class Stage : u8 { created, addressResolved, routeResolved, established };
 
-  CmConnector(Qp& qp, Pd& pd) : qp_(qp), pd_(pd) {}
+  CmConnector(Qp& qp, Pd& pd) : qp_(qp), pd_(pd), logsSteps_(pd.supervisor.recorder().logsSteps) {}
 
   // From a thread. The QP is made after one of the first two, and before one of the next two.
   Status createIdentifier();
@@ -39,6 +39,7 @@ class CmConnector : Pinned {
 
   Qp& qp_;
   Pd& pd_;
+  const bool logsSteps_;
   std::atomic<Stage> stage_ = Stage::created;
   std::atomic<bool> peerLeft_ = false;
   std::atomic<bool> rejected_ = false;

@@ -33,6 +33,9 @@ class Device {
 
   const kp_device_info& info() const { return info_; }
   const char* name() const { return info_.name; }
+  bool isPortOf(const Device& other) const {
+    return std::string_view(name()) == other.name() && info_.port == other.info_.port;
+  }
   bool can(kp_capability capability) const { return (info_.capabilities & capability) != 0; }
   bool iwarp() const { return can(KP_CAP_IWARP); }
   // If not, all memory is reached through the DMA keys.
@@ -53,15 +56,19 @@ class Device {
   Status loadExpectations(std::string_view usersRows, expect::Expectations& expectations) const;
   const Quirks& quirks() const { return quirks_; }
   void assume(const Quirks& quirks) { quirks_ = quirks; }
+  // Gives up what takes both ends and the peer lacks, and steers round the peer's faults too.
+  void fitTo(const Device& peer);
 
  private:
   Status finishOpening(int result, bool globalRkey, std::string_view usersRows);
   Failure expectedToFail(kp_opcode opcode) const;
   Status requireMrs() const;
+  const char* orPeer() const { return fitted_ ? " or its peer" : ""; }
 
   Handle<kp_device, kp_device_close> device_;
   kp_device_info info_{};
   bool globalRkey_ = false;
+  bool fitted_ = false;
   u32 provoked_ = 0;
   expect::Expectations expectations_;
   Quirks quirks_;

@@ -44,12 +44,15 @@ Result<Connection*> Endpoint::addConnection() {
 }
 
 Status Endpoint::open(const char* name, u32 port) {
-  return pd_.device.open(name, port, pd_.policy.globalRkey, supervisor_.usersRows());
+  TRY(pd_.device.open(name, port, pd_.policy.globalRkey, supervisor_.usersRows()));
+  return supervisor_.recorder().counters.look(device());
 }
 
 Status Endpoint::bindDevice(const Connection& connection) {
-  if (!device().isOpen())
-    return pd_.device.open(connection.cm().get(), pd_.policy.globalRkey, supervisor_.usersRows());
+  if (!device().isOpen()) {
+    TRY(pd_.device.open(connection.cm().get(), pd_.policy.globalRkey, supervisor_.usersRows()));
+    return supervisor_.recorder().counters.look(device());
+  }
   if (!kp_cm_is_on(connection.cm().get(), device().get()))
     return fail(EPROTO, "one run's connections must all use {}", device().name());
   return {};
@@ -252,6 +255,9 @@ bool Endpoint::close(Connection& connection, u64 timeout) {
 }
 
 bool Endpoint::close(u64 timeout) {
+  // Before our own flushes, which some drivers count.
+  if (device().isOpen() && !std::exchange(counted_, true))
+    std::ignore = supervisor_.recorder().counters.look(device());
   for (Connection& connection : connections_) {
     connection.disconnect();
     supervisor_.pulse(kp_now_ns());
@@ -266,6 +272,7 @@ bool Endpoint::close(u64 timeout) {
   destroySharedCqs();
   srq_.destroy();
   while (connections_.pop()) supervisor_.pulse(kp_now_ns());
+  counted_ = false;
   pd_.device.close();
   return true;
 }

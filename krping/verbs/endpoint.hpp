@@ -65,6 +65,7 @@ class Endpoint : Pinned {
 
   const Device& device() const { return pd_.device; }
   void assume(const Quirks& quirks) { pd_.device.assume(quirks); }
+  void fitTo(const Device& peer) { pd_.device.fitTo(peer); }
   const List<Connection>& connections() const { return connections_; }
   // The longest sleep between two checks.
   u64 tick() const { return tick_; }
@@ -86,6 +87,7 @@ class Endpoint : Pinned {
   Cqe execution_;
   std::atomic<bool> executed_ = false;
   bool drainsForgone_ = false;
+  bool counted_ = false;
 
   // Destroyed from the bottom up.
   Pd pd_;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/pattern.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "krping/base/math.hpp"
@@ -19,7 +20,10 @@ u64 littleEndian(u64 value) {
 }  // namespace
 
 Pattern::Pattern(u64 seed, u64 stream, u64 transfer)
-    : first_(Random(Random(seed + stream).next() + transfer).next()) {}
+    : seed_(seed),
+      stream_(stream),
+      transfer_(transfer),
+      first_(Random(Random(seed + stream).next() + transfer).next()) {}
 
 // The bit that keeps a byte from being zero moves about, so that a stuck one still shows.
 u64 Pattern::word(size_t index) const {
@@ -46,17 +50,48 @@ size_t Pattern::firstDifference(ConstBytes bytes) const {
   return offset;
 }
 
+bool Pattern::has(ConstBytes sample, size_t offset) const {
+  for (const u8 found : sample)
+    if (found != byte(offset++)) return false;
+  return !sample.empty();
+}
+
+// It may run in a callback, so each search is short.
+Damage Pattern::assess(ConstBytes bytes, size_t first) const {
+  constexpr size_t kFarthestShift = 64 * kKiB;
+  constexpr u64 kNearTransfers = 256;
+  constexpr u64 kNearStreams = 16;
+  const auto below = [](u64 value, u64 distance) { return value - std::min(value, distance); };
+
+  Damage damage = Damage::of(bytes, first, [this](size_t offset) { return byte(offset); });
+  const ConstBytes sample = damage.sample(bytes);
+  // A sink starts out cleared.
+  if (damage.found == 0 && std::ranges::count(sample, 0) == std::ssize(sample)) damage.kind = Damage::stale;
+  if (damage.kind != Damage::unknown || sample.empty()) return damage;
+
+  for (size_t at = below(first, kFarthestShift); at < std::min(first + kFarthestShift, 2 * bytes.size());
+       ++at)
+    if (has(sample, at)) damage.kind = Damage::shifted;
+  for (u64 stream = below(stream_, kNearStreams); stream <= stream_ + kNearStreams; ++stream)
+    for (u64 transfer = below(transfer_, kNearTransfers); transfer <= transfer_ + kNearTransfers; ++transfer)
+      if (Pattern(seed_, stream, transfer).has(sample, first))
+        damage.kind = stream == stream_ && transfer < transfer_ ? Damage::stale : Damage::foreign;
+  return damage;
+}
+
 Status Pattern::check(ConstBytes bytes, u64 iteration) const {
   const size_t offset = firstDifference(bytes);
   if (offset == bytes.size()) return {};
-  return dataMismatch(iteration, offset, byte(offset), bytes[offset]);
+  return dataMismatch(iteration, assess(bytes, offset));
 }
 
 Status Pattern::checkLanded(ConstBytes bytes) const {
   const size_t offset = firstDifference(bytes);
   if (offset == bytes.size()) return {};
-  return fail(EILSEQ, "data mismatch after the last transfer, at offset {}: expected {x}, found {x}", offset,
-              byte(offset), bytes[offset]);
+  const Damage damage = assess(bytes, offset);
+  return fail(EILSEQ,
+              "data mismatch after the last transfer, at offset {}: expected {x}, found {x}; {} wrong, {}",
+              offset, damage.expected, damage.found, damage.count, damage.words());
 }
 
 Status checkFilled(ConstBytes bytes) {

@@ -2,7 +2,7 @@
 // Test data that tells transfers apart. No byte of it is zero, so cleared memory never passes for data.
 #pragma once
 
-#include "krping/base/error.hpp"
+#include "krping/verbs/damage.hpp"
 
 namespace krping {
 
@@ -13,7 +13,7 @@ class Pattern {
 
   void fill(Bytes bytes) const;
   bool matches(ConstBytes bytes) const { return firstDifference(bytes) == bytes.size(); }
-  // EILSEQ, with the iteration, the offset, and the byte expected and found.
+  // As dataMismatch().
   Status check(ConstBytes bytes, u64 iteration) const;
   // The same, for memory that every transfer of a run has brought this to.
   Status checkLanded(ConstBytes bytes) const;
@@ -22,16 +22,16 @@ class Pattern {
   u64 word(size_t index) const;
   u8 byte(size_t offset) const { return static_cast<u8>(word(offset / 8) >> offset % 8 * 8); }
   size_t firstDifference(ConstBytes bytes) const;
+  bool has(ConstBytes sample, size_t offset) const;
+  Damage assess(ConstBytes bytes, size_t first) const;
 
+  u64 seed_;
+  u64 stream_;
+  u64 transfer_;
   u64 first_;
 };
 
 // For memory in which the patterns of several connections may have mixed.
 Status checkFilled(ConstBytes bytes);
-
-inline Failure dataMismatch(u64 iteration, size_t offset, u8 expected, u8 found) {
-  return fail(EILSEQ, "data mismatch in iteration {} at offset {}: expected {x}, found {x}", iteration,
-              offset, expected, found);
-}
 
 }  // namespace krping

@@ -11,17 +11,38 @@ namespace krping {
                                                       verb, errnoName(-result), result, request)));
 }
 
-void Qp::sign(std::span<const WorkRequest> requests) {
-  for (const WorkRequest& request : requests) static_cast<Cqe*>(request.cqe)->qp = this;
+[[gnu::noinline]] void Qp::note(const Journal::Entry& entry) {
+  journal_.add(entry);
+  if (!logsSteps_) return;
+  FixedText<160> step;
+  entry.describe(step);
+  pd_.supervisor.recorder().logStep("QP {} {}", number(), step.view());
 }
 
-[[gnu::cold, gnu::noinline]] Status Qp::chainRefused(int result, const WorkRequest* chain) const {
-  return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(chain[taken()].opcode)));
+void Qp::heed(std::span<const WorkRequest> requests) {
+  for (const WorkRequest& request : requests) {
+    if (attr_.cq != nullptr) static_cast<Cqe*>(request.cqe)->qp = this;
+    if (journals_) note(Journal::Entry::of(Journal::Entry::posted, request));
+  }
+}
+
+[[gnu::cold, gnu::noinline]] Status Qp::chainRefused(int result, const WorkRequest* chain) {
+  const WorkRequest& refused = chain[taken()];
+  note(Journal::Entry::of(Journal::Entry::refused, refused));
+  return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(refused.opcode)));
+}
+
+[[gnu::cold, gnu::noinline]] Status Qp::receiveRefused(int result, const kp_recv_wr& request) {
+  note(Journal::Entry::of(Journal::Entry::refused, request));
+  return postRefused(result, "post_recv", "RECV");
 }
 
 void Qp::claim(const kp_recv_wr& request) {
-  if (attr_.cq != nullptr && attr_.srq == nullptr) static_cast<Cqe*>(request.cqe)->qp = this;
   used_ = true;
+  if (!heedsPosts_) [[likely]]
+    return;
+  if (attr_.cq != nullptr && attr_.srq == nullptr) static_cast<Cqe*>(request.cqe)->qp = this;
+  if (journals_) note(Journal::Entry::of(Journal::Entry::posted, request));
 }
 
 Status Qp::post(std::span<const kp_recv_wr> requests, u32& taken) {
@@ -29,7 +50,7 @@ Status Qp::post(std::span<const kp_recv_wr> requests, u32& taken) {
   const auto count = static_cast<u32>(requests.size());
   const int result = attr_.srq != nullptr ? kp_srq_post_chain(attr_.srq, requests.data(), count, &taken)
                                           : kp_qp_post_recv_chain(qp_.get(), requests.data(), count, &taken);
-  if (result != 0) return postRefused(result, "post_recv", "RECV");
+  if (result != 0) return receiveRefused(result, requests[taken < count ? taken : 0]);
   taken = count;
   return {};
 }
@@ -38,7 +59,7 @@ Status Qp::post(const kp_recv_wr& request) {
   claim(request);
   const int result =
       attr_.srq != nullptr ? kp_srq_post(attr_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
-  if (result != 0) return postRefused(result, "post_recv", "RECV");
+  if (result != 0) return receiveRefused(result, request);
   return {};
 }
 
@@ -69,15 +90,16 @@ void Qp::onCompletion(void* context, const kp_wc* wc) {
 
 Status Qp::handle(const Wc& wc) {
   const auto& request = cqeOf<Cqe>(wc);
-  if (closing_) [[unlikely]] {
-    if (&request == &sendMarker_ || &request == &recvMarker_) {
+  if (heedsCompletions_ || wc.status != KP_WC_SUCCESS) [[unlikely]] {
+    if (closing_) {
+      if (&request != &sendMarker_ && &request != &recvMarker_) return {};
       cqeOf<Marker>(wc).back = true;
       wake();
+      return {};
     }
-    return {};
+    note(Journal::Entry::of(wc));
+    if (wc.status != KP_WC_SUCCESS && !request.mayFail) return judgeFailure(request, wc);
   }
-  if (wc.status != KP_WC_SUCCESS && !request.mayFail) [[unlikely]]
-    return judgeFailure(request, wc);
   if (failure_) [[unlikely]]
     return {};
   if (wc.qp_id != id_) [[unlikely]]
@@ -118,6 +140,7 @@ bool Qp::pollShared() {
 
 bool Qp::endCallbacks() {
   const Guard guard(lock_);
+  heedsCompletions_ = true;
   return !std::exchange(closing_, true);
 }
 

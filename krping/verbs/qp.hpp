@@ -8,6 +8,7 @@
 
 #include "krping/verbs/ah.hpp"
 #include "krping/verbs/cq.hpp"
+#include "krping/verbs/journal.hpp"
 #include "krping/verbs/pd.hpp"
 
 namespace krping {
@@ -65,6 +66,8 @@ class Qp : Pinned {
   bool sharesReceives() const { return attr_.srq != nullptr; }
   bool stamped() const { return attr_.timestamps; }
   bool polled() const { return polledCq_ != nullptr; }
+  // If not, its journal has only what was refused or has failed.
+  bool journals() const { return journals_; }
 
   // These need the lock, which a callback already has.
   const Lock& lock() const { return lock_; }
@@ -80,6 +83,7 @@ class Qp : Pinned {
   void record(const Status& status);
   void wake() const { waiter_.wake(); }
   bool working() const { return !failure_ && !closing_; }
+  const Journal& journal() const { return journal_; }
 
   // Inline if it fits.
   Payload payload(const Memory& memory, size_t offset, size_t length) const;
@@ -96,6 +100,7 @@ class Qp : Pinned {
 
   // Posts the markers, and tries again while a driver refuses them.
   bool drained();
+  u32 markersBack() const { return u32{sendMarker_.back} + u32{recvMarker_.back}; }
   // In place of the whole ending, for a QP on a shared CQ that was connected by hand.
   void destroyUndrained() {
     endCallbacks();
@@ -131,8 +136,10 @@ class Qp : Pinned {
 
   static void onCompletion(void* context, const kp_wc* wc);
   Status handle(const Wc& wc);
-  void sign(std::span<const WorkRequest> requests);
-  Status chainRefused(int result, const WorkRequest* chain) const;
+  void heed(std::span<const WorkRequest> requests);
+  void note(const Journal::Entry& entry);
+  Status chainRefused(int result, const WorkRequest* chain);
+  Status receiveRefused(int result, const kp_recv_wr& request);
   Status judgeFailure(const Cqe& request, const Wc& wc) const;
   bool pollShared();
   void claim(const kp_recv_wr& request);
@@ -151,6 +158,11 @@ class Qp : Pinned {
   Counter completions_;
   const Counter* iteration_ = nullptr;
   const std::atomic<bool>* lentWhile_ = nullptr;
+  bool journals_ = false;
+  bool logsSteps_ = false;
+  // Each stands for several rare needs, so that a timed test pays for one branch.
+  bool heedsPosts_ = false;
+  bool heedsCompletions_ = false;
   bool used_ = false;
   bool inReset_ = false;                       // where it holds no request, and cannot be flushed
   std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
@@ -158,6 +170,7 @@ class Qp : Pinned {
   Marker recvMarker_{};
   kp_ud_target target_{};
   std::optional<kp_port_address> group_;
+  Journal journal_;
 
   // Destroyed from the bottom up.
   Charge charge_;
@@ -169,8 +182,8 @@ class Qp : Pinned {
 inline Status Qp::post(std::span<WorkRequest> requests) {
   for (WorkRequest& request : requests)
     if (request.cqe == nullptr) request.cqe = &unsignalled_[request.opcode];
-  if (attr_.cq != nullptr) [[unlikely]]
-    sign(requests);
+  if (heedsPosts_) [[unlikely]]
+    heed(requests);
   used_ = true;
   const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
   if (result != 0) return chainRefused(result, requests.data());

@@ -11,6 +11,8 @@ namespace {
 
 constexpr u32 kLeastInline = 16;
 
+SharedCq* receivesTo(const QpAttr& attr) { return attr.recvCq != nullptr ? attr.recvCq : attr.cq; }
+
 }  // namespace
 
 Failure withdrawn(const char* verb, int result) {
@@ -39,6 +41,9 @@ Status Qp::create(const QpAttr& attr, kp_cm* cm, bool passive) {
   attr_ = attr;
   if (attr.dc && passive) return {};
   if (attr.dc) attr_.type = KP_QP_DC_INITIATOR;
+  logsSteps_ = pd_.supervisor.recorder().logsSteps;
+  journals_ = heedsCompletions_ = pd_.supervisor.recorder().journals || logsSteps_;
+  heedsPosts_ = journals_ || attr.cq != nullptr;
 
   const Cq& cq = *TRY(provideCq());
   TRY(charge_.add(qpBytes(attr, device()), "a queue pair"));
@@ -46,14 +51,14 @@ Status Qp::create(const QpAttr& attr, kp_cm* cm, bool passive) {
   id_ = kp_qp_id(qp());
   inReset_ = cm == nullptr;
   if (cq.polled()) polledCq_ = cq.get();
-  if (attr.cq != nullptr) (attr.recvCq != nullptr ? attr.recvCq : attr.cq)->join(*this);
+  if (attr.cq != nullptr) receivesTo(attr)->join(*this);
   return {};
 }
 
 Result<const Cq*> Qp::provideCq() {
   if (attr_.cq != nullptr) {
     TRY(attr_.cq->reserve(attr_.sendDepth + kReservedSlots));
-    TRY((attr_.recvCq != nullptr ? attr_.recvCq : attr_.cq)->reserve(attr_.recvDepth + kReservedSlots));
+    TRY(receivesTo(attr_)->reserve(attr_.recvDepth + kReservedSlots));
     return attr_.cq;
   }
   TRY(ownCq_.create(
@@ -105,7 +110,9 @@ int Qp::tryToCreate(const Cq& cq, kp_cm* cm) {
 
 Status Qp::modify(const kp_qp_attr& attr, u32 mask) {
   TRY(checkCall(kp_qp_modify(qp(), &attr, mask), "modify_qp"));
-  if ((mask & KP_QP_STATE) != 0) inReset_ = attr.qp_state == KP_QPS_RESET;
+  if ((mask & KP_QP_STATE) == 0) return {};
+  inReset_ = attr.qp_state == KP_QPS_RESET;
+  if (logsSteps_) pd_.supervisor.recorder().logStep("QP {} is in {}", number(), stateName(attr.qp_state));
   return {};
 }
 

@@ -28,6 +28,9 @@ constexpr Sign kSigns[] = {
     {"sge.backwards.source", &Quirks::gathersOnlyForwards},
     {"errors.query_state", &Quirks::hidesErrorState},
     {"errors.flush_keys.write", &Quirks::changesKeysAtThePost},
+    {"rnr.registration", &Quirks::retriesKeyChanges},
+    {"rnr.fenced", &Quirks::retriedFencesWaitForLaterReads},
+    {"retries.read_after_empty", &Quirks::replaysNoReadAfterEmpty},
     // No case can show these, so they are names for rows alone.
     {"quirk.first_message", &Quirks::missesFirstMessage},
     {"quirk.reset_status", &Quirks::takesResetForLocalError},
@@ -61,6 +64,11 @@ void Quirks::learn(std::string_view caseName, bool faulty) {
   forEach([&](std::string_view name, bool& quirk) {
     if (name == caseName) quirk = faulty;
   });
+}
+
+void Quirks::avoidToo(const Quirks& peers) {
+  for (const Sign& sign : kSigns) this->*sign.quirk |= peers.*sign.quirk;
+  for (size_t opcode = 0; opcode < lacks_.size(); ++opcode) lacks_[opcode] |= peers.lacks_[opcode];
 }
 
 void Quirks::distrustEveryField() {

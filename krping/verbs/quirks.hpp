@@ -13,6 +13,8 @@ class Quirks {
   void assume(const expect::Expectations& expectations);
   // What that case has shown, if it is one of those that stand for a quirk.
   void learn(std::string_view caseName, bool faulty);
+  // The fields of completions stay each end's own.
+  void avoidToo(const Quirks& peers);
 
   bool lacks(kp_opcode opcode) const { return opcode < lacks_.size() && lacks_[opcode]; }
 
@@ -38,6 +40,10 @@ class Quirks {
   bool overtakesReads = false;
   bool changesKeysAtThePost = false;
   bool hidesErrorState = false;
+  // When it sends a queue's requests again.
+  bool retriesKeyChanges = false;
+  bool retriedFencesWaitForLaterReads = false;
+  bool replaysNoReadAfterEmpty = false;
   // While a request waits for a fence or for room to READ; so two sides that both wait are deadlocked.
   bool answersNoReadWhileWaiting = false;
   // It answers a connect before it listens to its socket, and what comes in between waits for more data.

@@ -105,6 +105,11 @@ constexpr const char* nameOf(kp_opcode opcode) {
   return kNames[opcode < KP_OP_UNKNOWN ? opcode : KP_OP_UNKNOWN];
 }
 
+constexpr const char* stateName(kp_qp_state state) {
+  constexpr std::array kNames{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+  return state < kNames.size() ? kNames[state] : "no state";
+}
+
 // The kernel's operations, as the names of cases and `ops` have them.
 inline constexpr std::array<const char*, KP_OP_REG_MR + 1> kOperationNames{
     "write",         "write_imm",    "send",      "send_imm",  "send_with_inv", "read",
@@ -114,8 +119,9 @@ constexpr bool needsRkey(kp_opcode opcode) {
   return opcode <= KP_OP_FETCH_ADD && (opcode < KP_OP_SEND || opcode > KP_OP_SEND_WITH_INV);
 }
 
-inline bool isRefusedPost(const Status& status) {
-  return !status && status.error().symptom() == Symptom::postRefused;
+template <class T>
+bool isRefusedPost(const Result<T>& result) {
+  return !result && result.error().symptom() == Symptom::postRefused;
 }
 
 }  // namespace krping

@@ -2,13 +2,14 @@
 // Whoever an endpoint's thread works for.
 #pragma once
 
-#include "krping/base/sync.hpp"
+#include "krping/verbs/recorder.hpp"
 
 namespace krping {
 
 class Supervisor {
  public:
   virtual const Waiter& waiter() const = 0;
+  virtual Recorder& recorder() = 0;
   // The text of the expectations that came with the command.
   virtual std::string_view usersRows() const = 0;
   // From any thread.

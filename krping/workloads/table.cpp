@@ -15,6 +15,7 @@
   row(kStress) \
   row(kIo) \
   row(kChurn) \
+  row(kRecover) \
   /* the end */
 // clang-format on
 

@@ -3,6 +3,7 @@
 // is the engine's own. The backend also plays the server's part of the control protocol.
 
 #include <krping/engine.h>
+#include <krping/query.h>
 
 #include <cstdio>
 #include <cstring>
@@ -97,6 +98,7 @@ bool kp_device_removed(const kp_device* /*device*/) { return false; }
 uint32_t kp_device_events(const kp_device* /*device*/) { return 0; }
 bool kp_cm_is_on(const kp_cm* /*cm*/, const kp_device* /*device*/) { return true; }
 void kp_device_close(kp_device* /*device*/) {}
+int kp_port_read_counters(kp_device* /*device*/, const kp_counter_reader* /*reader*/) { return 0; }
 
 int kp_cm_open_device(kp_cm* cm, bool /*global_rkey*/, kp_device_info* info, kp_device** device) {
   *info = {.name = "null0", .max_qp_wr = 4096, .max_cqe = 65536, .max_mr_pages = 512};

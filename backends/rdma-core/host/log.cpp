@@ -34,3 +34,5 @@ void kp_log(kp_log_level level, const char* line) {
 }
 
 bool kp_debug_enabled() { return debugEnabled.load(std::memory_order_relaxed); }
+
+void kp_trace_verdict(uint64_t, const char*, int, const char*) {}

@@ -42,7 +42,8 @@ Status SlotRing::check(u64 transfer, const Pattern& pattern) const {
   const Bytes data = cpu.bytes().first(size_);
   TRY(pattern.check(data, transfer));
   for (size_t at = size_; at < cpu.bytes().size(); ++at)
-    if (cpu.bytes()[at] != 0) return dataMismatch(transfer, at, 0, cpu.bytes()[at]);
+    if (cpu.bytes()[at] != 0)
+      return dataMismatch(transfer, Damage::of(cpu.bytes(), at, [](size_t) { return u8{0}; }));
   std::ranges::fill(data, 0);
   return {};
 }

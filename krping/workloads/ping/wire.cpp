@@ -5,7 +5,6 @@
 
 #include "krping/base/log.hpp"
 #include "krping/base/wire.hpp"
-#include "krping/verbs/pattern.hpp"
 
 namespace krping {
 namespace {
@@ -57,6 +56,19 @@ void PingText::fill(Bytes bytes) const {
   }
 }
 
+Damage PingText::assess(ConstBytes bytes, size_t first) const {
+  const auto byteOf = [&](const PingText& text, size_t at) -> u8 {
+    return text.pieceAt(at, bytes.size())[0];
+  };
+  Damage damage = Damage::of(bytes, first, [&](size_t at) { return byteOf(*this, at); });
+  const PingText last(number_ - 1);
+  bool stale = damage.kind == Damage::unknown;
+  for (size_t at = first; at < first + damage.together; ++at)
+    stale &= bytes[at] == kPoison || bytes[at] == 0 || bytes[at] == byteOf(last, at);
+  if (stale) damage.kind = Damage::stale;
+  return damage;
+}
+
 Status PingText::check(ConstBytes bytes) const {
   for (size_t offset = 0; offset < bytes.size();) {
     const std::string_view expected = pieceAt(offset, bytes.size());
@@ -64,7 +76,7 @@ Status PingText::check(ConstBytes bytes) const {
     if (found != expected) {
       const size_t at = std::ranges::mismatch(expected, found).in1 - expected.begin();
       // The device may have changed its mind between the two looks.
-      if (at < expected.size()) return dataMismatch(number_, offset + at, expected[at], found[at]);
+      if (at < expected.size()) return dataMismatch(number_, assess(bytes, offset + at));
     }
     offset += expected.size();
   }

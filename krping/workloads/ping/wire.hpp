@@ -2,6 +2,7 @@
 // The ping's messages and text. They are rping's, which makes rping and the older krping valid peers.
 #pragma once
 
+#include "krping/verbs/damage.hpp"
 #include "krping/verbs/requests.hpp"
 
 namespace krping {
@@ -26,6 +27,7 @@ class PingText {
  private:
   // The longest run of the text from `offset` on that is stored in one piece.
   std::string_view pieceAt(size_t offset, size_t size) const;
+  Damage assess(ConstBytes bytes, size_t first) const;
 
   u64 number_;
   FixedText<40> prefix_;

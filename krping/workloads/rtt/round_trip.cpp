@@ -101,8 +101,10 @@ class Prober final : public Flow {
   Status processData() override {
     const u64 probe = meter_.completed();
     const ConstBytes sent = source_->peek(0, config_.size);
-    const auto [wanted, found] = std::ranges::mismatch(sent, echo_->peek(0, config_.size));
-    if (wanted != sent.end()) return dataMismatch(probe, wanted - sent.begin(), *wanted, *found);
+    const ConstBytes echo = echo_->peek(0, config_.size);
+    if (const auto wanted = std::ranges::mismatch(sent, echo).in1; wanted != sent.end())
+      return dataMismatch(probe,
+                          Damage::of(echo, wanted - sent.begin(), [&](size_t at) { return sent[at]; }));
     stageProbe(probe + 1);
     return {};
   }

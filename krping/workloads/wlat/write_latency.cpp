@@ -53,7 +53,7 @@ class WriteLatency final : public PingPong {
   Status checkPlacement(u8 marker) const {
     const u64 iteration = meter_.completed();
     if (marker != markerOf(iteration))
-      return dataMismatch(iteration, config_.size - 1, markerOf(iteration), marker);
+      return dataMismatch(iteration, {config_.size - 1, markerOf(iteration), marker, Damage::unknown, 1});
     if (!config_.validate) return {};
     return expectedPattern().check(in_->peek(0, config_.size - 1), iteration);
   }

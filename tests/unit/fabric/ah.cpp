@@ -15,19 +15,27 @@ constexpr kp_port_address kIpv4{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 
 constexpr kp_port_address kIpv6{{0x20, 0x01, 0x0d, 0xb8, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1},
                                 {2, 0, 0, 0, 0, 1}};
 
+constexpr kp_port_address kSeconds{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 0, 2, kSecondsAddress},
+                                   {2, 0, 0, 0, 0, 2}};
+
 // It has holes, and the switch passes only RoCE v2.
 constexpr std::optional<kp_gid_entry> kGids[kGidTableLength] = {
     {{kLinkLocal, KP_GID_ROCE_V1}}, {{kLinkLocal, KP_GID_ROCE_V2}}, {},
     {{kIpv4, KP_GID_ROCE_V1}},      {{kIpv4, KP_GID_ROCE_V2}},      {},
-    {{kIpv6, KP_GID_ROCE_V2}}};
+    {{kIpv6, KP_GID_ROCE_V2}},      {{kSeconds, KP_GID_ROCE_V2}}};
+constexpr u8 kIpv4Index = 4, kSecondsIndex = 7;
 
 }  // namespace
 
 bool krping::fake::leadsToThePort(const kp_ah_attr& path) {
   if (path.sgid_index >= kGidTableLength || !kGids[path.sgid_index] || path.hop_limit == 0) return false;
   const kp_gid_entry& source = *kGids[path.sgid_index];
-  return source.type == KP_GID_ROCE_V2 && std::ranges::equal(source.address.gid, path.destination.gid) &&
-         std::ranges::equal(source.address.mac, path.destination.mac);
+  const auto is = [&](const kp_port_address& port) {
+    return std::ranges::equal(port.gid, path.destination.gid) &&
+           std::ranges::equal(port.mac, path.destination.mac);
+  };
+  return source.type == KP_GID_ROCE_V2 &&
+         (is(source.address) || (fabric.second && (is(kIpv4) || is(kSeconds))));
 }
 
 std::vector<u8> krping::fake::routingHeader(const kp_ah_attr& path) {
@@ -57,11 +65,11 @@ bool krping::fake::isMember(const kp_qp& qp, const kp_port_address& group) {
       qp.groups, [&](const kp_port_address& own) { return std::ranges::equal(own.gid, group.gid); });
 }
 
-int kp_device_query_gid(kp_device*, uint32_t index, kp_gid_entry* entry) {
+int kp_device_query_gid(kp_device* device, uint32_t index, kp_gid_entry* entry) {
   const Call call(Call::kMaySleep);
   if (call.fails()) return call.error(ENOMEM);
   if (index >= kGidTableLength) return -EINVAL;
-  if (!kGids[index]) return -ENODATA;
+  if (!kGids[index] || (index == kSecondsIndex) != device->second) return -ENODATA;
   *entry = *kGids[index];
   std::ranges::copy("eth0", entry->netdev);
   entry->netdev_mtu = 4200;
@@ -79,6 +87,11 @@ int kp_ah_create(kp_device* device, const kp_ah_attr* attr, kp_ah** ah) {
 
 int kp_ah_create_reply(kp_device* device, const kp_arrival*, const void* grh, kp_ah** ah) {
   const ConstBytes header(static_cast<const u8*>(grh), KP_GRH_BYTES);
+  if (fabric.second) {
+    const kp_ah_attr back{device->second ? kIpv4 : kSeconds, device->second ? kSecondsIndex : kIpv4Index,
+                          255};
+    return kp_ah_create(device, &back, ah);
+  }
   for (u8 index = 0; index < kGidTableLength; ++index) {
     if (!kGids[index] || kGids[index]->type != KP_GID_ROCE_V2) continue;
     const kp_ah_attr path{kGids[index]->address, index, 255};

@@ -42,6 +42,7 @@ struct Defects {
   bool rnrExhaustionIsFlush = false;
   bool overfillsReceiveQueue = false;
   bool flushesNoLatePosts = false;
+  bool actsOnDuplicates = false;
 };
 
 }  // namespace krping::fake

@@ -28,6 +28,8 @@ bool onTheDevice(const kp_address& address) {
   return startsWith({0x20, 0x01, 0x0d, 0xb8}) || startsWith({0xfe, 0x80});
 }
 
+bool isSeconds(const kp_address& address) { return fabric.second && address.bytes[3] == kSecondsAddress; }
+
 kp_cm* findListener(const kp_address& address, u16 port) {
   for (const auto& [number, cm] : kp_cm::all) {
     if (cm->state != kp_cm::kListening || cm->port != port || cm->address.family != address.family) continue;
@@ -81,10 +83,11 @@ std::vector<u8> carried(const void* data, size_t length, size_t padded) {
   return bytes;
 }
 
-bool acceptable(const kp_conn_param& param, size_t room) {
+bool acceptable(const kp_cm& cm, const kp_conn_param& param, size_t room) {
+  const kp_device_info& device = cm.onSecond ? *fabric.second : fabric.device;
   return (fabric.iwarp() || param.private_data_length <= room) &&
-         param.responder_resources <= fabric.device.max_responder_resources &&
-         param.initiator_depth <= fabric.device.max_initiator_depth;
+         param.responder_resources <= device.max_responder_resources &&
+         param.initiator_depth <= device.max_initiator_depth;
 }
 
 // An event states the peer's depths as this side should answer them.
@@ -152,6 +155,7 @@ void arrive(kp_cm& client, std::vector<u8> data) {
   auto* child = new kp_cm;
   child->state = kp_cm::kRequested;
   child->hasDevice = true;
+  child->onSecond = isSeconds(client.address);
   child->peer = client.number;
   client.peer = child->number;
   raise(*listener, {{.type = KP_CM_CONNECT_REQUEST, .child = child, .param = mirrored(client.offered)},
@@ -227,8 +231,9 @@ int kp_cm_listen(kp_cm* cm, const kp_address* address, uint16_t port, int) {
   return 0;
 }
 
-int kp_cm_set_ack_timeout(kp_cm* cm, uint8_t) {
+int kp_cm_set_ack_timeout(kp_cm* cm, uint8_t exponent) {
   const Call call(Call::kMaySleep);
+  fabric.ackTimeout = exponent;
   call.require(cm->state != kp_cm::kConnected, "the queue pair has its timeout already");
   return 0;
 }
@@ -247,6 +252,7 @@ int kp_cm_resolve_address(kp_cm* cm, const kp_address* source, const kp_address*
   if (source->family != KP_FAMILY_NONE && !onTheDevice(*source)) return -EADDRNOTAVAIL;
   happensBefore(cm);
   cm->address = *destination;
+  cm->onSecond = isSeconds(source->family != KP_FAMILY_NONE ? *source : *destination);
   cm->port = port;
   const auto look = [](kp_cm& asker) {
     if (now() < fabric.faults.neighbourAnswersAt) return raise(asker, KP_CM_ADDR_ERROR, -ETIMEDOUT);
@@ -274,12 +280,14 @@ int kp_cm_resolve_route(kp_cm* cm, int) {
 
 uint16_t kp_cm_local_port(kp_cm* cm) { return cm->port; }
 
+void kp_cm_peer_address(kp_cm*, kp_address* address) { *address = {KP_FAMILY_IPV4, {192, 0, 2, 1}}; }
+
 int kp_cm_connect(kp_cm* cm, const kp_conn_param* param) {
   const Call call(Call::kMaySleep);
   call.require(cm->state == kp_cm::kRouted && cm->qp != 0, "no route, or no queue pair");
   call.require(!context().inCmHandler, "called from a handler");
   if (call.fails()) return call.error(ENOMEM);
-  if (!acceptable(*param, kRequestData)) return -EINVAL;
+  if (!acceptable(*cm, *param, kRequestData)) return -EINVAL;
   happensBefore(cm);
   ringDoorbell(*kp_qp::find(cm->qp));
   cm->state = kp_cm::kConnecting;
@@ -293,7 +301,7 @@ int kp_cm_accept(kp_cm* cm, const kp_conn_param* param) {
   const Call call(Call::kMaySleep);
   call.require(cm->handler != nullptr && cm->qp != 0, "no handler, or no queue pair");
   if (call.fails()) return call.error(ENOMEM);
-  if (cm->state != kp_cm::kRequested || !acceptable(*param, kAcceptData)) return -EINVAL;
+  if (cm->state != kp_cm::kRequested || !acceptable(*cm, *param, kAcceptData)) return -EINVAL;
   const kp_cm* client = kp_cm::find(cm->peer);
   if (client == nullptr) return fabric.iwarp() ? -ECONNRESET : -EINVAL;
   happensBefore(cm);

@@ -89,11 +89,11 @@ const char* kp_status_name(uint32_t status) {
 
 int kp_cq_create(kp_device* device, const kp_cq_attr* attr, kp_cq** cq) {
   const Call call(Call::kMaySleep);
-  call.require(attr->vector < fabric.device.completion_vectors, "no such completion vector");
+  call.require(attr->vector < device->info().completion_vectors, "no such completion vector");
   call.require(!attr->timestamps || (fabric.device.capabilities & KP_CAP_TIMESTAMPS) != 0,
                "the device has no clock");
   if (call.fails()) return call.error(ENOMEM);
-  if (attr->entries > fabric.device.max_cqe) return -EINVAL;
+  if (attr->entries > device->info().max_cqe) return -EINVAL;
   auto* created = *cq = new kp_cq;
   created->device = device;
   created->attr = *attr;
@@ -133,7 +133,7 @@ uint32_t kp_cq_capacity(const kp_cq* cq) { return cq->attr.entries; }
 
 int kp_cq_resize(kp_cq* cq, uint32_t entries) {
   const Call call(Call::kMaySleep);
-  if (entries < cq->completions.size() || entries > fabric.device.max_cqe) return -EINVAL;
+  if (entries < cq->completions.size() || entries > cq->device->info().max_cqe) return -EINVAL;
   cq->attr.entries = entries;
   return 0;
 }

@@ -7,17 +7,18 @@ using namespace krping::fake;
 
 namespace {
 
-int openPort(const Call& call, bool global_rkey, kp_device_info* info, kp_device** device) {
+int openPort(const Call& call, bool second, bool global_rkey, kp_device_info* info, kp_device** device) {
   const bool kernel = (fabric.features & KP_FEATURE_FAST_REG) != 0;
   if (call.fails()) return call.error(ENOMEM);
   if (fabric.removed) return -ENODEV;
   if (global_rkey && !kernel) return -EOPNOTSUPP;
-  *info = fabric.device;
+  *info = second ? *fabric.second : fabric.device;
   info->global_rkey = global_rkey ? kGlobalRkey : 0;
   if (!kernel) info->capabilities &= ~(KP_CAP_FAST_REG | KP_CAP_READ_WITH_INV);
   if (!kernel) info->max_mr_pages = ~0U;
   *device = new kp_device;
   (*device)->globalRkey = global_rkey;
+  (*device)->second = second;
   return 0;
 }
 
@@ -29,14 +30,15 @@ uint32_t kp_user_only_device_count() { return fabric.habits.hasNoKernelVerbs ? 1
 int kp_device_open(const char* name, uint32_t port, bool global_rkey, kp_device_info* info,
                    kp_device** device) {
   const Call call(Call::kMaySleep);
-  if (std::string_view(name) != fabric.device.name || port != fabric.device.port) return -ENODEV;
-  return openPort(call, global_rkey, info, device);
+  const bool second = fabric.second && std::string_view(name) == fabric.second->name;
+  if ((!second && std::string_view(name) != fabric.device.name) || port != fabric.device.port) return -ENODEV;
+  return openPort(call, second, global_rkey, info, device);
 }
 
 int kp_cm_open_device(kp_cm* cm, bool global_rkey, kp_device_info* info, kp_device** device) {
   const Call call(Call::kMaySleep);
   call.require(cm->hasDevice, "the identifier is bound to no device");
-  return openPort(call, global_rkey, info, device);
+  return openPort(call, cm->onSecond, global_rkey, info, device);
 }
 
 void kp_device_close(kp_device* device) {
@@ -55,9 +57,9 @@ uint32_t kp_device_events(const kp_device* device) {
   return device->events;
 }
 
-bool kp_cm_is_on(const kp_cm* cm, const kp_device*) {
+bool kp_cm_is_on(const kp_cm* cm, const kp_device* device) {
   const Call call(Call::kMaySleep);
-  return cm->hasDevice;
+  return cm->hasDevice && cm->onSecond == device->second;
 }
 
 const char* kp_event_name(kp_event event) {

@@ -72,6 +72,7 @@ struct Fabric {
 
   u32 features = KP_FEATURE_FAST_REG;
   kp_device_info device{};
+  std::optional<kp_device_info> second;  // of the same transport; it takes 192.0.2.129 for itself
   kp_device_attr deviceAttr{};
   kp_port_attr port{};
   std::map<std::string, u64> counters;  // under mlx5's names
@@ -86,6 +87,7 @@ struct Fabric {
   u64 calls = 0;           // those that could have failed
   std::string failedCall;  // the last one that was made to
   u64 listeners = 0;
+  u8 ackTimeout = 0;         // the last that rdma_cm was given
   u64 strandedRequests = 0;  // on their way to a listener when it closed
   bool removed = false;
   u32 events = 0;

@@ -78,6 +78,8 @@ uint64_t kp_memory_limit() { return fabric.memoryLimit; }
 uint64_t kp_memory_available() { return fabric.memoryAvailable; }
 bool kp_debug_enabled() { return false; }
 
+void kp_trace_verdict(uint64_t, const char*, int, const char*) {}
+
 uint64_t kp_random() {
   const Call call(Call::kMaySleep);
   return Random(now()).next();

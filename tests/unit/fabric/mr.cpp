@@ -59,7 +59,7 @@ int kp_buffer_create(kp_device* device, size_t pages, kp_buffer_kind kind, kp_bu
   const bool contiguous = kind == KP_BUFFER_CONTIGUOUS;
   const size_t size = pages * kPage;
   call.require(pages > 0, "no pages");
-  call.require(!contiguous || size <= fabric.device.max_contiguous, "too large to be contiguous");
+  call.require(!contiguous || size <= device->info().max_contiguous, "too large to be contiguous");
   if (call.fails()) return call.error(ENOMEM);
   auto* created = *buffer = new kp_buffer;
   created->device = device;
@@ -102,9 +102,9 @@ void kp_buffer_sync_for_device(kp_buffer* buffer, size_t offset, size_t length) 
 int kp_mr_allocate(kp_device* device, uint32_t max_pages, kp_keys* keys, kp_mr** mr) {
   const Call call(Call::kMaySleep);
   call.require((fabric.features & KP_FEATURE_FAST_REG) != 0, "this backend has no fast registration");
-  call.require((fabric.device.capabilities & KP_CAP_FAST_REG) != 0, "the device has no fast registration");
+  call.require((device->info().capabilities & KP_CAP_FAST_REG) != 0, "the device has no fast registration");
   if (call.fails()) return call.error(ENOMEM);
-  if (max_pages == 0 || max_pages > fabric.device.max_mr_pages) return -EINVAL;
+  if (max_pages == 0 || max_pages > device->info().max_mr_pages) return -EINVAL;
   *mr = new kp_mr(device, Key::kFastMr);
   (*mr)->maxPages = max_pages;
   *keys = {(*mr)->value, (*mr)->value};
@@ -196,7 +196,7 @@ void kp_mr_destroy(kp_mr* mr) {
 int kp_mw_allocate(kp_device* device, uint8_t type, uint32_t* rkey, kp_mw** mw) {
   const Call call(Call::kMaySleep);
   const u32 capability = type == 1 ? KP_CAP_MW_TYPE_1 : KP_CAP_MW_TYPE_2;
-  if ((fabric.features & KP_FEATURE_MW) == 0 || (fabric.device.capabilities & capability) == 0)
+  if ((fabric.features & KP_FEATURE_MW) == 0 || (device->info().capabilities & capability) == 0)
     return -EOPNOTSUPP;
   if (fabric.defects.allocatesNoWindows) return -EOPNOTSUPP;
   if (call.fails()) return call.error(ENOMEM);

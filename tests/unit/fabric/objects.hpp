@@ -13,6 +13,7 @@ namespace krping::fake {
 inline constexpr u32 kLocalDmaLkey = 0x11;
 inline constexpr u32 kGlobalRkey = 0x22;
 inline constexpr u32 kGidTableLength = 8;
+inline constexpr u8 kSecondsAddress = 129;
 inline constexpr u32 kMulticastQp = 0xffffff;
 inline constexpr u64 kPage = 4 * kKiB;
 // A DMA address is the buffer's number above an offset, with a hole after each page of a scattered buffer.
@@ -128,6 +129,11 @@ struct Completion {
 }  // namespace krping::fake
 
 struct kp_device : krping::fake::Numbered<kp_device> {
+  const kp_device_info& info() const {
+    return second ? *krping::fake::fabric.second : krping::fake::fabric.device;
+  }
+
+  bool second = false;
   bool globalRkey = false;
   krping::u32 events = 0;
   long dependants = 0;
@@ -193,6 +199,7 @@ struct kp_qp : krping::fake::Numbered<kp_qp> {
   bool draining = false;
   krping::u32 events = 0;
   krping::u32 taken = 0;
+  std::vector<kp_send_wr> lastChain;
 
   bool client = false;
   bool heardFromPeer = false;
@@ -234,6 +241,7 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
   void* context = nullptr;
   State state = kIdle;
   bool hasDevice = false;
+  bool onSecond = false;
   bool unconfirmed = false;  // InfiniBand: it has accepted, and awaits the client's RTU
   kp_address address{};
   krping::u16 port = 0;

@@ -12,7 +12,9 @@ namespace {
 
 bool offered(u8 opcode) {
   const bool kernel = (fabric.features & KP_FEATURE_FAST_REG) != 0;
-  const auto can = [](kp_capability capability) { return (fabric.device.capabilities & capability) != 0; };
+  const auto can = [&](kp_capability capability) {
+    return (qp.device->info().capabilities & capability) != 0;
+  };
   switch (opcode) {
     case KP_OP_WRITE_WITH_IMM:
     case KP_OP_SEND_WITH_IMM: return !fabric.iwarp();
@@ -49,7 +51,7 @@ int takePayload(const kp_qp& qp, Request& request) {
   const kp_send_wr& wr = request.wr;
   const bool isRead = wr.opcode == KP_OP_READ || wr.opcode == KP_OP_READ_WITH_INV;
   const bool isInline = (wr.flags & KP_SEND_INLINE) != 0;
-  if (wr.num_sge > qp.attr.max_send_sge || (isRead && wr.num_sge > fabric.device.max_read_sge))
+  if (wr.num_sge > qp.attr.max_send_sge || (isRead && wr.num_sge > qp.device->info().max_read_sge))
     return refuse(EINVAL, "too many SGEs");
   if (wr.sge_list == nullptr && wr.num_sge > 1) return refuse(EINVAL, "several SGEs without a list");
   if (isRead && fabric.iwarp() && wr.num_sge != 1) return refuse(EINVAL, "an iWARP READ takes one SGE");
@@ -161,6 +163,7 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   qp->posting = false;
   ringDoorbell(*qp);
   const bool fails = call.fails();
+  qp->lastChain.assign(wrs, wrs + count);
   int result = 0;
   for (qp->taken = 0; qp->taken < (fails ? count / 2 : count); ++qp->taken)
     if (result = postOne(*qp, wrs[qp->taken]); result != 0) break;
@@ -210,4 +213,13 @@ int kp_qp_post_recv_chain(kp_qp* qp, const kp_recv_wr* wrs, uint32_t count, uint
 
 int kp_srq_post_chain(kp_srq* srq, const kp_recv_wr* wrs, uint32_t count, uint32_t* taken) {
   return postEach(kp_srq_post, srq, {wrs, count}, *taken);
+}
+
+bool kp_qp_recall(const kp_qp* qp, uint32_t place, kp_send_wr* wr) {
+  const Call call(Call::kAtomic);
+  if (place >= qp->lastChain.size()) return false;
+  const kp_send_wr& posted = qp->lastChain[place];
+  *wr = {
+      .opcode = posted.opcode, .flags = posted.flags, .rkey = posted.rkey, .remote_addr = posted.remote_addr};
+  return true;
 }

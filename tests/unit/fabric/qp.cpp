@@ -58,8 +58,7 @@ void takeAttributes(kp_qp_attr& set, const kp_qp_attr& given, u32 mask) {
   take(KP_QP_DEST_QPN, &kp_qp_attr::dest_qp_num);
 }
 
-bool withinLimits(const kp_qp_attr& set, u32 mask) {
-  const kp_device_info& limits = fabric.device;
+bool withinLimits(const kp_device_info& limits, const kp_qp_attr& set, u32 mask) {
   return ((mask & KP_QP_PORT) == 0 || set.port_num == limits.port) &&
          ((mask & KP_QP_PATH_MTU) == 0 || (set.path_mtu >= 256 && set.path_mtu <= limits.mtu)) &&
          set.pkey_index < fabric.port.pkey_tbl_len && set.timeout < 32 &&
@@ -129,7 +128,7 @@ void enterError(kp_qp& qp) {
 
 int kp_qp_create(kp_device* device, const kp_qp_init_attr* attr, kp_qp** qp) {
   const Call call(Call::kMaySleep);
-  const kp_device_info& limits = fabric.device;
+  const kp_device_info& limits = device->info();
   kp_cm* cm = attr->cm;
   call.require(cm == nullptr || (cm->hasDevice && cm->qp == 0),
                "the identifier has no device, or a QP already");
@@ -196,7 +195,8 @@ int kp_qp_modify(kp_qp* qp, const kp_qp_attr* attr, uint32_t mask) {
   };
   kp_qp_attr set = qp->set;
   takeAttributes(set, *attr, mask);
-  if (std::ranges::none_of(kTransitions, matches) || !withinLimits(set, mask)) return -EINVAL;
+  if (std::ranges::none_of(kTransitions, matches) || !withinLimits(qp->device->info(), set, mask))
+    return -EINVAL;
   qp->set = set;
   qp->state = to;
   qp->draining = to == KP_QPS_SQD;
@@ -232,7 +232,7 @@ void kp_qp_drain(kp_qp* qp, uint32_t) {
 int kp_qp_attach_multicast(kp_qp* qp, const kp_port_address* group) {
   const Call call(Call::kMaySleep);
   if (call.fails()) return call.error(ENOMEM);
-  if (fabric.device.max_multicast_groups == 0) return -EOPNOTSUPP;
+  if (qp->device->info().max_multicast_groups == 0) return -EOPNOTSUPP;
   if (qp->attr.type != KP_QP_UD || (group->gid[0] != 0xff && group->gid[12] != 239)) return -EINVAL;
   call.require(!isMember(*qp, *group), "it is attached already");
   qp->groups.push_back(*group);

@@ -25,12 +25,15 @@ int kp_port_query_pkey(kp_device*, uint16_t index, uint16_t* pkey) {
   return 0;
 }
 
-int kp_port_read_counter(kp_device*, const char* name, uint64_t* value) {
-  const Call call(Call::kMaySleep);
-  const std::string_view asked = name;
-  if (asked != "rx_write_requests" && asked != "out_of_buffer" && asked != "duplicate_request")
-    return -ENOENT;
-  *value = fabric.counters[name];
+int kp_port_read_counters(kp_device*, const kp_counter_reader* reader) {
+  for (const char* name : {"rx_write_requests", "out_of_buffer", "duplicate_request"}) {
+    if (!reader->wants(reader->context, name)) continue;
+    const u64 value = [&] {
+      const Call call(Call::kMaySleep);
+      return fabric.counters[name];
+    }();
+    reader->take(reader->context, name, value);
+  }
   return 0;
 }
 

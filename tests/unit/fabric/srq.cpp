@@ -27,7 +27,7 @@ int kp_srq_create(kp_device* device, kp_srq_attr* attr, kp_srq** srq) {
   const Call call(Call::kMaySleep);
   if (fabric.habits.srqsOnlyForUserSpace) return -EOPNOTSUPP;
   if (call.fails()) return call.error(ENOMEM);
-  if (attr->max_wr == 0 || attr->max_wr > fabric.device.max_srq_wr ||
+  if (attr->max_wr == 0 || attr->max_wr > device->info().max_srq_wr ||
       std::cmp_greater(attr->max_sge, fabric.deviceAttr.max_srq_sge))
     return -EINVAL;
   *srq = new kp_srq{device, *attr};
@@ -48,7 +48,7 @@ int kp_srq_modify(kp_srq* srq, const kp_srq_attr* attr, uint32_t mask) {
   kp_srq_attr next = srq->attr;
   if ((mask & KP_SRQ_MAX_WR) != 0) next.max_wr = attr->max_wr;
   if ((mask & KP_SRQ_LIMIT) != 0) next.srq_limit = attr->srq_limit;
-  if (next.max_wr > fabric.device.max_srq_wr || next.max_wr < srq->receives.size() ||
+  if (next.max_wr > srq->device->info().max_srq_wr || next.max_wr < srq->receives.size() ||
       next.srq_limit > next.max_wr)
     return -EINVAL;
   srq->attr = next;

@@ -210,9 +210,7 @@ void fetch(kp_qp& qp, const Request& request, kp_qp& peer, bool duplicate) {
 kp_qp* peerOf(const kp_qp& qp) {
   kp_qp* peer = kp_qp::find(qp.set.dest_qp_num);
   if (peer == nullptr || qp.cm != 0 || peer->state < KP_QPS_RTR) return peer;
-  const bool matched =
-      leadsToThePort(qp.set.ah_attr) && peer->attr.type == qp.attr.type && peer->set.dest_qp_num == qp.number;
-  return matched ? peer : nullptr;
+  return leadsToThePort(qp.set.ah_attr) && peer->attr.type == qp.attr.type ? peer : nullptr;
 }
 
 bool listens(const kp_qp* qp) { return qp != nullptr && qp->state >= KP_QPS_RTR && qp->state != KP_QPS_ERR; }
@@ -273,12 +271,26 @@ Retry findNoReceive(kp_qp& qp, Request& request, kp_qp& peer, const std::vector<
   return {};
 }
 
+// Of a request of one SGE, whose peer acts on the first try and answers another QP.
+Retry loseTheAnswer(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> data) {
+  const kp_send_wr& wr = request.wr;
+  if (request.retries != 0 && !fabric.defects.actsOnDuplicates) return goUnanswered(qp, request);
+  if (wr.opcode == KP_OP_SEND && hasReceive(peer))
+    placeInReceive(peer, wr, onTheWire(qp, wr.opcode, std::move(data)), 0);
+  if (wr.opcode == KP_OP_FETCH_ADD)
+    if (const auto target = reach(peer, wr.rkey, wr.remote_addr, 8, KP_ACCESS_REMOTE_ATOMIC))
+      applyAtomic(wr, target->runs[0]);
+  return goUnanswered(qp, request);
+}
+
 Retry sendReliably(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> data) {
   const u8 opcode = request.wr.opcode;
   const u64 length = fetches(opcode) ? lengthOf(request.sges) : data.size();
   const u32 ahead = (qp.set.sq_psn - peer.set.rq_psn) % kPsnSpace;
   const bool duplicate = ahead >= kPsnSpace / 2;
   if (ahead != 0 && !duplicate) return goUnanswered(qp, request);
+  if (qp.cm == 0 && peer.set.dest_qp_num != qp.number)
+    return loseTheAnswer(qp, request, peer, std::move(data));
   if (peer.state == KP_QPS_RTR) raiseEvent(peer, KP_EVENT_COMM_EST);
   if (!duplicate && !fetches(opcode) && opcode != KP_OP_WRITE && !hasReceive(peer))
     return findNoReceive(qp, request, peer, data);

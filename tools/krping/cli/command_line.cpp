@@ -87,12 +87,14 @@ class CommandLine {
     addWhere(app_);
     addRping();
     addServer();
-    for (const Workload* workload : workloads()) addTest(*workload);
+    for (const Workload* workload : workloads())
+      workload->uses(Setting::with) ? addRecover(*workload) : addTest(*workload);
     addRun();
     addSweep();
     addCheck();
     addFileCommands();
     addJson(add("devices", "List the RDMA ports and their addresses", listDevices));
+    addJson(add("status", "List the module's live runs, with their peers and rates", listRuns));
     add("options", "Print the reference of the command language", printOptions);
     addDocument("completion", "Print a script for bash's completion", bashCompletion);
     addDocument("man", "Print the man page", manPage);
@@ -194,10 +196,14 @@ class CommandLine {
         ->take_all();
   }
 
-  void addCaseFlags(CLI::App& app) {
+  void addWriteExpect(CLI::App& app) {
     addValue(app, "--write-expect", "FILE",
              "Write the rows that would excuse this run, and those of --expect",
              [this](const std::string& path) { writeExpect_ = path; });
+  }
+
+  void addCaseFlags(CLI::App& app) {
+    addWriteExpect(app);
     app.add_flag("--list", list_, "Print the names of what it would run, and run nothing");
   }
 
@@ -282,9 +288,48 @@ class CommandLine {
     addRunning(app, kRepeatHelp);
     addInterval(app);
     if (test.forEachCase != nullptr) addCaseFlags(app);
+    if (test.uses(Setting::ops))
+      app.add_flag("--shrink", invocation_.shrink,
+                   "If it fails, search for a shorter walk that fails in the same way");
     addOptions(app, [&](const Option& option) {
       return test.uses(option.setting()) && option.roles.has(solo ? Role::both : Role::client);
     });
+  }
+
+  void addRecover(const Workload& test) {
+    CLI::App& app = add(test.name(), test.keyword.help, check, [this] {
+      using enum Setting;
+      takeHost(true);
+      const Config config = tool::validate(commaJoined({"recover", join(items_, ",")}));
+      const Config typed = parseOptions(join(items_, ","));
+      if (config.dryRun) {
+        items_.emplace_back("recover");
+        invocation_.subcommand = runTest;
+        return;
+      }
+      invocation_.recovers = true;
+      invocation_.trialOptions =
+          givenText(typed, {count, duration, size, txdepth, qps, cq, cpu, ackTimeout, debug});
+      only_ = "recover";
+      items_ = {givenText(typed, {addr, port, srcAddr, tos, timeout, seed, with, wait})};
+      takeLadder({"qp_error", "disconnect", "invalidate"});
+    });
+    app.add_option("ADDR", host_, "An address of the device")->type_name("");
+    addRunning(app, kRepeatHelp);
+    addFormat(app, {"text", "ktap", "junit", "json"});
+    addWriteExpect(app);
+    addDisturbing(app);
+    addOptions(app, [&](const Option& option) {
+      return test.uses(option.setting()) && option.roles.has(Role::both);
+    });
+  }
+
+  void addDisturbing(CLI::App& app) {
+    app.add_option("--run", invocation_.ownCommand,
+                   "A shell command that disturbs the device, and puts it back")
+        ->type_name("COMMAND");
+    app.add_flag("--force", invocation_.force,
+                 "Disturb even an interface that carries the default route or this SSH session");
   }
 
   void addRun() {
@@ -334,11 +379,12 @@ class CommandLine {
   }
 
   void addCheck() {
-    CLI::App& app = add("check", "Test a device from its port's state to its bandwidth, starting both ends",
-                        check, [this] {
-                          list_ ? void(invocation_.subcommand = listLadder) : takeHost(true);
-                          takeLadder();
-                        });
+    CLI::App& app = add(
+        "check", "Test a device from its port's state to its bandwidth, starting both ends", check, [this] {
+          list_ ? void(invocation_.subcommand = listLadder) : takeHost(true);
+          takeLadder(disruptive_ ? Strings{"qp_error", "disconnect", "invalidate", "address", "mtu", "link"}
+                                 : Strings());
+        });
     app.add_option("ADDR", host_, "An address of the device, on this host or the --remote one")
         ->type_name("");
     addRunning(app, "Runs of each measurement, which give its noise (5)");
@@ -352,16 +398,47 @@ class CommandLine {
             [this](const std::string& typed) { only_ = typed; });
     addList(app, "--skip", "Leave out the rungs, steps and cases that match one of these globs",
             [this](const std::string& typed) { skip_ = typed; });
-    for (const char* name : {"port", "src_addr", "tos", "timeout", "poll", "mem_mode", "seed"})
+    app.add_flag("--disruptive", disruptive_,
+                 "End with recover, which takes away the address, changes the MTU and takes the link down");
+    addDisturbing(app);
+    for (const char* name :
+         {"port", "src_addr", "tos", "timeout", "poll", "mem_mode", "seed", "lossy", "with", "wait"})
       addOption(app, *findOption(name), flagFor(name));
   }
 
+  Strings disturbancesOf(const Config& config, Strings usual) const {
+    const bool own = !invocation_.ownCommand.empty();
+    if (usual.empty() &&
+        (own || config.given(Setting::with) || config.given(Setting::wait) || invocation_.force))
+      throw UsageError("--with, --run, --wait and --force need --disruptive");
+    if (!config.given(Setting::with) && !own) return usual;
+
+    Strings named;
+    for (const std::string& word : split(config.with.data(), '+')) {
+      const auto known =
+          std::ranges::find_if(kDisturbances, [&](const char* name) { return sameWord(word, name); });
+      if (known == kDisturbances.end() || (sameWord(word, "run") && !own))
+        throw UsageError(
+            "--with takes qp_error, disconnect, invalidate, link, address, mtu, device, rebind, reset "
+            "and outside, not '{}'",
+            printable(word));
+      named.emplace_back(*known);
+    }
+    if (own) named.emplace_back("run");
+    return named.empty() ? usual : named;
+  }
+
   // The ladder passes these on to the steps that can take them, and the other options go to every pair.
-  void takeLadder() {
+  void takeLadder(const Strings& usualDisturbances) {
     using enum Setting;
     const Config config = parseOptions(join(items_, ","));
     LadderChoice& choice = invocation_.ladder;
-    choice = {.user = invocation_.user, .poll = config.cq == CqMode::direct, .thorough = choice.thorough};
+    choice = {.user = invocation_.user,
+              .poll = config.cq == CqMode::direct,
+              .thorough = choice.thorough,
+              .lossy = config.lossy,
+              .with = disturbancesOf(config, usualDisturbances)};
+    if (config.wait != 0) invocation_.patience = Duration(config.wait);
     if (config.given(seed)) choice.seed = config.seed;
     if (config.given(memMode)) choice.memMode = nameOf(config.memMode);
     if (config.memMode != MemMode::mr && (config.memMode == MemMode::mw) != choice.user)
@@ -395,7 +472,7 @@ class CommandLine {
     comparing.add_flag("--strict", invocation_.strict,
                        "Fail on cases that the new command left out on purpose too");
     CLI::App& reporting = add("report", "Make one HTML page of saved results", writePage);
-    reporting.add_option("FILES", invocation_.files, "From --save or --json")
+    reporting.add_option("FILES", invocation_.files, "From --save or --json, or reports of the module")
         ->required()
         ->type_name("")
         ->take_all();
@@ -423,6 +500,7 @@ class CommandLine {
   std::optional<std::string> only_;
   std::optional<std::string> skip_;
   bool list_ = false;
+  bool disruptive_ = false;
 };
 
 }  // namespace

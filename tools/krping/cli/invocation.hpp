@@ -26,10 +26,17 @@ struct Invocation {
   std::string rows;                         // their text
   std::shared_ptr<OutputFile> writeExpect;  // null without --write-expect
   bool strict = false;
+  bool shrink = false;
 
   LadderChoice ladder;
   Strings only;  // the globs of a check
   Strings skip;
+
+  bool recovers = false;     // it is `krping recover`: a check of that rung alone
+  std::string trialOptions;  // for that rung's steps
+  std::string ownCommand;
+  Duration patience = 30s;  // with the port and the traffic, after a disturbance of the host
+  bool force = false;
 
   struct {
     std::string option;
@@ -56,6 +63,7 @@ int listCases(const Invocation& invocation);
 int compare(const Invocation& invocation);
 int writePage(const Invocation& invocation);
 int listDevices(const Invocation& invocation);
+int listRuns(const Invocation& invocation);
 int printOptions(const Invocation& invocation);
 
 }  // namespace krping::tool

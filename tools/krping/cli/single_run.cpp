@@ -6,6 +6,7 @@
 #include "tools/krping/hosts/command.hpp"
 #include "tools/krping/results/results.hpp"
 #include "tools/krping/suites/expect_writer.hpp"
+#include "tools/krping/suites/shrink.hpp"
 #include "tools/krping/util/system.hpp"
 #include "tools/krping/util/terminal.hpp"
 #include "tools/krping/util/text.hpp"
@@ -64,6 +65,9 @@ class Runs {
     do {
       report = runOnce();
       if (isJudged() && report.has("driver_id")) judge(report);
+      if (invocation_.shrink && report.failed() && report.has("device"))
+        report = shrink(
+            report, [&](const std::string& command) { return testbed_.run(testbed_.serving(), command); });
       if (++done > 1 && report.failed() && !report.has("device") && config_.role == Role::client &&
           !startsServer())
         report.set("reason", report["reason"] + "; --repeat needs a persistent server, or --remote");
@@ -97,7 +101,9 @@ class Runs {
   void judge(Report& report) {
     const std::string seed = config_.given(Setting::seed) ? report["seed"] : "any";
     const std::string name = workloadOf(config_).name() + (isSuite(config_) ? "/suite" : "/seed=" + seed);
-    const Platforms ends{platformOf(results_.server, invocation_.user, report)};
+    Platforms ends{platformOf(results_.server, invocation_.user, report)};
+    if (report.has("peer_driver_id"))
+      ends.push_back({report["peer_driver_id"], ends[0].kernel, ends[0].user});
     if (invocation_.writeExpect) {
       writer_.excuseSolo(name, report, ends, [&](const std::string& command) {
         testbed_.expect(testbed_.serving(), writer_.rows());

@@ -81,7 +81,8 @@ std::string outcomeOf(const Report& report) {
 
 std::string summaryOf(const Report& report, bool withHistogram) {
   const std::string result = coloured(report["result"], report["result"]);
-  const std::string via = report.has("device") ? " via " + report["device"] : "";
+  std::string via = report.has("device") ? " via " + report["device"] : "";
+  if (report.has("peer_device")) via += " to " + report["peer_device"];
   std::string text = report.ktap;
   if (!report.has("test"))
     text += fmt::format("--- {} ---\n", result);
@@ -90,9 +91,9 @@ std::string summaryOf(const Report& report, bool withHistogram) {
                         report["role"] == "server" ? " server" : "", via, result);
   text += outcomeOf(report);
   if (report.failed() && report.has("device")) text += fmt::format("command: {}\n", report["command"]);
-  for (const auto& [key, value] : report.values)
-    if (key.starts_with("step_") || key == "failed_case" || key == "replay")
-      text += fmt::format("{}: {}\n", key, value);
+  for (const std::string& line : report.verdict().evidence) text += line + '\n';
+  if (const Counters moved = report.counters(); !moved.empty())
+    text += fmt::format("counters that moved: {}\n", countersText(moved));
   if (report.number("iterations") == 0) return text;
   text += amounts(report);
   if (report.has("lat_avg_ns")) text += latencies(report);

@@ -19,11 +19,6 @@ namespace fs = std::filesystem;
 
 const fs::path kInterfaces = "/sys/class/net";
 
-std::set<fs::path> entriesOf(const fs::path& folder) {
-  std::error_code absent;
-  return {fs::directory_iterator(folder, absent), {}};
-}
-
 std::string withoutColons(std::string text) {
   std::erase(text, ':');
   return text;

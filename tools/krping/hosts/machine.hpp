@@ -16,6 +16,7 @@ struct Machine {
   // "rxe0 on node1 (rdma_rxe, Linux 6.1.0, MTU 1500)"
   std::string summary() const;
   bool isUp() const;
+  bool isSoft() const { return (*this)["driver"] == "rdma_rxe" || (*this)["driver"] == "siw"; }
   bool lacksKernelVerbs() const { return (*this)["kernel_verbs"] == "no"; }
   bool lacksFastRegistration() const { return (*this)["fast_registration"] == "no"; }
 

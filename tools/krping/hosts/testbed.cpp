@@ -32,13 +32,16 @@ bool awaitListening(Run& server) {
   return false;
 }
 
-Report withServers(Report client, const Report& server) {
+Report withServers(Report client, const Report& server, bool remote) {
   if (client.passed() && !server.passed() && !interrupted()) {
     client.setFailed("the server: " + server["reason"], server["symptom"]);
     client.error = server.error;
   } else if (client.failed() && server.failed() && !client["reason"].contains(server["reason"])) {
     client.set("server_reason", server["reason"]);
   }
+  if (client.failed()) client.addEvidence(server.verdict().evidence);
+  if (remote || server["device"] != client["device"])
+    for (const auto& [key, moved] : server.counters()) client.set("peer_" + key, std::to_string(moved));
   return client;
 }
 
@@ -49,8 +52,8 @@ Report troubled(const std::string& command, const Trouble& trouble) {
 }
 
 Report runAlone(Host& host, const std::string& command, const std::string& rows,
-                const Observer& observer) try {
-  return finish(*host.start(command, rows), observer);
+                const Testbed::Script& script) try {
+  return script(*host.start(command, rows));
 } catch (const Trouble& trouble) {
   return troubled(command, trouble);
 }
@@ -65,7 +68,11 @@ Testbed::Testbed(const Invocation& invocation, LogListener listener) {
 }
 
 Report Testbed::run(Host& host, const std::string& command, const Observer& observer) {
-  Report report = runAlone(host, command, rows_[&host], observer);
+  return conduct(host, command, [&](Run& run) { return finish(run, observer); });
+}
+
+Report Testbed::conduct(Host& host, const std::string& command, const Script& script) {
+  Report report = runAlone(host, command, rows_[&host], script);
   // One that is refused, or dry, touches no device.
   if (report.has("role") && !glanceAt(command).dryRun) addKernelNews(host, report);
   return report;
@@ -99,11 +106,12 @@ Report Testbed::pair(const std::string& serverCommand, const std::string& client
     report.error = served.error;
     return report;
   }
-  const Report client = runAlone(local(), clientCommand, rows_[&local()], observer);
+  const Report client =
+      runAlone(local(), clientCommand, rows_[&local()], [&](Run& run) { return finish(run, observer); });
   const bool connected = client.passed() && client.has("device");
   const Report served =
       finish(*server, {}, Clock::now() + (connected ? kServerGrace : kServerGraceAfterFailure));
-  return client.has("device") ? withServers(client, served) : client;
+  return client.has("device") ? withServers(client, served, isRemote()) : client;
 } catch (const Trouble& trouble) {
   return troubled(clientCommand, trouble);
 }

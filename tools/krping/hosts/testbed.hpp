@@ -28,6 +28,9 @@ class Testbed {
   void expect(const Host& host, std::string rows) { rows_[&host] = std::move(rows); }
 
   Report run(Host& host, const std::string& command, const Observer& observer = {});
+  // For those who do more than watch. `script` gives the report, once the run has ended.
+  using Script = std::function<Report(Run&)>;
+  Report conduct(Host& host, const std::string& command, const Script& script);
   // Starts the server too. The report is the client's, and passes only if the server's does.
   Report runPair(const std::string& server, const std::string& client, const Observer& observer = {});
 

@@ -16,6 +16,8 @@ bool isSkip(const Case& one) { return one.result == "skip"; }
 
 Strings explanationOf(const Case& one) {
   Strings lines{one.result == "fail" ? one.seen() : one.reason};
+  lines.insert(lines.end(), one.evidence.begin(), one.evidence.end());
+  if (!one.counters.empty()) lines.push_back("Counters that moved: " + countersText(one.counters));
   if (!one.hint.empty()) lines.push_back("Look at: " + one.hint);
   if (!one.reproduce.empty()) lines.push_back("Reproduce: " + one.reproduce);
   return lines;

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "tools/krping/results/module_report.hpp"
 #include "tools/krping/results/results.hpp"
 #include "tools/krping/util/system.hpp"
 #include "tools/krping/util/text.hpp"
@@ -29,8 +30,10 @@ constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
     {"headline", &Case::headline},   {"code", &Case::code},
 };
 
-constexpr std::pair<const char*, Strings Results::*> kLists[] = {
-    {"points", &Results::points}, {"only", &Results::only}, {"skip", &Results::skip}};
+constexpr std::pair<const char*, Strings Results::*> kLists[] = {{"points", &Results::points},
+                                                                 {"only", &Results::only},
+                                                                 {"skip", &Results::skip},
+                                                                 {"with", &Results::with}};
 
 std::string dump(const OrderedJson& json, int indent) {
   return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
@@ -56,6 +59,7 @@ OrderedJson encode(const Verdict& verdict) {
   if (!verdict.expected.empty()) json["expected"] = verdict.expected;
   if (!verdict.symptom.empty()) json["symptom"] = verdict.symptom;
   if (!verdict.code.empty()) json["code"] = verdict.code;
+  if (!verdict.evidence.empty()) json["evidence"] = verdict.evidence;
   return json;
 }
 
@@ -64,10 +68,29 @@ OrderedJson encode(const Case& one) {
   for (const auto& [key, member] : kCaseTexts)
     if (!(one.*member).empty()) json[key] = one.*member;
   json["elapsed_ns"] = one.elapsed;
+  if (!one.evidence.empty()) json["evidence"] = one.evidence;
+  if (!one.counters.empty()) json["counters"] = one.counters;
   if (!one.series.empty()) json["at"] = one.at;
   if (!one.figures.empty()) json["figures"] = one.figures;
   if (!one.histogram.empty()) json["histogram"] = encode(one.histogram);
   return json;
+}
+
+OrderedJson encode(const Report& report) {
+  OrderedJson json = OrderedJson::object();
+  for (const auto& [key, value] : report.values) {
+    const bool isText = key.ends_with("device") || key == "command" || key.ends_with("reason");
+    const std::optional<u64> number = isText ? std::nullopt : toNumber(value);
+    json[key] = number ? OrderedJson(*number) : OrderedJson(value);
+  }
+  return json;
+}
+
+template <class T>
+std::string dumpEach(const std::vector<T>& items) {
+  OrderedJson json = OrderedJson::array();
+  for (const T& item : items) json.push_back(encode(item));
+  return dump(json, 1);
 }
 
 // What follows reads files that anybody may have written. It throws a Trouble, or a Json::exception.
@@ -143,6 +166,10 @@ Case decodeCase(const Json& json, const std::string& group = "") {
     throw Trouble("'{}' is not xfail or xpass", one.expected);
   if (json.contains("elapsed_ns")) one.elapsed = numberOf(json["elapsed_ns"]);
   if (json.contains("at")) one.at = numberOf(json["at"]);
+  for (const Json& line : member(json, "evidence", Json::value_t::array))
+    one.evidence.push_back(textOf(line));
+  for (const auto& counter : member(json, "counters", Json::value_t::object).items())
+    one.counters[printable(counter.key())] = numberOf(counter.value());
   decodeFigures(json, one);
   one.histogram = decodeHistogram(member(json, "histogram", Json::value_t::array));
   return one;
@@ -151,6 +178,7 @@ Case decodeCase(const Json& json, const std::string& group = "") {
 Results decodeResults(const Json& json) {
   Results results{.kind = textIn(json, "kind"), .result = resultIn(json), .time = textIn(json, "time")};
   results.user = member(json, "user", Json::value_t::boolean) == true;
+  results.twoPorts = member(json, "two_ports", Json::value_t::boolean) == true;
   results.client = decodeMachine(member(json, "client", Json::value_t::object));
   results.server = decodeMachine(member(json, "server", Json::value_t::object));
   for (const Json& one : member(json, "cases", Json::value_t::array, true))
@@ -196,8 +224,7 @@ bool nestsTooDeep(std::string_view text) {
   return depth > kDeepest;
 }
 
-Json parseFile(const std::string& path) {
-  const std::string text = readFile(path, kLargestFile);
+Json parseFile(const std::string& path, const std::string& text) {
   if (text.find_first_not_of(" \t\r\n") == std::string::npos) throw UsageError("{}: the file is empty", path);
   if (text.substr(0, 4).contains('\0'))
     throw UsageError("{}: not UTF-8 text; is it UTF-16, or compressed?", path);
@@ -206,7 +233,7 @@ Json parseFile(const std::string& path) {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
     if (error.byte > text.size()) throw UsageError("{}: the file is truncated", path);
-    throw UsageError("{}: not JSON, at line {}; results come from --json or --save", path,
+    throw UsageError("{}: not JSON, at line {}; results come from --json, --save or the module", path,
                      1 + std::count(text.data(), text.data() + error.byte - 1, '\n'));
   } catch (const Json::exception& error) {
     throw UsageError("{}: not krping's results: {}", path, printable(error.what()));
@@ -216,12 +243,7 @@ Json parseFile(const std::string& path) {
 }  // namespace
 
 std::string toJson(const Report& report, const Results& runs) {
-  OrderedJson json = OrderedJson::object();
-  for (const auto& [key, value] : report.values) {
-    const bool isText = key == "device" || key == "command" || key.ends_with("reason");
-    const std::optional<u64> number = isText ? std::nullopt : toNumber(value);
-    json[key] = number ? OrderedJson(*number) : OrderedJson(value);
-  }
+  OrderedJson json = encode(report);
   if (report.has("lat_histogram")) json["lat_histogram"] = encode(report.histogram());
   if (report.has("lat_recent_ns")) json["lat_recent_ns"] = report.recent();
   if (!report.ktap.empty()) json["ktap"] = report.ktap;
@@ -244,6 +266,7 @@ std::string toJson(const Results& results) {
                    {"server", encode(results.server)}};
   for (const auto& [key, list] : kLists)
     if (!(results.*list).empty()) json[key] = results.*list;
+  if (results.twoPorts) json["two_ports"] = true;
   if (results.seed) json["seed"] = std::to_string(*results.seed);  // jq would round a number of 64 bits
   if (!results.running.empty()) json["running"] = results.running;
   json["cases"] = OrderedJson::array();
@@ -251,16 +274,16 @@ std::string toJson(const Results& results) {
   return dump(json, 1);
 }
 
-std::string toJson(const std::vector<Machine>& ports) {
-  OrderedJson json = OrderedJson::array();
-  for (const Machine& port : ports) json.push_back(encode(port));
-  return dump(json, 1);
-}
+std::string toJson(const std::vector<Machine>& ports) { return dumpEach(ports); }
+
+std::string toJson(const std::vector<Report>& reports) { return dumpEach(reports); }
 
 std::string toJson(const Strings& names) { return dump(names, 1); }
 
 Results loadResults(const std::string& path) {
-  const Json json = parseFile(path);
+  const std::string text = readFile(path, kLargestFile);
+  if (isModulesReport(text)) return resultsOfReport(path, text);
+  const Json json = parseFile(path, text);
   const bool saved = json.contains("format") && json["format"] == kFormat;
   const bool single = json.contains("command") && json.contains("result") &&
                       (json.contains("role") || json.contains("reason"));

@@ -27,6 +27,7 @@ h3 { font-size: 1em }
 table { border-collapse: collapse; display: block; overflow-x: auto }
 th, td { text-align: left; vertical-align: top; padding: .25em .7em; border-bottom: 1px solid #ddd }
 code { font-size: .9em; overflow-wrap: anywhere }
+pre { font-size: .85em; margin: .3em 0; white-space: pre-wrap }
 .pass, .fail, .skip, .stopped, .xfail, .xpass { padding: .1em .5em; border-radius: .3em; display: inline-block; margin: .1em 0 }
 .pass { background: #d9f2df; color: #0b5423 }
 .fail { background: #b3261e; color: #fff }
@@ -86,15 +87,24 @@ std::string casesLike(const Cause& cause) {
   return html + "</details>";
 }
 
+std::string evidenceOf(const Case& one) {
+  const std::string counters =
+      one.counters.empty() ? "" : element("div", "Counters that moved: " + countersText(one.counters));
+  if (one.evidence.empty()) return counters;
+  return counters + "<details>" + element("summary", "Evidence") + element("pre", join(one.evidence, "\n")) +
+         "</details>";
+}
+
 std::string failures(const Files& files) {
   std::string rows;
   for (const Results& results : files) {
     for (const Cause& cause : causesOf(results.cases)) {
       const Case& one = *cause.first;
-      rows += fmt::format("<tr>{}<td>{}{}</td><td>{}{}<br/>{}</td></tr>\n", element("td", results.file),
-                          element("span", one.id()), casesLike(cause), element("b", one.seen()),
-                          one.hint.empty() ? "" : "<br/>" + element("span", "Look at: " + one.hint),
-                          element("code", one.reproduce.empty() ? one.command : one.reproduce));
+      rows +=
+          fmt::format("<tr>{}<td>{}{}</td><td>{}{}<br/>{}{}</td></tr>\n", element("td", results.file),
+                      element("span", one.id()), casesLike(cause), element("b", one.seen()),
+                      one.hint.empty() ? "" : "<br/>" + element("span", "Look at: " + one.hint),
+                      element("code", one.reproduce.empty() ? one.command : one.reproduce), evidenceOf(one));
     }
   }
   return rows.empty() ? ""
@@ -113,6 +123,54 @@ std::string knownFaults(const Files& files) {
   if (rows.empty()) return {};
   return "<h2>Known faults</h2>\n<table id=\"known\">" + headings({"File", "Case", "Fault"}) + rows +
          "</table>\n";
+}
+
+std::string cellBeside(const Case* one, const Case* old) {
+  if (one == nullptr) return "<td>-</td>";
+  std::string text = headlineOf(*one);
+  if (old != nullptr && old != one && old->figure(one->headline) != 0 && !text.empty())
+    text += fmt::format(" ({:+.0f}%)", 100 * (static_cast<double>(one->figure(one->headline)) /
+                                                  static_cast<double>(old->figure(one->headline)) -
+                                              1));
+  return fmt::format("<td>{} {}</td>", badge(one->outcome(), one->outcome()), xmlEscaped(text));
+}
+
+// The first file, and those that repeat some of its cases. A row is a figure, or an outcome that has changed.
+std::string oldBesideNew(const Files& files) {
+  constexpr size_t kMostColumns = 8;
+  std::vector<std::map<std::string, const Case*>> columns;
+  Strings titles{"Case"}, ids;
+  std::set<std::string> listed;
+  for (const Results& results : files) {
+    std::map<std::string, const Case*> cases;
+    for (const Case& one : results.cases) cases.emplace(one.id(), &one);
+    const auto repeats = [&](const auto& entry) {
+      return columns.empty() || columns[0].contains(entry.first);
+    };
+    if (columns.size() == kMostColumns || std::ranges::none_of(cases, repeats)) continue;
+    for (const Case& one : results.cases)
+      if (listed.insert(one.id()).second) ids.push_back(one.id());
+    columns.push_back(std::move(cases));
+    titles.push_back(results.file);
+  }
+  if (columns.size() < 2) return {};
+
+  std::string changed, measured;
+  for (const std::string& id : ids) {
+    const auto caseIn = [&](const auto& column) { return column.contains(id) ? column.at(id) : nullptr; };
+    const Case* old = caseIn(columns[0]);
+    std::string row = "<tr>" + element("td", id);
+    bool same = old != nullptr;
+    for (const auto& column : columns) {
+      const Case* one = caseIn(column);
+      row += cellBeside(one, old);
+      same = same && one != nullptr && one->outcome() == old->outcome();
+    }
+    if (!same || !headlineOf(*old).empty()) (same ? measured : changed) += row + "</tr>\n";
+  }
+  return fmt::format("<h2>Old beside new</h2>\n{}<table id=\"beside\">{}{}{}</table>\n",
+                     changed.empty() ? element("p", "No outcome has changed.") : "", headings(titles),
+                     changed, measured);
 }
 
 // The verdict, and of the first series the best latency or rate.
@@ -204,7 +262,7 @@ std::vector<Curve> distributionsOf(const Files& files) {
   return curves;
 }
 
-std::string charts(const Files& files) {
+std::string charts(const Files& files) try {
   struct Axis {
     const char* option;
     const char* label;
@@ -226,6 +284,10 @@ std::string charts(const Files& files) {
   html += draw({"Latency distribution", "microseconds", "percent at or below", Chart::kCumulative,
                 distributionsOf(files)});
   return html.empty() ? "" : "<h2>Figures</h2>\n<div class=\"charts\">" + html + "</div>\n";
+} catch (const Trouble& trouble) {
+  const std::string why = fmt::format("the page has no charts: {}", trouble.what());
+  warn(why);
+  return "<h2>Figures</h2>\n" + element("p", why);
 }
 
 std::string details(const Results& results) {
@@ -239,9 +301,10 @@ std::string details(const Results& results) {
                         element("td", results.server[fact]));
   html += "</table>\n<table>" + headings({"Result", "Case", "Figure or reason", "Command"});
   for (const Case& one : results.cases)
-    html += fmt::format(
-        "<tr><td>{}</td>{}{}<td>{}</td></tr>\n", badge(one.outcome(), one.outcome()), element("td", one.id()),
-        element("td", one.outcome() == "pass" ? headlineOf(one) : one.reason), element("code", one.command));
+    html += fmt::format("<tr><td>{}</td>{}<td>{}{}</td><td>{}</td></tr>\n",
+                        badge(one.outcome(), one.outcome()), element("td", one.id()),
+                        xmlEscaped(one.outcome() == "pass" ? headlineOf(one) : one.reason), evidenceOf(one),
+                        element("code", one.command));
   return html + "</table></details>\n";
 }
 
@@ -258,8 +321,10 @@ int writePage(const Invocation& invocation) {
   OutputFile output(path, invocation.files);
   Files files;
   for (const std::string& input : invocation.files) files.push_back(loadResults(input));
-  std::string page = kHead + matrix(files) + verdicts(files) + failures(files) + knownFaults(files) +
-                     charts(files) + "<h2>Every case</h2>\n";
+  const std::string hosts = matrix(files);
+  std::string page = kHead + hosts + verdicts(files) + failures(files) +
+                     (hosts.empty() ? oldBesideNew(files) : "") + knownFaults(files) + charts(files) +
+                     "<h2>Every case</h2>\n";
   for (const Results& results : files) page += details(results);
   page += "</body></html>\n";
 

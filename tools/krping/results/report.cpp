@@ -12,6 +12,10 @@
 namespace krping::tool {
 namespace {
 
+constexpr std::string_view kCounter = "counter_";
+
+std::string evidenceKey(size_t index) { return fmt::format("evidence_{}", index + 1); }
+
 // Takes " [code]" off the end.
 std::string takeCode(std::string& text) {
   const size_t open = text.rfind(" [");
@@ -68,6 +72,7 @@ std::string warningText(std::string_view kernel, std::string_view line) {
 
 void printKtap(const Verdict& verdict, size_t number, TextWriter& out) {
   if (verdict.result == "skip") return ktap::printSkip(number, verdict.name, verdict.reason, out);
+  for (const std::string& line : verdict.evidence) ktap::printEvidence(line, out);
   if (!verdict.seen().empty()) ktap::printSeen(verdict.name, verdict.wording(), verdict.code, out);
   ktap::printResult(verdict.result != "fail", number, verdict.name,
                     verdict.expected.empty() ? "" : verdict.reason, out);
@@ -92,6 +97,15 @@ std::string withVerdicts(std::string_view ktap, const std::vector<Verdict>& verd
 }
 
 }  // namespace
+
+std::string countersText(const Counters& counters) {
+  Strings parts;
+  for (const auto& [key, moved] : counters)
+    parts.push_back(fmt::format("{}{} {}", key.starts_with(kCounter) ? "" : "the peer's ",
+                                key.substr(std::min(key.find(kCounter) + kCounter.size(), key.size())),
+                                moved));
+  return join(parts, ", ");
+}
 
 bool Verdict::failedByPassing() const { return code == nameOf(Symptom::passed); }
 
@@ -151,6 +165,20 @@ void Report::setFailed(std::string_view reason, std::string_view code) {
   code.empty() ? erase("symptom") : set("symptom", code);
 }
 
+void Report::addEvidence(const Strings& lines) {
+  size_t index = 0;
+  while (has(evidenceKey(index))) ++index;
+  for (const std::string& line : lines) set(evidenceKey(index++), line);
+}
+
+Counters Report::counters() const {
+  Counters moved;
+  for (const auto& [key, value] : values)
+    if (key.starts_with(kCounter) || key.starts_with("peer_counter_"))
+      moved[key] = toNumber(value).value_or(0);
+  return moved;
+}
+
 Verdict Report::verdict() const {
   const Report& self = *this;
   Verdict verdict{.result = self["result"],
@@ -159,6 +187,11 @@ Verdict Report::verdict() const {
                   .code = self["symptom"]};
   if (has("server_reason")) verdict.reason += "; the server: " + self["server_reason"];
   verdict.symptom = self["expected_reason"];
+  while (has(evidenceKey(verdict.evidence.size())))
+    verdict.evidence.push_back(self[evidenceKey(verdict.evidence.size())]);
+  for (const auto& [key, value] : values)
+    if (key.starts_with("step_") || key == "failed_case" || key == "replay" || key == "shrunk_from")
+      verdict.evidence.push_back(fmt::format("{}: {}", key, value));
   if (passed() && verdict.expected.empty()) addExpectedFailures(self, verdict);
   return verdict;
 }
@@ -201,7 +234,8 @@ void Report::addWarningsOfCases(const std::map<std::string, std::string>& lines,
     *verdict = {.name = name,
                 .result = "fail",
                 .reason = (seen.empty() ? "" : seen + "; ") + warningText("the kernel", line),
-                .code = withWarning(verdict->code)};
+                .code = withWarning(verdict->code),
+                .evidence = verdict->evidence};
     judge(*verdict);
   }
   ktap = withVerdicts(ktap, verdicts);
@@ -244,16 +278,20 @@ std::vector<u64> Report::recent() const {
 
 std::vector<Verdict> Report::cases() const {
   std::vector<Verdict> verdicts;
-  Strings diagnostics;
+  Strings diagnostics, evidence;
   for (const std::string& indented : split(ktap, '\n')) {
     const std::string_view line = trimmed(indented);
-    if (line.starts_with("# ")) {
+    if (line.starts_with(ktap::kEvidence)) {
+      evidence.emplace_back(line.substr(ktap::kEvidence.size()));
+    } else if (line.starts_with("# ")) {
       diagnostics.emplace_back(line.substr(2));
-      continue;
+    } else {
+      if (line.starts_with("ok ") || line.starts_with("not ok ")) {
+        verdicts.push_back(parseVerdict(line, diagnostics));
+        verdicts.back().evidence = evidence;
+      }
+      diagnostics = evidence = {};
     }
-    if (line.starts_with("ok ") || line.starts_with("not ok "))
-      verdicts.push_back(parseVerdict(line, diagnostics));
-    diagnostics.clear();
   }
   return verdicts;
 }

@@ -18,6 +18,11 @@ struct Bucket {
 };
 using Histogram = std::vector<Bucket>;
 
+using Counters = std::map<std::string, u64>;
+
+// "duplicate_request 3, the peer's rcvd_seq_err 1"
+std::string countersText(const Counters& counters);
+
 struct Verdict {
   const std::string& outcome() const { return expected.empty() ? result : expected; }
   bool isRace() const { return reason.contains(expect::kRaceMark); }
@@ -34,6 +39,7 @@ struct Verdict {
   std::string expected;  // of a pass whose driver has a known fault: "xfail" if it showed, "xpass" if not
   std::string symptom;   // how it showed
   std::string code;      // of a failure or an XFAIL: its symptom as a row names it, or several joined by +
+  Strings evidence;      // of a failure: what the QPs tell, and the last steps of a walk
 };
 
 // What the reason of a pass says of a known fault.
@@ -51,6 +57,9 @@ struct Report {
   void set(std::string_view key, std::string_view value);
   void erase(std::string_view key);
   void setFailed(std::string_view reason, std::string_view code = "");
+  void addEvidence(const Strings& lines);
+  // Those that have moved, by their keys.
+  Counters counters() const;
   // Of the run as a whole. A run of stress that went past a known fault is an XFAIL.
   Verdict verdict() const;
   void setVerdict(const Verdict& verdict);

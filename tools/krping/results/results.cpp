@@ -13,10 +13,12 @@
 namespace krping::tool {
 namespace {
 
-constexpr const char* kFigures[] = {"iterations", "ops_per_sec", "bytes_per_sec", "lat_min_ns", "lat_avg_ns",
-                                    "lat_p50_ns", "lat_p99_ns",  "lat_p999_ns",   "lat_max_ns"};
+constexpr const char* kFigures[] = {"iterations", "ops_per_sec",    "bytes_per_sec",  "lat_min_ns",
+                                    "lat_avg_ns", "lat_p50_ns",     "lat_p99_ns",     "lat_p999_ns",
+                                    "lat_max_ns", "recover_min_ns", "recover_avg_ns", "recover_max_ns"};
 
 std::string headlineOf(const Report& report) {
+  if (report.has("recover_avg_ns")) return "recover_avg_ns";
   if (isHeadedBy(report["test"], Headline::bandwidth)) return "bytes_per_sec";
   return report.has("lat_p50_ns") ? "lat_p50_ns" : "ops_per_sec";
 }
@@ -47,7 +49,9 @@ std::string figureText(std::string_view key, double value) {
 }
 
 std::string Case::nameOnItsHost() const {
-  return name.starts_with(kRemotePrefix) ? name.substr(std::string_view(kRemotePrefix).size()) : name;
+  for (const std::string_view prefix : {kRemotePrefix, kReversePrefix})
+    if (name.starts_with(prefix)) return name.substr(prefix.size());
+  return name;
 }
 
 void Case::record(const Report& report) {
@@ -59,6 +63,7 @@ void Case::record(const Report& report) {
   }
   command = report["command"];
   elapsed += report.number("elapsed_ns");
+  for (const auto& [key, moved] : report.counters()) counters[key] += moved;
   if (!report.passed()) figures.clear();
   if (!report.passed() || series.empty()) return;
   headline = headlineOf(report);
@@ -104,6 +109,9 @@ Results beginResults(std::string kind, Testbed& testbed, const std::string& opti
   } catch (const Trouble& trouble) {
     results.server.facts["trouble"] = trouble.what();
   }
+  const auto portOf = [](const Machine& machine) { return std::pair(machine["device"], machine["port"]); };
+  results.twoPorts = local && !results.remote && !results.client["device"].empty() &&
+                     portOf(results.client) != portOf(results.server);
   return results;
 }
 

@@ -15,6 +15,8 @@ using Samples = std::vector<u64>;
 
 // Begins the name of a case that `check` ran whole on the remote host.
 inline constexpr const char* kRemotePrefix = "server:";
+// Likewise for one that it ran between two ports the other way round.
+inline constexpr const char* kReversePrefix = "reverse:";
 
 u64 median(Samples samples);
 // A figure's value in the unit that its key implies.
@@ -35,6 +37,7 @@ struct Case : Verdict {
   std::string serverCommand;
   std::string reproduce;
   u64 elapsed = 0;
+  Counters counters;  // over all its runs
 
   // A measurement is the point `at` on the `axis` of a `series`.
   std::string series;
@@ -59,9 +62,11 @@ struct Results {
   std::string time;
   bool user = false;
   bool remote = false;
-  Strings points;  // the ids of the cases that a sweep was asked for
-  Strings only;    // the globs of a check
+  bool twoPorts = false;  // of this host
+  Strings points;         // the ids of the cases that a sweep was asked for
+  Strings only;           // the globs of a check
   Strings skip;
+  Strings with;             // its disturbances
   std::optional<u64> seed;  // of a check that was given one
   Machine client;
   Machine server;
@@ -82,6 +87,7 @@ std::string toJson(const Report& report, const Results& runs);
 std::string toJson(const Results& results);
 std::string toJson(const std::vector<Machine>& ports);
 std::string toJson(const Strings& names);
+std::string toJson(const std::vector<Report>& reports);
 std::string toKtap(const Results& results);
 std::string toJunit(const Results& results);
 std::string toCsv(const Results& results);

@@ -9,7 +9,7 @@ namespace krping::tool {
 namespace {
 
 std::vector<Rung> ladderOf(const Results& results) {
-  return ladder({.user = results.user, .seed = results.seed});
+  return ladder({.user = results.user, .seed = results.seed, .with = results.with});
 }
 
 bool hasStep(const std::vector<Rung>& rungs, const std::string& id) {
@@ -33,8 +33,10 @@ Scope::Scope(const Results& results)
 }
 
 bool Scope::leavesOut(const Results& other, const Case& one) const {
-  const bool needsRemote = one.name.starts_with(kRemotePrefix) || one.id() == "device/client";
-  if (needsRemote && !results_.remote) return true;
+  if (one.id() == "device/client" && !results_.remote && !results_.twoPorts) return true;
+  if (one.name.starts_with(kRemotePrefix) && !results_.remote) return true;
+  if (one.name.starts_with(kReversePrefix) && !results_.twoPorts) return true;
+  if (one.group == "wire") return !results_.twoPorts;
   if (results_.kind == "check") return checkLeavesOut(other, one);
   if (one.isConformanceCase()) return !conform_ || !conform_->selection().chooses(one.name);
   return results_.kind != "sweep" || !points_.contains(one.id());

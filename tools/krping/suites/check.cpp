@@ -4,14 +4,16 @@
 
 #include <algorithm>
 
+#include "tools/krping/disrupt/trial.hpp"
 #include "tools/krping/hosts/command.hpp"
 #include "tools/krping/hosts/testbed.hpp"
 #include "tools/krping/results/results.hpp"
-#include "tools/krping/suites/cause.hpp"
 #include "tools/krping/suites/device_rung.hpp"
 #include "tools/krping/suites/expect_writer.hpp"
 #include "tools/krping/suites/itinerary.hpp"
 #include "tools/krping/suites/reproduction.hpp"
+#include "tools/krping/suites/rung_text.hpp"
+#include "tools/krping/suites/wire_watch.hpp"
 #include "tools/krping/util/system.hpp"
 #include "tools/krping/util/terminal.hpp"
 #include "tools/krping/util/text.hpp"
@@ -28,35 +30,6 @@ constexpr const char* kEndedInOrAfterCase =
     "the check ended in this case, or in one that began soon after it";
 
 using Cases = std::vector<Case>;
-
-std::string describeRung(const Rung& rung, const Cases& cases) {
-  const Tally tally(cases);
-  Strings details;
-  for (const Case& one : cases)
-    if (rung.measures && one.result == "pass" &&
-        one.at == (one.headline == "bytes_per_sec" ? cases.back() : cases.front()).at)
-      details.push_back(fmt::format("{} {}", one.name,
-                                    figureText(one.headline, static_cast<double>(one.figure(one.headline)))));
-  if (tally["skip"] == cases.size())
-    details = {cases[0].reason};
-  else if (tally["pass"] != cases.size())
-    details = {tally.text()};
-  else if (details.empty())
-    details = {fmt::format("{0} of {0} passed", cases.size())};
-
-  std::string text =
-      fmt::format("{} {:<10} {}\n", coloured(tally.result(), fmt::format("{:<7}", tally.result())), rung.name,
-                  join(details, "; "));
-  for (const Case& one : cases)
-    if (!one.expected.empty()) text += fmt::format("          {}: {}\n", one.name, one.reason);
-  const auto skipped = std::ranges::find(cases, "skip", &Case::result);
-  if (skipped != cases.end() && tally["skip"] != cases.size() && !skipped->isConformanceCase())
-    text += fmt::format("          {}: skipped: {}\n", skipped->name, skipped->reason);
-  text += causesText(cases, "          ");
-  if (const auto failed = std::ranges::find(cases, "fail", &Case::result); failed != cases.end())
-    text += fmt::format("          Look at: {}\n          Reproduce: {}\n", failed->hint, failed->reproduce);
-  return text;
-}
 
 Cases onRung(const Rung& rung, Cases cases) {
   for (Case& one : cases) {
@@ -78,21 +51,25 @@ class Climb {
     results_.only = invocation.only;
     results_.skip = invocation.skip;
     results_.seed = invocation.ladder.seed;
+    results_.with = invocation.ladder.with;
+    if (results_.twoPorts) wire_.emplace(results_);
   }
 
   Results run() {
     const bool text = invocation_.format == "text";
-    if (text) say(heading());
     const std::vector<Rung> rungs = itinerary_.narrow(ladder(invocation_.ladder));
+    if (rungs.back().name == "recover") checkDisturbances(rungs.back().steps, results_.server, invocation_);
+    if (text) say(heading());
     for (const Rung& rung : rungs) {
+      if (rung.name == "recover") judgeWire();  // which may start the counters anew
       progress_ = static_cast<double>(&rung - rungs.data()) / static_cast<double>(rungs.size());
       const Cases cases = onRung(rung, climb(rung));
       // Once its rows have been written, a failure will no longer hold back the rungs above it.
       if (Tally(cases)["fail"] != 0 && (!invocation_.writeExpect || rung.steps.empty()))
         blocking_.insert(rung.name);
-      if (text) say(describeRung(rung, cases));
-      results_.cases.insert(results_.cases.end(), cases.begin(), cases.end());
+      keep(rung, cases);
     }
+    judgeWire();
     results_.conclude();
     if (text) say(hintAtGlobalKey() + verdict());
     return results_;
@@ -101,8 +78,20 @@ class Climb {
   void writeExpectations() const { writer_.write(); }
 
  private:
+  void keep(const Rung& rung, const Cases& cases) {
+    if (invocation_.format == "text") say(describeRung(rung, cases));
+    results_.cases.insert(results_.cases.end(), cases.begin(), cases.end());
+  }
+
+  void judgeWire() {
+    if (wire_ && !invocation_.recovers) keep({"wire"}, {wire_->judge()});
+    wire_.reset();
+  }
+
   std::string heading() const {
-    const std::string server = testbed_.isRemote() ? "\n      to " + results_.server.summary() : "";
+    std::string server =
+        testbed_.isRemote() || results_.twoPorts ? "\n      to " + results_.server.summary() : "";
+    if (results_.twoPorts && !invocation_.recovers) server += ", with conform and stress in both directions";
     return fmt::format("Checking {}{}\n", results_.client.summary(), server);
   }
 
@@ -117,7 +106,8 @@ class Climb {
 
   std::string verdict() const {
     const auto failed = std::ranges::find(results_.cases, "fail", &Case::result);
-    return fmt::format("krping check: {}{} ({})\n", coloured(results_.result, results_.result),
+    return fmt::format("krping {}: {}{} ({})\n", invocation_.recovers ? "recover" : "check",
+                       coloured(results_.result, results_.result),
                        failed != results_.cases.end() ? ", first at rung " + failed->group : "",
                        results_.tally().text());
   }
@@ -127,6 +117,7 @@ class Climb {
       return unclimbed(rung, "skip", fmt::format("needs rung {}, which failed", failed));
     if (rung.steps.empty()) return inspectDevices();
     if (interrupted()) return unclimbed(rung, "stopped", "the check was stopped");
+    if (rung.name == "recover") return runTrials(rung);
     return casesOf(rung.name) != nullptr ? runOnEachHost(rung) : runPairs(rung);
   }
 
@@ -201,9 +192,13 @@ class Climb {
     return cases;
   }
 
-  void judgePair(const std::string& id, Case& one) {
+  void judgeStep(const std::string& id, Case& one) {
     Expected(invocation_.rows, bothEnds()).judge(id, one, invocation_.strict);
     if (invocation_.writeExpect) writer_.excuse(id, one, bothEnds());
+  }
+
+  void judgePair(const std::string& id, Case& one) {
+    judgeStep(id, one);
     if (one.result == "fail")
       one.reproduce = fmt::format("{} & {}", lineToRunOn(testbed_.serving(), one.serverCommand),
                                   lineToRunOn(testbed_.local(), one.command + ",wait=30"));
@@ -224,23 +219,76 @@ class Climb {
       one.serverCommand = commaJoined({serverCommandFor(client), step.serverOptions});
       report = testbed_.runPair(one.serverCommand, client);
     } while (report.error == EADDRINUSE && !config_.given(Setting::port) && ++portsTaken_ < kPortsToTry);
+    if (wire_) wire_->add(report);
     one.record(report);
     // A device without a uverbs file tells its driver only to the module.
     if (report.has("driver_id")) results_.client.facts.try_emplace("driver_id", report["driver_id"]);
   }
 
-  Cases runOnEachHost(const Rung& rung) {
-    Cases cases;
-    runSolo(rung, testbed_.local(), results_.client, cases);
-    if (testbed_.isRemote()) runSolo(rung, testbed_.serving(), results_.server, cases);
+  Cases runTrials(const Rung& rung) {
+    Cases cases = unclimbed(rung, "", "");
+    handOutRows();
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const Step& step = rung.steps[i];
+      Case& one = cases[i];
+      if (!mayRun(rung, step, bothEnds(), one)) continue;
+      showProgress(progress_, "recover " + step.name);
+      saveDraft(rung, cases, step.name, kEndedInCase);
+      one.series = "recover,with=" + step.name;
+      const std::string options =
+          testbed_.isRemote() ? givenText(config_, {Setting::addr, Setting::timeout}) : invocation_.options;
+      for (unsigned round = 0; round == 0 || (round < invocation_.repeat && one.result == "pass"); ++round)
+        one.record(runTrial(testbed_, step.name,
+                            commaJoined({options, step.options, invocation_.trialOptions}), results_.server,
+                            invocation_));
+      judgeStep(rung.idOf(step), one);
+      if (one.result != "fail") continue;
+      one.reproduce = isOfTheHost(step.name) ? lineToDisturb(one.command, step.name, invocation_)
+                                             : lineToRunOn(testbed_.serving(), one.command);
+    }
     return cases;
   }
 
-  void runSolo(const Rung& rung, Host& host, const Machine& machine, Cases& cases) {
+  // Where a run of conform or stress has its ends.
+  struct Placing {
+    const char* prefix;
+    Host* host;
+    const Machine* responder;
+    const Machine* requester;
+  };
+
+  std::vector<Placing> placings() {
+    Host* const local = &testbed_.local();
+    const Machine *client = &results_.client, *server = &results_.server;
+    if (results_.twoPorts) return {{"", local, server, client}, {kReversePrefix, local, client, server}};
+    if (!testbed_.isRemote()) return {{"", local, client, client}};
+    return {{"", local, client, client}, {kRemotePrefix, &testbed_.serving(), server, server}};
+  }
+
+  // What one direction has shown must not excuse the other.
+  Cases runOnEachHost(const Rung& rung) {
+    Cases cases;
+    std::map<const Host*, Strings> learnt;
+    for (const Placing& placing : placings()) {
+      const Strings lessons = runSolo(rung, placing, cases);
+      learnt[placing.host].insert(learnt[placing.host].begin(), lessons.begin(), lessons.end());
+    }
+    for (const auto& [host, lessons] : learnt)
+      if (!lessons.empty()) lessons_[host] = lessons;
+    return cases;
+  }
+
+  // Gives its lessons.
+  Strings runSolo(const Rung& rung, const Placing& placing, Cases& cases) {
+    Host& host = *placing.host;
     const Step& step = rung.steps[0];
-    const std::string prefix = &host != &testbed_.local() ? kRemotePrefix : "";
+    const std::string prefix = placing.prefix;
     Case whole{{prefix + step.name}};
-    if (!mayRun(rung, step, {platformOf(machine, invocation_.user)}, whole)) return cases.push_back(whole);
+    const Platform responder = platformOf(*placing.responder, invocation_.user);
+    if (!mayRun(rung, step, {platformOf(*placing.requester, invocation_.user), responder}, whole)) {
+      cases.push_back(whole);
+      return {};
+    }
 
     const auto withCasesOf = [&](const Report& report) {
       Cases all = cases;
@@ -263,9 +311,11 @@ class Climb {
           saveDraft(rung, withCasesOf(live), prefix + name, kEndedInOrAfterCase);
       };
     handOutRows();
-    const Report report = testbed_.run(host, soloCommand(rung, machine["addr"]), observer);
+    const Report report = testbed_.run(host, soloCommand(rung, placing), observer);
+    if (wire_) wire_->add(report);
     cases = withCasesOf(report);
-    const Platforms ends{platformOf(machine, invocation_.user, report)};
+    Platforms ends{platformOf(*placing.requester, invocation_.user, report)};
+    if (results_.twoPorts) ends.push_back(responder);
     Report judged = report;
     judged.setVerdict(
         Expected(invocation_.rows, ends).verdictOfSolo(rung.idOf(step), report, invocation_.strict));
@@ -273,16 +323,18 @@ class Climb {
     if (judged.failed())
       whole.reproduce = lineToRunOn(host, report.has("replay") ? report["replay"] : whole.command);
     cases.push_back(whole);
-    learnFrom(report, rung, host, ends);
+    return learnFrom(report, rung, host, ends);
   }
 
-  std::string soloCommand(const Rung& rung, const std::string& address) const {
+  std::string soloCommand(const Rung& rung, const Placing& placing) const {
     return commaJoined({rung.steps[0].options, itinerary_.optionsFor(rung),
-                        invocation_.strict && rung.name == "conform" ? "strict" : "", "addr=" + address,
+                        invocation_.strict && rung.name == "conform" ? "strict" : "",
+                        "addr=" + (*placing.responder)["addr"],
+                        results_.twoPorts ? "src_addr=" + (*placing.requester)["addr"] : "",
                         givenText(config_, {Setting::timeout})});
   }
 
-  void learnFrom(Report report, const Rung& rung, Host& host, const Platforms& ends) {
+  Strings learnFrom(Report report, const Rung& rung, Host& host, const Platforms& ends) {
     if (invocation_.writeExpect) {
       report = writer_.excuseSolo(rung.idOf(rung.steps[0]), report, ends, [&](const std::string& command) {
         showProgress(progress_, rung.name + " again, with the rows so far");
@@ -290,7 +342,7 @@ class Climb {
         return testbed_.run(host, command);
       });
     }
-    if (!report.ktap.empty()) lessons_[&host] = lessonsOf(report);
+    return report.ktap.empty() ? Strings() : lessonsOf(report);
   }
 
   // What a crash would leave: the results so far, and last the case that is running, as stopped.
@@ -320,6 +372,7 @@ class Climb {
   Testbed testbed_;
   ExpectWriter writer_;
   Results results_;
+  std::optional<WireWatch> wire_;
   std::set<std::string> blocking_;  // the rungs that have failed, and cannot be stood on
   std::map<const Host*, Strings> lessons_;
   unsigned portsTaken_ = 0;

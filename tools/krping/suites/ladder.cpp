@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/krping/suites/ladder.hpp"
 
+#include <algorithm>
+
+#include "krping/recover/recover.hpp"
+
 namespace krping::tool {
 namespace {
 
@@ -76,11 +80,21 @@ Steps measuredSteps(Words tests, Words sizes, const char* options, const std::st
   return steps;
 }
 
+Rung recoveryRung(const std::vector<std::string>& with) {
+  Rung rung{"recover",
+            {"sizes"},
+            "how the driver flushes its queues, and its handlers of netdev events and of removal"};
+  for (const std::string name : kDisturbances)
+    if (std::ranges::count(with, name) != 0)
+      rung.steps.push_back({name, "recover,with=" + (isOfTheHost(name) ? "outside" : name)});
+  return rung;
+}
+
 // conform comes early, so that the rungs above it can steer round what it finds.
 std::vector<Rung> rungsFor(const LadderChoice& choice) {
   const std::string& mode = choice.memMode;
   // conform and stress choose their own keys, but the global one only if they may.
-  const std::string globalKey = mode == "dma" ? ",mem_mode=dma" : "";
+  const std::string solo = std::string(mode == "dma" ? ",mem_mode=dma" : "") + (choice.lossy ? ",lossy" : "");
   const std::string seed = "seed=" + std::to_string(choice.seed.value_or(1));
   const char* const windowsOrRegions =
       choice.user ? "how the driver binds and invalidates memory windows"
@@ -104,7 +118,7 @@ std::vector<Rung> rungsFor(const LadderChoice& choice) {
       {"conform",
        {"connect"},
        "the case's entry in the manual's list of conformance cases",
-       {{"suite", "conform" + globalKey + (choice.thorough ? ",thorough" : "")}}},
+       {{"suite", "conform" + solo + (choice.thorough ? ",thorough" : "")}}},
       {"memory", {"ping"}, windowsOrRegions, memorySteps(choice)},
       {"fr",
        {"ping"},
@@ -113,7 +127,7 @@ std::vector<Rung> rungsFor(const LadderChoice& choice) {
       {"stress",
        {"sizes"},
        "the last operations, which the report of the line below lists",
-       {{seed, (choice.thorough ? "stress,count=50000" : "stress,count=1000") + globalKey +
+       {{seed, (choice.thorough ? "stress,count=50000" : "stress,count=1000") + solo +
                    (choice.seed ? "" : "," + seed)}}},
       {"io",
        {"sizes"},
@@ -134,8 +148,13 @@ std::vector<Rung> rungsFor(const LadderChoice& choice) {
 
 }  // namespace
 
+bool isOfTheHost(const std::string& disturbance) {
+  return std::ranges::count(kDisturbanceNames, disturbance) == 0;
+}
+
 std::vector<Rung> ladder(const LadderChoice& choice) {
   std::vector<Rung> rungs = rungsFor(choice);
+  if (!choice.with.empty()) rungs.push_back(recoveryRung(choice.with));
   for (Rung& rung : rungs) {
     // A server goes by its client in both.
     for (Step& step : rung.steps) {

@@ -2,9 +2,10 @@
 // What `krping check` runs, from the simplest up. The names of rungs and steps are in saved results for ever.
 // No step may have the name of its rung, which the kernel's KTAP parser would take for the rung's end.
 //
-// It needs only the standard library, so that the unit tests can climb it on simulated drivers.
+// It needs only the engine, so that the unit tests can climb it on simulated drivers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -36,7 +37,17 @@ struct LadderChoice {
   bool poll = false;
   bool thorough = false;
   std::optional<std::uint64_t> seed;
+  bool lossy = false;
+  std::vector<std::string> with;  // the steps of the rung `recover`, which is there only if it has any
 };
+
+// In the order in which they run: those that a driver may not survive come last.
+inline constexpr std::array kDisturbances{"qp_error", "disconnect", "invalidate", "outside",
+                                          "run",      "address",    "mtu",        "device",
+                                          "rebind",   "link",       "reset"};
+
+// Whether the program makes it, and not the engine.
+bool isOfTheHost(const std::string& disturbance);
 
 std::vector<Rung> ladder(const LadderChoice& choice);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/krping/suites/reproduction.hpp"
 
+#include "tools/krping/hosts/command.hpp"
 #include "tools/krping/util/text.hpp"
 
 namespace krping::tool {
@@ -37,6 +38,16 @@ std::string lineToRun(const std::string& command, bool onRemoteHost, const Strin
   if (invocation.user) line += " --user";
   if (onRemoteHost) line += remoteFlags(invocation.remote);
   return line + ' ' + shellQuoted(command);
+}
+
+std::string lineToDisturb(const std::string& command, const std::string& disturbance,
+                          const Invocation& invocation) {
+  Config config = parseOptions(command);
+  for (const Setting setting : {Setting::test, Setting::with, Setting::count}) config.forget(setting);
+  std::string line = "krping recover " + (disturbance == "run" ? "--run " + shellQuoted(invocation.ownCommand)
+                                                               : "--with " + disturbance);
+  for (const std::string& option : split(givenText(config), ',')) line += ' ' + shellQuoted("--" + option);
+  return line + (invocation.user ? " --user" : "");
 }
 
 std::string lineOnRemoteHost(const std::string& line, const RemoteAccess& remote) {

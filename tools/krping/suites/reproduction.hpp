@@ -10,5 +10,8 @@ namespace krping::tool {
 std::string lineToRun(const std::string& command, bool onRemoteHost, const Strings& lessons,
                       const Invocation& invocation);
 std::string lineOnRemoteHost(const std::string& line, const RemoteAccess& remote);
+// For a disturbance of the host, and the command that ran under it.
+std::string lineToDisturb(const std::string& command, const std::string& disturbance,
+                          const Invocation& invocation);
 
 }  // namespace krping::tool

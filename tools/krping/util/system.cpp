@@ -92,6 +92,19 @@ std::string firstLine(const std::string& path) {
   return printable(text.substr(0, text.find('\n')));
 }
 
+std::set<std::filesystem::path> entriesOf(const std::filesystem::path& folder) {
+  std::error_code absent;
+  return {std::filesystem::directory_iterator(folder, absent), {}};
+}
+
+bool eventually(Duration patience, const std::function<bool()>& condition) {
+  for (const auto deadline = Clock::now() + patience;; std::this_thread::sleep_for(5ms)) {
+    const bool late = Clock::now() >= deadline;
+    if (condition()) return true;
+    if (late) return false;
+  }
+}
+
 Child::Child(const Strings& arguments) : errors_(memfd_create("stderr", MFD_CLOEXEC)) {
   // Unlike a pipe, a socket can be written without risking SIGPIPE.
   int ends[2];
@@ -126,19 +139,16 @@ bool Child::send(std::string_view text) const {
 
 void Child::closeInput() const { shutdown(channel_.fd(), SHUT_WR); }
 
+bool Child::ended() {
+  if (int status = 0; !status_ && waitpid(pid_, &status, WNOHANG) != 0)
+    status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  return status_.has_value();
+}
+
 int Child::finish(Duration patience) {
   closeInput();
-  const auto deadline = Clock::now() + patience;
-  while (!status_) {
-    const bool late = Clock::now() >= deadline;
-    if (late) kill(-pid_, SIGKILL);
-    int status = 0;
-    if (waitpid(pid_, &status, late ? 0 : WNOHANG) != 0)
-      status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-    else
-      std::this_thread::sleep_for(5ms);
-  }
-  return *status_;
+  while (!eventually(std::exchange(patience, 1s), [this] { return ended(); })) kill(-pid_, SIGKILL);
+  return status_.value_or(0);
 }
 
 std::string Child::complaint() const {

@@ -4,7 +4,10 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
+#include <functional>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <utility>
 
@@ -40,6 +43,10 @@ class File {
 std::string readFile(const std::string& path, size_t most);
 // Of a sysfs attribute; empty if there is none.
 std::string firstLine(const std::string& path);
+// Sorted; none if there is no such folder.
+std::set<std::filesystem::path> entriesOf(const std::filesystem::path& folder);
+// Looks every few milliseconds. False if the time is up first.
+bool eventually(Duration patience, const std::function<bool()>& condition);
 
 // A program in a process group of its own, so that Ctrl-C reaches only us, who then end it in good order.
 class Child : Pinned {
@@ -51,6 +58,7 @@ class Child : Pinned {
   const File& channel() const { return channel_; }
   bool send(std::string_view text) const;
   void closeInput() const;
+  bool ended();
   // Closes its input, and kills it if that has not ended it in time. Gives its exit status.
   int finish(Duration patience);
   // The last line of its standard error.

@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// What a QP can tell of a failure, as lines for a person.
+#pragma once
+
+#include "krping/verbs/connection.hpp"
+
+namespace krping {
+
+using LineSink = FunctionRef<void(std::string_view line)>;
+
+inline constexpr size_t kTestimonyLine = 160;
+inline constexpr size_t kMostTestimonyLines = 32;
+
+// From a thread, before the connection is closed. `side` is a word such as "client".
+void testify(const Connection& connection, const char* side, LineSink sink);
+
+// Of those that have a QP: one that knows a cause, or else the last to note anything. Null if there is none.
+const Connection* likeliestWitness(const List<Connection>& connections,
+                                   const Connection* lastResort = nullptr);
+
+}  // namespace krping
