@@ -10,7 +10,7 @@ KERNEL ?= $(if $(filter file undefined,$(origin KDIR)),6.1,$(KDIR))
 DRIVER ?= rxe
 # Suites start in this order, so the long ones come first.
 SUITES ?= $(KERNEL):$(DRIVER) tool mlx5 unit threads
-CI_SUITES = mutant 6.12:siw 6.12:rxe two-hosts link:rxe link:siw lint dma:iommu
+CI_SUITES = mutant 6.12:siw 6.12:rxe wire two-hosts link:rxe link:siw lint dma:iommu
 SANITIZER_SUITES = sanitize:rxe sanitize:siw dma:debug
 KERNEL_SUITES = clang:rxe backports:rxe backports:siw old-compiler arm64
 KDIR ?= /lib/modules/$(shell uname -r)/build

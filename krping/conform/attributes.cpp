@@ -71,6 +71,7 @@ Status capacityReadsBack(Fixture& test) {
   QpAttr attr = test.usualAttr();
   attr.recvDepth = 2 * attr.sendDepth + 5;
   attr.sendSges = 1;
+  attr.recvSges = std::min(attr.recvSges, test.device().info().max_recv_sge);
   TRY(test.connect(attr));
   test.doing().append("querying a QP's capacity");
   const kp_qp_cap found = TRY(test.requester.connection().query(KP_QP_CAP)).*cap;

@@ -18,8 +18,10 @@ void ShadowBuffer::describeOrigin(Damage& damage, const Write* write, TextWriter
   const bool byStep = write != nullptr && write->writer.step != 0;
   if (byStep && std::ranges::equal(found, former().subspan(damage.offset, found.size())))
     damage.kind = Damage::stale;
-  if (damage.kind != Damage::unknown || found.size() < Damage::kLeastSample)
-    return out.append(damage.words());
+  // Every buffer has runs of zeros.
+  const bool telling =
+      found.size() >= Damage::kLeastSample && std::ranges::count(found, found[0]) != std::ssize(found);
+  if (damage.kind != Damage::unknown || !telling) return out.append(damage.words());
 
   if (byStep)
     if (const size_t at = asText(expected(write->offset, write->length)).find(asText(found));

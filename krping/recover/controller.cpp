@@ -15,6 +15,8 @@ constexpr u64 kReconnectDelay = 50 * kMillisecond;
 // With `outside`, silence for this part of `timeout` ends a connection, or an attempt at one.
 constexpr u32 kImpatience = 5;
 
+constexpr std::array kDeeds{"with a QP forced into error", "with a disconnect", "with a key invalidated"};
+
 using Disturbances = EnumSet<Disturbance, kDisturbanceNames.size()>;
 
 Result<Disturbances> parseDisturbances(std::string_view list) {
@@ -191,7 +193,9 @@ void Controller::refill() {
 
 Status Controller::serveUntil(Condition done) {
   while (!done()) {
+    // On a quick device the wait below is over before it looks at either.
     TRY(run_.check(kp_now_ns()));
+    TRY(loopback_->deviceHealth());
     kp_yield();
     Status status;
     const auto advance = [&] {
@@ -323,7 +327,7 @@ Status Controller::takeRound() {
     TRY(serveUntil([&] { return steps_ >= moment; }));
     while (!chosen_.has(static_cast<Disturbance>(turn_ % kDisturbanceNames.size()))) ++turn_;
     const size_t kind = turn_++ % kDisturbanceNames.size();
-    doing_ = kDisturbanceNames[kind];
+    doing_ = kDeeds[kind];
     TRY(disturb(static_cast<Disturbance>(kind)));
   }
   run_.report().note("disturbances", meter().completed() + 1);

@@ -6,7 +6,6 @@ namespace {
 
 constexpr Sample kSamples[] = {
     {"recover,count=1,qps=1,txdepth=1,size=64,with=disconnect", Sample::kFaults},
-    {"recover,count=0,size=4k", Sample::kGuests},
 };
 
 }  // namespace

@@ -7,6 +7,7 @@ namespace krping::recover {
 namespace {
 
 constexpr u64 kLookPeriod = 20 * kMillisecond;
+constexpr u64 kQueryPeriod = 250 * kMillisecond;
 constexpr u32 kPortDown = 1;
 
 constexpr std::pair<kp_event, const char*> kEventKeys[] = {{KP_EVENT_PORT_ERR, "event_port_err"},
@@ -21,7 +22,7 @@ void PortWatch::follow(const Device& device) {
   name_.clear();
   name_.append(device.name());
   port_ = device.info().port;
-  lookedAt_ = 0;
+  lookedAt_ = queriedAt_ = 0;
   look();
 }
 
@@ -29,8 +30,10 @@ void PortWatch::look() {
   const u64 now = kp_now_ns();
   if (port_ == 0 || (lookedAt_ != 0 && now < lookedAt_ + kLookPeriod)) return;
   lookedAt_ = now;
-  down_ = false;
-  if (!device_.isOpen() && !device_.open(name_.c_str(), port_, false, {})) return device_.close();
+  if (!device_.isOpen()) {
+    down_ = false;
+    if (!device_.open(name_.c_str(), port_, false, {})) return device_.close();
+  }
 
   Report& report = run_.report();
   for (const auto& [event, key] : kEventKeys)
@@ -39,10 +42,14 @@ void PortWatch::look() {
     report.note("devices_lost", ++removals_);
     return device_.close();
   }
+  // The kernel logs each query of a port whose speed it does not know.
+  if (device_.events() == queriedAfter_ && now < queriedAt_ + kQueryPeriod && !down_) return;
+  queriedAfter_ = device_.events();
+  queriedAt_ = now;
   kp_port_attr port{};
-  if (kp_port_query(device_.get(), &port) != 0) return;
-  down_ = port.state == kPortDown;
-  report.note("active_mtu", port.active_mtu);
+  const bool known = kp_port_query(device_.get(), &port) == 0;
+  down_ = known && port.state == kPortDown;
+  if (known) report.note("active_mtu", port.active_mtu);
 }
 
 }  // namespace krping::recover

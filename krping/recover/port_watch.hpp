@@ -23,6 +23,8 @@ class PortWatch : Pinned {
   u32 port_ = 0;
   Device device_;
   u64 lookedAt_ = 0;
+  u64 queriedAt_ = 0;
+  u32 queriedAfter_ = 0;  // these events
   u32 removals_ = 0;
   bool down_ = false;
 };

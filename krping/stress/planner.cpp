@@ -124,6 +124,7 @@ bool Planner::tripsRetry(const Batch& batch, const Step& step) const {
   for (size_t index = 0; index < batch.size() && config_.lossy; ++index) {
     const Step& earlier = batch[index];
     if (earlier.queue != step.queue) continue;
+    if (quirks_.retriesFetchesOnlyAlone && (step.fetches() || earlier.fetches())) return true;
     if (quirks_.retriesKeyChanges && changesKey(step) && !changesKey(earlier)) return true;
     if (quirks_.retriedFencesWaitForLaterReads && step.fetches() && earlier.has(KP_SEND_FENCE)) return true;
   }

@@ -46,7 +46,8 @@ u32 Planner::pickLength(const Step& step) {
   if (step.atomic()) return kWord;
   const bool spoilsReplays = config_.lossy && quirks_.replaysNoReadAfterEmpty && !step.sends();
   // An iWARP READ has exactly one SGE, which cannot be empty.
-  if (oneIn(24) && !spoilsReplays && !(step.reads() && (device_.iwarp() || quirks_.refusesEmptyReads))) return 0;
+  if (oneIn(24) && !spoilsReplays && !(step.reads() && (device_.iwarp() || quirks_.refusesEmptyReads)))
+    return 0;
   const u32 most = oneIn(8) ? config_.size : std::min(config_.size, kUsualSize);
   const u32 mtu = std::max(device_.info().mtu, kShort);
   switch (random_.below(5)) {

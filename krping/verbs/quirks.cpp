@@ -32,6 +32,7 @@ constexpr Sign kSigns[] = {
     {"rnr.fenced", &Quirks::retriedFencesWaitForLaterReads},
     {"retries.read_after_empty", &Quirks::replaysNoReadAfterEmpty},
     // No case can show these, so they are names for rows alone.
+    {"quirk.retried_fetch", &Quirks::retriesFetchesOnlyAlone},
     {"quirk.first_message", &Quirks::missesFirstMessage},
     {"quirk.reset_status", &Quirks::takesResetForLocalError},
     {"quirk.tos", &Quirks::ignoresTos},

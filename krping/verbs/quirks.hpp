@@ -44,6 +44,7 @@ class Quirks {
   bool retriesKeyChanges = false;
   bool retriedFencesWaitForLaterReads = false;
   bool replaysNoReadAfterEmpty = false;
+  bool retriesFetchesOnlyAlone = false;
   // While a request waits for a fence or for room to READ; so two sides that both wait are deadlocked.
   bool answersNoReadWhileWaiting = false;
   // It answers a connect before it listens to its socket, and what comes in between waits for more data.

@@ -10,6 +10,9 @@ using Line = FixedText<kTestimonyLine>;
 
 constexpr u32 kBuffersShown = 4;
 constexpr u32 kRecalledShown = 4;
+constexpr u32 kPortEvents = bitOf(KP_EVENT_PORT_ACTIVE) | bitOf(KP_EVENT_PORT_ERR) |
+                            bitOf(KP_EVENT_LID_CHANGE) | bitOf(KP_EVENT_PKEY_CHANGE) |
+                            bitOf(KP_EVENT_GID_CHANGE);
 
 void describeQp(const Connection& connection, const char* side, TextWriter& out) {
   const Device& device = connection.device();
@@ -19,7 +22,7 @@ void describeQp(const Connection& connection, const char* side, TextWriter& out)
       out.print("state {}, ", stateName(found->qp_state));
   out.print("{} completions", connection.completions());
   if (connection.peerLeft()) out.append(", disconnected");
-  const u32 events = connection.events() | (device.events() & ~kQpErrorEvents);
+  const u32 events = connection.events() | (device.events() & (kRuinEvents | kPortEvents));
   for (u32 event = 0; event <= KP_EVENT_GID_CHANGE; ++event)
     if ((events >> event & 1) != 0) out.print(", event \"{}\"", kp_event_name(static_cast<kp_event>(event)));
 }

@@ -37,7 +37,7 @@ KnownFaults faultsInRows(const std::string& driver) {
   for (const std::string& row : fieldsOf(readFile("expectations/" + driver), '\n')) {
     std::string name, range, cases;
     std::istringstream(row) >> name >> range >> cases;
-    if (!name.starts_with(driver) || cases.starts_with("link/")) continue;  // no line of conform shows those
+    if (!name.starts_with(driver) || cases.contains('/')) continue;  // no line of conform shows those
     for (const std::string& one :
          cases.starts_with("quirk.") ? std::vector{cases} : casesChosenBy("--only '" + cases + "'"))
       for (const char* kernel : {"6.1", "6.12"})

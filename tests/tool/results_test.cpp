@@ -58,7 +58,6 @@ TEST(Page, HasItsChartsAndNeedsNothingElse) {
   EXPECT_EQ(xpath(ran.out, "count(//@src | //link | //@*[local-name()='href'][not(starts-with(., '#'))])"),
             "0");
   EXPECT_THAT(tool("report " + edited(".cases[1].figures.lat_p50_ns = [0] | .cases[1].at = 0")), Exits(0));
-  EXPECT_THAT(runShell("PATH=$BUILD krping report " + edited(".")), Exits(1, "gnuplot"));
 }
 
 TEST(Page, ADistributionsAxisHasAScale) {

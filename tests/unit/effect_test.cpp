@@ -37,6 +37,9 @@ constexpr Probe kProbes[] = {
     {"only=*.read"},
     {"skip=*.write"},
     {"ops=write"},
+    {"with=disconnect"},
+    {"lossy"},
+    {"ack_timeout=9", "ack_timeout=10"},
     {"strict", "", "only=basic.write", Scene::faultExpected},
     {"thorough", "", "only=consumers.threads"},
     {"read_pct=0"},
@@ -150,6 +153,7 @@ class Effects : public testing::TestWithParam<std::string> {
     if (isSuite()) forgiveMeantRefusals();
     seen.times["in all"] = fake::now() - began;
     seen.facts["lines of the log"] = std::ranges::count(fabric.log, '\n');
+    seen.facts["ack timeout"] = fabric.ackTimeout;
     seen.take(pair.server, "server ");
     seen.take(pair.client, "client ");
     seen.ignored = (atServer ? pair.server : pair.client)["ignored"];
@@ -161,9 +165,9 @@ class Effects : public testing::TestWithParam<std::string> {
     const std::string rows = probe.scene == Scene::faultExpected ? "* * basic.write other xfail seen\n" : "";
     // A suite has many cases, and a walk must be long enough to take every kind of step.
     const std::string driving = fmt::format("{},size={},txdepth=6,seed=1,{},{},{}", GetParam(), kSize,
-                                            isSuite() ? "only=basic.*"
-                                            : solo()  ? "count=100"
-                                                      : "count=7",
+                                            isSuite()                ? "only=basic.*"
+                                            : GetParam() == "stress" ? "count=100"
+                                                                     : "count=7",
                                             probe.beside, atServer ? "" : option);
     if (solo()) return {.client = run("addr=192.0.2.1," + driving, rows)};
     if (probe.scene != Scene::noPeer) return runPair(atServer ? option : "", driving, rows);

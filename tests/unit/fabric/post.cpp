@@ -10,7 +10,7 @@ using namespace krping::fake;
 
 namespace {
 
-bool offered(u8 opcode) {
+bool offered(const kp_qp& qp, u8 opcode) {
   const bool kernel = (fabric.features & KP_FEATURE_FAST_REG) != 0;
   const auto can = [&](kp_capability capability) {
     return (qp.device->info().capabilities & capability) != 0;
@@ -122,7 +122,7 @@ int postOne(kp_qp& qp, const kp_send_wr& wr) {
   if (qp.sendSlotsHeld == std::max(qp.attr.send_depth, fabric.habits.leastSendDepth))
     return refuse(ENOMEM, "the send queue is full");
   if (wr.cqe == nullptr) return refuse(EINVAL, "no cqe");
-  if (!offered(wr.opcode)) return refuse(EINVAL, "the device lacks the opcode");
+  if (!offered(qp, wr.opcode)) return refuse(EINVAL, "the device lacks the opcode");
   if (!carries(qp.attr.type, wr.opcode)) return refuse(EINVAL, "the transport lacks the opcode");
   if (qp.attr.type == KP_QP_UD && wr.ud.ah == nullptr) return refuse(EINVAL, "no AH");
 

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
 
 #include "backends/rdma-core/netlink.hpp"
 #include "tools/krping/util/system.hpp"
@@ -116,6 +117,11 @@ NetworkState::NetworkState(const Strings& interfaces) {
                           (link.ifi_flags & IFF_UP) != 0});
       return false;
     });
+  for (Link& link : links_)
+    for (const char* family : {"ipv4", "ipv6"})
+      for (const std::filesystem::path& file :
+           entriesOf(fmt::format("/proc/sys/net/{}/conf/{}", family, link.name)))
+        link.sysctls.emplace(file, firstLine(file));
   addresses_ = dump<ifaddrmsg>(RTM_GETADDR, [&](const nlmsghdr&, const ifaddrmsg& address) {
     return find(address.ifa_index) != nullptr;
   });
@@ -187,6 +193,9 @@ void NetworkState::restore() const {
   for (const Link& link : links_) {
     try {
       requireDone(setMtu(link.name, link.mtu) ? 0 : EINVAL, "put back the MTU of", link.name);
+      // A new interface has the defaults, and one of them decides which addresses it gets as it comes up.
+      for (const auto& [file, value] : link.sysctls)
+        if (firstLine(file) != value) std::ofstream(file) << value;
       setLinkUp(link.name, link.up);
     } catch (const Trouble& first) {
       if (trouble.empty()) trouble = first.what();

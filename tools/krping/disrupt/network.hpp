@@ -4,6 +4,9 @@
 
 #include <linux/netlink.h>
 
+#include <filesystem>
+#include <map>
+
 #include "tools/krping/util/common.hpp"
 
 namespace krping::tool {
@@ -33,6 +36,7 @@ class NetworkState {
     u32 index;
     u32 mtu;
     bool up;
+    std::map<std::filesystem::path, std::string> sysctls{};
   };
   using Message = std::vector<char>;
 

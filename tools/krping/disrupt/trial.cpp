@@ -159,6 +159,12 @@ std::string leaksOf(const Machine& port, const std::map<std::string, u64>& befor
   return join(leaks, "; ");
 }
 
+std::string obstacleTo(const std::string& name, const Machine& port, const Invocation& invocation) {
+  if (invocation.user && (name == "device" || name == "rebind" || name == "reset"))
+    return "librdmacm keeps a device open for good, so that its removal could wait for ever";
+  return upsetFor(name, port, "")->obstacle();
+}
+
 }  // namespace
 
 void checkDisturbances(const std::vector<Step>& steps, const Machine& port, const Invocation& invocation) {
@@ -168,15 +174,15 @@ void checkDisturbances(const std::vector<Step>& steps, const Machine& port, cons
       throw UsageError("{} is done to this host, so it takes no --remote; --with names other disturbances",
                        step.name);
     if (invocation.force || port["device"].empty()) continue;
-    if (const auto upset = upsetFor(step.name, port, ""); upset->obstacle().empty())
-      refuseLifeline(step.name, *upset);
+    if (obstacleTo(step.name, port, invocation).empty())
+      refuseLifeline(step.name, *upsetFor(step.name, port, ""));
   }
 }
 
 Report runTrial(Testbed& testbed, const std::string& disturbance, const std::string& command,
                 const Machine& port, const Invocation& invocation) {
   const bool ofTheHost = isOfTheHost(disturbance);
-  if (const std::string obstacle = ofTheHost ? upsetFor(disturbance, port, "")->obstacle() : "";
+  if (const std::string obstacle = ofTheHost ? obstacleTo(disturbance, port, invocation) : "";
       !obstacle.empty()) {
     Report skipped = Report::failure(command, obstacle);
     skipped.set("result", "skip");

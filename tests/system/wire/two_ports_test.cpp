@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+// Two devices of one guest, with a cable between them that may be bad.
+#include "tests/system/harness/system_test.hpp"
+#include "tests/system/harness/tool.hpp"
+
+namespace krping::test {
+namespace {
+
+class Cable : public SystemTest {
+ protected:
+  void SetUp() override {
+    SystemTest::SetUp();
+    execute("tests/system/cable up");
+  }
+  void TearDown() override {
+    guest::plant("none");
+    execute("tests/system/cable down");
+    SystemTest::TearDown();
+  }
+
+  static Ran check(const std::string& flags) {
+    return tool("check 198.51.100.1 --src-addr 198.51.100.2 " + flags);
+  }
+  static Outcome walk(const std::string& netem, const std::string& options) {
+    const std::string report =
+        shell(fmt::format("tests/system/bad-cable '{}' seed={},{}", netem, 1 + guest::pick(1000), options));
+    return {0, report};
+  }
+};
+
+TEST_F(Cable, CheckTestsBothDevicesAndSeesTheTrafficCross) {
+  const std::string saved = scratch("both.json");
+  const std::string part =
+      guest::thorough() ? "" : "--only 'conform/*basic*+conform/*atomics*+conform/*retries*'";
+  EXPECT_THAT(check(part + " --save " + saved), Exits(0, "in both directions"));
+  const std::string results = readFile(saved);
+  EXPECT_EQ(jq(results, "[.client.device, .server.device] | join(\" \")"), "rxe2 rxe1");
+  for (const char* name : {"basic.write", "reverse:basic.write", "reverse:retries.exhausted.read", "crossed"})
+    EXPECT_EQ(jq(results, fmt::format(".cases[] | select(.name == \"{}\").result", name)), "pass") << name;
+}
+
+// TCP takes the kernel's short cut to its own addresses.
+TEST_F(Cable, CheckSaysIfTheTrafficHasStayedInTheHost) {
+  shell(R"(modprobe siw; for n in 1 2; do
+    ip link add idle$n up type dummy; ip address add 203.0.113.$n/24 dev idle$n
+    rdma link add siw$n type siw netdev idle$n; done)");
+  EXPECT_THAT(tool("check 203.0.113.1 --src-addr 203.0.113.2 --only 'conform/*basic*'").out,
+              HasSubstr("the traffic did not leave the host"));
+  shell("for n in 1 2; do rdma link delete siw$n; ip link delete idle$n; done");
+}
+
+TEST_F(Cable, EveryByteIsRightWhateverBefallsThePackets) {
+  const std::tuple<const char*, const char*, const char*> kTrials[] = {
+      {"loss 3%", "", "out_of_seq_request"},
+      {"duplicate 10%", "", "duplicate_request"},
+      {"corrupt 3%", "", "out_of_seq_request"},
+      // A late acknowledgement can make rxe complete an atomic without its result.
+      {"delay 200us reorder 80%", "ops=write+read+send+write_imm+send_imm", "out_of_seq_request"},
+  };
+  for (const auto& [netem, options, counter] : kTrials) {
+    SCOPED_TRACE(netem);
+    const Outcome outcome =
+        walk(netem, fmt::format("count={},{}", guest::thorough() ? 20000 : 1000, options));
+    ASSERT_THAT(outcome, AllOf(Reports("result", "pass"), Reports("expected_failures", "0")));
+    EXPECT_GT(outcome.number(fmt::format("peer_counter_{}", counter)), 0U);
+  }
+}
+
+TEST_F(Cable, BugsInRetryAndReplayAreFound) {
+  for (const auto& [bug, netem, operations] :
+       {std::tuple{"replayed_atomic_acts", "duplicate 10%", "fetch_add"},
+        {"replay_forgets_result", "loss 5%", "fetch_add"},
+        {"retry_rereads_start", "loss 5%", "read"},
+        {"replay_ignores_address", "loss 5%", "read"},
+        {"response_gap_is_skipped", "loss 5%", "read"},
+        {"gap_is_skipped", "loss 5%", "write"},
+        {"damage_is_accepted", "corrupt 5%", "write"}}) {
+    guest::plant(bug);
+    EXPECT_THAT(walk(netem, fmt::format("count=20000,timeout=2,ops={}", operations)),
+                Reports("result", "fail"))
+        << bug;
+  }
+}
+
+}  // namespace
+}  // namespace krping::test
