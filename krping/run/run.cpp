@@ -110,7 +110,8 @@ Status Run::execute() {
   if (config_.given(Setting::cpu)) TRY(pinThread(config_.cpu));
   recorder().run = id_;
   recorder().logsSteps = debugs();
-  recorder().journals = config_.validate || workloadOf(config_).solo;
+  // A server may not yet know whether its test validates.
+  recorder().journals = config_.role != Role::server && (config_.validate || workloadOf(config_).solo);
   return body_(*this);
 }
 

@@ -19,5 +19,14 @@ TEST_F(Recover, TheDriverComesThroughEachDisturbanceOrShowsItsKnownFault) {
             "4");
 }
 
+// On 6.1's rxe a request is done when its post returns, so this run never has to wait.
+TEST_F(Recover, ARunThatIsNeverIdleLetsItsDeviceGo) {
+  Job job(fmt::format("recover,with=outside,count=1,cpu=0,wait=60,addr={}", guest::addr()));
+  await("traffic", [&] { return job.live()["state"] == "running" && job.live().number("commands") > 20; });
+  guest::deleteDevice();
+  await("the run to notice", [&] { return !job.running() || job.live()["devices_lost"] == "1"; });
+  job.stop();
+}
+
 }  // namespace
 }  // namespace krping::test

@@ -205,6 +205,9 @@ TEST(Descriptors, EachHasANameAndANumberOfItsOwnAndSamplesForEachTest) {
     EXPECT_EQ(findOption(workload->name()), &workload->keyword);
     EXPECT_EQ(findWorkload(workload->keyword.choice), workload);
     u32 takers = workload->solo ? u32{Sample::kAdapters} : 0;  // each adapter has tests of its own for those
+    // It ends connections under load, which siw does not always survive. Its tests in the guests allow for
+    // that.
+    if (workload->uses(Setting::with)) takers |= Sample::kGuests;
     for (const Sample& sample : workload->samples) {
       const Parsed parsed((workload->solo ? "addr=192.0.2.1," : kClient) + sample.client);
       EXPECT_EQ(parsed.reason, "");
@@ -218,7 +221,7 @@ TEST(Descriptors, EachHasANameAndANumberOfItsOwnAndSamplesForEachTest) {
 TEST(Descriptors, NumbersNeverChange) {
   u64 number = 0;
   for (const char* name :
-       {"ping", "wlat", "rlat", "slat", "bw", "rtt", "fr", "conform", "stress", "io", "churn"})
+       {"ping", "wlat", "rlat", "slat", "bw", "rtt", "fr", "conform", "stress", "io", "churn", "recover"})
     EXPECT_STREQ(findWorkload(number++)->name(), name);
   EXPECT_EQ(workloads().front()->number(), krping::Test::ping);
 }

@@ -28,9 +28,10 @@ TEST_P(Conform, OnlyTheCasesOfRefusedPostsBreakARule) {
 TEST_P(Conform, AFailureSaysWhatWasDoneExpectedAndFound) {
   onNthTransfer(1, KP_OP_READ, 4097, [](fake::Transfer& transfer) { transfer.placed = 4096; });
   const Outcome outcome = run(conformOnly("data.mtu_edges") + ",seed=1");
-  EXPECT_THAT(outcome,
-              AllOf(Failed(EIO, "data.mtu_edges.read: READ of 4097 bytes"), Reports("failed", "1"),
-                    Failed(EIO, "data mismatch in the requester's memory, page 1 offset 0: expected 0x")));
+  EXPECT_THAT(outcome, AllOf(Failed(EIO, "data.mtu_edges.read: READ of 4097 bytes"), Reports("failed", "1"),
+                             Failed(EIO,
+                                    "data mismatch in the requester's memory at offset 4096 (page 1 offset "
+                                    "0), last written by the READ of step 1: expected 0x")));
   EXPECT_THAT(outcome.report, HasSubstr("\nnot ok 2 data.mtu_edges.read\nok 3 data.mtu_edges.send\n"));
 }
 

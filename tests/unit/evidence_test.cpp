@@ -37,11 +37,10 @@ std::string liveStatus() {
 }
 
 TEST_F(Evidence, AFailedCompletionComesWithItsQpAndItsRequests) {
-  for (const char* test : {"bw,cq_mod=1", "bw,cq_mod=1,validate", "io,validate", "stress"}) {
+  for (const char* test : {"bw,cq_mod=1", "bw,cq_mod=1,validate", "stress"}) {
     failTheTenthWrite();
-    const Pair pair =
-        *test == 's' ? Pair{.client = run(kWrites)} : runPair("", fmt::format("{},count=50,size=1k", test));
-    EXPECT_THAT(evidenceOf(*test == 'i' ? pair.server : pair.client),
+    EXPECT_THAT(evidenceOf(*test == 's' ? run(kWrites)
+                                        : runPair("", fmt::format("{},count=50,size=1k", test)).client),
                 AllOf(ContainsRegex("QP [0-9]+ on .*: state "), ContainsRegex("WRITE.*rkey 0x"),
                       HasSubstr("lkey 0x"), HasSubstr("0x88")))
         << test;

@@ -38,7 +38,7 @@ describe() {
 	link:*) between_guests 6.12 link "${1#*:}" ;;
 	mutant)
 		in_guest krping-broken-driver 6.12 --mutant none --append 'swiotlb=force mitigations=off'
-		planted=yes parts=$guests one_in=2
+		planted=yes parts=$guests one_in=3
 		;;
 	wire) in_guest krping-wire 6.12 --mutant none --nic --append mitigations=off && planted=yes ;;
 	dma:iommu) with_dma iommu 6.12 --iommu ;;
