@@ -25,7 +25,7 @@ TEST(List, NamesRungsStepsAndCasesWithoutADevice) {
 
 TEST(List, TheManualHasEachRungInItsPlace) {
   EXPECT_EQ(shell(R"(sed -n '/^| Rung /,/^$/s/^| `\([a-z]*\)`.*/\1/p' Documentation/check.md)"),
-            shell("krping check --list | grep -v /"));
+            shell("krping check --list --disruptive | grep -v /"));
 }
 
 TEST(List, EachStepCanBeChosenByTheNameThatItPrints) {

@@ -5,7 +5,6 @@
 namespace krping::test {
 namespace {
 
-using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
@@ -18,11 +17,11 @@ Ran pageOf(const std::string& report) { return tool("report " + scratchFile("rep
 TEST(PageEvidence, ItIsShownAsText) {
   const std::string page =
       tool("report " + edited(R"(.cases[0] += {result: "fail", reason: "x", evidence: ["<b>one", "two"]} |
-                                 .cases[2].counters = {"<i>": 7})"))
+                                 .cases[2].counters = {"<i>": 7, counter_a: 8, peer_counter_b: 9})"))
           .out;
   EXPECT_EQ(xpath(page, "string(//pre)"), "<b>one\ntwo");
-  EXPECT_THAT(xpath(page, "string(//div[starts-with(., 'Counters')])"),
-              AllOf(HasSubstr("<i>"), HasSubstr("7")));
+  EXPECT_EQ(xpath(page, "string(//div[starts-with(., 'Counters')])"),
+            "Counters that moved: <i> 7, a 8, the peer's b 9");
   for (const char* damage : {".cases[0].evidence = 3", ".cases[0].counters = [1]"})
     EXPECT_THAT(tool("report " + edited(damage)), Exits(2)) << damage;
 }

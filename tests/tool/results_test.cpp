@@ -13,7 +13,8 @@ TEST(ResultsFile, ABadOneIsNamed) {
   const std::pair<std::string, const char*> files[] = {
       {"", "the file is empty"},
       {kSaved.substr(0, kSaved.size() / 2), "the file is truncated"},
-      {"\nresult=pass\n", "not JSON, at line 2"},
+      {"\nresult=pass\n", "the report is truncated"},
+      {"\nresult: pass\n", "not JSON, at line 2"},
       {kSaved + kSaved, "not JSON, at line 12"},
       {std::string("\xff\xfe{\0", 4), "not UTF-8"},
       {"[1, 2]", "JSON, but not krping's"},

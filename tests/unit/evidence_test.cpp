@@ -10,7 +10,7 @@ using testing::ContainsRegex;
 
 constexpr const char* kWrites = "stress,addr=192.0.2.1,seed=1,size=2k,ops=write";
 
-class Evidence : public testing::Test {
+class Testimony : public testing::Test {
   World world_;
 };
 
@@ -36,7 +36,7 @@ std::string liveStatus() {
   return text;
 }
 
-TEST_F(Evidence, AFailedCompletionComesWithItsQpAndItsRequests) {
+TEST_F(Testimony, AFailedCompletionComesWithItsQpAndItsRequests) {
   for (const char* test : {"bw,cq_mod=1", "bw,cq_mod=1,validate", "stress"}) {
     failTheTenthWrite();
     EXPECT_THAT(evidenceOf(*test == 's' ? run(kWrites)
@@ -47,7 +47,7 @@ TEST_F(Evidence, AFailedCompletionComesWithItsQpAndItsRequests) {
   }
 }
 
-TEST_F(Evidence, ARefusedPostNamesTheRequest) {
+TEST_F(Testimony, ARefusedPostNamesTheRequest) {
   u32 posts = 0;
   fabric.faults.onCall = [&](std::string_view call) { return call == "kp_qp_post_send" && ++posts == 20; };
   const Outcome outcome = run(kWrites);
@@ -55,14 +55,14 @@ TEST_F(Evidence, ARefusedPostNamesTheRequest) {
   EXPECT_THAT(evidenceOf(outcome), ContainsRegex("refused[^\n]*(WRITE|SEND|REG_MR|LOCAL_INV)"));
 }
 
-TEST_F(Evidence, ConformPutsItBeforeTheCaseAndAPassHasNone) {
+TEST_F(Testimony, ConformPutsItBeforeTheCaseAndAPassHasNone) {
   EXPECT_EQ(evidenceOf(run(fmt::format("{},count=20", kWrites))), "");
   failTheTenthWrite();
   EXPECT_THAT(run("conform,addr=192.0.2.1,only=data.*.write").report,
               ContainsRegex("# \\| the requester's QP [0-9]+.*# \\| .*0x88.*\nnot ok"));
 }
 
-TEST_F(Evidence, AMismatchSaysWhichStepAndWhatKind) {
+TEST_F(Testimony, AMismatchSaysWhichStepAndWhatKind) {
   const std::pair<const char*, std::function<void(Transfer&)>> harms[] = {
       {"; 1 wrong, by one bit", [](Transfer& transfer) { transfer.data[70] ^= 2; }},
       {" wrong, stale", [](Transfer& transfer) { transfer.placed = 64; }},
@@ -80,7 +80,7 @@ TEST_F(Evidence, AMismatchSaysWhichStepAndWhatKind) {
   }
 }
 
-TEST_F(Evidence, AnotherTransfersBytesAreToldFromNoise) {
+TEST_F(Testimony, AnotherTransfersBytesAreToldFromNoise) {
   std::vector<u8> earlier;
   fabric.faults.onTransfer = [&](Transfer& transfer) {
     if (transfer.opcode != KP_OP_WRITE || transfer.data.size() < 256) return;
@@ -90,7 +90,7 @@ TEST_F(Evidence, AnotherTransfersBytesAreToldFromNoise) {
   EXPECT_THAT(run(kWrites), Failed(EILSEQ, "another transfer's"));
 }
 
-TEST_F(Evidence, APassListsTheErrorCountersThatMoved) {
+TEST_F(Testimony, APassListsTheErrorCountersThatMoved) {
   fabric.counters["duplicate_request"] = 100;
   EXPECT_THAT(passingPair("", "bw,count=10").client.report, Not(HasSubstr("counter_")));
   onNthTransfer(3, KP_OP_WRITE, 1000, [](Transfer&) { fabric.counters["duplicate_request"] += 7; });
@@ -99,7 +99,7 @@ TEST_F(Evidence, APassListsTheErrorCountersThatMoved) {
               AllOf(Reports("counter_duplicate_request", "7"), Reports("counter_rx_write_requests", "")));
 }
 
-TEST_F(Evidence, DebugLogsEachStep) {
+TEST_F(Testimony, DebugLogsEachStep) {
   passingPair("", "count=2");
   EXPECT_THAT(fabric.log, Not(HasSubstr("rkey")));
   passingPair("debug", "count=2,debug");
@@ -107,7 +107,7 @@ TEST_F(Evidence, DebugLogsEachStep) {
                                 HasSubstr("rdma_cm says")));
 }
 
-TEST_F(Evidence, StatusListsTheLiveRuns) {
+TEST_F(Testimony, StatusListsTheLiveRuns) {
   EXPECT_EQ(liveStatus(), "");
   Job serving(server());
   serving.awaitConnected();

@@ -37,10 +37,10 @@ class Disturbance : public SystemTest {
 
 TEST_F(Disturbance, TrafficResumesAfterEachAndTheTimeIsSaved) {
   const std::string saved = scratch("recovered.json");
-  EXPECT_THAT(recover("--with address,mtu,device,rebind --run 'touch /run/disturbed' --save " + saved),
+  EXPECT_THAT(recover("--with address,mtu,device,rebind,reset --run 'touch /run/disturbed' --save " + saved),
               Exits(0, "rebind: recovered in "));
   EXPECT_EQ(jq(readFile(saved), "[.cases[] | select(.figures.recover_avg_ns[0] > 0).name] | join(\" \")"),
-            "run address mtu device rebind");
+            "run address mtu device rebind reset");
   shell("rm /run/disturbed");
 }
 
@@ -50,7 +50,8 @@ TEST_F(Disturbance, TheKnownFaultOfALinkThatGoesDownShows) {
 
 TEST_F(Disturbance, ACommandThatFailsOrLeavesThePortDeadIsNoPass) {
   EXPECT_THAT(recover("--run 'exit 3'"), Exits(1, "status 3"));
-  EXPECT_THAT(recover("--wait 2 --run 'rdma link delete rxe0'"), Exits(1, "expected the traffic to resume"));
+  EXPECT_THAT(recover("--wait 2 --run 'rdma link delete rxe0'"),
+              Exits(1, "expected the port to be up again"));
   guest::restore();
 }
 

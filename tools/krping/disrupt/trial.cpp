@@ -19,10 +19,17 @@ constexpr Duration kFreeing = 5s;
 // The run has ended by itself, or the user wants it to.
 struct CutShort : std::exception {};
 
+// The port's state may lag behind a carrier that has gone.
+bool isUp(const std::string& address) {
+  const Machine port = describeMachine(address);
+  return port.isUp() && firstLine("/sys/class/net/" + port["netdev"] + "/carrier") == "1";
+}
+
 // One disturbance of the host, under one run.
 class Trial final : public Onlooker {
  public:
-  Trial(Run& run, Upset& upset, Duration patience) : run_(run), upset_(upset), patience_(patience) {}
+  Trial(Run& run, Upset& upset, const Machine& port, Duration patience)
+      : run_(run), upset_(upset), address_(port["addr"]), patience_(patience) {}
 
   Report conduct() {
     attempt([&] {
@@ -100,6 +107,8 @@ class Trial final : public Onlooker {
     const auto mending = Clock::now();
     if (!attempt([&] { upset_.undo(); }) || !followed) return;
 
+    // Many cards train their link anew after any change, and traffic within a host need not wait for that.
+    expect("the port to be up again", [&] { return isUp(address_); });
     const bool resumed = awaitTraffic();
     const Duration took = Clock::now() - mending;
     upset_.followBack(*this);
@@ -111,6 +120,7 @@ class Trial final : public Onlooker {
 
   Run& run_;
   Upset& upset_;
+  const std::string address_;
   const Duration patience_;
   std::optional<Random> random_;
   Verdict failure_;
@@ -131,8 +141,9 @@ Report repeatUpset(Testbed& testbed, const std::string& name, const std::string&
   std::vector<u64> times;
   do {
     const std::unique_ptr<Upset> upset = upsetFor(name, port, invocation.ownCommand);
-    report = testbed.conduct(testbed.local(), givenText(config),
-                             [&](Run& run) { return Trial(run, *upset, invocation.patience).conduct(); });
+    report = testbed.conduct(testbed.local(), givenText(config), [&](Run& run) {
+      return Trial(run, *upset, port, invocation.patience).conduct();
+    });
     if (!report.passed()) return report;
     times.push_back(report.number("recover_avg_ns"));
     ++config.seed;

@@ -65,9 +65,6 @@ class PortUpset : public Upset {
     onlooker.expect("the device to be gone", [&] { return !fs::exists(device_); });
     onlooker.expect("its users to hear of the removal", [&] { return onlooker.live().has("devices_lost"); });
   }
-  void expectUp(Onlooker& onlooker) const {
-    onlooker.expect("the port to be up again", [&] { return describeMachine(port_["addr"]).isUp(); });
-  }
 
   const Machine port_;
   const fs::path device_;
@@ -86,7 +83,6 @@ class LinkDown final : public PortUpset {
     expectEvent(onlooker, "event_port_err", "PORT_ERR");
   }
   void followBack(Onlooker& onlooker) override {
-    expectUp(onlooker);
     if (portFollows()) expectEvent(onlooker, "event_port_active", "PORT_ACTIVE");
   }
 };
@@ -161,7 +157,6 @@ class SoftDeviceGone final : public PortUpset {
   }
   void follow(Onlooker& onlooker) override { followRemoval(onlooker); }
   void undo() override { addSoftDevice(); }
-  void followBack(Onlooker& onlooker) override { expectUp(onlooker); }
 };
 
 // Of an adapter, or of the card under a soft device. Its interfaces may go, and come back bare.
@@ -197,7 +192,6 @@ class PciUpset : public PortUpset {
     PortUpset::undo();
     addSoftDevice();
   }
-  void followBack(Onlooker& onlooker) override { expectUp(onlooker); }
 
  protected:
   fs::path function_;

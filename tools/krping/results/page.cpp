@@ -91,8 +91,10 @@ std::string evidenceOf(const Case& one) {
   const std::string counters =
       one.counters.empty() ? "" : element("div", "Counters that moved: " + countersText(one.counters));
   if (one.evidence.empty()) return counters;
-  return counters + "<details>" + element("summary", "Evidence") + element("pre", join(one.evidence, "\n")) +
-         "</details>";
+  Strings lines;
+  for (const std::string& line : one.evidence) lines.push_back(xmlEscaped(line));
+  return fmt::format("{}<details><summary>Evidence</summary><pre>{}</pre></details>", counters,
+                     join(lines, "\n"));
 }
 
 std::string failures(const Files& files) {

@@ -100,10 +100,11 @@ std::string withVerdicts(std::string_view ktap, const std::vector<Verdict>& verd
 
 std::string countersText(const Counters& counters) {
   Strings parts;
-  for (const auto& [key, moved] : counters)
-    parts.push_back(fmt::format("{}{} {}", key.starts_with(kCounter) ? "" : "the peer's ",
-                                key.substr(std::min(key.find(kCounter) + kCounter.size(), key.size())),
-                                moved));
+  for (const auto& [key, moved] : counters) {
+    const size_t prefix = key.find(kCounter);
+    const std::string name = prefix == std::string::npos ? key : key.substr(prefix + kCounter.size());
+    parts.push_back(fmt::format("{}{} {}", key.starts_with("peer_") ? "the peer's " : "", name, moved));
+  }
   return join(parts, ", ");
 }
 
