@@ -242,8 +242,17 @@ void Loopback::testify(const QpPair* pair, LineSink sink) const {
     ends = {likeliestWitness(requester_.connections()), likeliestWitness(responder_.connections())};
   for (const QpPair& open : pairs_)
     if (&open == pair) ends = {open.requester.connection_, open.responder.connection_};
-  for (const Connection*& end : ends)
-    if (end != nullptr) krping::testify(*end, &end == ends.data() ? "requester" : "responder", sink);
+  for (const size_t side : {0, 1}) {
+    const char* name = side == 0 ? "requester" : "responder";
+    // A disconnect that timed out may have closed one end.
+    bool isOpen = false;
+    for (const Connection& open : (side == 0 ? requester_ : responder_).connections())
+      isOpen = isOpen || &open == ends[side];
+    if (isOpen)
+      krping::testify(*ends[side], name, sink);
+    else if (pair != nullptr && pair == departed_)
+      lastWords_[side].testify(name, sink);
+  }
 }
 
 Status Loopback::deviceHealth() const {
@@ -278,6 +287,9 @@ Status Loopback::await(const char* what, Condition done) {
 }
 
 bool Loopback::disconnect(QpPair& pair, u64 timeout) {
+  departed_ = &pair;
+  lastWords_[0].take(pair.requester.connection());
+  lastWords_[1].take(pair.responder.connection());
   for (const LoopbackQp* end : {&pair.responder, &pair.requester}) end->connection().disconnect();
   for (const LoopbackQp* end : {&pair.responder, &pair.requester})
     if (!end->endpoint().close(end->connection(), timeout)) return false;
@@ -286,6 +298,7 @@ bool Loopback::disconnect(QpPair& pair, u64 timeout) {
 }
 
 bool Loopback::disconnectAll(u64 timeout) {
+  departed_ = nullptr;
   // The responder first: TCP's TIME_WAIT then stays with the listener's port, where it is in nobody's way.
   for (Endpoint* endpoint : {&responder_, &requester_})
     for (Connection& connection : endpoint->connections()) connection.disconnect();

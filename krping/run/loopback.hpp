@@ -128,7 +128,7 @@ class Loopback final : public Resources {
   // Once all that was posted has had its outcome.
   Status checkHealth() const;
   u32 events() const { return requester_.events() | responder_.events(); }
-  // Of that pair, if it is still there; without one, of each side's likeliest QP.
+  // Of that pair, if it is open or the last that was disconnected; without one, of each side's likeliest QP.
   void testify(const QpPair* pair, LineSink sink) const;
   void assume(const std::array<Quirks, 2>& quirks);
   void setTimeout(u64 timeout) { timeout_ = timeout; }
@@ -165,6 +165,8 @@ class Loopback final : public Resources {
   const u64 password_ = kp_random();  // keeps strangers out
   Route route_;
   Belonging* newest_ = nullptr;
+  const QpPair* departed_ = nullptr;  // only to compare with
+  std::array<LastWords, 2> lastWords_;
 
   // Destroyed from the bottom up.
   Endpoint requester_;

@@ -14,6 +14,12 @@ constexpr u32 kPortEvents = bitOf(KP_EVENT_PORT_ACTIVE) | bitOf(KP_EVENT_PORT_ER
                             bitOf(KP_EVENT_LID_CHANGE) | bitOf(KP_EVENT_PKEY_CHANGE) |
                             bitOf(KP_EVENT_GID_CHANGE);
 
+void describeEvents(u32 ofQp, const Device& device, TextWriter& out) {
+  const u32 events = ofQp | (device.events() & (kRuinEvents | kPortEvents));
+  for (u32 event = 0; event <= KP_EVENT_GID_CHANGE; ++event)
+    if ((events >> event & 1) != 0) out.print(", event \"{}\"", kp_event_name(static_cast<kp_event>(event)));
+}
+
 void describeQp(const Connection& connection, const char* side, TextWriter& out) {
   const Device& device = connection.device();
   out.print("the {}'s QP {} on {}: ", side, connection.number(), device.name());
@@ -22,9 +28,17 @@ void describeQp(const Connection& connection, const char* side, TextWriter& out)
       out.print("state {}, ", stateName(found->qp_state));
   out.print("{} completions", connection.completions());
   if (connection.peerLeft()) out.append(", disconnected");
-  const u32 events = connection.events() | (device.events() & (kRuinEvents | kPortEvents));
-  for (u32 event = 0; event <= KP_EVENT_GID_CHANGE; ++event)
-    if ((events >> event & 1) != 0) out.print(", event \"{}\"", kp_event_name(static_cast<kp_event>(event)));
+  describeEvents(connection.events(), device, out);
+}
+
+void recount(const Journal& journal, Line& line, LineSink sink) {
+  const u64 now = kp_now_ns();
+  for (size_t index = 0; index < journal.size(); ++index) {
+    line.clear();
+    line.print("  {}us ago: ", (now - journal[index].at) / kMicrosecond);
+    journal[index].describe(line);
+    sink(line.view());
+  }
 }
 
 // A timed test keeps no journal of what goes well. Its requests differ little, and these have its own keys.
@@ -63,19 +77,30 @@ void testify(const Connection& connection, const char* side, LineSink sink) {
     const Guard guard(connection.lock());
     **copy = connection.journal();
   }
-  const u64 now = kp_now_ns();
 
   Line line;
   describeQp(connection, side, line);
   sink(line.view());
   if (!connection.journals()) recall(connection, line, sink);
-  for (size_t index = 0; copy && index < (*copy)->size(); ++index) {
-    const Journal::Entry& entry = (**copy)[index];
-    line.clear();
-    line.print("  {}us ago: ", (now - entry.at) / kMicrosecond);
-    entry.describe(line);
-    sink(line.view());
-  }
+  if (copy) recount(**copy, line, sink);
+}
+
+void LastWords::take(const Connection& connection) {
+  device_ = connection.qp() != nullptr ? &connection.device() : nullptr;
+  if (device_ == nullptr) return;
+  number_ = connection.number();
+  events_ = connection.events();
+  const Guard guard(connection.lock());
+  journal_ = connection.journal();
+}
+
+void LastWords::testify(const char* side, LineSink sink) const {
+  if (device_ == nullptr) return;
+  Line line;
+  line.print("the {}'s QP {} on {}: closed since", side, number_, device_->name());
+  describeEvents(events_, *device_, line);
+  sink(line.view());
+  recount(journal_, line, sink);
 }
 
 const Connection* likeliestWitness(const List<Connection>& connections, const Connection* lastResort) {

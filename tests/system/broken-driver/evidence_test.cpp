@@ -27,5 +27,14 @@ TEST_F(Handover, AShrunkWalkIsShortAndFailsAlikeAndItsEvidenceIsSaved) {
               testing::ContainsRegex("QP [0-9]+ on rxe0: state RTS"));
 }
 
+// This rxe takes the first packet, and refuses the second. The harm shows only once the QPs are closed.
+TEST_F(Handover, QpsThatAreClosedByThenStillTestify) {
+  guest::plant("rkey_tag_ignored");
+  const Outcome outcome = run(fmt::format("stress,addr={},seed=1", guest::addr()));
+  EXPECT_THAT(outcome, Reports("symptom", "data"));
+  EXPECT_THAT(outcome["evidence_1"], testing::ContainsRegex("QP [0-9]+ on rxe0: closed since"));
+  EXPECT_THAT(outcome["evidence_2"], HasSubstr("us ago: "));
+}
+
 }  // namespace
 }  // namespace krping::test
