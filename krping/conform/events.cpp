@@ -92,7 +92,9 @@ Status busyQueueIsDrained(Fixture& test) {
   TRY(test.drainSends(true));
   if (!begun) return unsupported("the device has not begun a message that waits for a receive");
   TRY(expectNoneOf(test, test.requester.connection(), bitOf(KP_EVENT_SQ_DRAINED)));
-  TRY(expectValue("sq_draining", 1, TRY(test.requester.connection().query(KP_QP_STATE)).sq_draining ? 1 : 0));
+  // The same fault as the event, which may be on its way.
+  if (!TRY(test.requester.connection().query(KP_QP_STATE)).sq_draining)
+    return fail(Symptom::event, "expected sq_draining to be 1, found 0");
   TRY(test.responder.postReceive(step));
   TRY(test.requester.finish());
   return awaitEvent(test, "SQ_DRAINED event", test.requester, bitOf(KP_EVENT_SQ_DRAINED));

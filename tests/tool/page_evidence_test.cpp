@@ -54,6 +54,7 @@ TEST(PageEvidence, TheModulesReportIsTakenAsPeopleSaveIt) {
   for (const char letter : kModulesReport) fromWindows += letter == '\n' ? "\r\n" : std::string(1, letter);
   EXPECT_EQ(pageOf(fromWindows).out, clean.out);
   EXPECT_THAT(pageOf(kModulesReport + kModulesReport), Exits(2, "2 reports in one file"));
+  EXPECT_THAT(pageOf(kModulesReport + "\033[1msymptom=data\033[0m\n"), Exits(2, "colour codes"));
   EXPECT_THAT(pageOf("result=pass\n"), Exits(2, "truncated"));
 }
 

@@ -14,6 +14,7 @@ bool isModulesReport(std::string_view text) {
 Results resultsOfReport(const std::string& path, std::string_view text) {
   // Each key is looked for among the earlier ones.
   constexpr size_t kMostKeys = 1000;
+  if (text.contains('\033')) throw UsageError("{}: the report has a terminal's colour codes in it", path);
   Strings lines;
   size_t keys = 0, verdicts = 0;
   for (const std::string& line : split(withoutWrapping(text), '\n')) {
