@@ -85,8 +85,9 @@ void Ruling::print(TextWriter& out) const {
   if (row == nullptr) return;
   FixedText<kWhySize> why;
   why.print("{}", row->reason);
-  out.print("{}{}", kOpenings[kind], why.view());
-  if (row->action == Action::flaky) out.print(" {}", kRaceMark);
+  const bool isRace = row->action == Action::flaky;
+  out.print("{}{}", isRace && kind == xpass ? "XPASS this time: " : kOpenings[kind], why.view());
+  if (isRace) out.print(" {}", kRaceMark);
 }
 
 }  // namespace krping::expect

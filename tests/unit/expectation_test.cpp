@@ -56,7 +56,9 @@ TEST_P(Expecting, StrictFailsOnACertainFaultThatIsGone) {
               AllOf(Passed(), Reports("unexpected_passes", "1")));
   EXPECT_THAT(run(strict, "* * keys accepted xfail a"),
               AllOf(Failed(EIO, "XPASS"), Reports("symptom", "passed")));
-  EXPECT_THAT(run(strict, "* * keys accepted flaky a"), Passed());
+  const Outcome race = run(strict, "* * keys accepted flaky a");
+  EXPECT_THAT(race, Passed());
+  EXPECT_THAT(race.report, testing::EndsWith(" # XPASS this time: a (a race)\n"));
 }
 
 TEST_P(Expecting, ASkipRowLeavesItsCasesOut) {

@@ -10,6 +10,7 @@ class Disturbance : public SystemTest {
  protected:
   void SetUp() override {
     SystemTest::SetUp();
+    guest::imitate("survives_lost_route");
     shell("ip route add 10.1.0.0/16 via 192.0.2.7; ip route add 2001:db9::/64 via 2001:db8::7");
     before_ = network();
   }
@@ -17,8 +18,7 @@ class Disturbance : public SystemTest {
     guest::plant("none");
     EXPECT_EQ(network(), before_);
     shell("ip route delete 10.1.0.0/16; ip route delete 2001:db9::/64");
-    // A link that has been down leaves this rxe unable to connect.
-    guest::deleteDevice();
+    guest::imitate("none");
     SystemTest::TearDown();
   }
 
@@ -37,15 +37,18 @@ class Disturbance : public SystemTest {
 
 TEST_F(Disturbance, TrafficResumesAfterEachAndTheTimeIsSaved) {
   const std::string saved = scratch("recovered.json");
-  EXPECT_THAT(recover("--with address,mtu,device,rebind,reset --run 'touch /run/disturbed' --save " + saved),
-              Exits(0, "rebind: recovered in "));
+  EXPECT_THAT(
+      recover("--with link,address,mtu,device,rebind,reset --run 'touch /run/disturbed' --save " + saved),
+      Exits(0, "rebind: recovered in "));
   EXPECT_EQ(jq(readFile(saved), "[.cases[] | select(.figures.recover_avg_ns[0] > 0).name] | join(\" \")"),
-            "run address mtu device rebind reset");
+            "run mtu device rebind reset address link");
   shell("rm /run/disturbed");
 }
 
 TEST_F(Disturbance, TheKnownFaultOfALinkThatGoesDownShows) {
-  EXPECT_THAT(recover("--with link --wait 3"), Exits(0, "XFAIL"));
+  guest::imitate("none");
+  // Long enough for the card to train its link.
+  EXPECT_THAT(recover("--with link --wait 6"), Exits(0, "XFAIL"));
 }
 
 TEST_F(Disturbance, ACommandThatFailsOrLeavesThePortDeadIsNoPass) {

@@ -42,9 +42,8 @@ struct LadderChoice {
 };
 
 // In the order in which they run: those that a driver may not survive come last.
-inline constexpr std::array kDisturbances{"qp_error", "disconnect", "invalidate", "outside",
-                                          "run",      "address",    "mtu",        "device",
-                                          "rebind",   "link",       "reset"};
+inline constexpr std::array kDisturbances{"qp_error", "disconnect", "invalidate", "outside", "run", "mtu",
+                                          "device",   "rebind",     "reset",      "address", "link"};
 
 // Whether the program makes it, and not the engine.
 bool isOfTheHost(const std::string& disturbance);
