@@ -21,9 +21,9 @@ class Cable : public SystemTest {
   static Ran check(const std::string& flags) {
     return tool("check 198.51.100.1 --src-addr 198.51.100.2 " + flags);
   }
-  static Outcome walk(const std::string& netem, const std::string& options) {
-    const std::string report =
-        shell(fmt::format("tests/system/bad-cable '{}' seed={},{}", netem, 1 + guest::pick(1000), options));
+  static Outcome walk(const std::string& netem, int steps, const std::string& options) {
+    const std::string report = shell(fmt::format("tests/system/bad-cable '{}' {} seed={},{}", netem, steps,
+                                                 1 + guest::pick(1000), options));
     return {0, report};
   }
 };
@@ -54,14 +54,14 @@ TEST_F(Cable, EveryByteIsRightWhateverBefallsThePackets) {
       {"loss 3%", "", "out_of_seq_request"},
       {"duplicate 10%", "", "duplicate_request"},
       {"corrupt 3%", "", "out_of_seq_request"},
-      // A late acknowledgement can make rxe complete an atomic without its result.
-      {"delay 200us reorder 80%", "ops=write+read+send+write_imm+send_imm", "out_of_seq_request"},
+      // A late acknowledgement can make rxe complete an atomic or a READ without its result.
+      {"delay 200us reorder 80%", "ops=write+send+write_imm+send_imm", "out_of_seq_request"},
   };
   for (const auto& [netem, options, counter] : kTrials) {
     SCOPED_TRACE(netem);
-    const Outcome outcome =
-        walk(netem, fmt::format("count={},{}", guest::thorough() ? 20000 : 1000, options));
-    ASSERT_THAT(outcome, AllOf(Reports("result", "pass"), Reports("expected_failures", "0")));
+    // A walk checks all of its memory once in 2,048 steps.
+    const Outcome outcome = walk(netem, guest::thorough() ? 20000 : 2100, options);
+    ASSERT_THAT(outcome, AllOf(Reports("result", "stopped"), Reports("expected_failures", "0")));
     EXPECT_GT(outcome.number(fmt::format("peer_counter_{}", counter)), 0U);
   }
 }
@@ -76,8 +76,7 @@ TEST_F(Cable, BugsInRetryAndReplayAreFound) {
         {"gap_is_skipped", "loss 5%", "write"},
         {"damage_is_accepted", "corrupt 5%", "write"}}) {
     guest::plant(bug);
-    EXPECT_THAT(walk(netem, fmt::format("count=20000,timeout=2,ops={}", operations)),
-                Reports("result", "fail"))
+    EXPECT_THAT(walk(netem, 20000, fmt::format("timeout=2,ops={}", operations)), Reports("result", "fail"))
         << bug;
   }
 }
