@@ -15,13 +15,14 @@ class Cable : public SystemTest {
   void TearDown() override {
     guest::plant("none");
     execute("tests/system/cable down");
+    guest::imitate("none");
     SystemTest::TearDown();
   }
 
   static Ran check(const std::string& flags) {
     return tool("check 198.51.100.1 --src-addr 198.51.100.2 " + flags);
   }
-  static Outcome walk(const std::string& netem, int steps, const std::string& options) {
+  static Outcome walk(const std::string& netem, int steps, const std::string& options = "") {
     const std::string report = shell(fmt::format("tests/system/bad-cable '{}' {} seed={},{}", netem, steps,
                                                  1 + guest::pick(1000), options));
     return {0, report};
@@ -50,17 +51,14 @@ TEST_F(Cable, CheckSaysIfTheTrafficHasStayedInTheHost) {
 }
 
 TEST_F(Cable, EveryByteIsRightWhateverBefallsThePackets) {
-  const std::tuple<const char*, const char*, const char*> kTrials[] = {
-      {"loss 3%", "", "out_of_seq_request"},
-      {"duplicate 10%", "", "duplicate_request"},
-      {"corrupt 3%", "", "out_of_seq_request"},
-      // A late acknowledgement can make rxe complete an atomic or a READ without its result.
-      {"delay 200us reorder 80%", "ops=write+send+write_imm+send_imm", "out_of_seq_request"},
-  };
-  for (const auto& [netem, options, counter] : kTrials) {
+  guest::imitate("bears_late_acks");
+  for (const auto& [netem, counter] : {std::pair{"loss 3%", "out_of_seq_request"},
+                                       {"duplicate 10%", "duplicate_request"},
+                                       {"corrupt 3%", "out_of_seq_request"},
+                                       {"delay 200us reorder 80%", "out_of_seq_request"}}) {
     SCOPED_TRACE(netem);
     // A walk checks all of its memory once in 2,048 steps.
-    const Outcome outcome = walk(netem, guest::thorough() ? 20000 : 2100, options);
+    const Outcome outcome = walk(netem, guest::thorough() ? 20000 : 2100);
     ASSERT_THAT(outcome, AllOf(Reports("result", "stopped"), Reports("expected_failures", "0")));
     EXPECT_GT(outcome.number(fmt::format("peer_counter_{}", counter)), 0U);
   }
