@@ -9,8 +9,8 @@ namespace krping {
 
 // An identifier with its socket, if it has one. A connect request holds as much while it waits.
 inline constexpr u64 kBytesPerIdentifier = 8 * kKiB;
-// And our own objects, its flow among them.
-inline constexpr u64 kBytesPerConnection = kBytesPerIdentifier + 8 * kKiB;
+// And our own objects, its flow and its journal among them.
+inline constexpr u64 kBytesPerConnection = kBytesPerIdentifier + 12 * kKiB;
 
 // Packets do not all exist at once, so those that a test cannot do without may go this far over the limit.
 inline constexpr u64 kPacketOverdraft = 4 * kMiB;

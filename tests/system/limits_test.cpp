@@ -44,21 +44,25 @@ TEST_F(MemoryLimit, CountsQueuesAsWellAsBuffers) {
 
 // The sanitizers' red zones and quarantine are memory too, so their suites leave a burst out.
 TEST_F(MemoryLimit, ABurstOfAnyKindStaysWithinAFifthOverIt) {
+  if (readFile("/proc/cmdline").contains("slub_debug"))
+    GTEST_SKIP() << "red zones make an object of 8 KiB take 32";
   constexpr long kLimit = 48;
   limitTo(kLimit);
   const Job serving = listen(server("persistent"));
   for (const char* options : {"bw,qps=1024,txdepth=1024", "bw,qps=512,duplex,txdepth=1", "io,qps=64,size=512",
                               "fr=3,qps=64,txdepth=512", "bw,op=send,srq,qps=64,txdepth=1024",
                               "bw,op=read,qps=36,size=512k,txdepth=4"}) {
-    const long before = freeMemory();
-    long least = before;
+    // What the last burst took may still be coming back, and must not hide this one's.
+    long most = freeMemory(), fall = 0;
     Job job(client(options));
     await("the refusal", [&] {
-      least = std::min(least, freeMemory());
+      const long now = freeMemory();
+      most = std::max(most, now);
+      fall = std::max(fall, most - now);
       return !job.running();
     });
     EXPECT_THAT(job.wait(), Failed(ENOMEM, "max_memory_mb")) << options;
-    EXPECT_LT(before - least, kLimit * 1024 * 6 / 5) << options;
+    EXPECT_LT(fall, kLimit * 1024 * 6 / 5) << options;
     await("the server's run to end", [] { return rows().size() == 1; });
   }
 }
