@@ -30,6 +30,8 @@ Status Session::conclude(Status own) {
     else if (const Status verified = verify(); !verified)
       own = verified;
   }
+  // A server that has failed refuses the connections that were waiting. Its verdict has the cause.
+  if (control_ && !own && own.error().code() == ECONNREFUSED) own = secondary(Failure(own.error()));
   // A stop is how a run without a count ends, so it too must have moved data.
   if (isStop(own) && started_ && (isClient() || config_.duplex) && run_.report().totals().completed != 0)
     if (const Status landed = checkLanding(config_.role, false); !landed) own = landed;
