@@ -42,9 +42,15 @@ Failure quotePeer(const Evidence& evidence) {
   return peer.symptom ? showing(*peer.symptom, quoted) : quoted;
 }
 
+// A process that is killed may lose its MRs before its QPs. A peer that lives would have given its verdict.
+bool metADyingPeer(const Evidence& evidence) {
+  return evidence.peer == nullptr && evidence.peerLeft &&
+         evidence.own.error().symptom() == symptomOfStatus(KP_WC_REM_ACCESS_ERR);
+}
+
 Status weigh(const Evidence& evidence) {
   const Status& own = evidence.own;
-  if (isCause(own)) return own;
+  if (isCause(own) && !metADyingPeer(evidence)) return own;
   if (evidence.peer == nullptr) return withoutPeersWord(evidence);
 
   const Message& peer = *evidence.peer;

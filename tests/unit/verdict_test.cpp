@@ -73,6 +73,19 @@ TEST(Judge, ACauseAtEitherEndIsNeverHidden) {
   });
 }
 
+TEST(Judge, AKeyThatWentWithThePeerIsNoFaultOfTheDriver) {
+  Evidence evidence{};
+  evidence.role = Role::server;
+  evidence.started = true;
+  evidence.own = showing(symptomOfStatus(KP_WC_REM_ACCESS_ERR), fail(EIO, "refused"));
+  EXPECT_EQ(judge(evidence).error().code(), EIO);
+  evidence.peerLeft = true;
+  EXPECT_EQ(judge(evidence).error().code(), ECONNRESET);
+  const Message verdict{};
+  evidence.peer = &verdict;
+  EXPECT_EQ(judge(evidence).error().code(), EIO);
+}
+
 TEST(Judge, AServerOfTheFirstRevisionMayHaveValidatedAlone) {
   const Message mismatch{.code = EILSEQ};
   // One that waits for WRITEs with immediate data gives no verdict until its own timeout.
