@@ -24,7 +24,7 @@ enum class CqMode : u8 { softirq = KP_CQ_SOFTIRQ, workqueue = KP_CQ_WORKQUEUE, d
 // One for each field of Config. An option and its aliases set the same one.
 // clang-format off
 enum class Setting : u8 {
-  role, persistent, addr, port, srcAddr, tos,
+  role, persistent, addr, device, port, srcAddr, tos, manualQp,
   test, op, duplex, transport, fr, only, skip, ops, with, strict, thorough, lossy, readPct, abandon,
   count, duration, warmup, delay, size, minSize, txdepth, qps, threads, cpu,
   memMode, mwType, serverInv, readInv, localDmaLkey,
@@ -42,9 +42,12 @@ struct Config {
   Role role = Role::both;
   bool persistent = false;
   kp_address addr{};
+  bool ipv6Only = false;  // it was typed as addr6
+  std::array<char, 72> device{};
   u16 port = 7174;
   kp_address srcAddr{};
   u8 tos = 0;
+  bool manualQp = false;
 
   Test test = Test::ping;
   Operation op = Operation::write;

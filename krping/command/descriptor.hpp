@@ -51,14 +51,14 @@ struct Sample {
 inline constexpr u32 kUserSpaceFeatures = KP_FEATURE_MW | KP_FEATURE_NO_DRAIN;
 
 // What the run applies, whatever its workload.
-inline constexpr Settings kRunSettings{Setting::role,    Setting::persistent, Setting::addr,  Setting::port,
-                                       Setting::srcAddr, Setting::tos,        Setting::test,  Setting::cpu,
-                                       Setting::timeout, Setting::seed,       Setting::dryRun};
+inline constexpr Settings kRunSettings{
+    Setting::role, Setting::persistent, Setting::addr,    Setting::port, Setting::srcAddr, Setting::tos,
+    Setting::test, Setting::cpu,        Setting::timeout, Setting::seed, Setting::dryRun,  Setting::device};
 // What a session applies for flows that keep to the connection which it gives them.
 inline constexpr Settings kFlowSettings{Setting::count,        Setting::duration, Setting::size,
                                         Setting::qps,          Setting::threads,  Setting::memMode,
                                         Setting::localDmaLkey, Setting::cq,       Setting::srq,
-                                        Setting::wait,         Setting::debug};
+                                        Setting::wait,         Setting::debug,    Setting::manualQp};
 // For a flow that times one iteration after another, and calls proceed().
 inline constexpr Settings kLatencySettings{Setting::warmup, Setting::delay, Setting::samples};
 

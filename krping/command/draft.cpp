@@ -29,6 +29,7 @@ void merge(const Config& from, Config& into) {
   for (const Option& option : options())
     if (from.given(option.setting()))
       __builtin_memcpy(&option.in<u8>(into), &option.in<u8>(from), option.field.size);
+  if (from.given(Setting::addr)) into.ipv6Only = from.ipv6Only;
   into.givenSettings = into.givenSettings | from.givenSettings;
 }
 

@@ -20,8 +20,10 @@ enum class Kind : u8 {
   bytes,
   time,
   keyword,
+  // Those from here on hold no number.
   address,
   text,  // a list, which + joins
+  name,
 };
 
 // Whose value a server runs with.
@@ -80,7 +82,7 @@ struct Option {
 
   Setting setting() const { return field.setting; }
   bool choosesTest() const { return kind == Kind::numberedTest || setting() == Setting::test; }
-  bool holdsNumber() const { return kind != Kind::address && kind != Kind::text; }
+  bool holdsNumber() const { return kind < Kind::address; }
   bool inRange(u64 value) const;
 
   // The field, for every option that holdsNumber().

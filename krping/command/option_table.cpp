@@ -35,10 +35,13 @@ constexpr Option kWhere[] = {
    .help = "The server's IPv4 or IPv6 address, with %ifname if link-local; a server without one listens on all"},
   {.name = "addr6", .kind = Kind::address, KRPING_FIELD(addr), .least = KP_FAMILY_IPV6,
    .help = "The same as addr, for IPv6 only"},
+  {.name = "device", .kind = Kind::name, KRPING_FIELD(device),
+   .help = "This end's device, in place of its address: NAME or NAME:PORT, or the name of its interface"},
   {.name = "port", .kind = Kind::number, KRPING_FIELD(port), .least = 1, .most = 65535, .help = "The server's port"},
   {.name = "src_addr", .kind = Kind::address, KRPING_FIELD(srcAddr), .roles = kActive,
    .help = "The client's source address; for a test that makes both ends, an address of the requester's device"},
   {.name = "tos", .kind = Kind::number, KRPING_FIELD(tos), .most = 255, .roles = kActive, .help = "Type of service"},
+  {.name = "manual_qp", KRPING_FIELD(manualQp), .help = "Make the QP without rdma_cm, and move it by hand, as rping -q does"},
 };
 
 // The workloads' keywords come between the two.

@@ -73,6 +73,7 @@ Status applyOption(const Option& option, std::optional<std::string_view> value, 
   TRY(option.kind == Kind::address
           ? parseAddress(option, value.value_or(""), option.in<kp_address>(config))
           : parseText(option, value.value_or(""), {&option.in<char>(config), option.field.size}));
+  if (option.setting() == Setting::addr) config.ipv6Only = option.least == KP_FAMILY_IPV6;
   config.give(option.setting());
   return {};
 }

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+#include <algorithm>
+
 #include "krping/command/command.hpp"
 #include "krping/command/rules.hpp"
 #include "krping/command/value.hpp"
@@ -6,12 +8,20 @@
 namespace krping {
 namespace {
 
+// Of the rows for one setting.
+bool speaksFor(const Option& option, const Config& config) {
+  if (option.kind == Kind::choice) return option.get(config) == option.choice;
+  if (option.setting() != Setting::addr) return true;
+  // Only on the wildcard do the two differ.
+  const bool narrowed =
+      config.ipv6Only && std::ranges::count(config.addr.bytes, 0) == std::ssize(config.addr.bytes);
+  return narrowed == (option.least == KP_FAMILY_IPV6);
+}
+
 void printSettings(const Config& config, Settings settings, TextWriter& out) {
   const char* separator = "";
   for (const Option& option : options()) {
-    if (!settings.has(option.setting()) ||
-        (option.kind == Kind::choice && option.get(config) != option.choice))
-      continue;
+    if (!settings.has(option.setting()) || !speaksFor(option, config)) continue;
     settings.remove(option.setting());
     out.print("{}{}", std::exchange(separator, ","), option.name);
     if (option.kind == Kind::choice || (option.kind == Kind::flag && option.get(config) != 0)) continue;

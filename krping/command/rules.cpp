@@ -27,9 +27,10 @@ Status checkRole(const Config& config) {
 Status checkAddresses(const Config& config) {
   if (config.role == Role::client && config.addr.family == KP_FAMILY_NONE)
     return fail(EINVAL, "a client needs addr=, the server's address");
-  if (config.role == Role::both && config.addr.family == KP_FAMILY_NONE)
-    return fail(EINVAL, "{} needs addr=, an address of the device to test", nameOf(config.test));
-  if (config.given(Setting::srcAddr) && config.srcAddr.family != config.addr.family)
+  if (config.role == Role::both && config.addr.family == KP_FAMILY_NONE && !config.given(Setting::device))
+    return fail(EINVAL, "{} needs addr=, an address of the device to test, or device=", nameOf(config.test));
+  if (config.given(Setting::srcAddr) && config.given(Setting::addr) &&
+      config.srcAddr.family != config.addr.family)
     return fail(EINVAL, "src_addr and addr must both be IPv4, or both IPv6");
   return {};
 }

@@ -161,7 +161,8 @@ Status parseText(const Option& option, std::string_view typed, std::span<char> t
 void printValue(const Option& option, const Config& config, TextWriter& out) {
   switch (option.kind) {
     case Kind::address: return printAddress(option.in<kp_address>(config), out);
-    case Kind::text: return out.print("{}", &option.in<char>(config));
+    case Kind::text:
+    case Kind::name: return out.print("{}", &option.in<char>(config));
     case Kind::choice: return out.print("{}", option.get(config) == option.choice);
     case Kind::keyword: return out.print("{}", option.keywords->words[option.get(config)].name);
     case Kind::time: return out.print("{t}", option.get(config));

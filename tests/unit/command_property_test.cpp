@@ -15,6 +15,7 @@ std::string anyValue(const Option& option) {
     case Kind::keyword: return option.keywords->words[below(option.keywords->count)].name;
     case Kind::address: return addresses[below(3)];
     case Kind::text: return "key-*";
+    case Kind::name: return "mlx5_0:2";
     case Kind::time: return std::to_string(numbers[below(3)] / kMicrosecond + below(2)) + "us";
     default: return std::to_string(numbers[below(3)]);
   }
