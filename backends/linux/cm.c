@@ -107,10 +107,18 @@ static int on_membership_event(struct rdma_cm_id *id, struct rdma_cm_event *from
 	return 0;
 }
 
+/* The passive side of InfiniBand and RoCE has accepted, and waits to hear that this side is ready.
+ */
+static void establish(struct kp_cm *cm, struct kp_cm_event *event)
+{
+	event->status = krping_move_qp(cm, IB_QPS_RTS, NULL) ?: rdma_accept(cm->id, NULL);
+	event->type = event->status ? KP_CM_CONNECT_ERROR : KP_CM_ESTABLISHED;
+}
+
 static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
 {
 	const struct rdma_conn_param *param = &from->param.conn;
-	const struct kp_cm *cm = id->context;
+	struct kp_cm *cm = id->context;
 	struct kp_cm_event event = {
 		.type = (enum kp_cm_event_type)from->event,
 		.status = from->status,
@@ -123,6 +131,8 @@ static int on_event(struct rdma_cm_id *id, struct rdma_cm_event *from)
 	trace_krping_cm_event(id, from);
 	if (from->event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return on_connect_request(id, &event);
+	if (from->event == RDMA_CM_EVENT_CONNECT_RESPONSE)
+		establish(cm, &event);
 	if (from->event == RDMA_CM_EVENT_REJECTED)
 		event.reject_reason = rdma_reject_msg(id, from->status);
 	if (cm->handler)
@@ -257,9 +267,7 @@ void kp_cm_peer_address(struct kp_cm *cm, struct kp_address *address)
 static struct rdma_conn_param prepare_connection(struct kp_cm *cm,
 						 const struct kp_conn_param *param)
 {
-	/* The default makes a sender wait 655 ms whenever a receive is a moment late. */
-	rdma_set_min_rnr_timer(cm->id, IB_RNR_TIMER_000_64);
-	return (struct rdma_conn_param){
+	struct rdma_conn_param conn = {
 		.private_data = param->private_data,
 		.private_data_len = param->private_data_length,
 		.responder_resources = param->responder_resources,
@@ -267,6 +275,17 @@ static struct rdma_conn_param prepare_connection(struct kp_cm *cm,
 		.retry_count = param->retry_count,
 		.rnr_retry_count = param->rnr_retry_count,
 	};
+
+	/* The default makes a sender wait 655 ms whenever a receive is a moment late. */
+	rdma_set_min_rnr_timer(cm->id, IB_RNR_TIMER_000_64);
+	krping_name_qp(cm, &conn);
+	return conn;
+}
+
+/* An iWARP driver takes its QP from RTR to RTS by itself. */
+static bool is_iwarp(const struct kp_cm *cm)
+{
+	return rdma_cap_iw_cm(cm->id->device, cm->id->port_num);
 }
 
 struct connect_alarm {
@@ -301,8 +320,10 @@ int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param)
 		.param = param,
 		.deadline = jiffies + msecs_to_jiffies(param->timeout_ms),
 	};
-	int err;
+	int err = is_iwarp(cm) ? krping_move_qp(cm, IB_QPS_RTR, NULL) : 0;
 
+	if (err)
+		return err;
 	allow_kernel_signal(SIGALRM);
 	INIT_DELAYED_WORK_ONSTACK(&alarm.work, interrupt_connect);
 	set_alarm(&alarm);
@@ -321,7 +342,9 @@ int kp_cm_accept(struct kp_cm *cm, const struct kp_conn_param *param)
 	int err;
 
 	rdma_lock_handler(cm->id);
-	err = rdma_accept(cm->id, &conn);
+	err = krping_move_qp(cm, is_iwarp(cm) ? IB_QPS_RTR : IB_QPS_RTS, &conn);
+	if (!err)
+		err = rdma_accept(cm->id, &conn);
 	rdma_unlock_handler(cm->id);
 	return err;
 }

@@ -3,6 +3,8 @@
 
 #include "internal.h"
 
+#include <linux/sched/clock.h>
+
 #define POLL_BUDGET 64
 /* Room for a driver that gives more than it is asked for. */
 #define RAW_BATCH 256
@@ -24,7 +26,7 @@ const char *kp_status_name(uint32_t status)
 	return ib_wc_status_msg(status);
 }
 
-static enum kp_opcode completed_opcode(enum ib_wc_opcode opcode)
+static __always_inline enum kp_opcode completed_opcode(enum ib_wc_opcode opcode)
 {
 	switch (opcode) {
 	case IB_WC_SEND:
@@ -50,6 +52,20 @@ static enum kp_opcode completed_opcode(enum ib_wc_opcode opcode)
 	}
 }
 
+static noinline void describe_extras(const struct ib_wc *from, struct kp_wc *wc)
+{
+	if (from->wc_flags & IB_WC_GRH)
+		wc->arrival = krping_describe_arrival(from);
+	if (from->wc_flags & IB_WC_WITH_IMM) {
+		wc->flags |= KP_WC_WITH_IMM;
+		wc->immediate = be32_to_cpu(from->ex.imm_data);
+	}
+	if (from->wc_flags & IB_WC_WITH_INVALIDATE) {
+		wc->flags |= KP_WC_WITH_INVALIDATE;
+		wc->immediate = from->ex.invalidate_rkey;
+	}
+}
+
 void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 {
 	const struct kp_cq *cq = ib->cq_context ?: &pool;
@@ -63,17 +79,53 @@ void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 	};
 
 	trace_krping_completion(from);
-	if (from->wc_flags & IB_WC_GRH)
-		wc.arrival = krping_describe_arrival(from);
-	if (from->wc_flags & IB_WC_WITH_IMM) {
-		wc.flags |= KP_WC_WITH_IMM;
-		wc.immediate = be32_to_cpu(from->ex.imm_data);
-	}
-	if (from->wc_flags & IB_WC_WITH_INVALIDATE) {
-		wc.flags |= KP_WC_WITH_INVALIDATE;
-		wc.immediate = from->ex.invalidate_rkey;
-	}
+	if (from->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE))
+		describe_extras(from, &wc);
 	cq->on_completion(cq->context, &wc);
+}
+
+/* Two CPUs can be in here at once, since the core's handler re-arms the queue before it returns. */
+static void add_cpu_time(struct kp_cq *cq, u64 began)
+{
+	atomic64_add(max_t(s64, local_clock() - began, 0), &cq->cpu_ns);
+}
+
+static int timed_softirq(struct irq_poll *iop, int budget)
+{
+	struct kp_cq *cq = container_of(iop, struct ib_cq, iop)->cq_context;
+	const u64 began = local_clock();
+	const int reaped = cq->cores_softirq(iop, budget);
+
+	/* Else it is in the time of the thread that it has interrupted. */
+	if (IS_ENABLED(CONFIG_IRQ_TIME_ACCOUNTING) || !krping_owns_current())
+		add_cpu_time(cq, began);
+	return reaped;
+}
+
+static void timed_work(struct work_struct *work)
+{
+	struct kp_cq *cq = container_of(work, struct ib_cq, work)->cq_context;
+	const u64 began = local_clock();
+
+	cq->cores_work(work);
+	add_cpu_time(cq, began);
+}
+
+/* The scheduler cannot say whom a softirq or a worker has served. No QP is on the queue yet. */
+static void time_reaping(struct kp_cq *cq, struct ib_cq *ib)
+{
+	if (ib->poll_ctx == IB_POLL_SOFTIRQ) {
+		cq->cores_softirq = ib->iop.poll;
+		ib->iop.poll = timed_softirq;
+	} else if (ib->poll_ctx == IB_POLL_WORKQUEUE) {
+		cq->cores_work = ib->work.func;
+		ib->work.func = timed_work;
+	}
+}
+
+uint64_t kp_cq_cpu_ns(const struct kp_cq *cq)
+{
+	return atomic64_read(&cq->cpu_ns);
 }
 
 static void on_event(struct ib_event *event, void *context)
@@ -119,9 +171,10 @@ static struct ib_cq *create_verb(struct kp_cq *cq, const struct kp_cq_attr *attr
 		return ib_cq_pool_get(device, attr->entries, attr->vector, contexts[attr->mode]);
 	}
 	ib = ib_alloc_cq(device, cq, attr->entries, attr->vector, contexts[attr->mode]);
-	/* It has no parameter for this. */
-	if (!IS_ERR(ib))
-		WRITE_ONCE(ib->event_handler, on_event);
+	if (IS_ERR(ib))
+		return ib;
+	WRITE_ONCE(ib->event_handler, on_event); /* it has no parameter for this */
+	time_reaping(cq, ib);
 	return ib;
 }
 

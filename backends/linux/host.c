@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-/* port.h in the kernel: time, the log, locks, waiters and threads. */
+/* host.h in the kernel: time, the log, locks and waiters. */
 
 #include "internal.h"
 
-#include <linux/kthread.h>
-#include <linux/module.h>
 #include <linux/random.h>
 #include <linux/sched/signal.h>
-#include <linux/sched/stat.h>
 #include <linux/utsname.h>
 
 #include "heap.h"
@@ -161,91 +158,4 @@ void kp_waiter_wait(struct kp_waiter *waiter, uint64_t timeout_ns)
 	finish_wait(&waiter->queue, &wait);
 	atomic_xchg(&waiter->woken, 0);
 	cond_resched();
-}
-
-/*
- * A thread pins the module. Whoever joins it unpins it, so that rmmod works as soon
- * as a write has returned. A detached thread unpins it as it exits.
- */
-struct kp_thread {
-	void (*body)(void *context);
-	void *context;
-	struct completion exited;
-	atomic_t parted; /* by the first of: the body returned, the thread was detached */
-};
-
-static int thread_main(void *data)
-{
-	struct kp_thread *thread = data;
-
-	thread->body(thread->context);
-	if (!atomic_xchg(&thread->parted, 1))
-		kthread_complete_and_exit(&thread->exited, 0);
-	kfree(thread);
-	module_put_and_kthread_exit(0);
-}
-
-int kp_thread_start(const char *name, void (*body)(void *), void *context,
-		    struct kp_thread **started)
-{
-	struct kp_thread *thread = kzalloc(sizeof(*thread), KRPING_GFP);
-	struct task_struct *task;
-
-	if (!thread)
-		return -ENOMEM;
-	if (!try_module_get(THIS_MODULE)) {
-		kfree(thread);
-		return -ENODEV;
-	}
-	thread->body = body;
-	thread->context = context;
-	init_completion(&thread->exited);
-
-	task = kthread_run(thread_main, thread, "%s", name);
-	if (IS_ERR(task)) {
-		module_put(THIS_MODULE);
-		kfree(thread);
-		return PTR_ERR(task);
-	}
-	*started = thread;
-	return 0;
-}
-
-void kp_thread_join(struct kp_thread *thread)
-{
-	wait_for_completion(&thread->exited);
-	kfree(thread);
-	module_put(THIS_MODULE);
-}
-
-void kp_thread_detach(struct kp_thread *thread)
-{
-	if (atomic_xchg(&thread->parted, 1))
-		kp_thread_join(thread);
-}
-
-int kp_thread_pin(uint32_t cpu)
-{
-	if (cpu >= nr_cpu_ids)
-		return -EINVAL;
-	return set_cpus_allowed_ptr(current, cpumask_of(cpu));
-}
-
-bool kp_may_spin(void)
-{
-	return single_task_running();
-}
-
-void kp_allow_preemption(void)
-{
-	cond_resched();
-}
-
-/* What we spin for may be the work of a task on this CPU: a soft device's, or the peer's. */
-void kp_yield(void)
-{
-	if (single_task_running())
-		cond_resched();
-	else
-		yield();
 }

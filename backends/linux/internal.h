@@ -16,7 +16,18 @@ struct kp_cm {
 	struct rdma_cm_id *id;
 	kp_cm_handler handler;
 	void *context;
+	struct kp_qp *moved; /* its QP, if rdma_cm does not know of it */
 };
+
+/* Takes that QP to where connect, accept or the answer to a connect needs it. */
+int krping_move_qp(struct kp_cm *cm, enum ib_qp_state state,
+		   const struct rdma_conn_param *accepted);
+void krping_name_qp(const struct kp_cm *cm, struct rdma_conn_param *conn);
+
+/* The calling thread's choice, or NUMA_NO_NODE. */
+int krping_preferred_node(void);
+/* From any context: whether the running task is one of our threads. */
+bool krping_owns_current(void);
 
 struct kp_device {
 	struct ib_device *ib;
@@ -77,6 +88,12 @@ static inline u32 krping_mtu_bytes(enum ib_mtu mtu)
 	return max(ib_mtu_enum_to_int(mtu), 0);
 }
 
+/* Of a bad size too. */
+static inline enum ib_mtu krping_mtu_code(u32 bytes)
+{
+	return fls(bytes / 256);
+}
+
 struct kp_cq {
 	struct ib_cq *ib;
 	void (*on_completion)(void *context, const struct kp_wc *wc);
@@ -86,6 +103,9 @@ struct kp_cq {
 	u32 pooled_entries;
 	atomic_t notifications;
 	struct ib_wc *batch; /* of a raw one */
+	irq_poll_fn *cores_softirq;
+	work_func_t cores_work;
+	atomic64_t cpu_ns;
 };
 
 void krping_complete(struct ib_cq *ib, struct ib_wc *from);

@@ -13,13 +13,14 @@ assert_same(KP_ACCESS_REMOTE_ATOMIC, IB_ACCESS_REMOTE_ATOMIC);
 assert_same(KP_ACCESS_MW_BIND, IB_ACCESS_MW_BIND);
 
 /*
- * A buffer is chunks of one size, each mapped by itself: single pages, or one chunk for
- * a contiguous buffer. Mapped as one list, an IOMMU would hide that the pages are scattered.
+ * A buffer is chunks of one size, each mapped by itself: single pages, large pages, or one chunk
+ * for a contiguous buffer. Mapped as one list, an IOMMU would hide that the pages are scattered.
  */
 struct kp_buffer {
 	struct ib_device *ib;
 	void *data;
 	size_t chunk_size;
+	unsigned int chunk_order;
 	size_t chunks;
 	size_t mapped;
 	struct page **pages; /* each chunk's first */
@@ -28,29 +29,58 @@ struct kp_buffer {
 
 static size_t chunk_of(const struct kp_buffer *buffer, size_t offset)
 {
-	return buffer->chunks == 1 ? 0 : offset >> PAGE_SHIFT;
+	return buffer->chunks == 1 ? 0 : offset >> (PAGE_SHIFT + buffer->chunk_order);
+}
+
+/* As alloc_pages_exact(), of which no variant with a node is exported. */
+static struct page *allocate_chunk(const struct kp_buffer *buffer)
+{
+	const unsigned int order = buffer->chunk_order;
+	struct page *first =
+		alloc_pages_node(krping_preferred_node(), KRPING_GFP | __GFP_ZERO, order);
+	size_t i;
+
+	if (!first)
+		return NULL;
+	split_page(first, order);
+	for (i = buffer->chunk_size >> PAGE_SHIFT; i < BIT(order); i++)
+		__free_page(first + i);
+	return first;
+}
+
+static void *join_chunks(const struct kp_buffer *buffer)
+{
+	const size_t each = BIT(buffer->chunk_order), count = buffer->chunks * each;
+	struct page **all = kvmalloc_array(count, sizeof(*all), KRPING_GFP);
+	void *data;
+	size_t i;
+
+	if (!all)
+		return NULL;
+	for (i = 0; i < count; i++)
+		all[i] = buffer->pages[i / each] + i % each;
+	data = vmap(all, count, VM_MAP, PAGE_KERNEL);
+	kvfree(all);
+	return data;
 }
 
 static int allocate_chunks(struct kp_buffer *buffer)
 {
+	struct page **pages = buffer->pages;
 	size_t i;
 
 	for (i = 0; i < buffer->chunks; i++) {
-		void *chunk = alloc_pages_exact(buffer->chunk_size, KRPING_GFP | __GFP_ZERO);
-
-		if (!chunk)
+		pages[i] = allocate_chunk(buffer);
+		if (!pages[i])
 			return -ENOMEM;
-		buffer->pages[i] = virt_to_page(chunk);
 		/* Neighbours in order would forgive a driver that ignores the page list. */
-		if (i && page_to_pfn(buffer->pages[i]) == page_to_pfn(buffer->pages[i - 1]) + 1)
-			swap(buffer->pages[i], buffer->pages[i - 1]);
+		if (i &&
+		    page_to_pfn(pages[i]) == page_to_pfn(pages[i - 1]) + BIT(buffer->chunk_order))
+			swap(pages[i], pages[i - 1]);
 		cond_resched();
 	}
 
-	if (buffer->chunks == 1)
-		buffer->data = page_address(buffer->pages[0]);
-	else
-		buffer->data = vmap(buffer->pages, buffer->chunks, VM_MAP, PAGE_KERNEL);
+	buffer->data = buffer->chunks == 1 ? page_address(pages[0]) : join_chunks(buffer);
 	return buffer->data ? 0 : -ENOMEM;
 }
 
@@ -67,10 +97,9 @@ static int map_chunks(struct kp_buffer *buffer)
 	return 0;
 }
 
-int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind kind,
-		     struct kp_buffer **created)
+static int create_buffer(struct kp_device *device, size_t chunks, size_t chunk_size, bool mapped,
+			 struct kp_buffer **created)
 {
-	const size_t chunks = kind == KP_BUFFER_CONTIGUOUS ? 1 : pages;
 	struct kp_buffer *buffer = kvzalloc(struct_size(buffer, dma, chunks), KRPING_GFP);
 	int err;
 
@@ -78,17 +107,34 @@ int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind
 		return -ENOMEM;
 	buffer->ib = device->ib;
 	buffer->chunks = chunks;
-	buffer->chunk_size = pages / chunks * PAGE_SIZE;
+	buffer->chunk_size = chunk_size;
+	buffer->chunk_order = get_order(chunk_size);
 	buffer->pages = kvcalloc(chunks, sizeof(*buffer->pages), KRPING_GFP);
 
 	err = buffer->pages ? allocate_chunks(buffer) : -ENOMEM;
-	if (!err && kind != KP_BUFFER_UNMAPPED)
+	if (!err && mapped)
 		err = map_chunks(buffer);
 	if (err)
 		kp_buffer_destroy(buffer);
 	else
 		*created = buffer;
 	return err;
+}
+
+int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind kind,
+		     struct kp_buffer **created)
+{
+	const size_t chunks = kind == KP_BUFFER_CONTIGUOUS ? 1 : pages;
+
+	return create_buffer(device, chunks, pages / chunks * PAGE_SIZE, kind != KP_BUFFER_UNMAPPED,
+			     created);
+}
+
+int kp_buffer_create_large(struct kp_device *device, size_t pages, size_t page_size,
+			   struct kp_buffer **created)
+{
+	return create_buffer(device, DIV_ROUND_UP(pages * PAGE_SIZE, page_size), page_size, true,
+			     created);
 }
 
 void kp_buffer_destroy(struct kp_buffer *buffer)

@@ -103,9 +103,10 @@ struct kp_send_wr krping_describe_wr(const struct ib_send_wr *wr)
 }
 
 /* Not every driver says which request it has refused. */
-static u32 place_in_chain(const struct kp_qp *qp, const struct ib_send_wr *refused, u32 length)
+static u32 place_in_chain(const union any_send_wr *chain, const struct ib_send_wr *refused,
+			  u32 length)
 {
-	while (--length && &qp->chain[length].base != refused)
+	while (--length && &chain[length].base != refused)
 		;
 	return length;
 }
@@ -114,6 +115,7 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 {
 	u32 done, length;
 
+	qp->last_posted = &qp->chain[0].base;
 	for (done = 0; done < count; done += length) {
 		const struct ib_send_wr *refused = NULL;
 		int err = 0;
@@ -125,11 +127,39 @@ int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t cou
 		qp->chain[length - 1].base.next = NULL;
 		err = err ?: krping_post_chain(qp, &qp->chain[0].base, &refused);
 		if (unlikely(err)) {
-			qp->taken = done + place_in_chain(qp, refused, length);
+			qp->taken = done + place_in_chain(qp->chain, refused, length);
 			return -abs(err); /* some drivers return a positive errno */
 		}
 	}
 	return 0;
+}
+
+int kp_qp_stage_send(struct kp_qp *qp, const struct kp_send_wr *wr)
+{
+	int err = 0;
+	u32 i;
+
+	for (i = 0; i < qp->repeats && !err; i++)
+		err = krping_translate(qp, wr, qp->last_repeat - i);
+	qp->last_repeat->base.next = NULL;
+	qp->staged_cqe = qp->last_repeat->base.wr_cqe;
+	qp->staged_flags = wr->flags;
+	return err;
+}
+
+int kp_qp_repeat_send(struct kp_qp *qp, uint32_t count, struct kp_cqe *signal)
+{
+	union any_send_wr *last = qp->last_repeat, *first = last - (count - 1);
+	const struct ib_send_wr *refused = NULL;
+	int err;
+
+	last->base.wr_cqe = signal ? krping_claim(signal) : qp->staged_cqe;
+	last->base.send_flags = qp->staged_flags | (signal ? IB_SEND_SIGNALED : 0);
+	qp->last_posted = &first->base;
+	err = krping_post_chain(qp, &first->base, &refused);
+	if (unlikely(err))
+		qp->taken = place_in_chain(first, refused, count);
+	return -abs(err);
 }
 
 uint32_t kp_qp_taken(const struct kp_qp *qp)
@@ -139,7 +169,7 @@ uint32_t kp_qp_taken(const struct kp_qp *qp)
 
 bool kp_qp_recall(const struct kp_qp *qp, uint32_t place, struct kp_send_wr *wr)
 {
-	const struct ib_send_wr *found = &qp->chain[0].base;
+	const struct ib_send_wr *found = qp->last_posted;
 
 	while (found && place--)
 		found = found->next;

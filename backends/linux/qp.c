@@ -39,6 +39,23 @@ static bool request_withdrawn(struct rdma_cm_id *id)
 	return rdma_init_qp_attr(id, &attr, &mask) == -EINVAL;
 }
 
+/* The identifier, if rdma_cm is to make and move the QP. */
+static struct kp_cm *mover_of(const struct kp_qp_init_attr *attr)
+{
+	return attr->backend_moves || attr->path_mtu || attr->type == KP_QP_UD ? NULL : attr->cm;
+}
+
+static int hand_over(struct kp_qp *qp, struct kp_cm *cm)
+{
+	int err;
+
+	cm->moved = qp;
+	err = krping_move_qp(cm, IB_QPS_INIT, NULL);
+	if (err)
+		cm->moved = NULL;
+	return err == -EINVAL && request_withdrawn(cm->id) ? -ENOTCONN : err;
+}
+
 static struct ib_qp *create_verb(struct ib_pd *pd, struct kp_cm *cm, struct ib_qp_init_attr *init)
 {
 	int err;
@@ -72,6 +89,7 @@ static int create_queues(struct kp_qp *qp, const struct kp_qp_init_attr *attr)
 		.cap.max_inline_data = attr->max_inline,
 	};
 	const struct ib_qp_cap asked = init.cap;
+	struct kp_cm *mover = mover_of(attr);
 	int err;
 
 	if (attr->type >= ARRAY_SIZE(types))
@@ -80,33 +98,42 @@ static int create_queues(struct kp_qp *qp, const struct kp_qp_init_attr *attr)
 	err = krping_rw_create(qp, attr, &init);
 	if (err)
 		return err;
-	qp->ib = create_verb(qp->device->pd, attr->cm, &init);
+	qp->ib = create_verb(qp->device->pd, mover, &init);
 	if (IS_ERR(qp->ib))
 		return PTR_ERR(qp->ib);
 	qp->granted = (struct kp_qp_cap)KP_QP_CAP_OF(init.cap);
 	qp->inline_limit = min(init.cap.max_inline_data, asked.max_inline_data);
-	if (!falls_short(&init.cap, &asked))
+	if (falls_short(&init.cap, &asked))
+		err = -ENOSPC;
+	else if (attr->cm && !mover)
+		err = hand_over(qp, attr->cm);
+	if (!err)
 		return 0;
 
-	if (attr->cm)
-		rdma_destroy_qp(attr->cm->id);
+	if (mover)
+		rdma_destroy_qp(mover->id);
 	else
 		ib_destroy_qp(qp->ib);
-	return -ENOSPC;
+	return err;
 }
 
 int kp_qp_create(struct kp_device *device, const struct kp_qp_init_attr *attr,
 		 struct kp_qp **created)
 {
 	const u32 chain_length = clamp_t(u32, attr->send_depth, 1, LONGEST_CHAIN);
-	struct kp_qp *qp = kvzalloc(struct_size(qp, chain, chain_length), KRPING_GFP);
+	struct kp_qp *qp =
+		kvzalloc(struct_size(qp, chain, chain_length + attr->repeats), KRPING_GFP);
 	int err;
 
 	if (!qp)
 		return -ENOMEM;
 	qp->datagrams = attr->type == KP_QP_UD;
 	qp->device = device;
+	qp->path_mtu = attr->path_mtu;
+	qp->peer.qkey = attr->qkey;
 	qp->chain_length = chain_length;
+	qp->repeats = attr->repeats;
+	qp->last_repeat = &qp->chain[chain_length + attr->repeats - 1];
 
 	err = create_queues(qp, attr);
 	if (err) {
@@ -122,6 +149,8 @@ void kp_qp_destroy(struct kp_qp *qp)
 {
 	krping_rw_destroy(qp);
 	ib_destroy_qp(qp->ib);
+	if (qp->peer.ah)
+		kp_ah_destroy(qp->peer.ah);
 	kvfree(qp);
 }
 
@@ -155,7 +184,7 @@ int kp_qp_modify(struct kp_qp *qp, const struct kp_qp_attr *attr, uint32_t mask)
 {
 	struct ib_qp_attr wanted = {
 		.qp_state = (enum ib_qp_state)attr->qp_state,
-		.path_mtu = fls(attr->path_mtu / 256), /* a bad one too */
+		.path_mtu = krping_mtu_code(attr->path_mtu),
 	};
 
 	KP_COPY_QP_ATTR(wanted, *attr);

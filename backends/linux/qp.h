@@ -22,6 +22,17 @@ struct kp_qp {
 	struct kp_qp_cap granted;
 	u32 inline_limit;
 	u32 taken;
+	const struct ib_send_wr *last_posted;
+
+	/* For moves.c. */
+	u32 path_mtu;
+	struct kp_ud_target peer;
+
+	/* The staged request's copies follow the chain's room. A repeat posts the last so many. */
+	struct ib_cqe *staged_cqe;
+	int staged_flags;
+	u32 repeats;
+	union any_send_wr *last_repeat;
 	u32 chain_length;
 	union any_send_wr chain[];
 };

@@ -37,6 +37,22 @@ int makeReady(const kp_cm& cm) {
   return 0;
 }
 
+// The connection manager takes it for an RC QP, and so tells it the way to its peer.
+int moveDatagramQp(kp_qp& qp, ibv_qp_attr& attributes) {
+  int mask = IBV_QP_STATE;
+  if (attributes.qp_state == IBV_QPS_INIT) {
+    attributes.qkey = qp.attr.qkey;
+    mask |= IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY;
+  } else if (attributes.qp_state == IBV_QPS_RTR) {
+    if (const int result = createWith(qp.ah, [&] { return ibv_create_ah(qp.qp->pd, &attributes.ah_attr); }))
+      return result;
+    qp.peer = {reinterpret_cast<kp_ah*>(qp.ah.get()), attributes.dest_qp_num, qp.attr.qkey};
+  } else {
+    mask |= IBV_QP_SQ_PSN;
+  }
+  return verbResult(ibv_modify_qp(qp.qp.get(), &attributes, mask));
+}
+
 // The passive side of InfiniBand and RoCE has accepted, and waits to hear that this side is ready.
 void establish(kp_cm& cm, kp_cm_event& event) {
   event.status = makeReady(cm);
@@ -150,8 +166,14 @@ int krping::rdma_core::moveQp(const kp_cm& cm, ibv_qp_state state) {
     attributes.max_dest_rd_atomic = cm.accepted->responder_resources;
     attributes.max_rd_atomic = cm.accepted->initiator_depth;
   }
-  if (cm.qp->initiator) return cm.qp->initiator->modify(attributes);
-  return verbResult(ibv_modify_qp(cm.qp->qp.get(), &attributes, mask));
+  kp_qp& qp = *cm.qp;
+  if ((mask & IBV_QP_PATH_MTU) != 0) {
+    if (qp.attr.path_mtu != 0) attributes.path_mtu = std::min(attributes.path_mtu, mtuOf(qp.attr.path_mtu));
+    qp.pathMtu = bytesOf(attributes.path_mtu);
+  }
+  if (qp.initiator) return qp.initiator->modify(attributes);
+  if (qp.attr.type == KP_QP_UD) return moveDatagramQp(qp, attributes);
+  return verbResult(ibv_modify_qp(qp.qp.get(), &attributes, mask));
 }
 
 const char* kp_cm_event_name(kp_cm_event_type type) {

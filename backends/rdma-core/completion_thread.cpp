@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "backends/rdma-core/handles.hpp"
+#include "backends/rdma-core/host/clock.hpp"
 
 namespace krping::rdma_core {
 
@@ -42,13 +43,19 @@ std::unique_lock<std::mutex> CompletionThread::interrupt() {
 int CompletionThread::watch(kp_cq& cq) {
   const auto guard = interrupt();
   watched_.push_back(&cq);
+  watchedCount_ = watched_.size();
   return verbResult(ibv_req_notify_cq(cq.cq.get(), 0));
 }
 
 void CompletionThread::forget(kp_cq& cq) {
   const auto guard = interrupt();
   std::erase(watched_, &cq);
+  watchedCount_ = watched_.size();
   std::erase_if(busy_, [&](const Busy& busy) { return busy.cq == &cq; });
+}
+
+uint64_t CompletionThread::cpuShare() const {
+  return cpuClock_ != 0 ? readClock(cpuClock_) / watchedCount_ : 0;
 }
 
 // False if there is none. A removed device's channel fails for ever, and is left alone.
@@ -81,6 +88,7 @@ bool CompletionThread::serve(Busy& busy) {
 }
 
 void CompletionThread::run() {
+  if (clockid_t clock = 0; pthread_getcpuclockid(pthread_self(), &clock) == 0) cpuClock_ = clock;
   for (bool idle = true, othersWatched = false; !stopping_;) {
     const bool event = (idle || othersWatched) && awaitEvent(idle);
     while (interrupters_ > 0) kp_yield();

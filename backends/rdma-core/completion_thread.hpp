@@ -22,6 +22,8 @@ class CompletionThread : Pinned {
   int watch(kp_cq& cq);
   // When it returns, the CQ's callback is not running and never will.
   void forget(kp_cq& cq);
+  // Its CPU time, over the CQs that it watches.
+  uint64_t cpuShare() const;
 
  private:
   struct Busy {
@@ -39,6 +41,8 @@ class CompletionThread : Pinned {
   int stopEvent_ = -1;
   std::atomic<bool> stopping_ = false;
   std::atomic<unsigned> interrupters_ = 0;
+  std::atomic<clockid_t> cpuClock_ = 0;  // once it runs
+  std::atomic<size_t> watchedCount_ = 0;
   std::mutex mutex_;
   std::vector<kp_cq*> watched_;
   std::vector<Busy> busy_;

@@ -71,34 +71,38 @@ kp_opcode opcodeOf(ibv_wc_opcode opcode) {
   }
 }
 
-void deliver(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
+[[gnu::noinline]] void describeExtras(const ibv_wc& wc, kp_wc& out) {
+  if ((wc.wc_flags & IBV_WC_GRH) != 0)
+    out.arrival = {.src_qp = wc.src_qp,
+                   .slid = wc.slid,
+                   .sl = wc.sl,
+                   .dlid_path_bits = wc.dlid_path_bits,
+                   .has_grh = true};
+  if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
+    out.flags = KP_WC_WITH_IMM;
+    out.immediate = be32toh(wc.imm_data);
+  } else if ((wc.wc_flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
+    out.flags = KP_WC_WITH_INVALIDATE | ((wc.wc_flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
+    out.immediate = wc.invalidated_rkey;
+  }
+}
+
+[[gnu::always_inline]] inline void deliver(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
   kp_wc out{.cqe = reinterpret_cast<kp_cqe*>(wc.wr_id),
             .qp_id = wc.qp_num,
             .status = wc.status,
             .vendor_error = wc.vendor_err,
             .timestamp = timestamp};
-  if (wc.status == IBV_WC_SUCCESS) {
+  if (wc.status == IBV_WC_SUCCESS) [[likely]] {
     out.opcode = opcodeOf(wc.opcode);
     out.byte_length = wc.byte_len;
-    if ((wc.wc_flags & IBV_WC_GRH) != 0)
-      out.arrival = {.src_qp = wc.src_qp,
-                     .slid = wc.slid,
-                     .sl = wc.sl,
-                     .dlid_path_bits = wc.dlid_path_bits,
-                     .has_grh = true};
-    if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
-      out.flags = KP_WC_WITH_IMM;
-      out.immediate = be32toh(wc.imm_data);
-    } else if ((wc.wc_flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
-      out.flags = KP_WC_WITH_INVALIDATE | ((wc.wc_flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
-      out.immediate = wc.invalidated_rkey;
-    }
+    if (wc.wc_flags != 0) describeExtras(wc, out);
   }
   cq.attr.on_completion(cq.attr.context, &out);
 }
 
 // The queue is locked from the start of a poll to its end, so the callbacks wait until after that.
-int pollStamped(const kp_cq& owner) {
+[[gnu::noinline]] int pollStamped(const kp_cq& owner) {
   ibv_cq_ex* cq = owner.stamped;
   std::array<ibv_wc, kPollBatch> batch;
   std::array<uint64_t, kPollBatch> timestamps{};
@@ -154,6 +158,8 @@ int kp_cq_poll_some(kp_cq* cq, uint32_t most) {
   for (int i = 0; i < count; ++i) deliver(*cq, batch[i], 0);
   return count;
 }
+
+uint64_t kp_cq_cpu_ns(const kp_cq* cq) { return cq->thread != nullptr ? cq->thread->cpuShare() : 0; }
 
 uint32_t kp_cq_capacity(const kp_cq* cq) { return std::max(cq->cq->cqe, 0); }
 

@@ -11,6 +11,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cerrno>
 #include <map>
 #include <memory>
@@ -42,6 +43,7 @@ inline int cmResult(int result) { return result == 0 ? 0 : lastError(); }
 inline int verbResult(int result) { return result == -1 ? lastError() : -std::abs(result); }
 
 inline uint32_t bytesOf(ibv_mtu mtu) { return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0; }
+inline ibv_mtu mtuOf(uint32_t bytes) { return static_cast<ibv_mtu>(std::bit_width(bytes / 256)); }
 
 // Moves the QP to a state, with the attributes that the connection manager has for it.
 int moveQp(const kp_cm& cm, ibv_qp_state state);
@@ -137,7 +139,14 @@ struct kp_qp : krping::rdma_core::Events {
   kp_qp_cap granted{};
   uint32_t inlineLimit = 0;
   uint32_t taken = 0;
+  kp_ud_target peer{};
+  uint32_t pathMtu = 0;
+  krping::rdma_core::Verb<ibv_ah, ibv_destroy_ah> ah;  // the peer's
   krping::rdma_core::Verb<ibv_qp, ibv_destroy_qp> qp;
   std::unique_ptr<krping::rdma_core::Initiator> initiator;
+  const ibv_send_wr* lastPosted = nullptr;
+  std::vector<ibv_send_wr> repeats;  // of the staged request; a repeat posts the last so many
+  uint64_t stagedId = 0;
+  unsigned stagedFlags = 0;
   std::array<ibv_send_wr, kLongestChain> chain{};
 };

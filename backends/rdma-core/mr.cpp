@@ -25,6 +25,8 @@ int kp_buffer_create(kp_device*, size_t pages, kp_buffer_kind, kp_buffer** buffe
   return 0;
 }
 
+int kp_buffer_create_large(kp_device*, size_t, size_t, kp_buffer**) { return -EOPNOTSUPP; }
+
 void kp_buffer_destroy(kp_buffer* buffer) {
   munmap(buffer->data, buffer->size);
   delete buffer;

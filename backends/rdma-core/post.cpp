@@ -51,6 +51,11 @@ bool address(std::span<const kp_send_wr> datagrams, ibv_send_wr* chain) {
   return true;
 }
 
+// rxe and siw name none if it is the doorbell that fails.
+uint32_t placeOf(const ibv_send_wr* refused, const ibv_send_wr* chain, uint32_t length) {
+  return refused != nullptr ? std::min<size_t>(refused - chain, length - 1) : 0;
+}
+
 // Posts as many as one chain can hold, and counts those that are taken.
 int postChain(kp_qp& qp, std::span<const kp_send_wr> requests) {
   const size_t most = std::min(requests.size(), qp.chain.size());
@@ -63,10 +68,8 @@ int postChain(kp_qp& qp, std::span<const kp_send_wr> requests) {
 
   ibv_send_wr* refused = nullptr;
   const int result = verbResult(ibv_post_send(qp.qp.get(), qp.chain.data(), &refused));
-  if (result == 0)
-    qp.taken += length;
-  else if (refused != nullptr)  // rxe and siw name none if it is the doorbell that fails
-    qp.taken += std::min<size_t>(refused - qp.chain.data(), length - 1);
+  qp.lastPosted = qp.chain.data();
+  qp.taken += result == 0 ? length : placeOf(refused, qp.chain.data(), length);
   return result;
 }
 
@@ -128,10 +131,36 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   return 0;
 }
 
+int kp_qp_stage_send(kp_qp* qp, const kp_send_wr* wr) {
+  for (ibv_send_wr& copy : qp->repeats) {
+    if (!translate(*wr, copy)) return -EOPNOTSUPP;
+    if (qp->attr.type == KP_QP_UD && !address({wr, 1}, &copy)) return -EINVAL;
+    copy.next = &copy + 1;
+  }
+  qp->repeats.back().next = nullptr;
+  qp->stagedId = qp->repeats.back().wr_id;
+  qp->stagedFlags = wr->flags;
+  return 0;
+}
+
+int kp_qp_repeat_send(kp_qp* qp, uint32_t count, kp_cqe* signal) {
+  ibv_send_wr& last = qp->repeats.back();
+  last.wr_id = signal != nullptr ? reinterpret_cast<uintptr_t>(signal) : qp->stagedId;
+  last.send_flags = signal != nullptr ? qp->stagedFlags | IBV_SEND_SIGNALED : qp->stagedFlags;
+  ibv_send_wr* first = &last + 1 - count;
+  qp->lastPosted = first;
+  ibv_send_wr* refused = nullptr;
+  const int result = ibv_post_send(qp->qp.get(), first, &refused);
+  if (result == 0) [[likely]]
+    return 0;
+  qp->taken = placeOf(refused, qp->lastPosted, qp->repeats.data() + qp->repeats.size() - qp->lastPosted);
+  return verbResult(result);
+}
+
 uint32_t kp_qp_taken(const kp_qp* qp) { return qp->taken; }
 
 bool kp_qp_recall(const kp_qp* qp, uint32_t place, kp_send_wr* wr) {
-  const ibv_send_wr* found = qp->chain.data();
+  const ibv_send_wr* found = qp->lastPosted;
   while (found != nullptr && place-- > 0) found = found->next;
   if (found == nullptr || found->wr_id == 0) return false;
 

@@ -67,6 +67,7 @@ int kp_qp_create(kp_device* device, const kp_qp_init_attr* attr, kp_qp** qp) {
   auto created = std::make_unique<kp_qp>();
   created->device = device;
   created->attr = *attr;
+  created->repeats.resize(attr->repeats);
   if (const int result = createQueues(*created)) return result;
   if (attr->cm != nullptr)
     if (const int result = handOver(*created, *attr->cm)) return result;
@@ -81,9 +82,14 @@ uintptr_t kp_qp_id(const kp_qp* qp) { return qp->qp->qp_num; }
 uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->inlineLimit; }
 const kp_qp_cap* kp_qp_granted(const kp_qp* qp) { return &qp->granted; }
 
+uint32_t kp_qp_peer(const kp_qp* qp, kp_ud_target* peer) {
+  *peer = qp->peer;
+  return qp->pathMtu;
+}
+
 int kp_qp_modify(kp_qp* qp, const kp_qp_attr* attr, uint32_t mask) {
   ibv_qp_attr wanted{.qp_state = static_cast<ibv_qp_state>(attr->qp_state),
-                     .path_mtu = static_cast<ibv_mtu>(std::bit_width(attr->path_mtu / 256)),
+                     .path_mtu = mtuOf(attr->path_mtu),
                      .ah_attr = translatePath(*qp->device, attr->ah_attr)};
   KP_COPY_QP_ATTR(wanted, *attr);
   return verbResult(ibv_modify_qp(qp->qp.get(), &wanted, static_cast<int>(mask)));

@@ -74,6 +74,8 @@ void kp_cq_destroy(struct kp_cq *cq);
 uint32_t kp_cq_events(const struct kp_cq *cq); /* atomic */
 /* One caller at a time: runs on_completion for a bounded batch; returns its size. */
 int kp_cq_poll(struct kp_cq *cq);
+/* The CPU time that reaping it has taken, but for kp_cq_poll()'s, which is its caller's. */
+uint64_t kp_cq_cpu_ns(const struct kp_cq *cq);
 /* The entries that the driver says it has. */
 uint32_t kp_cq_capacity(const struct kp_cq *cq);
 /* Both may be -EOPNOTSUPP. */

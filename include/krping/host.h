@@ -87,14 +87,27 @@ void kp_waiter_destroy(struct kp_waiter *waiter);
 void kp_waiter_wake(struct kp_waiter *waiter); /* atomic */
 void kp_waiter_wait(struct kp_waiter *waiter, uint64_t timeout_ns);
 
-/* Every thread is joined or detached, once. */
+/* Every thread is joined or detached, once. It inherits the CPUs and the node of its starter. */
 struct kp_thread;
 
 int kp_thread_start(const char *name, void (*body)(void *), void *context,
 		    struct kp_thread **thread);
 void kp_thread_join(struct kp_thread *thread);
 void kp_thread_detach(struct kp_thread *thread);
-int kp_thread_pin(uint32_t cpu); /* the calling thread */
+
+struct kp_cpu_range {
+	uint16_t first;
+	uint16_t last;
+};
+
+/* These four are about the calling thread. It may get fewer CPUs than it asks for. */
+int kp_thread_pin(const struct kp_cpu_range *ranges, size_t count);
+bool kp_thread_may_use(uint32_t cpu);
+/* For its buffers; and it keeps to those of its CPUs that the node has, if there are any. */
+int kp_thread_prefer_node(uint32_t node);
+/* Less what kp_cq_cpu_ns() counts. */
+uint64_t kp_thread_cpu_ns(void);
+
 void kp_allow_preemption(void); /* gives way only if the scheduler asks */
 void kp_yield(void); /* lets whatever waits for this CPU run */
 bool kp_may_spin(void); /* nothing does, as far as the backend can tell without a system call */

@@ -23,6 +23,9 @@ enum kp_buffer_kind {
 
 int kp_buffer_create(struct kp_device *device, size_t pages, enum kp_buffer_kind kind,
 		     struct kp_buffer **buffer);
+/* With KP_FEATURE_FAST_REG: scattered in pieces of `page_size`, which are aligned to that. */
+int kp_buffer_create_large(struct kp_device *device, size_t pages, size_t page_size,
+			   struct kp_buffer **buffer);
 void kp_buffer_destroy(struct kp_buffer *buffer);
 /* These four are atomic. A DMA address holds to its page's end, or a contiguous buffer's. */
 void *kp_buffer_data(const struct kp_buffer *buffer);
@@ -68,7 +71,8 @@ int kp_mr_allocate_for_gaps(struct kp_device *device, uint32_t max_pieces, struc
 			    struct kp_mr **mr);
 
 struct kp_sg_list {
-	const struct kp_extent *pieces; /* each lies in one page or one contiguous buffer */
+	const struct kp_extent
+		*pieces; /* each lies in one page, large or not, or one contiguous buffer */
 	uint32_t count;
 	uint32_t skip; /* the MR starts so many bytes into the first */
 	uint32_t page_size; /* 0 for the usual one */

@@ -33,7 +33,14 @@ struct kp_qp_init_attr {
 	bool checks_buffers; /* some will be bad, so no library may place data for the device */
 	uint32_t rw_contexts; /* see rw.h */
 	uint32_t rw_pages; /* the most that one of them covers */
+	uint32_t repeats; /* the most for kp_qp_repeat_send(), up to KP_LONGEST_REPEAT */
+	/* The rest is for a QP with `cm`. The last two, and a UD QP, imply the first. */
+	bool backend_moves; /* rdma_cm only says how, as it does for rping -q */
+	uint32_t path_mtu; /* bytes, if less than the path's; both ends must give the same */
+	uint32_t qkey; /* of a UD QP and of its peer */
 };
+
+#define KP_LONGEST_REPEAT 256
 
 struct kp_qp_cap {
 	uint32_t max_send_wr;
@@ -64,6 +71,9 @@ uintptr_t kp_qp_id(const struct kp_qp *qp);
 uint32_t kp_qp_inline_limit(const struct kp_qp *qp);
 /* All that the driver said it had granted, which may be more than was asked for. */
 const struct kp_qp_cap *kp_qp_granted(const struct kp_qp *qp);
+/* Of a UD QP whose `cm` is connected: where its peer is. The AH is the QP's. Gives the path's MTU.
+ */
+uint32_t kp_qp_peer(const struct kp_qp *qp, struct kp_ud_target *peer);
 uint32_t kp_qp_events(const struct kp_qp *qp); /* atomic */
 
 /* The values are enum ib_qp_state's. */
@@ -152,7 +162,14 @@ int kp_qp_detach_multicast(struct kp_qp *qp, const struct kp_port_address *group
 
 /* Atomic; one caller at a time. The requests are copied. Some may be posted despite a failure. */
 int kp_qp_post_send(struct kp_qp *qp, const struct kp_send_wr *wrs, uint32_t count);
-/* After that has failed: how many. Atomic. */
+/*
+ * For a request that is posted over and over: it is translated once, unsignalled, and its SGEs stay
+ * where they are. Atomic, and a caller as a post is.
+ */
+int kp_qp_stage_send(struct kp_qp *qp, const struct kp_send_wr *wr);
+/* Posts a chain of `count` of it. With `signal`, the last is signalled under that. */
+int kp_qp_repeat_send(struct kp_qp *qp, uint32_t count, struct kp_cqe *signal);
+/* After either post has failed: how many were posted. Atomic. */
 uint32_t kp_qp_taken(const struct kp_qp *qp);
 /*
  * One of the requests that last went to the driver together, less its SGEs and its cqe. False

@@ -69,6 +69,8 @@ struct kp_port_attr {
 };
 
 int kp_device_query(struct kp_device *device, struct kp_device_attr *to);
+/* Its NUMA node, or that of a soft device's network card. Negative if it has none. */
+int kp_device_node(struct kp_device *device);
 int kp_port_query(struct kp_device *device, struct kp_port_attr *to);
 int kp_port_query_pkey(struct kp_device *device, uint16_t index, uint16_t *pkey);
 

@@ -60,13 +60,6 @@ class Waiter {
 // Joined when it is reset or destroyed.
 using Thread = Handle<kp_thread, kp_thread_join>;
 
-inline Status pinThread(u32 cpu) {
-  if (cpu >= kp_cpu_count())
-    return fail(EINVAL, "cpu={} goes past the last CPU, which is {}", cpu, kp_cpu_count() - 1);
-  if (kp_thread_pin(cpu) != 0) return fail(EINVAL, "cpu {} is offline, or not ours to use", cpu);
-  return {};
-}
-
 // A figure that has one writer at a time and any number of readers. It costs what a plain integer costs.
 class Counter {
  public:

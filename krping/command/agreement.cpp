@@ -88,7 +88,8 @@ void narrowTo(const Config& client, Config& agreed) {
   agreed.test = client.test;
   agreed.give(Setting::test);
   for (const Option& option : options())
-    if (!affectsTest(option, client) && !precedesTest(option, agreed)) ignore(option, agreed);
+    if (isForAnotherTest(option, agreed) || (!affectsTest(option, client) && !precedesTest(option, agreed)))
+      ignore(option, agreed);
   const Option& memMode = optionFor(Setting::memMode);
   if (!agreed.given(Setting::memMode)) memMode.set(agreed, defaultOf(memMode, agreed));
 }

@@ -29,6 +29,7 @@ void printAddress(const kp_address& address, TextWriter& out);
 const char* nameOf(Role role);
 const char* nameOf(Test test);
 const char* nameOf(Operation op);
+const char* nameOf(Transport transport);
 const char* nameOf(MemMode mode);
 const char* nameOf(CqMode mode);
 

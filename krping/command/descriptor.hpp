@@ -22,6 +22,7 @@ enum class Headline : u8 {
 };
 
 struct Defaults {
+  Operation op = Config().op;
   u64 count = 0;
   u32 size = Config().size;
   u32 txdepth = Config().txdepth;
@@ -38,7 +39,7 @@ struct Sample {
     kGuests = 1 << 2,  // real kernels, likewise with a count; shallow queues keep an emulated CPU responsive
   };
   // Of the device, which skips it otherwise.
-  enum class Needs : u8 { sends, rkeys, fastReg };
+  enum class Needs : u8 { sends, rkeys, fastReg, noIwarp };
 
   const char* client;
   u32 takers = kFaults | kAdapters | kGuests;
@@ -51,16 +52,20 @@ struct Sample {
 inline constexpr u32 kUserSpaceFeatures = KP_FEATURE_MW | KP_FEATURE_NO_DRAIN;
 
 // What the run applies, whatever its workload.
-inline constexpr Settings kRunSettings{
-    Setting::role, Setting::persistent, Setting::addr,    Setting::port, Setting::srcAddr, Setting::tos,
-    Setting::test, Setting::cpu,        Setting::timeout, Setting::seed, Setting::dryRun,  Setting::device};
+inline constexpr Settings kRunSettings{Setting::role,  Setting::persistent, Setting::addr,    Setting::device,
+                                       Setting::port,  Setting::srcAddr,    Setting::tos,     Setting::test,
+                                       Setting::cpu,   Setting::numa,       Setting::timeout, Setting::seed,
+                                       Setting::dryRun};
+// Those of an RC QP on InfiniBand and RoCE.
+inline constexpr Settings kRetrySettings{Setting::retry, Setting::rnrRetry, Setting::ackTimeout};
 // What a session applies for flows that keep to the connection which it gives them.
-inline constexpr Settings kFlowSettings{Setting::count,        Setting::duration, Setting::size,
-                                        Setting::qps,          Setting::threads,  Setting::memMode,
-                                        Setting::localDmaLkey, Setting::cq,       Setting::srq,
-                                        Setting::wait,         Setting::debug,    Setting::manualQp};
+inline constexpr Settings kFlowSettings =
+    kRetrySettings |
+    Settings{Setting::count,   Setting::duration,     Setting::size, Setting::qps,        Setting::threads,
+             Setting::memMode, Setting::localDmaLkey, Setting::cq,   Setting::compVector, Setting::srq,
+             Setting::mtu,     Setting::manualQp,     Setting::wait, Setting::debug};
 // For a flow that times one iteration after another, and calls proceed().
-inline constexpr Settings kLatencySettings{Setting::warmup, Setting::delay, Setting::samples};
+inline constexpr Settings kLatencySettings{Setting::warmup, Setting::delay, Setting::rate, Setting::samples};
 
 using NameLister = void (*)(FunctionRef<void(std::string_view name)> visit);
 
@@ -75,6 +80,9 @@ struct Workload {
   Settings (*unused)(const Config& config) = nullptr;
   Settings (*unusedByClient)(const Config& config) = nullptr;
   Settings (*unusedByServer)(const Config& agreed) = nullptr;
+  // The values of `op` and `transport` that it takes, if it has those settings.
+  Operations operations;
+  Transports transports;
   // Refuses amounts that it cannot run with.
   Status (*checkAmounts)(const Config& config) = nullptr;
 

@@ -100,7 +100,7 @@ size_t krping_draft_value(const krping_draft* draft, size_t index, char* text, s
   TextWriter out({text, size});
   if (option.kind == Kind::numberedTest && !given)
     out.append("0");
-  else if (given || option.holdsNumber())
+  else if (given || option.holdsNumber() || option.kind == Kind::cpus)
     printValue(option, given ? draft->given : withDefaults(*draft), out);
   return finishLine(out);
 }

@@ -41,7 +41,8 @@ void store(u8* field, u64 value) {
 }  // namespace
 
 bool Option::inRange(u64 value) const {
-  return kind == Kind::keyword ? value < keywords->count : value >= least && value <= most;
+  if (kind == Kind::keyword) return value < keywords->count;
+  return value >= least && value <= most && (setting() != Setting::mtu || (value & (value - 1)) == 0);
 }
 
 u64 Option::get(const Config& config) const {

@@ -20,10 +20,12 @@ enum class Kind : u8 {
   bytes,
   time,
   keyword,
+  node,  // a number, or one of two words
   // Those from here on hold no number.
   address,
   text,  // a list, which + joins
   name,
+  cpus,
 };
 
 // Whose value a server runs with.

@@ -16,8 +16,9 @@ constexpr Roles kServer{Role::server};
 constexpr Roles kClient{Role::client};
 constexpr Roles kActive{Role::client, Role::both};
 
-constexpr Keywords kOperations{{"write"}, {"read"}, {"send"}};
-constexpr Keywords kTransports{{"rc"}, {"dc"}};
+constexpr Keywords kOperations{{"write"},        {"read"},      {"send"},    {"fetch_add"},
+                               {"compare_swap"}, {"write_imm"}, {"send_imm"}};
+constexpr Keywords kTransports{{"rc"}, {"dc"}, {"ud"}};
 constexpr Keywords kMemModes{{"reg", "fastreg"}, {"mr"}, {"dma"}, {"mw", "window"}};
 constexpr Keywords kCqModes{{"softirq"}, {"workqueue"}, {"direct"}};
 static_assert(KP_CQ_SOFTIRQ == 0 && KP_CQ_WORKQUEUE == 1 && KP_CQ_DIRECT == 2);
@@ -47,11 +48,11 @@ constexpr Option kWhere[] = {
 // The workloads' keywords come between the two.
 constexpr Option kHow[] = {
   {.name = "op", .kind = Kind::keyword, KRPING_FIELD(op), .keywords = &kOperations,
-   .sharing = Sharing::dictated, .tag = 3, .help = "The operation that moves the data"},
+   .sharing = Sharing::dictated, .tag = 3, .help = "The operation that moves the data; rlat takes the atomics, wlat write_imm, and slat send_imm"},
   {.name = "duplex", KRPING_FIELD(duplex), .sharing = Sharing::dictated, .tag = 4,
    .help = "Both ends move data at once"},
   {.name = "transport", .kind = Kind::keyword, KRPING_FIELD(transport), .keywords = &kTransports,
-   .sharing = Sharing::dictated, .tag = 5, .help = "The kind of QP; dc is mlx5's, and for user space only"},
+   .sharing = Sharing::dictated, .tag = 5, .help = "The kind of QP; ud is for SENDs, and dc for rtt, on mlx5 in user space"},
   {.name = "only", .kind = Kind::text, KRPING_FIELD(only),
    .help = "Run only the cases, or take only the steps, whose names match one of these globs"},
   {.name = "skip", .kind = Kind::text, KRPING_FIELD(skip),
@@ -78,17 +79,25 @@ constexpr Option kHow[] = {
    .help = "Iterations left out of the figures"},
   {.name = "delay", .kind = Kind::time, KRPING_FIELD(delay), .most = kYear,
    .roles = kActive, .sharing = Sharing::client, .tag = 9, .help = "The pause between iterations"},
+  {.name = "rate", .kind = Kind::number, KRPING_FIELD(rate), .least = 1, .most = 1'000'000'000,
+   .roles = kActive, .sharing = Sharing::client, .tag = 25,
+   .help = "Operations a second, over all connections; a latency then counts from when its request was due"},
   {.name = "size", .kind = Kind::bytes, KRPING_FIELD(size), .least = 1, .most = kMaxSize,
    .sharing = Sharing::bounded, .tag = 10, .help = "Bytes in a transfer; on a server, the most that it accepts"},
   {.name = "min_size", .kind = Kind::bytes, KRPING_FIELD(minSize), .least = 1, .most = kMaxSize,
    .roles = kClient, .help = "Give each request a random length from this up to size"},
   {.name = "txdepth", .alias = "tx_depth", .kind = Kind::number, KRPING_FIELD(txdepth), .least = 1, .most = kMostDepth,
    .sharing = Sharing::offered, .tag = 11, .help = "The send queue's depth"},
+  {.name = "rxdepth", .alias = "rx_depth", .kind = Kind::number, KRPING_FIELD(rxdepth), .least = 1, .most = kMostDepth,
+   .sharing = Sharing::offered, .tag = 26, .help = "Receives that are kept posted on each connection"},
   {.name = "qps", .kind = Kind::number, KRPING_FIELD(qps), .least = 1, .most = kMaxQps,
    .roles = kActive, .sharing = Sharing::client, .tag = 12, .help = "Connections"},
   {.name = "threads", .kind = Kind::number, KRPING_FIELD(threads), .least = 1, .most = kMaxQps,
    .sharing = Sharing::offered, .tag = 13, .help = "Threads that share the connections"},
-  {.name = "cpu", .kind = Kind::number, KRPING_FIELD(cpu), .most = 65535, .help = "The first CPU to pin threads to"},
+  {.name = "cpu", .kind = Kind::cpus, KRPING_FIELD(cpu), .most = 65535,
+   .help = "The CPUs to pin threads to in turn, such as 0-3+8; a single number is the first of as many as there are threads"},
+  {.name = "numa", .kind = Kind::node, KRPING_FIELD(numa), .most = kMostNodes - 1,
+   .help = "The NUMA node for threads and buffers, or any; by default the device's"},
 
   {.name = "mem_mode", .kind = Kind::keyword, KRPING_FIELD(memMode), .keywords = &kMemModes,
    .sharing = Sharing::told, .tag = 14,
@@ -107,17 +116,32 @@ constexpr Option kHow[] = {
   {.name = "cq", .kind = Kind::keyword, KRPING_FIELD(cq), .keywords = &kCqModes,
    .sharing = Sharing::offered, .tag = 18, .help = "Where completions are reaped"},
   {.name = "poll", CHOICE(cq, CqMode::direct), .help = "The same as cq=direct"},
+  {.name = "comp_vector", .kind = Kind::number, KRPING_FIELD(compVector), .most = 65535,
+   .help = "The first connection's completion vector, and the next take those after it; by default each has its CPU's number"},
   {.name = "post_list", .kind = Kind::number, KRPING_FIELD(postList), .least = 1, .most = kMostDepth,
    .sharing = Sharing::offered, .tag = 19, .help = "Requests chained in one post"},
   {.name = "cq_mod", .kind = Kind::number, KRPING_FIELD(cqMod), .least = 1, .most = kMostDepth,
    .sharing = Sharing::offered, .tag = 20, .help = "Signal every Nth request"},
   {.name = "inline", .kind = Kind::bytes, KRPING_FIELD(inlineBytes), .most = kMaxSize,
    .sharing = Sharing::offered, .tag = 21, .help = "Send up to this many bytes inline"},
+  {.name = "sges", .kind = Kind::number, KRPING_FIELD(sges), .least = 1, .most = 255,
+   .sharing = Sharing::offered, .tag = 27, .help = "SGEs in each request of the send queue"},
   {.name = "srq", KRPING_FIELD(srq), .sharing = Sharing::offered, .tag = 22,
    .help = "Use a shared receive queue"},
 
+  {.name = "rd_atomic", .kind = Kind::number, KRPING_FIELD(rdAtomic), .least = 1, .most = 255,
+   .roles = kActive, .sharing = Sharing::client, .tag = 28,
+   .help = "READs and atomics in flight on each connection; by default as many as the device and txdepth allow"},
+  {.name = "mtu", .kind = Kind::bytes, KRPING_FIELD(mtu), .least = 256, .most = 4096,
+   .roles = kActive, .sharing = Sharing::client, .tag = 29, .help = "The path MTU, a power of two; by default the path's own"},
+  {.name = "retry", .kind = Kind::number, KRPING_FIELD(retry), .most = 7,
+   .roles = kActive, .sharing = Sharing::client, .tag = 30, .help = "How often a request that nothing answers is sent again"},
+  {.name = "rnr_retry", .kind = Kind::number, KRPING_FIELD(rnrRetry), .most = 7,
+   .roles = kActive, .sharing = Sharing::client, .tag = 31, .help = "How often one that finds no receive is; 7 is for ever"},
   {.name = "ack_timeout", .kind = Kind::number, KRPING_FIELD(ackTimeout), .least = 1, .most = 31,
-   .help = "A request is sent again after 4.096 us times two to this power; with lossy the default is 14"},
+   .sharing = Sharing::offered, .tag = 32,
+   .help = "A request is sent again after 4.096 us times two to this power; the default is 14 with lossy, and the path's between a client and a server"},
+
   {.name = "validate", KRPING_FIELD(validate), .sharing = Sharing::either, .tag = 23,
    .help = "Check the data of every transfer, not just of one"},
   {.name = "verbose", KRPING_FIELD(verbose), .help = "Log each ping's data, or each probe's time"},

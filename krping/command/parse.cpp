@@ -13,6 +13,11 @@ namespace {
 
 bool spansLines(std::string_view text) { return text.find_first_of("\r\n") != std::string_view::npos; }
 
+const char* hintAt(std::string_view unknown) {
+  if (unknown.contains(' ')) return ", and commas separate options";
+  return unknown.find_first_of("0123456789") == 0 ? ", and a comma ends an option: + joins a list" : "";
+}
+
 Status chooseTest(const Option& option, Config& config) {
   const auto test = static_cast<Test>(option.choice);
   if (config.given(Setting::test) && config.test != test)
@@ -51,6 +56,14 @@ Status applyNumeric(const Option& option, std::optional<std::string_view> typed,
   return {};
 }
 
+Status parseOther(const Option& option, std::string_view typed, Config& config) {
+  switch (option.kind) {
+    case Kind::address: return parseAddress(option, typed, option.in<kp_address>(config));
+    case Kind::cpus: return parseCpus(option, typed, option.in<CpuList>(config));
+    default: return parseText(option, typed, {&option.in<char>(config), option.field.size});
+  }
+}
+
 Status applyItem(std::string_view item, Config& config) {
   const size_t equals = item.find('=');
   const std::string_view name = trimmed(item.substr(0, equals));
@@ -62,7 +75,7 @@ Status applyItem(std::string_view item, Config& config) {
   const Option* option = findOption(name);
   if (option == nullptr)
     return fail(EINVAL, "unknown option '{}'; the nearest is {}{}", name.empty() ? item : name,
-                nearestName(name), name.contains(' ') ? ", and commas separate options" : "");
+                nearestName(name), hintAt(name));
   return applyOption(*option, value, config);
 }
 
@@ -70,9 +83,7 @@ Status applyItem(std::string_view item, Config& config) {
 
 Status applyOption(const Option& option, std::optional<std::string_view> value, Config& config) {
   if (option.holdsNumber()) return applyNumeric(option, value, config);
-  TRY(option.kind == Kind::address
-          ? parseAddress(option, value.value_or(""), option.in<kp_address>(config))
-          : parseText(option, value.value_or(""), {&option.in<char>(config), option.field.size}));
+  TRY(parseOther(option, value.value_or(""), config));
   if (option.setting() == Setting::addr) config.ipv6Only = option.least == KP_FAMILY_IPV6;
   config.give(option.setting());
   return {};

@@ -71,6 +71,7 @@ const char* nameOf(Test test) {
 }
 
 const char* nameOf(Operation op) { return keywordOf(Setting::op, op); }
+const char* nameOf(Transport transport) { return keywordOf(Setting::transport, transport); }
 const char* nameOf(MemMode mode) { return keywordOf(Setting::memMode, mode); }
 const char* nameOf(CqMode mode) { return keywordOf(Setting::cq, mode); }
 

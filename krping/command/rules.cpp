@@ -7,6 +7,9 @@ namespace krping {
 namespace {
 
 constexpr u8 kAckTimeout67ms = 14;
+// A UD QP is always moved by hand, and need not take REG_MR, so its buffers go by the DMA lkey.
+constexpr Settings kNotForDatagrams =
+    kRetrySettings | Settings{Setting::manualQp, Setting::memMode, Setting::localDmaLkey};
 
 bool servesAnyTest(const Config& config) {
   return config.role == Role::server && !config.given(Setting::test);
@@ -32,6 +35,20 @@ Status checkAddresses(const Config& config) {
   if (config.given(Setting::srcAddr) && config.given(Setting::addr) &&
       config.srcAddr.family != config.addr.family)
     return fail(EINVAL, "src_addr and addr must both be IPv4, or both IPv6");
+  return {};
+}
+
+Status checkOperation(const Config& config) {
+  const Workload& workload = workloadOf(config);
+  if (workload.uses(Setting::op) && !workload.operations.has(config.op))
+    return fail(EINVAL,
+                "{} does not take op={}: bw takes each, rlat the atomics, wlat write_imm and slat send_imm",
+                nameOf(config.test), nameOf(config.op));
+  if (config.transport != Transport::ud) return {};
+  if (!workload.transports.has(Transport::ud))
+    return fail(EINVAL, "{} does not take transport=ud: slat and bw do", nameOf(config.test));
+  if (!isSend(config.op))
+    return fail(EINVAL, "transport=ud carries only SENDs, not op={}", nameOf(config.op));
   return {};
 }
 
@@ -74,7 +91,19 @@ bool affectsTest(const Option& option, const Config& config) {
   if (!workload.uses(setting)) return false;
   // These choose their own keys, but never the global one.
   if (setting == Setting::memMode && workload.solo) return config.memMode == MemMode::dma && hasFastReg();
+  if (isForAnotherTest(option, config)) return false;
+  if (config.transport == Transport::ud && workload.transports.has(Transport::ud) &&
+      kNotForDatagrams.has(setting))
+    return false;
   return workload.unused == nullptr || !workload.unused(config).has(setting);
+}
+
+bool isForAnotherTest(const Option& option, const Config& config) {
+  const Workload& workload = workloadOf(config);
+  if (option.setting() == Setting::op)
+    return config.op <= Operation::send && !workload.operations.has(config.op);
+  return option.setting() == Setting::transport && config.transport <= Transport::dc &&
+         !workload.transports.has(config.transport);
 }
 
 bool hasEffect(const Option& option, const Config& config) {
@@ -114,11 +143,13 @@ u64 defaultOf(const Option& option, const Config& config) {
     case Setting::count: return config.duration != 0 || config.role == Role::server ? 0 : defaults.count;
     case Setting::delay: {
       const bool endless = config.role == Role::client && config.count == 0 && config.duration == 0;
-      return endless ? defaults.endlessDelay : 0;
+      return endless && config.rate == 0 ? defaults.endlessDelay : 0;
     }
+    case Setting::op:
+      return static_cast<u64>(config.transport == Transport::ud ? Operation::send : defaults.op);
     case Setting::txdepth: return defaults.txdepth;
     case Setting::ackTimeout: return config.lossy ? kAckTimeout67ms : kFresh.ackTimeout;
-    case Setting::size: return defaults.size;
+    case Setting::size: return isAtomic(config.op) ? kAtomicSize : defaults.size;
     case Setting::qps: return config.transport == Transport::dc ? 2 : defaults.qps;
     case Setting::memMode: return static_cast<u64>(hasFastReg() ? defaults.memMode : MemMode::mr);
     default: return option.get(kFresh);
@@ -126,6 +157,9 @@ u64 defaultOf(const Option& option, const Config& config) {
 }
 
 void fillDefaults(Config& config) {
+  // What has an effect depends on it.
+  if (const Option& op = optionFor(Setting::op); !config.given(Setting::op))
+    op.set(config, defaultOf(op, config));
   for (const Option& option : options())
     if (!hasEffect(option, config)) ignore(option, config);
   for (const Option& option : options())
@@ -134,6 +168,13 @@ void fillDefaults(Config& config) {
 }
 
 Status checkAmounts(const Config& config) {
+  TRY(checkOperation(config));
+  if (isAtomic(config.op) && config.size != kAtomicSize)
+    return fail(EINVAL, "op={} moves {} bytes, not size={}", nameOf(config.op), kAtomicSize, config.size);
+  if (config.sges > config.size)
+    return fail(EINVAL, "sges may be at most size, which is {}, not {}", config.size, config.sges);
+  if (config.rate != 0 && config.delay != 0)
+    return fail(EINVAL, "rate and delay contradict: each sets the pace");
   if (config.threads > config.qps)
     return fail(EINVAL, "threads may be at most qps, which is {}, not {}", config.qps, config.threads);
   if (config.minSize > config.size)

@@ -10,6 +10,8 @@ namespace krping {
 bool usedInPairs(Setting setting);
 // Whatever the role. A server that was given no test may yet be asked for any.
 bool affectsTest(const Option& option, const Config& config);
+// A value of `op` or `transport` that the first release had, and so let this test ignore.
+bool isForAnotherTest(const Option& option, const Config& config);
 bool hasEffect(const Option& option, const Config& config);
 // A server opens its PD to the global key before it knows whether the test has a use for that.
 bool precedesTest(const Option& option, const Config& server);

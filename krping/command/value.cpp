@@ -20,6 +20,8 @@ constexpr Unit kByteUnits[] = {{"", 1}, {"k", kKiB}, {"kib", kKiB}, {"m", kMiB},
 constexpr Unit kTimeUnits[] = {{"", kSecond},  {"us", kMicrosecond}, {"ms", kMillisecond},
                                {"s", kSecond}, {"m", 60 * kSecond},  {"h", 3600 * kSecond}};
 constexpr Keywords kTruths{{"0"}, {"1"}, {"no"}, {"yes"}, {"off"}, {"on"}, {"false"}, {"true"}};
+constexpr Keywords kNodeWords{{"device"}, {"any"}};
+static_assert(kDevicesNode + 1 == kAnyNode);
 
 bool isDigit(char character) { return character >= '0' && character <= '9'; }
 // What may stand in a name or a glob, and still be one value when the command is printed and parsed again.
@@ -68,7 +70,12 @@ Failure refuse(const Option& option, std::string_view typed) {
     case Kind::choice: return fail(EINVAL, "{} takes no value, or 0 or 1, not '{}'", option.name, typed);
     case Kind::keyword:
       return fail(EINVAL, "{} takes {}, not '{}'", option.name, option.keywords->listed.data(), typed);
+    case Kind::node:
+      return fail(EINVAL, "{} takes a node from 0 to {}, device or any, not '{}'", option.name, option.most,
+                  typed);
     case Kind::bytes:
+      if (option.setting() == Setting::mtu)
+        return fail(EINVAL, "{} takes 256, 512, 1024, 2048 or 4096, not '{}'", option.name, typed);
       return fail(EINVAL,
                   "{} takes {} to {} bytes, as a whole number with k, m, KiB, MiB or no unit{}, not '{}'",
                   option.name, option.least, option.most, hint, typed);
@@ -118,6 +125,8 @@ std::string_view withoutWrapping(std::string_view text) {
 }
 
 Result<u64> parseNumeric(const Option& option, std::string_view typed) {
+  if (const std::optional<u64> word = findKeyword(kNodeWords, typed); word && option.kind == Kind::node)
+    return kDevicesNode + *word;
   const std::optional<u64> value = numericValue(option, typed);
   if (!value || hasLeadingZero(typed) || !option.inRange(*value)) return refuse(option, typed);
   return *value;
@@ -149,6 +158,22 @@ Status parseAddress(const Option& option, std::string_view typed, kp_address& ad
   return {};
 }
 
+Status parseCpus(const Option& option, std::string_view typed, CpuList& cpus) {
+  cpus = {.open = typed.find_first_of("+-") == std::string_view::npos};
+  for (std::string_view rest = typed; cpus.count == 0 || !rest.empty();) {
+    const std::string_view item = takeItem(rest);
+    const Result<u64> first = parseNumeric(option, trimmed(item.substr(0, item.find('-'))));
+    const Result<u64> last = parseNumeric(option, trimmed(item.substr(item.find('-') + 1)));
+    if (!first || !last || *last < *first)
+      return fail(EINVAL,
+                  "{} takes a CPU from 0 to {}, or a list such as 0-3+8, without leading zeros, not '{}'",
+                  option.name, option.most, typed);
+    if (!cpus.add({static_cast<u16>(*first), static_cast<u16>(*last)}))
+      return fail(EINVAL, "{} takes at most {} ranges, not '{}'", option.name, CpuList::kMostRanges, typed);
+  }
+  return {};
+}
+
 Status parseText(const Option& option, std::string_view typed, std::span<char> text) {
   if (typed.empty() || typed.size() >= text.size() || !std::ranges::all_of(typed, isPlain))
     return fail(EINVAL, "{} takes 1 to {} printable characters without spaces or commas, not '{}'",
@@ -163,6 +188,10 @@ void printValue(const Option& option, const Config& config, TextWriter& out) {
     case Kind::address: return printAddress(option.in<kp_address>(config), out);
     case Kind::text:
     case Kind::name: return out.print("{}", &option.in<char>(config));
+    case Kind::cpus: return option.in<CpuList>(config).print(out);
+    case Kind::node:
+      if (option.get(config) < kMostNodes) return out.print("{}", option.get(config));
+      return out.print("{}", kNodeWords.words[option.get(config) - kDevicesNode].name);
     case Kind::choice: return out.print("{}", option.get(config) == option.choice);
     case Kind::keyword: return out.print("{}", option.keywords->words[option.get(config)].name);
     case Kind::time: return out.print("{t}", option.get(config));

@@ -14,6 +14,7 @@ std::string_view withoutWrapping(std::string_view text);
 // For an option that holdsNumber(). A choice's value is a flag's: 0 or 1.
 Result<u64> parseNumeric(const Option& option, std::string_view typed);
 Status parseAddress(const Option& option, std::string_view typed, kp_address& address);
+Status parseCpus(const Option& option, std::string_view typed, CpuList& cpus);
 Status parseText(const Option& option, std::string_view typed, std::span<char> text);
 
 // What parses back to the same value.

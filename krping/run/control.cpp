@@ -43,7 +43,8 @@ Status Control::sendDone(const Totals& totals) {
   return send(MessageType::done);
 }
 
-void Control::sendVerdict(const Status& status, const Totals& totals) {
+void Control::sendVerdict(const Status& status, const Totals& totals, const Accounts& accounts) {
+  outgoing_.accounts = accounts;
   outgoing_.completed = totals.completed;
   outgoing_.iterations = totals.iterations;
   if (!status) {

@@ -24,7 +24,7 @@ class Control : Pinned {
   Status sendWelcome(const Config& agreed);
   Status send(MessageType type);
   Status sendDone(const Totals& totals);
-  void sendVerdict(const Status& status, const Totals& totals);
+  void sendVerdict(const Status& status, const Totals& totals, const Accounts& accounts);
   // Sends heartbeats. Fails if the peer has been silent for too long, or has said that it failed.
   Status check(u64 now);
 

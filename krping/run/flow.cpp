@@ -4,6 +4,19 @@
 #include <algorithm>
 
 namespace krping {
+namespace {
+
+// A sleep overshoots, and with `rate` that would be in the latency. So the thread spins for the last of a
+// pause.
+constexpr u64 kWakingTime = 200 * kMicrosecond;
+
+u64 lastToHurry(const FlowContext& context) {
+  const Config& config = context.config;
+  if (!context.drives || config.validate || config.delay != 0 || config.rate != 0) return 0;
+  return config.count != 0 ? std::max<u64>(context.meter.warmup() + context.quota, 1) - 1 : kNever;
+}
+
+}  // namespace
 
 Flow::Flow(const FlowContext& context)
     : run_(context.run),
@@ -15,6 +28,9 @@ Flow::Flow(const FlowContext& context)
       quota_(context.quota),
       drives_(context.drives),
       olderPeer_(context.olderPeer),
+      pace_(context.config, context.index),
+      hurriesUntil_(lastToHurry(context)),
+      longest_(config_.duration != 0 ? config_.duration : kNever),
       worker_(&context.run.waiter()),
       finished_(!context.drives) {
   const Guard guard(connection_.lock());
@@ -28,7 +44,8 @@ void Flow::start(const Waiter& worker, u64 began) {
   meter_.start(began);
   if (finished() || !connection_.working()) return;
   if (exhausted(progressAt_)) return finish();
-  connection_.record(iterate(progressAt_));
+  pace_.start(began);
+  pace_ ? pauseWithinDuration(pace_.due(0)) : connection_.record(iterate(progressAt_));
 }
 
 bool Flow::exhausted(u64 now) const {
@@ -44,12 +61,21 @@ Status Flow::proceed(u64 now) {
     finish();
     return {};
   }
-  if (config_.delay == 0) return iterate(now);
-
-  const bool timed = config_.duration != 0 && meter_.warm();
-  resumeAt_ = std::min(now + config_.delay, timed ? meter_.begin() + config_.duration : kNever);
-  worker_->wake();
+  const u64 due = pace_ ? pace_.due(meter_.completed()) : now + config_.delay;
+  if (due <= now) return iterate(now);
+  pauseWithinDuration(due);
   return {};
+}
+
+void Flow::pauseWithinDuration(u64 time) {
+  const bool timed = config_.duration != 0 && meter_.warm();
+  pauseUntil(std::min(time, timed ? meter_.begin() + config_.duration : kNever));
+}
+
+void Flow::pauseUntil(u64 time) {
+  if (resumeAt_ == time) return;
+  resumeAt_ = time;
+  worker_->wake();
 }
 
 void Flow::finish() {
@@ -77,10 +103,11 @@ bool Flow::service(u64 now, u64& wakeAt) {
   }
   if (resumeAt_ <= now) {
     endPause();
-    progressAt_ = now;
     busy = true;
   }
-  wakeAt = std::min<u64>(wakeAt, resumeAt_);
+  if (const u64 resumeAt = resumeAt_; resumeAt != kNever)
+    wakeAt = std::min(wakeAt, resumeAt - (pace_ && needsPolling() ? std::min(kWakingTime, resumeAt) : 0));
+  patrol(now);
   watch(now);
   return busy;
 }
@@ -94,16 +121,24 @@ void Flow::runOffloaded() {
   progressAt_ = kp_now_ns();
 }
 
+bool Flow::endPauseIfDue() {
+  if (resumeAt_ == kNever || kp_now_ns() < resumeAt_) return false;
+  endPause();
+  return true;
+}
+
 void Flow::endPause() {
   const Guard guard(connection_.lock());
-  const u64 now = kp_now_ns();
+  progressAt_ = kp_now_ns();
   resumeAt_ = kNever;
-  if (exhausted(now)) {
-    meter_.complete(now, 0, 0);
-    finish();
-  } else if (connection_.working()) {
-    connection_.record(iterate(now));
-  }
+  if (connection_.working()) connection_.record(afterPause(progressAt_));
+}
+
+Status Flow::afterPause(u64 now) {
+  if (!exhausted(now)) return iterate(now);
+  meter_.complete(now, 0, 0);
+  finish();
+  return {};
 }
 
 void Flow::watch(u64 now) {

@@ -6,6 +6,7 @@
 // and ends by count or duration. A serving flow answers its peer until the session ends it.
 #pragma once
 
+#include "krping/run/pace.hpp"
 #include "krping/run/protocol.hpp"
 #include "krping/run/run.hpp"
 
@@ -58,6 +59,8 @@ class Flow : Pinned {
   // Whether served() must come to what the peer says that it completed.
   virtual bool observesPeer() const { return false; }
   u64 served() const { return served_; }
+  // The answers that a driving flow has given up waiting for.
+  virtual u64 unanswered() const { return 0; }
   bool hasWork() const { return config_.count == 0 || meter_.warmup() + quota_ != 0; }
   bool finished() const { return finished_.load(std::memory_order_acquire); }
 
@@ -67,7 +70,7 @@ class Flow : Pinned {
   // The part of service() that a spinning thread repeats.
   bool look() {
     const bool reaped = connection_.poll();
-    return (spins_ && spin()) || reaped;
+    return (spins_ && spin()) || (pace_ && endPauseIfDue()) || reaped;
   }
   bool needsPolling() const { return spins_ || connection_.polled(); }
   Connection& connection() const { return connection_; }
@@ -82,6 +85,16 @@ class Flow : Pinned {
   virtual Status iterate(u64 /*now*/) { return {}; }
   Status proceed(u64 now);
   bool exhausted(u64 now) const;
+  // Whether the iteration that ends now has a successor which need not wait for anything. A flow may then
+  // post that first, and see to the meter while it is on its way.
+  bool hurries(u64 now) const {
+    return meter_.completed() < hurriesUntil_ && now - meter_.begin() < longest_;
+  }
+  // How long the iteration that starts now has been due.
+  u64 lateness(u64 now) const { return pace_ ? now - std::min(now, pace_.due(meter_.completed())) : 0; }
+  // Has the thread call afterPause() then.
+  void pauseUntil(u64 time);
+  virtual Status afterPause(u64 now);
   void finish();
 
   // Calls processData() and then resume(): at once for little data, else from the thread. There processData()
@@ -94,6 +107,9 @@ class Flow : Pinned {
 
   // With `spins_`, called over and over by the thread, without the lock. True if something happened.
   virtual bool spin() { return false; }
+
+  // Called by the thread at least once a tick, without the lock.
+  virtual void patrol(u64 /*now*/) {}
 
   // The watchdog fails a watched flow after `timeout` without progress, and says what it was waiting for.
   virtual bool watched() const { return !finished() && resumeAt_ == kNever; }
@@ -110,12 +126,17 @@ class Flow : Pinned {
   const bool olderPeer_;
   bool spins_ = false;
   Counter served_;
+  Pace pace_;
 
  private:
   void runOffloaded();
+  void pauseWithinDuration(u64 time);
+  bool endPauseIfDue();
   void endPause();
   void watch(u64 now);
 
+  const u64 hurriesUntil_;
+  const u64 longest_;
   const Waiter* worker_;
   std::atomic<bool> finished_;
   std::atomic<bool> offloaded_ = false;

@@ -2,6 +2,8 @@
 // What one connection has done. Its flow writes it under the connection's lock; reports read it at any time.
 #pragma once
 
+#include <algorithm>
+
 #include "krping/run/histogram.hpp"
 
 namespace krping {
@@ -22,6 +24,11 @@ struct Totals {
   std::array<u64, kTrafficKinds> bytes{};
   std::array<u64, kTrafficKinds> messages{};
 };
+
+// What is left of an amount when so many of so many messages were lost.
+constexpr u64 lessLosses(u64 amount, u64 lost, u64 sent) {
+  return lost == 0 ? amount : divide(u128{amount} * (sent - std::min(lost, sent)), sent);
+}
 
 // An iteration's traffic and latency come before its complete(). The warm-up leaves no trace in any figure.
 class Meter {
@@ -68,6 +75,16 @@ class Meter {
       begin_ = now;
     end_ = now;
     completed_ += iterations;
+  }
+  // All three, for a completion that stands for several transfers.
+  void completeBatch(u64 now, Traffic kind, u64 bytesEach, u64 transfers, u64 latency) {
+    if (!warm()) return complete(now, 0, transfers);
+    countAlways(kind, bytesEach, transfers);
+    histogram_->add(latency);
+    lastLatency_ = latency;
+    payloadBytes_ += bytesEach * transfers;
+    end_ = now;
+    completed_ += transfers;
   }
   // Adds a finished run's figures to those of the server that ran it.
   void absorb(const Totals& totals, u64 now);

@@ -21,7 +21,10 @@ enum Tag : u16 {
   kSecondary,
   kReason,
   kWireRevision,
-  kSymptom
+  kSymptom,
+  kElapsed,
+  kCpuTime,
+  kMissed,
 };
 
 // An errno travels as its place here, since architectures number them differently.
@@ -56,7 +59,7 @@ void putNumber(WireWriter& out, u16 tag, u64 value) {
 }
 
 Status takeField(u16 tag, ConstBytes value, Message& message) {
-  if (tag > kSymptom) return {};
+  if (tag > kMissed) return {};
   if (tag == kReason) {
     message.reason.clear();
     message.reason.print("{}", asText(value));
@@ -73,6 +76,9 @@ Status takeField(u16 tag, ConstBytes value, Message& message) {
     case kCode: message.code = codeFromWire(number); break;
     case kSecondary: message.secondary = number != 0; break;
     case kSymptom: message.symptom = symptomFromWire(number); break;
+    case kElapsed: message.accounts.elapsed = number; break;
+    case kCpuTime: message.accounts.cpuTime = number; break;
+    case kMissed: message.accounts.missed = number; break;
     case kWireRevision: message.proposal.revision = std::max(number, kFirstRevision); break;
     default:
       Proposal& proposal = message.proposal;
@@ -160,6 +166,9 @@ ConstBytes encode(const Message& message, Bytes storage) {
     putNumber(out, kCode, codeToWire(message.code));
     putNumber(out, kSecondary, message.secondary ? 1 : 0);
     if (message.symptom) putNumber(out, kSymptom, static_cast<u8>(*message.symptom));
+    const auto [elapsed, cpuTime, missed] = message.accounts;
+    for (const auto& [tag, value] : {std::pair{kElapsed, elapsed}, {kCpuTime, cpuTime}, {kMissed, missed}})
+      if (value != 0) putNumber(out, tag, value);
     out.put(u16{kReason});
     out.put(static_cast<u16>(message.reason.view().size()));
     out.putBytes(asBytes(message.reason.view()));

@@ -48,6 +48,13 @@ enum class MessageType : u8 {
   verdict,
 };
 
+// What an end has spent and missed. A verdict has those that are not 0.
+struct Accounts {
+  u64 elapsed = 0;
+  u64 cpuTime = 0;
+  u64 missed = 0;  // datagrams that it waited for in vain
+};
+
 struct Message {
   static constexpr size_t kMaxSize = 512;
 
@@ -57,6 +64,7 @@ struct Message {
   u64 completed = 0;  // done, verdict: with the warm-up
   u64 iterations = 0;
   int code = 0;  // verdict
+  Accounts accounts;
   bool secondary = false;
   std::optional<Symptom> symptom;
   FixedText<320> reason;

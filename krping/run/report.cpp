@@ -67,6 +67,11 @@ void Report::note(const char* key, Argument value) {
   if (!keep({key, value})) conclude(fail(ENOMEM, "the report has no room for its key {}", key));
 }
 
+void Report::noteCpus(Array<char>& text) {
+  cpus_.swap(text);
+  note("cpus", cpus_.begin());
+}
+
 bool Report::keep(const Note& note) {
   const Guard guard(lock_);
   const auto slot = std::ranges::find_if(notes_, [&](const Note& kept) {
@@ -196,6 +201,10 @@ void Report::printSettings(TextWriter& out) const {
   out.print("txdepth={}\nmem_mode={}\nseed={}\n", config.txdepth, nameOf(config.memMode), config.seed);
 }
 
+u64 Report::rateOf(u64 amount, const Totals& sum) const {
+  return perSecond(lessLosses(amount, lost_, sum.completed), sum.elapsed);
+}
+
 void Report::printFigures(TextWriter& out) const {
   const Totals sum = totals();
   if (!device_.view().empty()) out.print("device={}\ndriver_id={}\n", device_.view(), driver_.view());
@@ -207,8 +216,8 @@ void Report::printFigures(TextWriter& out) const {
     out.print("{}_msgs={}\n", kTrafficNames[kind], sum.messages[kind]);
   }
   if (sum.iterations == 0 || sum.elapsed == 0) return;
-  out.print("ops_per_sec={}\n", perSecond(sum.iterations, sum.elapsed));
-  if (sum.payloadBytes != 0) out.print("bytes_per_sec={}\n", perSecond(sum.payloadBytes, sum.elapsed));
+  out.print("ops_per_sec={}\n", rateOf(sum.iterations, sum));
+  if (sum.payloadBytes != 0) out.print("bytes_per_sec={}\n", rateOf(sum.payloadBytes, sum));
 
   const LatencySummary latency = Histogram::summarise(histograms_.span());
   if (latency.samples == 0) return;
@@ -252,11 +261,18 @@ void Report::printStatus(TextWriter& out) const {
 void Report::printHeadline(TextWriter& out) const {
   const Totals sum = totals();
   out.print("{} iterations in {} ms, {} a second", sum.iterations, sum.elapsed / kMillisecond,
-            perSecond(sum.iterations, sum.elapsed));
-  if (workloadOf(agreed_).headline == Headline::bandwidth)
-    out.print(", {} MB/s", perSecond(sum.payloadBytes, sum.elapsed) / 1'000'000);
+            rateOf(sum.iterations, sum));
+  const bool streams = workloadOf(agreed_).headline == Headline::bandwidth;
+  if (streams) {
+    const u64 bytes = rateOf(sum.payloadBytes, sum);
+    const u64 centigigabits = bytes / 1'250'000;
+    out.print(", {} MB/s, {}.{}{} Gb/s", bytes / 1'000'000, centigigabits / 100, centigigabits / 10 % 10,
+              centigigabits % 10);
+  }
+  if (lost_ != 0) out.print(", {} lost", u64{lost_});
   if (const LatencySummary latency = Histogram::summarise(histograms_.span()); latency.samples != 0)
-    out.print(", p50 {} ns, max {} ns", latency.p50, latency.max);
+    out.print(", {}p50 {} ns, max {} ns", streams && agreed_.rate == 0 ? "in the queue " : "", latency.p50,
+              latency.max);
 }
 
 void Report::logOutcome(u64 runId) const {

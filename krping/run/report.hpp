@@ -42,6 +42,10 @@ class Report : Pinned {
   // A key of the test's own. Both strings are literals. A second note of a key replaces the first.
   // It may come from a callback, and so allocates nothing: one that finds no room fails the run.
   void note(const char* key, Argument value);
+  // Takes the text over.
+  void noteCpus(Array<char>& text);
+  // Of all the iterations, with the warm-up: the rates leave their share out.
+  void discount(u64 lost) { lost_ = lost; }
   // Room for so many more keys than the kUsualNotes that every report has.
   Status reserveNotes(size_t more);
   // Text that follows the keys, such as KTAP. What does not fit the reserved room is an error.
@@ -71,6 +75,7 @@ class Report : Pinned {
 
   bool keep(const Note& note);
   const Config* shown() const { return begun() ? &agreed_ : command_; }
+  u64 rateOf(u64 amount, const Totals& sum) const;
   void printVerdict(TextWriter& out) const;
   void printSettings(TextWriter& out) const;
   void printFigures(TextWriter& out) const;
@@ -92,6 +97,8 @@ class Report : Pinned {
   Array<Histogram> histograms_;
 
   Recorder recorder_;
+  Counter lost_;
+  Array<char> cpus_;
 
   Lock lock_;  // for the rest
   bool sealed_ = false;

@@ -8,6 +8,7 @@
 #include "krping/command/command.hpp"
 #include "krping/command/descriptor.hpp"
 #include "krping/run/live_runs.hpp"
+#include "krping/run/placement.hpp"
 #include "krping/run/protocol.hpp"
 
 namespace krping {
@@ -107,7 +108,7 @@ void Run::main(void* context) {
 Status Run::execute() {
   Charge thread;
   TRY(thread.add(kBytesPerThread, "a thread"));
-  if (config_.given(Setting::cpu)) TRY(pinThread(config_.cpu));
+  TRY(place(config_));
   recorder().run = id_;
   recorder().logsSteps = debugs();
   // A server may not yet know whether its test validates.

@@ -4,6 +4,8 @@
 #include "krping/run/session.hpp"
 
 #include "krping/command/command.hpp"
+#include "krping/run/placement.hpp"
+#include "krping/run/tuning.hpp"
 #include "krping/verbs/footprint.hpp"
 
 namespace krping {
@@ -39,7 +41,7 @@ Status Session::conduct() {
   TRY(withRefusal(arm()));
   TRY(workers_.spawn(watch_, run_.id(), config_, flows_.span(), endpoint_.tick()));
   if (control_) TRY(exchangeReady());
-  if (isClient() || config_.duplex) TRY(chargePackets());
+  if (drives()) TRY(chargePackets());
   started_ = true;
   run_.debug("run {}: running {}", nameOf(config_.test));
   return work();
@@ -55,19 +57,22 @@ Status Session::plan() {
   ops_ = workloadOf(config_).ops;
   TRY(chooseKeys(config_, endpoint_.device()));
   attr_ = TRY(ops_->plan(config_, endpoint_.device()));
-  return {};
+  TRY(tune(config_, endpoint_.device(), clientId_, attr_));
+  return place(config_, &endpoint_.device());
 }
 
 Status Session::begin() {
   TRY(flows_.allocate(ops_->singleFlow ? 1 : config_.qps));
   if (config_.srq && control_) attr_.srq = TRY(endpoint_.createSrq(attr_.recvDepth * config_.qps));
   const Metering metering{.meters = static_cast<u32>(flows_.size()),
-                          .latencies = isClient() || config_.duplex,
+                          .latencies = drives(),
                           .completionsPerIteration = ops_->countsRounds && isClient() ? config_.qps : 1};
   TRY(run_.report().begin(config_, &endpoint_.device(), metering));
   run_.report().note("qps", config_.qps);
   run_.report().note("cq", nameOf(config_.cq));
   run_.report().note("validate", config_.validate);
+  if (config_.rate != 0) run_.report().note("rate", config_.rate);
+  TRY(notePlacement(config_, endpoint_.device(), run_.report()));
   run_.enter(Run::State::running);
   return {};
 }
@@ -80,7 +85,7 @@ Status Session::openControl(Connection& connection) {
 
 Status Session::createDataQueues(Connection& connection, u32 index) {
   QpAttr attr = attr_;
-  attr.vector = config_.cpu + index;
+  attr.vector = vectorFor(config_, index);
   return connection.createQp(attr);
 }
 
@@ -90,9 +95,9 @@ Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
   };
   Meter& meter = run_.report().meter(index);
   meter.warmUp(part(config_.warmup));
-  flows_[index] = TRY(
-      ops_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index, part(config_.count),
-                        isClient() || config_.duplex, olderPeer_, peerRevision(), clientId_}));
+  flows_[index] =
+      TRY(ops_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index,
+                            part(config_.count), drives(), olderPeer_, peerRevision(), clientId_}));
   TRY(flows_[index]->prepare());
   return flows_[index].get();
 }
@@ -104,8 +109,10 @@ PrivateData Session::connectData(u16 index, const PeerBuffer& peerBuffer) const 
 Status Session::arm() {
   for (const Owned<Flow>& flow : flows_) {
     TRY(endpoint_.awaitEstablished(flow->connection()));
+    if (mayLose()) TRY(aimDatagrams(config_, flow->connection(), run_.report()));
     TRY(endpoint_.registerMemory(flow->connection()));
   }
+  noteGrants(config_, flows_[0]->connection(), run_.report());
   for (u32 index = 0; index < flows_.size(); ++index) {
     Connection& connection = flows_[index]->connection();
     ConnectData peer;
@@ -140,12 +147,13 @@ Status Session::chargePackets() {
 }
 
 Status Session::work() {
+  cpuAtStart_ = cpuTime();
   for (const Owned<Flow>& flow : flows_) TRY(flow->perform());
   workers_.start(control_ ? &control_->connection() : nullptr);
   // An older client ends its test by leaving.
   if (!control_) {
     TRY(serveUntil([&] { return isClient() && allFinished(); }));
-    workers_.halt();
+    haltWork();
     return finale();
   }
 
@@ -154,7 +162,7 @@ Status Session::work() {
   TRY(control_->sendDone(run_.report().totals()));
   TRY(serveUntil(peerIsDone, config_.duplex ? nullptr : "word that the peer is done"));
   TRY(settle());
-  workers_.halt();
+  haltWork();
   TRY(checkFinishedWork());
   TRY(endpoint_.checkQuiet());
   return finale();
@@ -168,9 +176,24 @@ Status Session::finale() {
 Status Session::settle() {
   if (!flows_[0]->observesPeer()) return {};
   const u64 claimed = control_->done().completed;
-  const Status arrived = serveUntil([&] { return served() >= claimed; }, "arrival", kSettlingNap);
-  if (served() == claimed || (!arrived && arrived.error().code() != ETIMEDOUT)) return arrived;
+  const Status arrived = mayLose() ? awaitStragglers(claimed)
+                                   : serveUntil([&] { return served() >= claimed; }, "arrival", kSettlingNap);
+  if (served() == claimed || (mayLose() && served() < claimed) ||
+      (!arrived && arrived.error().code() != ETIMEDOUT))
+    return arrived;
   return fail(EIO, "the {} completed {} transfers, but {} arrived", peerName(), claimed, served());
+}
+
+Status Session::awaitStragglers(u64 sent) {
+  const u64 patience = control_->heartbeatInterval() / 2;
+  u64 seen = kNever;
+  u64 giveUpAt = 0;
+  const auto over = [&] {
+    if (const u64 arrived = served(); std::exchange(seen, arrived) != arrived)
+      giveUpAt = kp_now_ns() + patience;
+    return seen >= sent || kp_now_ns() >= giveUpAt;
+  };
+  return serveUntil(over, nullptr, patience / 8);
 }
 
 // Without `what` there is no deadline here: the flows' watchdogs and the heartbeats keep one.

@@ -34,6 +34,8 @@ class Session final : public Resources {
   };
 
   bool isClient() const { return config_.role == Role::client; }
+  bool drives() const { return isClient() || config_.duplex; }
+  bool mayLose() const { return config_.transport == Transport::ud; }
   const char* peerName() const { return isClient() ? "server" : "client"; }
   u64 peerRevision() const { return control_ ? control_->introduction().proposal.revision : 0; }
 
@@ -63,6 +65,7 @@ class Session final : public Resources {
   Status chargePackets();
   Status work();
   Status settle();
+  Status awaitStragglers(u64 sent);
   Status finale();
   Status serveUntil(Condition done, const char* what = nullptr, u64 nap = kNever);
   bool allFinished() const;
@@ -79,7 +82,16 @@ class Session final : public Resources {
   void awaitPeersVerdict(const Status& own);
   void awaitHangUp(const Status& outcome);
   bool cutOff() const;
-  void recordPeerFigures();
+
+  // session_figures.cpp
+  u64 cpuTime() const;
+  void haltWork();
+  u64 missed() const;
+  Accounts accounts() const;
+  Status checkLosses() const;
+  void recordFigures();
+  void recordCosts(const Message* peer);
+  void recordLosses(const Message* peer);
 
   Run& run_;
   Config config_;
@@ -89,6 +101,8 @@ class Session final : public Resources {
   bool olderPeer_ = false;
   bool armed_ = false;
   bool started_ = false;  // both ends have done their planning
+  std::optional<u64> cpuAtStart_;
+  u64 cpuSpent_ = 0;
   Counter quickest_ = kNever;
   Charge packets_;
   Watch watch_{*this};

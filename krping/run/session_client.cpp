@@ -25,10 +25,10 @@ Status Session::dial() {
   ConnectData server;
   olderPeer_ = !decode(first.cm().peerData(), server);
   if (olderPeer_) {
-    if (!workloadOf(config_).suitsOlderPeers || config_.qps > 1)
+    if (!workloadOf(config_).suitsOlderPeers || config_.qps > 1 || config_.mtu != 0)
       return unsupported(
           "the server is rping or an older krping: it serves ping and fr=1 to fr=4, "
-          "on one connection");
+          "on one connection and with the path's own MTU");
     TRY(begin());
     TRY(addFlow(first, 0));
     return {};
@@ -65,6 +65,8 @@ Result<Connection*> Session::reachServer() {
 Status Session::request(Connection& first) {
   TRY(plan());
   QpAttr attr = workloadOf(config_).suitsOlderPeers ? attr_ : QpAttr();
+  attr.pathMtu = 0;  // the server has not heard of it yet
+  attr.vector = config_.compVector;
   attr.sendDepth = std::max(attr.sendDepth, Control::kSlots);
   attr.recvDepth = std::max(attr.recvDepth, Control::kSlots);
   TRY(first.createQp(attr));

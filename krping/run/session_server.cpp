@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // How a server answers one client's connections.
 
+#include "krping/run/placement.hpp"
 #include "krping/run/session.hpp"
 
 namespace krping {
@@ -40,6 +41,7 @@ Status Session::answerOlderClient(Connection& connection) {
 }
 
 Status Session::answerHello(Connection& connection) {
+  TRY(place(config_, &endpoint_.device()));  // a backend may start a thread for the first CQ
   TRY(connection.createQp({.sendDepth = Control::kSlots, .recvDepth = Control::kSlots}));
   TRY(openControl(connection));
   TRY(connection.cm().accept(connectData(ConnectData::kControl).bytes()));
@@ -49,10 +51,8 @@ Status Session::answerHello(Connection& connection) {
 
   TRY(agree(run_.config(), control_->introduction().proposal, config_));
   // A client may ask for threads, but not for more than there are CPUs to run them.
-  if (!run_.config().given(Setting::threads)) {
-    const u32 firstCpu = std::min(config_.cpu, kp_cpu_count() - 1);
-    config_.threads = std::min(config_.threads, kp_cpu_count() - firstCpu);
-  }
+  if (!run_.config().given(Setting::threads))
+    config_.threads = std::min(config_.threads, cpusAvailable(config_));
   return plan();
 }
 

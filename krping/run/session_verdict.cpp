@@ -23,7 +23,7 @@ Status Session::conclude(Status own) {
   const Connection* line = control_ ? &control_->connection() : nullptr;
   const Connection* witness = likeliestWitness(endpoint_.connections(), line);
   if (!own && control_) haltCallbacks(own.error());
-  workers_.halt();
+  haltWork();
   if (!isCause(own)) {
     if (const Status health = endpoint_.health(); isCause(health))
       own = health;
@@ -33,7 +33,7 @@ Status Session::conclude(Status own) {
   // A server that has failed refuses the connections that were waiting. Its verdict has the cause.
   if (control_ && !own && own.error().code() == ECONNREFUSED) own = secondary(Failure(own.error()));
   // A stop is how a run without a count ends, so it too must have moved data.
-  if (isStop(own) && started_ && (isClient() || config_.duplex) && run_.report().totals().completed != 0)
+  if (isStop(own) && started_ && drives() && run_.report().totals().completed != 0)
     if (const Status landed = checkLanding(config_.role, false); !landed) own = landed;
 
   // Before the two ends part, which changes the QP's state.
@@ -47,7 +47,7 @@ Status Session::conclude(Status own) {
     outcome = OlderPeer(run_, endpoint_, served).explain(own, farewellOf(config_));
   }
 
-  if (armed_) recordPeerFigures();
+  if (armed_) recordFigures();
   if (verdictOf(outcome) == Verdict::fail) gatherEvidence(witness);
   const bool explained = outcome || isStop(outcome) || outcome.error().code() == EILSEQ;
   const bool noDeviceLeft = !outcome && outcome.error().code() == EHOSTUNREACH && kp_device_count() == 0;
@@ -103,8 +103,9 @@ Status Session::checkLanding(Role driver, bool everywhere) {
 Status Session::checkFinishedWork() {
   const u64 iterations = isClient() ? run_.report().totals().iterations : control_->done().iterations;
   if (iterations == 0) return fail(EIO, "the client ended the test before its first iteration");
-  // A shared receive takes the data of any connection.
-  const bool everywhere = !config_.srq;
+  TRY(checkLosses());
+  // A shared receive takes the data of any connection, and all of a connection's few datagrams may be lost.
+  const bool everywhere = !config_.srq && !mayLose();
   TRY(checkLanding(Role::client, everywhere));
   return config_.duplex ? checkLanding(Role::server, everywhere) : Status();
 }
@@ -113,7 +114,7 @@ Status Session::checkFinishedWork() {
 Status Session::reconcile(Status own) {
   const bool peerSpokeFirst = control_->heard(MessageType::verdict);
   const bool speaksFirst = isClient() || (!own && !peerSpokeFirst);
-  if (speaksFirst) control_->sendVerdict(own, run_.report().totals());
+  if (speaksFirst) control_->sendVerdict(own, run_.report().totals(), accounts());
 
   awaitPeersVerdict(own);
   const Message* peer = control_->heard(MessageType::verdict) ? &control_->verdict() : nullptr;
@@ -137,7 +138,7 @@ Status Session::reconcile(Status own) {
       .peerSpokeFirst = peerSpokeFirst,
   });
 
-  if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals());
+  if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals(), accounts());
   if (!isClient() && peer != nullptr) awaitHangUp(outcome);
   return outcome;
 }
@@ -164,25 +165,6 @@ void Session::awaitHangUp(const Status& outcome) {
   const auto hopeless = [&] { return cutOff() || run_.stopRequested() || !control_->connection().health(); };
   if (outcome) endpoint_.linger(hopeless, config_.timeout);
   endpoint_.linger([&] { return cutOff(); }, farewellOf(config_));
-}
-
-void Session::recordPeerFigures() {
-  Report& report = run_.report();
-  if (control_ && control_->heard(MessageType::verdict)) {
-    const u64 iterations = control_->verdict().iterations;
-    if (!isClient() || config_.duplex) report.note("peer_iterations", iterations);
-    // The target of one-sided transfers sees none of them.
-    if (!isClient() && !config_.duplex && report.totals().completed == 0) {
-      const Guard guard(flows_[0]->connection().lock());
-      report.meter(0).warmUp(0);
-      report.meter(0).complete(kp_now_ns(), ops_->movesNoPayload ? 0 : iterations * config_.size, iterations);
-    }
-  }
-
-  const Totals totals = report.totals();
-  if (ops_->logsDelta && (isClient() || config_.duplex) && totals.iterations != 0)
-    log(KP_LOG_INFO, "delta sec {} delta usec {} iter {} size {}", totals.elapsed / kSecond,
-        totals.elapsed % kSecond / kMicrosecond, totals.iterations, config_.size);
 }
 
 }  // namespace krping

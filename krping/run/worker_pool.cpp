@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/run/worker_pool.hpp"
 
+#include "krping/run/placement.hpp"
+
 namespace krping {
 namespace {
 
@@ -25,9 +27,9 @@ Status WorkerPool::spawn(Supervisor& supervisor, u64 runId, const Config& config
     worker.flows = flows.first(share(flowCount, workers_.size(), index));
     flows = flows.subspan(worker.flows.size());
     for (const Owned<Flow>& flow : worker.flows) worker.polling |= flow->needsPolling();
-    if (config.given(Setting::cpu)) worker.cpu = config.cpu + index;
+    if (config.given(Setting::cpu)) worker.cpu = config.cpu[index];
     // A serving end that dozed off during the peer's pause would add its waking to the peer's figures.
-    worker.idler = Idler(config.role == Role::server ? config.delay : 0);
+    worker.idler = Idler(config.role == Role::server ? config.delay + Pace(config, 0).interval() : 0);
     TRY(worker.ownWaiter.init());
     worker.waiter = index == 0 ? &supervisor.waiter() : &worker.ownWaiter;
   }
@@ -41,7 +43,7 @@ Status WorkerPool::spawn(Supervisor& supervisor, u64 runId, const Config& config
         create(workers_[index].thread, kp_thread_start, name.c_str(), Worker::main, &workers_[index]);
     if (result != 0) return fail(ENOMEM, "no thread for the run: {}", errnoName(-result));
   }
-  return {};
+  return workers_[0].cpu ? pinThread(*workers_[0].cpu) : Status();
 }
 
 void WorkerPool::start(Connection* alsoPolled) {
@@ -57,6 +59,12 @@ void WorkerPool::halt() {
   for (Worker& worker : workers_) worker.thread.reset();
 }
 
+u64 WorkerPool::cpuTime() const {
+  u64 sum = 0;
+  for (const Worker& worker : workers_) sum += worker.cpuTime;
+  return sum;
+}
+
 void WorkerPool::wakeAll() {
   for (const Worker& worker : workers_)
     if (worker.thread) worker.ownWaiter.wake();
@@ -66,11 +74,13 @@ void WorkerPool::Worker::main(void* context) {
   auto& worker = *static_cast<Worker*>(context);
   worker.pin();
   while (!worker.pool->started_ && !worker.pool->halting_) worker.ownWaiter.wait(kSecond);
+  const u64 cpuBefore = kp_thread_cpu_ns();
   while (!worker.pool->halting_.load(std::memory_order_relaxed)) {
     const u64 now = kp_now_ns();
     worker.work(now);
     worker.rest(now, now + worker.pool->tick_);
   }
+  worker.cpuTime = kp_thread_cpu_ns() - cpuBefore;
 }
 
 void WorkerPool::Worker::pin() const {
@@ -86,7 +96,7 @@ void WorkerPool::Worker::work(u64 now) {
   busy = alsoPolled != nullptr && alsoPolled->poll();
   if (!startFlows(now) || !serveFlows(now))
     wakeAt = now;
-  else if (polling && !idler.dozes(now))
+  else if (polling && (!idler.dozes(now) || wakeAt <= now))
     spin();
 }
 

@@ -22,6 +22,8 @@ class WorkerPool : Pinned {
   void rest(u64 now, u64 until) { workers_[0].rest(now, until); }
   // Returns when no other thread touches a flow any more. Callbacks go on.
   void halt();
+  // Then: that of the threads besides the run's own, since start().
+  u64 cpuTime() const;
 
  private:
   struct Worker {
@@ -40,7 +42,8 @@ class WorkerPool : Pinned {
     size_t started = 0;
     size_t cursor = 0;
     Connection* alsoPolled = nullptr;
-    std::optional<u32> cpu;
+    std::optional<u16> cpu;
+    u64 cpuTime = 0;
     Waiter ownWaiter;
     const Waiter* waiter = nullptr;
     Idler idler;

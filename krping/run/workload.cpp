@@ -18,10 +18,6 @@ Status checkBackend(const Config& config) {
     return unsupported("only ping binds memory windows: run {} with mem_mode=mr", nameOf(config.test));
   if (config.transport == Transport::dc && !backendHas(KP_FEATURE_DC))
     return unsupported("transport=dc needs krping --user on an mlx5 adapter");
-
-  if (config.given(Setting::cpu) && u64{config.cpu} + config.threads > kp_cpu_count())
-    return fail(EINVAL, "cpu={} with threads={} goes past the last CPU, which is {}", config.cpu,
-                config.threads, kp_cpu_count() - 1);
   return {};
 }
 

@@ -34,12 +34,32 @@ Status Buffer::allocate(const Device& device, size_t length, kp_buffer_kind kind
   length_ = length;
 
   const size_t pageCount = pagesFor(length);
-  TRY(charge_.add(kBytesPerBuffer + pageCount * (kp_page_size() + kBytesPerMapping), "a buffer"));
+  TRY(charge(pageCount));
   TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, kind), "allocating a buffer"));
+  setGuards();
+  return {};
+}
 
+Status Buffer::allocateLarge(const Device& device, size_t length, size_t pageSize) {
+  lead_ = pageSize;
+  length_ = length;
+
+  const size_t pageCount =
+      divideRoundingUp(lead_ + length + kGuardBytes, pageSize) * (pageSize / kp_page_size());
+  TRY(charge(pageCount));
+  TRY(checkCall(create(buffer_, kp_buffer_create_large, device.get(), pageCount, pageSize),
+                "allocating large pages"));
+  setGuards();
+  return {};
+}
+
+Status Buffer::charge(size_t pageCount) {
+  return charge_.add(kBytesPerBuffer + pageCount * (kp_page_size() + kBytesPerMapping), "a buffer");
+}
+
+void Buffer::setGuards() const {
   for (const size_t start : {lead_ - kGuardBytes, lead_ + length_})
     std::ranges::fill(CpuAccess(buffer_.get(), start, kGuardBytes).bytes(), kGuardValue);
-  return {};
 }
 
 u32 Buffer::pages() const {

@@ -29,6 +29,8 @@ class Buffer : Pinned {
 
   // Data that does not fit in one page with its guards starts on a page boundary.
   Status allocate(const Device& device, size_t length, kp_buffer_kind kind = KP_BUFFER_SCATTERED);
+  // Scattered in pages of that size, on one of which the data starts.
+  Status allocateLarge(const Device& device, size_t length, size_t pageSize);
   // Refuses a length that one contiguous buffer cannot hold.
   static Status checkContiguous(const Device& device, size_t length);
 
@@ -49,6 +51,9 @@ class Buffer : Pinned {
   kp_extent extent(size_t offset, size_t length, u64 base = 0) const;
 
  private:
+  Status charge(size_t pageCount);
+  void setGuards() const;
+
   Charge charge_;
   Handle<kp_buffer, kp_buffer_destroy> buffer_;
   size_t lead_ = 0;

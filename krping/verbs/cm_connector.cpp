@@ -27,7 +27,7 @@ kp_conn_param CmConnector::parameters(ConstBytes privateData, u32 responderResou
       .responder_resources =
           static_cast<u8>(std::min({responderResources, info.max_responder_resources, 255U})),
       .initiator_depth = static_cast<u8>(std::min({initiatorDepth, info.max_initiator_depth, 255U})),
-      .retry_count = kTransportRetries,
+      .retry_count = qp_.attr().retries,
       .rnr_retry_count = qp_.attr().rnrRetries,
       .timeout_ms = pd_.cmTimeoutMs,
       .give_up = [](void* pd) { return static_cast<Pd*>(pd)->ending(); },

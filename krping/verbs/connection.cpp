@@ -10,6 +10,11 @@ Status Connection::init() {
   return Qp::init();
 }
 
+Status Connection::createQp(const QpAttr& attr) {
+  if (attr.ackTimeout) TRY(checkCall(kp_cm_set_ack_timeout(cm_.get(), *attr.ackTimeout), "set_ack_timeout"));
+  return create(attr, cm_.get(), cm_.passive());
+}
+
 Result<Memory*> Connection::allocate(size_t length, u32 access, Memory::Keying keying) {
   Owned<Memory> memory = TRY(make<Memory>());
   TRY(memory->allocate(device(), pd_.policy, length, access, keying));

@@ -18,7 +18,7 @@ class Connection : public Qp {
   // Setting up, from a thread.
   CmConnector& cm() { return cm_; }
   const CmConnector& cm() const { return cm_; }
-  Status createQp(const QpAttr& attr) { return create(attr, cm_.get(), cm_.passive()); }
+  Status createQp(const QpAttr& attr);
   Result<Memory*> allocate(size_t length, u32 access, Memory::Keying keying = Memory::Keying::lasting);
   Result<Mw*> allocateMw(u8 type);
   // In place of a QP, before accept(). The memory's addresses are the CPU's.

@@ -54,8 +54,7 @@ u64 qpBytes(const QpAttr& attr, const Device& device) {
   const u64 receives = u64{attr.recvDepth} + Qp::kReservedSlots;
   const u64 sendData = std::max<u64>(attr.sendSges * sizeof(kp_sge), std::min(attr.inlineBytes, kKiB));
   return ringBytes(sends, kSendHeader + sendData) + receiveQueueBytes(receives, attr.recvSges) +
-
-         footprintOf(std::min(sends, kLongestChain) * kTranslatedRequest) +
+         footprintOf((std::min(sends, kLongestChain) + attr.repeats) * kTranslatedRequest) +
          attr.rwContexts * rwContextBytes(attr.rwPages, device);
 }
 

@@ -51,7 +51,7 @@ void ManualConnector::prepare(const LocalGid& gid, u32 firstPsn) {
   attr.sq_psn = firstPsn;
   attr.max_dest_rd_atomic = own_.reads;
   attr.min_rnr_timer = kRnrTimer640us;
-  attr.retry_cnt = kTransportRetries;
+  attr.retry_cnt = qp_.attr().retries;
   attr.rnr_retry = qp_.attr().rnrRetries;
 }
 

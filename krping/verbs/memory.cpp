@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/memory.hpp"
 
+#include <algorithm>
+
+#include "krping/base/math.hpp"
+
 namespace krping {
 namespace {
 
@@ -31,6 +35,8 @@ Status Memory::allocate(const Device& device, MemoryPolicy policy, size_t length
   }
 
   if (!device.hasMrs()) return device.require(keying == Keying::lasting ? KP_OP_WRITE : KP_OP_REG_MR);
+  if (keying == Keying::lasting && length > device.maxMrLength())
+    return allocateInLargePages(device, length, TRY(pageSizeFor(device, length)));
   TRY(checkMrLimit(device, length));
   TRY(Buffer::allocate(device, length,
                        keying == Keying::managedContiguous ? KP_BUFFER_CONTIGUOUS : KP_BUFFER_SCATTERED));
@@ -40,6 +46,24 @@ Status Memory::allocate(const Device& device, MemoryPolicy policy, size_t length
   mr_.nextKey();
   awaitsRegistration_ = keying == Keying::lasting;
   return map(0, length);
+}
+
+Status Memory::allocateInLargePages(const Device& device, size_t length, size_t pageSize) {
+  TRY(allocateLarge(device, length, pageSize));
+  Array<kp_extent> pieces;
+  TRY(pieces.allocate(divideRoundingUp(length, pageSize)));
+  for (size_t at = 0; at < length; at += pageSize)
+    pieces[at / pageSize] = extent(at, std::min(pageSize, length - at));
+
+  TRY(mr_.allocate(device, static_cast<u32>(pieces.size())));
+  mr_.nextKey();
+  const u32 taken = TRY(mr_.mapList(pieces.span(), 0, static_cast<u32>(pageSize)));
+  if (taken != pieces.size() || mr_.advert().length != length)
+    return fail(EIO, "map_mr_sg took {} of {} pages of {} bytes, as an MR of {} bytes", taken, pieces.size(),
+                pageSize, mr_.advert().length);
+  if (isRemote(access_)) mr_.moveTo(kIovaBase);
+  awaitsRegistration_ = true;
+  return {};
 }
 
 Status Memory::map(size_t offset, size_t length) {

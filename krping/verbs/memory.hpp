@@ -50,6 +50,8 @@ class Memory : public Buffer {
   Memory* next = nullptr;
 
  private:
+  Status allocateInLargePages(const Device& device, size_t length, size_t pageSize);
+
   Mr mr_;
   Array<Mr> spares_;
   size_t mappedMrs_ = 1;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/verbs/mr.hpp"
 
+#include <krping/query.h>
+
 #include "krping/verbs/footprint.hpp"
 
 namespace krping {
@@ -10,6 +12,18 @@ Status checkMrLimit(const Device& device, u64 length) {
   if (length <= device.maxMrLength()) return {};
   return unsupported("size {} is over the {} bytes that {} can register (max_fast_reg_page_list_len={})",
                      length, device.maxMrLength(), device.name(), device.info().max_mr_pages);
+}
+
+Result<size_t> pageSizeFor(const Device& device, u64 length) {
+  const Status usual = checkMrLimit(device, length);
+  if (usual) return kp_page_size();
+  if (!device.hasMrs() || !backendHas(KP_FEATURE_FAST_REG)) return Failure(usual.error());
+
+  kp_device_attr attr{};
+  TRY(checkCall(kp_device_query(device.get(), &attr), "query_device"));
+  for (u64 size = 2 * kp_page_size(); size <= device.info().max_contiguous; size *= 2)
+    if ((attr.page_size_cap & size) != 0 && length <= size * device.info().max_mr_pages) return size;
+  return Failure(usual.error());
 }
 
 Status Mr::allocate(const Device& device, u32 maxPages) {
@@ -51,6 +65,11 @@ Result<u32> Mr::mapList(std::span<const kp_extent> pieces, u32 skip, u32 pageSiz
   moved_ = false;
   mapped_ = true;
   return mapping.entries;
+}
+
+void Mr::moveTo(u64 iova) {
+  iova_ = iova;
+  kp_mr_set_iova(mr_.get(), iova_);
 }
 
 void Mr::nextKey() {

@@ -11,6 +11,8 @@ constexpr u32 withNextTag(u32 key) { return (key & ~0xffU) | ((key + 1) & 0xffU)
 
 // Refuses a length that one MR cannot hold.
 Status checkMrLimit(const Device& device, u64 length);
+// The smallest pages in which one MR can hold it. It refuses as that does if the device has none.
+Result<size_t> pageSizeFor(const Device& device, u64 length);
 
 class Mr {
  public:
@@ -26,6 +28,8 @@ class Mr {
   Status mapAgain();
   // As kp_mr_map_list(). Gives the entries that the driver took.
   Result<u32> mapList(std::span<const kp_extent> pieces, u32 skip, u32 pageSize = 0);
+  // Once mapped: as `base` for map(), for an MR that starts on a page.
+  void moveTo(u64 iova);
   void nextKey();
   WorkRequest registration(u32 access);
   WorkRequest invalidation() const { return WorkRequest::invalidate(keys_.rkey); }

@@ -26,8 +26,21 @@ void Qp::heed(std::span<const WorkRequest> requests) {
   }
 }
 
-[[gnu::cold, gnu::noinline]] Status Qp::chainRefused(int result, const WorkRequest* chain) {
-  const WorkRequest& refused = chain[taken()];
+Status Qp::stage(const WorkRequest& request) {
+  staged_ = request;
+  staged_.cqe = &unsignalled_[request.opcode];
+  used_ = true;
+  const int result = kp_qp_stage_send(qp_.get(), &staged_);
+  return result != 0 ? sendRefused(result, staged_) : Status();
+}
+
+[[gnu::noinline]] void Qp::heedRepeats(u32 count, Cqe* signal) {
+  WorkRequest request = staged_;
+  while (--count != 0) heed({&request, 1});
+  heed({signal != nullptr ? &request.signalled(*signal) : &request, 1});
+}
+
+[[gnu::cold, gnu::noinline]] Status Qp::sendRefused(int result, const WorkRequest& refused) {
   note(Journal::Entry::of(Journal::Entry::refused, refused));
   return postRefused(result, "post_send", nameOf(static_cast<kp_opcode>(refused.opcode)));
 }

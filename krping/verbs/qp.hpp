@@ -31,7 +31,14 @@ struct QpAttr {
   bool timestamps = false;
   bool checksBuffers = false;
   bool dc = false;  // the active side gets a DC initiator, and the passive side no QP
+  u8 retries = kTransportRetries;
   u8 rnrRetries = 7;
+  std::optional<u8> ackTimeout;
+  // These four as in kp_qp_init_attr.
+  u32 repeats = 0;
+  bool backendMoves = false;
+  u32 pathMtu = 0;
+  u32 qkey = 0;
   kp_cq_mode cqMode = KP_CQ_SOFTIRQ;
   u32 vector = 0;
   SharedCq* cq = nullptr;      // in place of those two, and of a CQ of its own
@@ -53,6 +60,8 @@ class Qp : Pinned {
   Result<kp_qp_attr> query(u32 mask) const;
   // For UD. It must have a target before it sends, since the drain's marker goes there too.
   Status aim(const kp_ah_attr& path, u32 qpNumber, u32 qkey);
+  // In place of that, once rdma_cm has connected it. Gives the path's MTU.
+  u32 aimAtPeer() { return kp_qp_peer(qp(), &target_); }
   const kp_ud_target& target() const { return target_; }
   // To one group at a time.
   Status attach(const kp_port_address& group);
@@ -74,7 +83,10 @@ class Qp : Pinned {
   void onReceive(Callback callback) { receiver_ = callback; }
   Status post(std::span<WorkRequest> requests);
   Status post(WorkRequest& request) { return post({&request, 1}); }
-  // After that has been refused: how many of the requests were posted all the same.
+  // As kp_qp_stage_send() and kp_qp_repeat_send().
+  Status stage(const WorkRequest& request);
+  Status repeat(u32 count, Cqe* signal);
+  // After a post has been refused: how many of the requests were posted all the same.
   u32 taken() const { return kp_qp_taken(qp_.get()); }
   Status post(const kp_recv_wr& request);
   // As kp_qp_post_recv_chain().
@@ -92,6 +104,7 @@ class Qp : Pinned {
   void expectErrors() { expectsErrors_ = true; }
   // Where a failed completion finds the iteration to name.
   void countsIn(const Counter& iteration) { iteration_ = &iteration; }
+  u64 reapingTime() const { return ownCq_.get() != nullptr ? kp_cq_cpu_ns(ownCq_.get()) : 0; }
   u64 completions() const { return completions_; }
   u32 events() const { return qp_ ? kp_qp_events(qp_.get()) : 0; }
   Status checkQuiet() const;
@@ -137,8 +150,9 @@ class Qp : Pinned {
   static void onCompletion(void* context, const kp_wc* wc);
   Status handle(const Wc& wc);
   void heed(std::span<const WorkRequest> requests);
+  void heedRepeats(u32 count, Cqe* signal);
   void note(const Journal::Entry& entry);
-  Status chainRefused(int result, const WorkRequest* chain);
+  Status sendRefused(int result, const WorkRequest& refused);
   Status receiveRefused(int result, const kp_recv_wr& request);
   Status judgeFailure(const Cqe& request, const Wc& wc) const;
   bool pollShared();
@@ -168,6 +182,7 @@ class Qp : Pinned {
   std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
   Marker sendMarker_{};
   Marker recvMarker_{};
+  WorkRequest staged_;
   kp_ud_target target_{};
   std::optional<kp_port_address> group_;
   Journal journal_;
@@ -186,7 +201,15 @@ inline Status Qp::post(std::span<WorkRequest> requests) {
     heed(requests);
   used_ = true;
   const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
-  if (result != 0) return chainRefused(result, requests.data());
+  if (result != 0) return sendRefused(result, requests[taken()]);
+  return {};
+}
+
+inline Status Qp::repeat(u32 count, Cqe* signal) {
+  if (heedsPosts_) [[unlikely]]
+    heedRepeats(count, signal);
+  const int result = kp_qp_repeat_send(qp_.get(), count, signal);
+  if (result != 0) return sendRefused(result, staged_);
   return {};
 }
 

@@ -104,6 +104,10 @@ int Qp::tryToCreate(const Cq& cq, kp_cm* cm) {
       .checks_buffers = attr_.checksBuffers,
       .rw_contexts = attr_.rwContexts,
       .rw_pages = attr_.rwPages,
+      .repeats = attr_.repeats,
+      .backend_moves = attr_.backendMoves,
+      .path_mtu = attr_.pathMtu,
+      .qkey = attr_.qkey,
   };
   return krping::create(qp_, kp_qp_create, device().get(), &attributes);
 }

@@ -97,6 +97,7 @@ uint32_t kp_device_count() { return 1; }
 bool kp_device_removed(const kp_device* /*device*/) { return false; }
 uint32_t kp_device_events(const kp_device* /*device*/) { return 0; }
 bool kp_cm_is_on(const kp_cm* /*cm*/, const kp_device* /*device*/) { return true; }
+int kp_device_node(kp_device* /*device*/) { return -1; }
 void kp_device_close(kp_device* /*device*/) {}
 int kp_port_read_counters(kp_device* /*device*/, const kp_counter_reader* /*reader*/) { return 0; }
 
@@ -148,6 +149,7 @@ int kp_cq_create(kp_device* /*device*/, const kp_cq_attr* attr, kp_cq** cq) {
   return 0;
 }
 void kp_cq_destroy(kp_cq* /*cq*/) {}
+uint64_t kp_cq_cpu_ns(const kp_cq* /*cq*/) { return 0; }
 
 int kp_qp_create(kp_device* /*device*/, const kp_qp_init_attr* attr, kp_qp** qp) {
   const std::scoped_lock guard(controlLock);
@@ -159,6 +161,7 @@ void kp_qp_destroy(kp_qp* /*qp*/) {}
 uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->inlineLimit; }
 uintptr_t kp_qp_id(const kp_qp* /*qp*/) { return 0; }
 uint32_t kp_qp_events(const kp_qp* /*qp*/) { return 0; }
+int kp_qp_query(kp_qp* /*qp*/, uint32_t /*mask*/, kp_qp_attr* /*attr*/) { return -EOPNOTSUPP; }
 int kp_qp_modify(kp_qp* /*qp*/, const kp_qp_attr* /*attr*/, uint32_t /*mask*/) { return 0; }
 
 int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
@@ -169,6 +172,13 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   const std::scoped_lock guard(controlLock);
   playServer(*wrs);
   complete(*qp->cq, wrs, count);
+  return 0;
+}
+
+int kp_qp_stage_send(kp_qp* /*qp*/, const kp_send_wr* /*wr*/) { return 0; }
+
+int kp_qp_repeat_send(kp_qp* qp, uint32_t /*count*/, kp_cqe* signal) {
+  if (signal != nullptr) qp->cq->completed.push_back({.cqe = signal});
   return 0;
 }
 

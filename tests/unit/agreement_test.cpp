@@ -124,6 +124,8 @@ TEST(Agreement, WhatIsNotSentMeansTheSameForEver) {
         values += std::to_string(option.get(server.config)) + " ";
     return values;
   };
+  // The first release's rlat and slat had no `op`, and did what these say.
+  const std::map<std::string, int> ops{{"rlat", 1}, {"slat", 2}};
   for (const auto& [test, count, delay, size, txdepth] :
        std::vector<std::tuple<std::string, u64, u64, int, int>>{{"ping", 0, 0, 64, 64},
                                                                 {"wlat", 1000, 0, 64, 64},
@@ -134,8 +136,8 @@ TEST(Agreement, WhatIsNotSentMeansTheSameForEver) {
                                                                 {"fr", 0, 0, 64, 64},
                                                                 {"io", 5000, 0, 4096, 64},
                                                                 {"churn", 100, 0, 64, 64}})
-    EXPECT_EQ(unsaid(test),
-              fmt::format("3 0 0 0 {} 0 0 {} {} {} 1 1 2 0 0 0 0 0 0 0 0 0 ", count, delay, size, txdepth))
+    EXPECT_EQ(unsaid(test), fmt::format("3 {} 0 0 {} 0 0 {} {} {} 1 1 2 0 0 0 0 0 0 0 0 0 ",
+                                        ops.contains(test) ? ops.at(test) : 0, count, delay, size, txdepth))
         << test;
 }
 

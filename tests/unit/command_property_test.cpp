@@ -15,6 +15,8 @@ std::string anyValue(const Option& option) {
     case Kind::keyword: return option.keywords->words[below(option.keywords->count)].name;
     case Kind::address: return addresses[below(3)];
     case Kind::text: return "key-*";
+    case Kind::cpus: return std::array{"7", "7-7", "0-3+8", "9+2+3"}[below(4)];
+    case Kind::node: return std::array{"1", "any", "device"}[below(3)];
     case Kind::name: return "mlx5_0:2";
     case Kind::time: return std::to_string(numbers[below(3)] / kMicrosecond + below(2)) + "us";
     default: return std::to_string(numbers[below(3)]);

@@ -29,11 +29,16 @@ constexpr Probe kProbes[] = {
     {"port=7175", "", "", Scene::portTaken},
     {"src_addr=198.51.100.1"},
     {"tos=8"},
+    {"manual_qp"},
     {"op=read"},
     {"op=write"},
+    {"op=send"},
+    {"op=write_imm"},
     {"duplex"},
     {"duplex=0"},
     {"transport=dc"},
+    {"transport=ud"},
+    {"transport=rc"},
     {"only=*.read"},
     {"skip=*.write"},
     {"ops=write"},
@@ -48,7 +53,17 @@ constexpr Probe kProbes[] = {
     {"duration=1us", "", "count=30"},
     {"warmup=2"},
     {"delay=1ms", "delay=2ms"},
+    {"rate=1000", "rate=2000"},
     {"size=600"},
+    {"size=4"},
+    {"rxdepth=5"},
+    {"sges=2"},
+    {"rd_atomic=2"},
+    {"mtu=2048"},
+    {"retry=1"},
+    {"rnr_retry=1"},
+    {"comp_vector=1"},
+    {"numa=1"},
     {"min_size=600"},
     {"txdepth=65536"},
     {"txdepth=1", "txdepth=9"},
@@ -80,6 +95,8 @@ const Option& optionOf(const Probe& probe) {
   return *findOption(text.substr(0, text.find('=')));
 }
 
+const std::set<std::string> kFromTheDevice{"read_inv", "rd_atomic", "mtu", "retry", "rnr_retry"};
+
 struct Observation {
   bool differsFrom(const Observation& other) const {
     // That the client tells its server of an option takes time too, and is no effect.
@@ -90,9 +107,9 @@ struct Observation {
     std::istringstream lines(outcome.report);
     for (std::string line; std::getline(lines, line);) {
       const std::string key = line.substr(0, line.find('='));
-      // Keys that are named after an option repeat it, but for the one that says how the device was asked.
+      // Most keys that are named after an option repeat it.
       const bool echo = key == "command" || key == "ignored" || key == "run_id" ||
-                        (findOption(key) != nullptr && key != "read_inv");
+                        (findOption(key) != nullptr && !kFromTheDevice.contains(key));
       if (!echo) ++(key.ends_with("_ns") || key.ends_with("_per_sec") ? times : facts)[end + line];
     }
   }
@@ -154,6 +171,9 @@ class Effects : public testing::TestWithParam<std::string> {
     seen.times["in all"] = fake::now() - began;
     seen.facts["lines of the log"] = std::ranges::count(fabric.log, '\n');
     seen.facts["ack timeout"] = fabric.ackTimeout;
+    for (const kp_qp_init_attr& qp : fabric.createdQps)
+      ++seen.facts[fmt::format("QP {} {} {}", qp.recv_depth, qp.max_send_sge, qp.backend_moves)];
+    for (const u32 vector : fabric.vectors) ++seen.facts[fmt::format("vector {}", vector)];
     seen.take(pair.server, "server ");
     seen.take(pair.client, "client ");
     seen.ignored = (atServer ? pair.server : pair.client)["ignored"];
@@ -164,7 +184,8 @@ class Effects : public testing::TestWithParam<std::string> {
   static Pair play(const Probe& probe, const std::string& option, bool atServer) {
     const std::string rows = probe.scene == Scene::faultExpected ? "* * basic.write other xfail seen\n" : "";
     // A suite has many cases, and a walk must be long enough to take every kind of step.
-    const std::string driving = fmt::format("{},size={},txdepth=6,seed=1,{},{},{}", GetParam(), kSize,
+    const std::string driving = fmt::format("{},size={},txdepth=6,seed=1,{},{},{}", GetParam(),
+                                            GetParam().contains("fetch_add") ? kAtomicSize : kSize,
                                             isSuite()                ? "only=basic.*"
                                             : GetParam() == "stress" ? "count=100"
                                                                      : "count=7",
@@ -178,6 +199,8 @@ class Effects : public testing::TestWithParam<std::string> {
 
 std::vector<std::string> everyMode() {
   std::vector<std::string> modes = pairedModes();
+  modes.insert(modes.end(), {"bw,op=fetch_add", "bw,op=write_imm", "bw,transport=ud", "wlat,op=write_imm",
+                             "slat,transport=ud"});
   for (const Workload* workload : workloads())
     if (workload->solo) modes.emplace_back(workload->name());
   return modes;

@@ -48,11 +48,19 @@ class Faults : public testing::TestWithParam<std::tuple<Sample, Personality>> {
   }
 };
 
-INSTANTIATE_TEST_SUITE_P(, Faults, testing::Combine(testing::ValuesIn(samplesFor(Sample::kFaults)), kFabrics),
-                         [](const auto& info) {
-                           return testName(std::get<Sample>(info.param).client) +
-                                  ("_" + fabricName({std::get<Personality>(info.param), 0}));
-                         });
+std::vector<std::tuple<Sample, Personality>> samplesOnTheirFabrics() {
+  std::vector<std::tuple<Sample, Personality>> all;
+  for (const Sample& sample : samplesFor(Sample::kFaults)) {
+    all.emplace_back(sample, Personality::roce);
+    if (sample.needs != Sample::Needs::noIwarp) all.emplace_back(sample, Personality::iwarp);
+  }
+  return all;
+}
+
+INSTANTIATE_TEST_SUITE_P(, Faults, testing::ValuesIn(samplesOnTheirFabrics()), [](const auto& info) {
+  return testName(std::get<Sample>(info.param).client) +
+         ("_" + fabricName({std::get<Personality>(info.param), 0}));
+});
 
 testing::Matcher<const Outcome&> FailedWith(std::initializer_list<int> errors) {
   std::vector<testing::Matcher<const Outcome&>> matchers;
@@ -308,7 +316,7 @@ TEST_P(Faults, ALostCompletionIsNoticedUnlessItOnlyMakesRoom) {
     fabric.faults = {};
     if (seen < nth) break;
     SCOPED_TRACE(fmt::format("completion {}", nth));
-    if (spare && pair.client.error == 0) {
+    if ((spare || pair.client["lost_msgs"] == "1") && pair.client.error == 0) {
       expectBoth(pair, Passed());
     } else if (lost.last == MessageType::verdict && !lost.lastFromClient) {
       EXPECT_THAT(pair.client, Failed(ETIMEDOUT, "no verdict"));

@@ -9,14 +9,16 @@ namespace krping::test {
 namespace {
 
 constexpr std::string_view kOptions[] = {
-    "validate",     "validate=0",  "server_inv",  "server_inv=0",   "read_inv",     "read_inv=0",
-    "srq",          "srq=0",       "poll",        "cq=workqueue",   "txdepth=1",    "txdepth=3",
-    "txdepth=70",   "post_list=1", "post_list=3", "cq_mod=1",       "cq_mod=3",     "inline=0",
-    "inline=200",   "qps=3",       "qps=12",      "threads=2",      "mem_mode=reg", "mem_mode=mr",
-    "mem_mode=dma", "mem_mode=mw", "mw_type=1",   "local_dma_lkey", "count=1",      "duration=1us",
-    "warmup=2",     "delay=1ms",   "size=600",    "size=9000",      "min_size=600", "read_pct=0",
-    "read_pct=100", "duplex",      "duplex=0",    "op=read",        "cpu=1",        "tos=8",
-    "timeout=1",    "seed=5",      "samples"};
+    "validate",     "validate=0",    "server_inv",  "server_inv=0",   "read_inv",     "read_inv=0",
+    "srq",          "srq=0",         "poll",        "cq=workqueue",   "txdepth=1",    "txdepth=3",
+    "txdepth=70",   "post_list=1",   "post_list=3", "cq_mod=1",       "cq_mod=3",     "inline=0",
+    "inline=200",   "qps=3",         "qps=12",      "threads=2",      "mem_mode=reg", "mem_mode=mr",
+    "mem_mode=dma", "mem_mode=mw",   "mw_type=1",   "local_dma_lkey", "count=1",      "duration=1us",
+    "warmup=2",     "delay=1ms",     "size=600",    "size=9000",      "min_size=600", "read_pct=0",
+    "read_pct=100", "duplex",        "duplex=0",    "op=read",        "cpu=1",        "tos=8",
+    "timeout=1",    "seed=5",        "samples",     "rate=9000",      "rxdepth=1",    "rxdepth=5",
+    "sges=3",       "rd_atomic=1",   "mtu=256",     "retry=0",        "rnr_retry=0",  "ack_timeout=9",
+    "manual_qp",    "comp_vector=3", "cpu=2+5",     "numa=1"};
 
 // An option, and the end that is given it.
 constexpr size_t kChoices = 2 * std::size(kOptions);

@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <random>
+
+#include "backends/rdma-core/host/clock.hpp"
 
 const char* kp_kernel_release() {
   static const utsname system = [] {
@@ -41,8 +42,6 @@ uint64_t kp_random() {
   return std::uniform_int_distribution<uint64_t>()(source);
 }
 
-uint64_t kp_now_ns() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+uint64_t kp_now_ns() { return krping::rdma_core::readClock(CLOCK_MONOTONIC); }
 
 int kp_kernel_memory(int64_t*) { return -EOPNOTSUPP; }

@@ -2,6 +2,7 @@
 #include <krping/host.h>
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -9,17 +10,38 @@
 #include <atomic>
 #include <csignal>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <system_error>
 #include <thread>
 
-struct kp_lock : std::mutex {};
+#include "backends/rdma-core/host/clock.hpp"
+
+// Each completion takes one, and a std::mutex would be a quarter of the way from there to the next post.
+struct kp_lock {
+  enum State : uint32_t { kFree, kHeld, kWanted };
+  std::atomic<State> state = kFree;
+};
 
 kp_lock* kp_lock_create(kp_lock_class) { return new (std::nothrow) kp_lock; }
 void kp_lock_destroy(kp_lock* lock) { delete lock; }
-void kp_lock_acquire(kp_lock* lock) { lock->lock(); }
-void kp_lock_release(kp_lock* lock) { lock->unlock(); }
+
+namespace {
+
+[[gnu::noinline]] void awaitLock(kp_lock& lock) {
+  while (lock.state.exchange(kp_lock::kWanted, std::memory_order_acquire) != kp_lock::kFree)
+    syscall(SYS_futex, &lock.state, FUTEX_WAIT_PRIVATE, kp_lock::kWanted, nullptr);
+}
+
+}  // namespace
+
+void kp_lock_acquire(kp_lock* lock) {
+  if (lock->state.exchange(kp_lock::kHeld, std::memory_order_acquire) != kp_lock::kFree) awaitLock(*lock);
+}
+
+void kp_lock_release(kp_lock* lock) {
+  if (lock->state.exchange(kp_lock::kFree, std::memory_order_release) == kp_lock::kWanted)
+    syscall(SYS_futex, &lock->state, FUTEX_WAKE_PRIVATE, 1);
+}
 
 // Nothing borrows a thread here.
 void kp_defer_device_work() {}
@@ -76,9 +98,7 @@ int kp_thread_start(const char* name, void (*body)(void*), void* context, kp_thr
   const SignalsBlocked blocked;
   *thread = new kp_thread([=, name = std::string(name).substr(0, kLongestName)] {
     pthread_setname_np(pthread_self(), name.c_str());
-    // As a kernel thread does, it starts unpinned whoever starts it.
-    if (cpu_set_t cpus; sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0)
-      sched_setaffinity(0, sizeof cpus, &cpus);
+    prctl(PR_SET_TIMERSLACK, 1);  // or each pause would be 50 us too long
     body(context);
   });
   return 0;
@@ -89,12 +109,7 @@ int kp_thread_start(const char* name, void (*body)(void*), void* context, kp_thr
 void kp_thread_join(kp_thread* thread) { std::unique_ptr<kp_thread>(thread)->join(); }
 void kp_thread_detach(kp_thread* thread) { std::unique_ptr<kp_thread>(thread)->detach(); }
 
-int kp_thread_pin(uint32_t cpu) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(cpu, &cpus);
-  return -pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus);
-}
+uint64_t kp_thread_cpu_ns() { return krping::rdma_core::readClock(CLOCK_THREAD_CPUTIME_ID); }
 
 namespace {
 

@@ -16,24 +16,27 @@ constexpr u32 kMailSlotSize = Buffer::kGuardBytes;
 
 bool initiates(const Config& config) { return config.role == Role::client || config.duplex; }
 bool isTarget(const Config& config) { return config.role == Role::server || config.duplex; }
-bool receivesData(const Config& config) { return isTarget(config) && config.op == Operation::send; }
+bool receivesData(const Config& config) { return isTarget(config) && takesReceive(config.op); }
 
 // A note for each slot and every credit; the last note may still be on its way out as the next is staged.
 u32 mailSlots(const Config& config, const Device& device) {
-  return (config.op == Operation::write ? dataSlots(config, device) + 1 : 0) + kCreditsPerWindow;
+  return (needsNotes(config) ? dataSlots(config, device) + 1 : 0) + kCreditsPerWindow;
 }
 
 class Bandwidth final : public Flow {
  public:
   explicit Bandwidth(const FlowContext& context) : Flow(context), mailbox_(connection_) {
     const auto wakeFlow = FunctionRef<Status()>::to<&Bandwidth::advance>(this);
-    if (initiates(config_)) initiator_.emplace(context, mailbox_, wakeFlow);
+    if (initiates(config_)) initiator_.emplace(context, pace_, mailbox_, wakeFlow);
     if (isTarget(config_)) target_.emplace(context, wakeFlow);
   }
 
   Status prepare() override {
     Report& report = run_.report();
     report.note("op", nameOf(config_.op));
+    report.note("transport", nameOf(config_.transport));
+    report.note("sges", config_.sges);
+    if (receivesData(config_)) report.note("rxdepth", targetSlots(config_, connection_.device()));
     report.note("post_list", config_.postList);
     report.note("cq_mod", config_.cqMod);
     report.note("inline", connection_.inlineBytes());
@@ -45,7 +48,8 @@ class Bandwidth final : public Flow {
 
   Status arm(const PeerBuffer& peer) override {
     if (initiator_) TRY(initiator_->arm(peer));
-    if (!needsCredits(config_)) return {};
+    if (!target_ && takesReceive(config_.op)) run_.report().note("rxdepth", peer.slots);
+    if (!receivesData(config_) && !needsCredits(config_)) return {};
     if (!receivesData(config_))
       return mailbox_.open(mailSlots(config_, connection_.device()), kMailSlotSize,
                            Mailbox::Reader::to<&Bandwidth::onMail>(this));
@@ -66,13 +70,16 @@ class Bandwidth final : public Flow {
   }
 
   u32 firstDepth() const override { return initiator_->deepest(); }
-  bool observesPeer() const override { return target_ && needsCredits(config_); }
+  bool observesPeer() const override { return target_ && (needsCredits(config_) || usesDatagrams(config_)); }
 
  private:
   Status iterate(u64 /*now*/) override {
     initiator_->start();
     return advance();
   }
+
+  // The initiator ends the run itself, with a completion.
+  Status afterPause(u64 now) override { return iterate(now); }
 
   Status onCredit() {
     return initiator_ ? initiator_->takeCredit() : fail(EPROTO, "the client sent an empty message");
@@ -89,8 +96,8 @@ class Bandwidth final : public Flow {
   }
 
   Status onReceive(const Wc& wc) {
-    if (wc.byte_length != 0 || !initiator_) {
-      TRY(target_->takeSend(wc));
+    if (wc.byte_length != 0 || wc.flags != 0 || !initiator_ || usesDatagrams(config_)) {
+      TRY(target_->takeArrival(wc));
     } else {
       TRY(connection_.post(cqeOf<Receive>(wc)));
       TRY(onCredit());
@@ -102,28 +109,32 @@ class Bandwidth final : public Flow {
   Status advance() {
     if (target_) {
       served_ = target_->consumed();
-      TRY(target_->postCredits());
+      if (!usesDatagrams(config_)) TRY(target_->postCredits());
     }
     if (initiator_) {
       TRY(initiator_->post());
       if (initiator_->finished() && !finished()) finish();
+      if (const std::optional<u64> due = initiator_->nextDue()) pauseUntil(*due);
     }
     if (!config_.validate || processing_) return {};
 
-    const u64 due = (initiator_ ? initiator_->beginBacklog() : 0) + (target_ ? target_->beginBacklog() : 0);
+    const u64 due =
+        (initiator_ ? initiator_->beginBacklog() : 0) + (checksLater() ? target_->beginBacklog() : 0);
     processing_ = due != 0;
     return processing_ ? offload(due * config_.size) : Status();
   }
 
+  bool checksLater() const { return target_ && !usesDatagrams(config_); }
+
   Status processData() override {
     if (initiator_) TRY(initiator_->processData());
-    return target_ ? target_->processData() : Status();
+    return checksLater() ? target_->processData() : Status();
   }
 
   Status resume() override {
     processing_ = false;
     if (initiator_) initiator_->endBacklog();
-    if (target_) TRY(target_->endBacklog());
+    if (checksLater()) TRY(target_->endBacklog());
     return advance();
   }
 
@@ -138,36 +149,35 @@ class Bandwidth final : public Flow {
 };
 
 Result<QpAttr> plan(Config& config, const Device& device) {
-  TRY(fitToDevice(config, device));
+  QpAttr attr = TRY(planOperation(config, device));
   const u32 batch = std::max(std::min({kBatchBytes / config.size, kLongestBatch, config.txdepth / 4}), 1U);
   if (config.postList == 0) config.postList = batch;
-  if (config.cqMod == 0) config.cqMod = batch;
+  if (config.cqMod == 0) config.cqMod = config.rate != 0 ? 1 : batch;  // only a completion gives a latency
 
-  const bool small = config.op != Operation::read && config.size <= kUsualInline;
-  QpAttr attr = basicQpAttr(config, small && initiates(config) ? config.size : 0);
-  attr.reads = config.op == Operation::read ? config.txdepth : 1;
+  if (!initiates(config) && !attr.inlineRequired) attr.inlineBytes = 0;
+  attr.reads = fetches(config.op) ? config.txdepth : 1;
+  attr.repeats = initiates(config) ? std::min<u32>(config.postList, KP_LONGEST_REPEAT) : 0;
   attr.sendDepth = kCreditsPerWindow + (initiates(config) ? config.txdepth : 0);
   if (config.op == Operation::write) attr.sendDepth += dataSlots(config, device) + 1;  // notes, or the READ
-  if (receivesData(config))
+  if (receivesData(config)) {
+    TRY(checkReceiveDepth(config, device));
     attr.recvDepth = targetSlots(config, device) + kCreditsPerWindow;
-  else if (needsCredits(config))
+  } else if (needsCredits(config)) {
     attr.recvDepth = mailSlots(config, device);
-  else if (!initiates(config))
+  } else if (!initiates(config)) {
     attr.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
+  }
   return attr;
-}
-
-Settings unused(const Config& config) {
-  return config.op == Operation::read ? Settings{Setting::inlineBytes} : Settings();
 }
 
 Settings unusedByServer(const Config& agreed) {
   if (agreed.duplex) return {};
-  const Settings posting{Setting::postList, Setting::cqMod, Setting::inlineBytes};
-  if (agreed.op == Operation::send) return posting;
+  const Settings posting{Setting::postList, Setting::cqMod, Setting::inlineBytes, Setting::sges};
+  if (takesReceive(agreed.op)) return posting;
   if (needsCredits(agreed)) return posting | Settings{Setting::localDmaLkey};
   // Only validated READs have more than one slot.
-  return posting | PassiveTarget::kUnused | (agreed.validate ? Settings() : Settings{Setting::txdepth});
+  return posting | PassiveTarget::kUnused |
+         (agreed.validate && !isAtomic(agreed.op) ? Settings() : Settings{Setting::txdepth});
 }
 
 constexpr WorkloadOps kOps{.plan = plan, .createFlow = makeFlow<Bandwidth>, .logsDelta = true};
@@ -177,6 +187,8 @@ constexpr Sample kSamples[] = {
     {"bw,count=9,txdepth=4,size=3000,validate,duplex", Sample::kFaults},
     {"bw,op=read,count=9,txdepth=4,warmup=2,validate", Sample::kFaults},
     {"bw,op=send,count=9,txdepth=2,duplex,poll", Sample::kFaults},
+    {"bw,op=write_imm,count=9,txdepth=4,rate=100000,validate", Sample::kFaults, Sample::Needs::noIwarp},
+    {"bw,transport=ud,count=9,txdepth=4,duplex", Sample::kFaults, Sample::Needs::noIwarp},
     {"bw,size=8", Sample::kAdapters},
     {"bw,validate,duplex,size=5k", Sample::kAdapters},
     {"bw,op=read,validate,size=5k", Sample::kAdapters},
@@ -193,11 +205,15 @@ extern constinit const Workload kBandwidth{
     .keyword = keywordFor("bw", 4, "Bandwidth and message rate"),
     .headline = Headline::bandwidth,
     .defaults = {.count = 5000, .txdepth = 128},
-    .settings =
-        kFlowSettings | Settings{Setting::op, Setting::duplex, Setting::warmup, Setting::txdepth,
-                                 Setting::postList, Setting::cqMod, Setting::inlineBytes, Setting::validate},
-    .unused = bandwidth::unused,
+    .settings = kFlowSettings | Settings{Setting::op, Setting::duplex, Setting::transport, Setting::warmup,
+                                         Setting::rate, Setting::txdepth, Setting::rxdepth, Setting::sges,
+                                         Setting::rdAtomic, Setting::postList, Setting::cqMod,
+                                         Setting::inlineBytes, Setting::validate},
+    .unused = unusedByOperation,
     .unusedByServer = bandwidth::unusedByServer,
+    .operations = {Operation::write, Operation::read, Operation::send, Operation::fetchAdd,
+                   Operation::compareSwap, Operation::writeImm, Operation::sendImm},
+    .transports = {Transport::rc, Transport::ud},
     .samples = bandwidth::kSamples,
     .ops = &bandwidth::kOps,
 };

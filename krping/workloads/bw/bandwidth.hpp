@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // bw: an initiator keeps transfers in flight towards the peer's target. With `duplex` each end has both.
 //
-// SENDs, and WRITEs that are validated, need room at the target. It says how many slots it has, and
-// gives them back in credits: each is a SEND of no bytes, worth a quarter of the slots. A target cannot see a
-// WRITE arrive, so an initiator whose WRITEs are validated follows each post with a note of how many it has
-// made.
+// Whatever takes a receive, and WRITEs that are validated, need room at the target. It says how many slots it
+// has, and gives them back in credits: each is a SEND of no bytes, worth a quarter of the slots. A target
+// cannot see a WRITE arrive, so an initiator whose WRITEs are validated follows each post with a note of how
+// many it has made. Datagrams have no credits: what finds no room is lost, and counted.
 #pragma once
 
 #include "krping/verbs/mailbox.hpp"
 #include "krping/workloads/common/in_flight.hpp"
-#include "krping/workloads/common/measuring.hpp"
+#include "krping/workloads/common/operation.hpp"
 
 namespace krping::bandwidth {
 
@@ -17,8 +17,9 @@ inline constexpr u32 kCreditsPerWindow = 4;
 
 inline u32 creditWorth(u32 slots) { return static_cast<u32>(divideRoundingUp(slots, kCreditsPerWindow)); }
 
+inline bool needsNotes(const Config& config) { return config.op == Operation::write && config.validate; }
 inline bool needsCredits(const Config& config) {
-  return config.op == Operation::send || (config.op == Operation::write && config.validate);
+  return (takesReceive(config.op) && !usesDatagrams(config)) || needsNotes(config);
 }
 
 // Slots share no cache line, and the gap after one shows an overrun.
@@ -34,7 +35,7 @@ u32 targetSlots(const Config& config, const Device& device);
 // Memory in which transfer n has slot n % slots.
 class SlotRing {
  public:
-  Status allocate(Connection& connection, const Config& config, u32 access);
+  Status allocate(Connection& connection, const Config& config, u32 slots, u32 access);
 
   u32 slots() const { return slots_; }
   u32 offsetOf(u64 transfer) const { return static_cast<u32>(transfer % slots_) * stride_; }
@@ -43,6 +44,7 @@ class SlotRing {
   void fill(u64 transfer, const Pattern& pattern) const;
   // And clears the slot for its next transfer.
   Status check(u64 transfer, const Pattern& pattern) const;
+  CpuAccess cpu(u64 transfer) const { return memory_->cpu(offsetOf(transfer), size_); }
 
  private:
   Memory* memory_ = nullptr;
@@ -65,7 +67,7 @@ struct Backlog {
 
 class Initiator : Pinned {
  public:
-  Initiator(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow);
+  Initiator(const FlowContext& context, const Pace& pace, Mailbox& notes, FunctionRef<Status()> wakeFlow);
 
   Status prepare();
   Status arm(const PeerBuffer& peer);
@@ -75,8 +77,11 @@ class Initiator : Pinned {
 
   void start() { started_ = true; }
   Status takeCredit();
-  Status post();
-  bool finished() const { return completed_ == total_ && (!checksReads() || backlog_.done == total_); }
+  // `now` is 0 unless the clock has just been read.
+  Status post(u64 now = 0);
+  // With `rate`: when the next transfer is due, if that is all that it waits for.
+  std::optional<u64> nextDue() const;
+  bool finished() const { return completed_ == total_ && (!checksResults() || backlog_.done == total_); }
 
   // With `validate`: fills sources ahead of their transfers, or checks sinks behind them.
   u64 beginBacklog();
@@ -87,14 +92,16 @@ class Initiator : Pinned {
   // A signalled request, whose completion stands for all before it.
   struct SignalledWr : Cqe {
     u64 upTo = 0;
-    u64 postedAt = 0;
+    u64 since = 0;  // its post; with `rate`, when it was due
   };
 
-  bool checksReads() const { return config_.validate && config_.op == Operation::read; }
-  u64 allowance() const;
-  Status postBatch(u32 count, bool last);
-  void aim(std::span<WorkRequest> batch);
-  void signal(WorkRequest& request, u64 upTo, u64 now);
+  bool checksResults() const { return config_.validate && fetches(config_.op); }
+  WorkRequest request(u32 place, u64 transfer) const;
+  u64 allowance();
+  u64 release(u64 allowed);
+  Status postBatch(u32 count, bool last, u64 now);
+  Status postVaried(u32 count, bool last);
+  SignalledWr& signal(u64 upTo, u64 now);
   Status postNote();
   Status onCompleted(const Wc& wc);
 
@@ -102,12 +109,16 @@ class Initiator : Pinned {
   Connection& connection_;
   Meter& meter_;
   const u32 index_;
+  const Pace& pace_;
+  const Traffic traffic_;
   Mailbox& notes_;
   const FunctionRef<Status()> wakeFlow_;
 
   SlotRing ring_;
   PeerBuffer peer_;
-  Array<WorkRequest> requests_;
+  Requests requests_;
+  Array<WorkRequest> batch_;
+  u32 repeats_ = 0;         // the longest batch that can be the staged request over again
   Memory* echo_ = nullptr;  // iWARP: the target of the READ that shows that the last WRITE has arrived
   Backlog backlog_;
 
@@ -121,6 +132,7 @@ class Initiator : Pinned {
   // Counts of transfers, with the warm-up.
   u64 total_;
   u64 credited_ = kNever;
+  u64 released_ = 0;  // with `rate`: known to be due
   u64 posted_ = 0;
   u64 completed_ = 0;
   bool started_ = false;
@@ -136,7 +148,7 @@ class Target : Pinned {
   Status checkLanding() const;
   Status verify() const;
 
-  Status takeSend(const Wc& wc);
+  Status takeArrival(const Wc& wc);
   Status takeNote(u64 written);
   Status postCredits();
   u64 consumed() const { return backlog_.done; }
@@ -147,8 +159,10 @@ class Target : Pinned {
 
  private:
   Pattern expected(u64 transfer) const { return patternOf(config_, index_, peerOf(config_.role), transfer); }
+  bool checksReceives() const { return config_.validate && isSend(config_.op); }
   Status prepareReceives();
   Receive*& arrival(u64 transfer) const { return arrivals_[transfer % arrivals_.size()]; }
+  Status checkDatagram(const Receive& receive) const;
   void account();
   Status onCreditSent(const Wc& wc);
 
@@ -158,6 +172,7 @@ class Target : Pinned {
   const u32 index_;
   const FunctionRef<Status()> wakeFlow_;
   const u32 slots_;
+  const Arrivals judge_;
 
   SlotRing ring_;
   Array<Receive> receives_;
@@ -167,6 +182,8 @@ class Target : Pinned {
   u32 creditsInFlight_ = 0;
   u64 arrived_ = 0;
   u64 credited_ = 0;
+  u64 nextTimed_ = 0;
+  u64 timedAt_ = 0;
 };
 
 }  // namespace krping::bandwidth

@@ -5,36 +5,31 @@
 #include "krping/workloads/bw/bandwidth.hpp"
 
 namespace krping::bandwidth {
-namespace {
 
-constexpr kp_opcode opcodeOf(Operation op) {
-  return op == Operation::write ? KP_OP_WRITE : op == Operation::read ? KP_OP_READ : KP_OP_SEND;
-}
-
-constexpr Traffic trafficOf(Operation op) {
-  return op == Operation::write ? Traffic::write : op == Operation::read ? Traffic::read : Traffic::send;
-}
-
-}  // namespace
-
-Initiator::Initiator(const FlowContext& context, Mailbox& notes, FunctionRef<Status()> wakeFlow)
+Initiator::Initiator(const FlowContext& context, const Pace& pace, Mailbox& notes,
+                     FunctionRef<Status()> wakeFlow)
     : config_(context.config),
       connection_(context.connection),
       meter_(context.meter),
       index_(context.index),
+      pace_(pace),
+      traffic_(trafficOf(config_.op)),
       notes_(notes),
       wakeFlow_(wakeFlow),
+      requests_(config_, connection_, index_),
       inFlight_(config_, connection_.device(), context.quickest, config_.txdepth),
       total_(config_.count != 0 ? meter_.warmup() + context.quota : kNever) {}
 
 Status Initiator::prepare() {
   const Device& device = connection_.device();
-  TRY(ring_.allocate(connection_, config_, config_.op == Operation::read ? device.readSinkAccess() : 0));
-  if (config_.op != Operation::read) ring_.fill(0, patternOf(config_, index_, config_.role, 0));
+  TRY(ring_.allocate(connection_, config_, dataSlots(config_, device),
+                     fetches(config_.op) ? device.readSinkAccess() : 0));
+  if (!fetches(config_.op)) ring_.fill(0, patternOf(config_, index_, config_.role, 0));
   if (config_.op == Operation::write && device.iwarp() && !config_.validate)
     echo_ = TRY(connection_.allocate(1, device.readSinkAccess()));
 
-  TRY(requests_.allocate(config_.postList));
+  TRY(requests_.allocate(config_.validate ? config_.postList : 1));
+  TRY(batch_.allocate(config_.postList));
   TRY(signalled_.allocate(config_.txdepth));
   for (SignalledWr& wr : signalled_) {
     wr.name = nameOf(opcodeOf(config_.op));
@@ -45,21 +40,28 @@ Status Initiator::prepare() {
 
 Status Initiator::arm(const PeerBuffer& peer) {
   const u64 lastSlot = config_.validate && peer.slots != 0 ? peer.slots - 1 : 0;
-  TRY(checkPeerBuffer(peer,
-                      config_.op == Operation::send ? 0 : lastSlot * slotStride(config_) + config_.size));
+  TRY(checkPeerBuffer(peer, isSend(config_.op) ? 0 : lastSlot * slotStride(config_) + config_.size));
   peer_ = peer;
   if (needsCredits(config_)) credited_ = peer.slots;
+  if (config_.validate) return {};
 
-  const Payload local = config_.op == Operation::read ? ring_.memory().local(0, config_.size)
-                                                      : connection_.payload(ring_.memory(), 0, config_.size);
-  std::ranges::fill(requests_, WorkRequest(opcodeOf(config_.op), local, peer.buffer));
-  return {};
+  std::ranges::fill(batch_, request(0, 0));
+  repeats_ = connection_.attr().repeats;
+  const Guard guard(connection_.lock());
+  return connection_.stage(batch_[0]);
+}
+
+WorkRequest Initiator::request(u32 place, u64 transfer) const {
+  const RemoteBuffer slot{peer_.buffer.addr + transfer % peer_.slots * slotStride(config_),
+                          peer_.buffer.rkey};
+  return requests_.make(place, transfer, ring_.memory(), ring_.offsetOf(transfer), slot);
 }
 
 Status Initiator::checkLanding() const {
-  if (config_.op != Operation::read) return {};
-  return patternOf(config_, index_, peerOf(config_.role), 0)
-      .checkLanded(ring_.memory().peek(0, config_.size));
+  if (!fetches(config_.op)) return {};
+  const ConstBytes sink = ring_.memory().peek(0, config_.size);
+  if (isAtomic(config_.op)) return checkFetched(config_, sink, completed_ - 1, posted_ - 1);
+  return patternOf(config_, index_, peerOf(config_.role), 0).checkLanded(sink);
 }
 
 Status Initiator::takeCredit() {
@@ -70,29 +72,66 @@ Status Initiator::takeCredit() {
 }
 
 // How far posting may go, but for the depth of the send queue. The warm-up drains before the clock starts.
-u64 Initiator::allowance() const {
+inline u64 Initiator::allowance() {
   u64 allowed = std::min(meter_.warm() ? total_ : meter_.warmup(), credited_);
-  if (config_.validate) allowed = std::min(allowed, backlog_.done + (checksReads() ? ring_.slots() : 0));
-  return allowed;
+  if (config_.validate) allowed = std::min(allowed, backlog_.done + (checksResults() ? ring_.slots() : 0));
+  return pace_ ? release(allowed) : allowed;
 }
 
-Status Initiator::post() {
+// No more than there is room for, since a long stall leaves any number due.
+u64 Initiator::release(u64 allowed) {
+  const u64 now = kp_now_ns();
+  const u64 most = completed_ + config_.txdepth + 1;
+  while (released_ < most && pace_.due(released_) <= now) ++released_;
+  return std::min(allowed, released_);
+}
+
+std::optional<u64> Initiator::nextDue() const {
+  if (!started_ || !pace_ || posted_ != released_ || posted_ >= total_) return {};
+  return pace_.due(released_);
+}
+
+Status Initiator::post(u64 now) {
   if (!started_) return {};
   const u64 allowed = allowance();
-  while (posted_ < allowed) {
-    const u64 room = completed_ + inFlight_.limit() - posted_;
-    const u64 wanted = std::min<u64>(allowed - posted_, config_.postList);
-    if (room < wanted && signalledOut_ != 0) break;
-    const u64 count = std::min(room, wanted);
-    TRY(postBatch(static_cast<u32>(count), count == room || posted_ + count == allowed));
+  const u64 full = completed_ + inFlight_.limit();
+  const u64 end = std::min(allowed, full);
+  const u32 length = config_.postList;
+  while (posted_ < end) {
+    // Whole batches that another follows, and that have no signal, need nothing else decided.
+    if (length <= repeats_) {
+      for (const u64 until = std::min(end, posted_ + config_.cqMod - unsignalled_); posted_ + length < until;
+           now = 0) {
+        posted_ += length;
+        unsignalled_ += length;
+        TRY(connection_.repeat(length, nullptr));
+      }
+    }
+    const u64 wanted = std::min<u64>(allowed - posted_, length);
+    if (full - posted_ < wanted && signalledOut_ != 0) break;
+    const u64 count = std::min(full - posted_, wanted);
+    TRY(postBatch(static_cast<u32>(count), posted_ + count == end, std::exchange(now, 0)));
   }
   return {};
 }
 
 // `last`: nothing can follow for now, so the batch must end in a completion.
-Status Initiator::postBatch(u32 count, bool last) {
-  const std::span<WorkRequest> batch = requests_.span().first(count);
-  if (config_.validate) aim(batch);
+inline Status Initiator::postBatch(u32 count, bool last, u64 now) {
+  const u32 untilSignal = config_.cqMod - unsignalled_;
+  if (count > repeats_ || count > untilSignal || (echo_ != nullptr && posted_ + count == total_)) [[unlikely]]
+    return postVaried(count, last);
+
+  posted_ += count;
+  const bool signals = last || count == untilSignal;
+  unsignalled_ = signals ? 0 : unsignalled_ + count;
+  return connection_.repeat(count, signals ? &signal(posted_, now) : nullptr);
+}
+
+// For a batch whose requests differ in more than a signal on the last.
+[[gnu::noinline]] Status Initiator::postVaried(u32 count, bool last) {
+  const std::span<WorkRequest> batch = batch_.span().first(count);
+  for (u32 place = 0; place < count && config_.validate; ++place)
+    batch[place] = request(place, posted_ + place);
 
   const u64 now = kp_now_ns();
   const bool endsInRead = echo_ != nullptr && posted_ + count == total_;
@@ -100,12 +139,12 @@ Status Initiator::postBatch(u32 count, bool last) {
   const u32 signallable = endsInRead ? count - 1 : count;
   unsignalled_ += count;
   for (u32 at = first; at < signallable; at += config_.cqMod) {
-    signal(batch[at], posted_ + at + 1, now);
+    batch[at].signalled(signal(posted_ + at + 1, now));
     unsignalled_ = count - 1 - at;
   }
   posted_ += count;
   if (last && unsignalled_ != 0 && !endsInRead) {
-    signal(batch.back(), posted_, now);
+    batch.back().signalled(signal(posted_, now));
     unsignalled_ = 0;
   }
 
@@ -113,32 +152,18 @@ Status Initiator::postBatch(u32 count, bool last) {
   for (u32 at = first; at < count; at += config_.cqMod) batch[at].unsignalled();
   batch.back().unsignalled();
 
-  if (endsInRead) {
-    WorkRequest read = WorkRequest::read(echo_->local(), peer_.buffer);
-    signal(read, posted_, now);
-    return connection_.post(read);
-  }
-  return config_.validate && config_.op == Operation::write ? postNote() : Status();
+  if (endsInRead)
+    return connection_.post(WorkRequest::read(echo_->local(), peer_.buffer).signalled(signal(posted_, now)));
+  return needsNotes(config_) ? postNote() : Status();
 }
 
-void Initiator::aim(std::span<WorkRequest> batch) {
-  u64 transfer = posted_;
-  for (WorkRequest& request : batch) {
-    const u32 offset = ring_.offsetOf(transfer);
-    request.sge = (checksReads() ? ring_.memory().local(offset, config_.size)
-                                 : connection_.payload(ring_.memory(), offset, config_.size))
-                      .sge;
-    request.remote_addr = peer_.buffer.addr + transfer++ % peer_.slots * slotStride(config_);
-  }
-}
-
-void Initiator::signal(WorkRequest& request, u64 upTo, u64 now) {
+inline Initiator::SignalledWr& Initiator::signal(u64 upTo, u64 now) {
   SignalledWr& wr = signalled_[nextSignalled_];
   if (++nextSignalled_ == signalled_.size()) nextSignalled_ = 0;
   ++signalledOut_;
   wr.upTo = upTo;
-  wr.postedAt = now;
-  request.signalled(wr);
+  wr.since = pace_ ? pace_.due(upTo - 1) : now != 0 ? now : kp_now_ns();
+  return wr;
 }
 
 // Unsignalled: the next transfer's completion frees its slot.
@@ -159,28 +184,34 @@ Status Initiator::onCompleted(const Wc& wc) {
 
   const u64 now = kp_now_ns();
   const u64 count = wr.upTo - std::exchange(completed_, wr.upTo);
-  meter_.count(trafficOf(config_.op), config_.size, count);
-  meter_.sample(now - wr.postedAt);
-  meter_.complete(now, count * config_.size, count);
-  inFlight_.completed(static_cast<u32>(count), now - wr.postedAt);
+  const u64 latency = now - wr.since;
+  meter_.completeBatch(now, traffic_, config_.size, count, latency);
+  inFlight_.completed(static_cast<u32>(count), latency);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.
   if (config_.duration != 0 && meter_.warm() && now - meter_.begin() >= config_.duration)
     total_ = std::min(total_, posted_ + 1);
-  return wakeFlow_();
+  return config_.validate || pace_ || completed_ == total_ ? wakeFlow_() : post(now);
 }
 
 u64 Initiator::beginBacklog() {
   return backlog_.begin(
-      checksReads() ? completed_ : std::max(backlog_.done, std::min(completed_ + ring_.slots(), total_)));
+      checksResults() ? completed_ : std::max(backlog_.done, std::min(completed_ + ring_.slots(), total_)));
 }
 
 Status Initiator::processData() const {
   for (u64 transfer = backlog_.done; transfer < backlog_.target; ++transfer) {
-    if (checksReads())
+    if (isAtomic(config_.op)) {
+      const CpuAccess result = ring_.cpu(transfer);
+      TRY(checkFetched(config_, result.bytes(), transfer, transfer));
+    } else if (checksResults()) {
       TRY(ring_.check(transfer, patternOf(config_, index_, peerOf(config_.role), transfer % peer_.slots)));
-    else
-      ring_.fill(transfer, patternOf(config_, index_, config_.role, transfer));
+    } else {
+      const CpuAccess source = ring_.cpu(transfer);
+      patternOf(config_, index_, config_.role, transfer).fill(source.bytes());
+      if (const Stamp stamp(config_.size); usesDatagrams(config_))
+        stamp.write(source.bytes(), stamp.of(transfer));
+    }
   }
   return {};
 }

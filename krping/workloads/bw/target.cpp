@@ -12,34 +12,38 @@ Target::Target(const FlowContext& context, FunctionRef<Status()> wakeFlow)
       index_(context.index),
       wakeFlow_(wakeFlow),
       slots_(targetSlots(config_, connection_.device())),
+      judge_(config_, index_),
       creditSent_("a credit's SEND", Callback::to<&Target::onCreditSent>(this)) {}
 
 Status Target::prepare() {
-  if (config_.op == Operation::send) return prepareReceives();
-  if (config_.op == Operation::write) {
-    const u32 reading = connection_.device().iwarp() ? KP_ACCESS_REMOTE_READ : 0;
-    return ring_.allocate(connection_, config_, KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE | reading);
-  }
-  TRY(ring_.allocate(connection_, config_, KP_ACCESS_REMOTE_READ));
-  for (u32 slot = 0; slot < slots_; ++slot) ring_.fill(slot, patternOf(config_, index_, config_.role, slot));
+  if (takesReceive(config_.op)) TRY(prepareReceives());
+  if (isSend(config_.op)) return {};
+
+  const u32 reading = connection_.device().iwarp() && isWrite(config_.op) ? KP_ACCESS_REMOTE_READ : 0;
+  TRY(ring_.allocate(connection_, config_, config_.validate ? slots_ : 1,
+                     targetAccess(config_.op) | reading));
+  for (u32 slot = 0; slot < ring_.slots() && fetches(config_.op); ++slot)
+    fillSource(config_, index_, slot, ring_.cpu(slot).bytes());
   return {};
 }
 
-// With `duplex`, the credits for this end's initiator come in through the same receives.
+// With `duplex`, the credits for this end's initiator come in through the same receives. A WRITE's stays
+// untouched.
 Status Target::prepareReceives() {
-  TRY(receives_.allocate(slots_ + (config_.duplex ? kCreditsPerWindow : 0)));
+  const u32 length = isSend(config_.op) ? headerBytes(config_) + config_.size : 1;
+  TRY(receives_.allocate(slots_ + (config_.duplex && needsCredits(config_) ? kCreditsPerWindow : 0)));
   TRY(arrivals_.allocate(slots_));
   const Memory* memory = nullptr;
   for (Receive& receive : receives_) {
-    if (memory == nullptr || config_.validate)
-      memory = TRY(connection_.allocate(config_.size, KP_ACCESS_LOCAL_WRITE));
-    receive.aim(*memory, 0, config_.size);
+    if (memory == nullptr || checksReceives())
+      memory = TRY(allocateFor(config_, connection_, length, KP_ACCESS_LOCAL_WRITE));
+    receive.aim(*memory, 0, length);
   }
   return {};
 }
 
 PeerBuffer Target::bufferForPeer() const {
-  return {config_.op == Operation::send ? RemoteBuffer() : ring_.memory().advert(), slots_};
+  return {isSend(config_.op) ? RemoteBuffer() : ring_.memory().advert(), slots_};
 }
 
 Status Target::arm() {
@@ -48,32 +52,44 @@ Status Target::arm() {
 }
 
 Status Target::checkLanding() const {
-  switch (config_.op) {
-    case Operation::write: return expected(0).checkLanded(ring_.memory().peek(0, config_.size));
-    case Operation::send: return checkReceived(connection_, *receives_[0].memory, expected(0));
-    default: return {};
-  }
+  if (isWrite(config_.op)) return expected(0).checkLanded(ring_.memory().peek(0, config_.size));
+  if (!isSend(config_.op)) return {};
+  return checkReceived(connection_, receives_[0].memory->peek(headerBytes(config_), config_.size),
+                       expected(0));
 }
 
 Status Target::verify() const {
-  if (config_.op != Operation::send) return ring_.memory().checkGuards("the target");
-  for (const Receive& receive : receives_.span().first(config_.validate ? receives_.size() : 1))
+  if (!isSend(config_.op)) TRY(ring_.memory().checkGuards("the target"));
+  for (const Receive& receive :
+       receives_.span().first(checksReceives() ? receives_.size() : std::min<size_t>(receives_.size(), 1)))
     TRY(receive.memory->checkGuards("a receive buffer"));
   return {};
 }
 
-Status Target::takeSend(const Wc& wc) {
-  TRY(checkReceivedLength(wc, config_.size, arrived_));
-  if (arrived_ == credited_ + slots_)
-    return fail(EPROTO, "the peer sent transfer {} without credit", arrived_);
+Status Target::takeArrival(const Wc& wc) {
+  if (!judge_.isPlain(wc)) TRY(judge_.check(wc, arrived_));
   auto& receive = cqeOf<Receive>(wc);
-  if (config_.validate) {
+  if (usesDatagrams(config_)) {
+    if (config_.validate) TRY(checkDatagram(receive));
+  } else if (arrived_ == credited_ + slots_) {
+    return fail(EPROTO, "the peer sent transfer {} without credit", arrived_);
+  } else if (config_.validate) {
     arrival(arrived_++) = &receive;
     return {};
   }
   ++arrived_;
   account();
   return connection_.post(receive);
+}
+
+// It is short enough for a callback.
+Status Target::checkDatagram(const Receive& receive) const {
+  const Stamp stamp(config_.size);
+  const CpuAccess cpu = receive.memory->cpu(headerBytes(config_), config_.size);
+  const u32 transfer = stamp.read(cpu.bytes());
+  TRY(expected(transfer).check(stamp.rest(cpu.bytes()), transfer));
+  std::ranges::fill(cpu.bytes(), 0);
+  return {};
 }
 
 Status Target::takeNote(u64 written) {
@@ -86,7 +102,7 @@ Status Target::takeNote(u64 written) {
 
 Status Target::processData() const {
   for (u64 transfer = backlog_.done; transfer < backlog_.target; ++transfer) {
-    if (config_.op == Operation::write) {
+    if (isWrite(config_.op)) {
       TRY(ring_.check(transfer, expected(transfer)));
       continue;
     }
@@ -99,7 +115,7 @@ Status Target::processData() const {
 
 Status Target::endBacklog() {
   while (backlog_.done < backlog_.target) {
-    if (config_.op == Operation::send) TRY(connection_.post(*arrival(backlog_.done)));
+    if (takesReceive(config_.op)) TRY(connection_.post(*arrival(backlog_.done)));
     account();
   }
   return {};
@@ -107,9 +123,19 @@ Status Target::endBacklog() {
 
 // With `duplex` the meter's iterations are the initiator's.
 void Target::account() {
-  const bool warm = backlog_.done++ >= meter_.warmup();
-  if (warm && config_.op == Operation::send) meter_.countAlways(Traffic::recv, config_.size);
-  if (!config_.duplex) meter_.complete(kp_now_ns(), config_.size);
+  // The clock is a large part of what a message costs here. This keeps the last reading within 0.1% of the
+  // run.
+  constexpr u64 kPrecision = 1024;
+  const u64 transfer = backlog_.done++;
+  const bool warm = transfer >= meter_.warmup();
+  if (warm && takesReceive(config_.op))
+    meter_.countAlways(Traffic::recv, isSend(config_.op) ? config_.size : 0);
+  if (config_.duplex) return;
+  if (transfer >= nextTimed_) {
+    timedAt_ = kp_now_ns();
+    nextTimed_ = transfer + 1 + (warm ? (transfer - meter_.warmup()) / kPrecision : 0);
+  }
+  meter_.complete(timedAt_, config_.size);
 }
 
 Status Target::postCredits() {

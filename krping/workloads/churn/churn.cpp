@@ -35,9 +35,9 @@ extern constinit const Workload kChurn{
     .keyword = keywordFor("churn", 10, "Connection set-up and teardown"),
     .headline = Headline::latency,
     .defaults = {.count = 100},
-    .settings =
-        kLatencySettings | Settings{Setting::abandon, Setting::count, Setting::duration, Setting::size,
-                                    Setting::qps, Setting::cq, Setting::wait, Setting::debug},
+    .settings = (kLatencySettings - Settings{Setting::rate}) |
+                Settings{Setting::abandon, Setting::count, Setting::duration, Setting::size, Setting::qps,
+                         Setting::cq, Setting::wait, Setting::debug},
     .samples = kSamples,
     .ops = &kOps,
 };

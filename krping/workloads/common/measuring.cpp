@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "krping/workloads/common/operation.hpp"
+
 namespace krping {
 namespace {
 
@@ -12,7 +14,7 @@ constexpr u32 kQueueHeadroom = 4;
 }  // namespace
 
 Status fitToDevice(Config& config, const Device& device) {
-  if (config.memMode != MemMode::dma) TRY(checkMrLimit(device, config.size));
+  if (config.memMode != MemMode::dma) TRY(pageSizeFor(device, config.size));
   if (!config.given(Setting::txdepth)) {
     const u32 room = std::min(device.info().max_qp_wr, device.info().max_cqe / 2) / kQueueHeadroom;
     config.txdepth = std::max({std::min(config.txdepth, room), config.postList, config.cqMod, 1U});
@@ -29,8 +31,7 @@ Status checkPeerBuffer(const PeerBuffer& peer, u64 length) {
 Status PassiveTarget::prepare() {
   memory_ = TRY(connection_.allocate(config_.size, access_));
   // Whoever reads it expects the server's transfer 0. Otherwise zeros show best that nothing has landed.
-  if (!isWritten() || config_.validate)
-    patternOf(config_, index_, Role::server, 0).fill(memory_->cpu().bytes());
+  if (!isWritten() || config_.validate) fillSource(config_, index_, 0, memory_->cpu().bytes());
   return {};
 }
 

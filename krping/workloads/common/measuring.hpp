@@ -12,7 +12,9 @@ inline constexpr u32 kUsualInline = 64;
 
 // The data that `author` puts into a transfer on this connection.
 inline Pattern patternOf(const Config& config, u32 index, Role author, u64 transfer) {
-  return {config.seed, u64{index} * 2 + (author == Role::server ? 1 : 0), transfer};
+  const bool stamped = config.transport == Transport::ud;  // with 32 bits of its number
+  return {config.seed, u64{index} * 2 + (author == Role::server ? 1 : 0),
+          stamped ? static_cast<u32>(transfer) : transfer};
 }
 
 inline Role peerOf(Role role) { return role == Role::client ? Role::server : Role::client; }
@@ -29,30 +31,31 @@ inline Status checkReceivedLength(const Wc& wc, u32 size, u64 iteration) {
 }
 
 // Without `validate`, all of a connection's SENDs have the pattern of its first.
-inline Status checkReceived(const Connection& connection, const Memory& memory, const Pattern& first) {
-  const ConstBytes bytes = memory.peek(0, memory.length());
+inline Status checkReceived(const Connection& connection, ConstBytes bytes, const Pattern& first) {
   return connection.sharesReceives() ? checkFilled(bytes) : first.checkLanded(bytes);
 }
 
 // Times one operation from before its post until its outcome is in hand.
 class Stopwatch {
  public:
-  Status post(Connection& connection, std::span<WorkRequest> requests) {
-    began_ = kp_now_ns();
-    const Status posted = connection.post(requests);
+  // Straight after the post. `lateness` is how long before it began the operation was due.
+  void posted(u64 began, u64 lateness = 0) {
     posted_ = kp_now_ns();
-    return posted;
+    began_ = began;
+    lateness_ = lateness;
   }
-  void stop() { ended_ = kp_now_ns(); }
+  void stop(u64 now) { ended_ = now; }
   u64 endedAt() const { return ended_; }
   u64 elapsed() const { return ended_ - began_; }
+  u64 lateness() const { return lateness_; }
   // `legs` is 2 where the figure is half a round trip.
   void record(Meter& meter, u64 legs = 1) const {
-    meter.sample(elapsed() / legs);
+    meter.sample(lateness_ + elapsed() / legs);
     meter.split(posted_ - began_, ended_ - posted_);
   }
 
  private:
+  u64 lateness_ = 0;
   u64 began_ = 0;
   u64 posted_ = 0;
   u64 ended_ = 0;
@@ -62,7 +65,7 @@ class Stopwatch {
 class PassiveTarget : public Flow {
  public:
   // It posts nothing, and all of its memory needs an rkey.
-  static constexpr Settings kUnused{Setting::cq, Setting::inlineBytes, Setting::localDmaLkey};
+  static constexpr Settings kUnused{Setting::cq, Setting::inlineBytes, Setting::sges, Setting::localDmaLkey};
 
   PassiveTarget(const FlowContext& context, u32 access) : Flow(context), access_(access) {}
 

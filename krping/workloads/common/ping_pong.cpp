@@ -1,77 +1,121 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/workloads/common/ping_pong.hpp"
 
+#include "krping/command/command.hpp"
+
 namespace krping {
+namespace {
+
+// One is posted while the other is being looked at.
+constexpr u32 kUsualReceives = 2;
+
+}  // namespace
 
 Result<QpAttr> PingPong::plan(Config& config, const Device& device) {
-  TRY(fitToDevice(config, device));
+  QpAttr attr = TRY(planOperation(config, device));
   if (config.cqMod == 0) config.cqMod = std::max(config.txdepth / 2, 1U);
-  QpAttr attr = basicQpAttr(config, config.size <= kUsualInline ? config.size : 0);
-  attr.sendDepth = config.txdepth;
+  TRY(checkReceiveDepth(config, device));
+  if (takesReceive(config.op))
+    attr.recvDepth = config.given(Setting::rxdepth) ? config.rxdepth : kUsualReceives;
   return attr;
 }
 
-PingPong::PingPong(const FlowContext& context, Traffic traffic)
+PingPong::PingPong(const FlowContext& context)
     : Flow(context),
-      traffic_(traffic),
-      signal_(traffic == Traffic::send ? "SEND" : "WRITE", Callback::to<&PingPong::onSignal>(this)),
+      traffic_(trafficOf(config_.op)),
+      answersAtOnce_(!drives_ && !config_.validate),
+      requests_(config_, connection_, index_),
+      signal_(nameOf(opcodeOf(config_.op)), Callback::to<&PingPong::onSignal>(this)),
       step_(drives_ ? Step::resting : Step::waiting) {}
 
 Status PingPong::prepare() {
-  out_ = TRY(connection_.allocate(config_.size, 0));
+  if (isWrite(config_.op)) in_ = TRY(connection_.allocate(config_.size, targetAccess(config_.op)));
+  out_ = TRY(allocateFor(config_, connection_, config_.size, 0));
   patternOf(config_, index_, config_.role, 0).fill(out_->cpu().bytes());
+  run_.report().note("op", nameOf(config_.op));
   run_.report().note("inline", connection_.inlineBytes());
-  return {};
+  run_.report().note("sges", config_.sges);
+  return requests_.allocate(1);
 }
+
+PeerBuffer PingPong::bufferForPeer() const {
+  return in_ != nullptr ? PeerBuffer{in_->advert(), 1} : PeerBuffer();
+}
+
+Status PingPong::arm(const PeerBuffer& peer) {
+  if (in_ != nullptr) TRY(checkPeerBuffer(peer, config_.size));
+  peer_ = peer.buffer;
+  const Guard guard(connection_.lock());
+  return stage();
+}
+
+Status PingPong::verify() { return in_ != nullptr ? in_->checkGuards("the target") : Status(); }
+
+Status PingPong::stage() { return connection_.stage(requests_.make(0, exchange_, *out_, 0, peer_)); }
 
 Status PingPong::iterate(u64 /*now*/) { return transmit(); }
 
-Status PingPong::arrived() {
-  if (drives_) stopwatch_.stop();
-  if (step_ != Step::waiting)
+Status PingPong::check(u64 now) {
+  stopwatch_.stop(now);
+  if (!expectsArrival())
     return fail(EPROTO, "a transfer came out of turn in iteration {}", meter_.completed());
-  step_ = Step::checking;
+  enter(Step::checking);
   return config_.validate ? offload(config_.size) : resume();
 }
 
 Status PingPong::processData() {
   TRY(checkArrival());
-  const u64 next = meter_.completed() + (drives_ ? 1 : 0);
-  patternOf(config_, index_, config_.role, next).fill(out_->cpu().bytes());
+  patternOf(config_, index_, config_.role, exchange_ + (drives_ ? 1 : 0)).fill(out_->cpu().bytes());
   return {};
 }
 
 Status PingPong::resume() {
   if (!drives_) return transmit();
-  TRY(afterArrival());
-  step_ = Step::resting;
-  stopwatch_.record(meter_, 2);
-  meter_.complete(stopwatch_.endedAt(), config_.size);
+  enter(Step::resting);
+  ++exchange_;
+  TRY(account(stopwatch_));
   return proceed(stopwatch_.endedAt());
 }
 
+Status PingPong::giveUp(u64 now) {
+  enter(Step::resting);
+  ++exchange_;
+  if (config_.validate) patternOf(config_, index_, config_.role, exchange_).fill(out_->cpu().bytes());
+  meter_.count(traffic_, config_.size);
+  meter_.complete(now, config_.size);
+  return proceed(now);
+}
+
 Status PingPong::transmit() {
-  if (slotsInUse_ == config_.txdepth) {
-    step_ = Step::stalled;
+  if (!hasRoom()) {
+    enter(Step::stalled);
     return {};
   }
-  ++slotsInUse_;
-  if (++unsignalled_ == config_.cqMod) {
-    unsignalled_ = 0;
-    transfer_.signalled(signal_);
-  } else {
-    transfer_.unsignalled();
-  }
+  if (config_.validate) TRY(stage());
+  const u64 began = kp_now_ns();
+  TRY(post());
+  if (drives_)
+    stopwatch_.posted(began, lateness(began));
+  else
+    TRY(answered());
+  enter(Step::waiting);
+  return {};
+}
 
-  beforeTransmit();
-  TRY(drives_ ? stopwatch_.post(connection_, {&transfer_, 1}) : connection_.post(transfer_));
+Status PingPong::answered() {
+  TRY(afterArrival());
+  ++exchange_;
   meter_.count(traffic_, config_.size);
-  if (!drives_) {
-    TRY(afterArrival());
-    meter_.complete(kp_now_ns(), config_.size);
-    served_ += 1;
-  }
-  step_ = Step::waiting;
+  meter_.complete(kp_now_ns(), config_.size);
+  served_ += 1;
+  return {};
+}
+
+Status PingPong::account(const Stopwatch& stopwatch) {
+  TRY(afterArrival());
+  meter_.count(traffic_, config_.size);
+  stopwatch.record(meter_, 2);
+  meter_.complete(stopwatch.endedAt(), config_.size);
   return {};
 }
 

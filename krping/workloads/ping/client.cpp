@@ -96,7 +96,7 @@ class PingClient final : public PingFlow {
       return advertise(*source_, kSourceAccess, Step::sourceAdvertised);
     }
     step_ = Step::resting;
-    meter_.sample(answeredAt_ - askedAt_);
+    meter_.sample(lateness(askedAt_) + answeredAt_ - askedAt_);
     meter_.complete(answeredAt_, config_.size);
     if (provesRevocation()) TRY(advertiseRevokedKey());
     return proceed(answeredAt_);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// rlat: one READ at a time, from its post to its completion.
+// rlat: one READ or atomic at a time, from its post to its completion.
 
 #include <algorithm>
 
-#include "krping/workloads/common/measuring.hpp"
+#include "krping/command/command.hpp"
+#include "krping/workloads/common/operation.hpp"
 
 namespace krping {
 namespace {
@@ -11,70 +12,106 @@ namespace {
 class Reader final : public Flow {
  public:
   explicit Reader(const FlowContext& context)
-      : Flow(context), completed_("READ", Callback::to<&Reader::onRead>(this)) {}
+      : Flow(context),
+        requests_(config_, connection_, index_),
+        completed_(nameOf(opcodeOf(config_.op)), Callback::to<&Reader::onRead>(this)) {}
 
   Status prepare() override {
+    run_.report().note("op", nameOf(config_.op));
+    run_.report().note("sges", config_.sges);
     sink_ = TRY(connection_.allocate(config_.size, connection_.device().readSinkAccess()));
-    return {};
+    return requests_.allocate(1);
   }
 
   Status arm(const PeerBuffer& peer) override {
-    read_ = WorkRequest::read(sink_->local(), peer.buffer).signalled(completed_);
-    return checkPeerBuffer(peer, config_.size);
+    TRY(checkPeerBuffer(peer, config_.size));
+    source_ = peer.buffer;
+    const Guard guard(connection_.lock());
+    return stage();
   }
 
   Status checkLanding(Role /*driver*/) const override {
-    return patternOf(config_, index_, Role::server, 0).checkLanded(sink_->peek(0, config_.size));
+    const ConstBytes bytes = sink_->peek(0, config_.size);
+    if (!isAtomic(config_.op)) return patternOf(config_, index_, Role::server, 0).checkLanded(bytes);
+    const u64 last = meter_.completed() - 1;
+    return checkFetched(config_, bytes, last, finished() ? last : last + 1);
   }
 
   Status verify() override { return sink_->checkGuards("the sink"); }
 
  private:
+  Status stage() { return connection_.stage(requests_.make(0, meter_.completed(), *sink_, 0, source_)); }
+
   Status iterate(u64 /*now*/) override {
+    if (config_.validate) TRY(stage());
     reading_ = true;
-    return stopwatch_.post(connection_, {&read_, 1});
+    const u64 began = kp_now_ns();
+    TRY(connection_.repeat(1, &completed_));
+    stopwatch_.posted(began, lateness(began));
+    return {};
   }
 
   Status onRead(const Wc& /*wc*/) {
-    stopwatch_.stop();
-    if (!std::exchange(reading_, false)) return fail(Symptom::extraCompletion, "one READ completed twice");
+    const u64 now = kp_now_ns();
+    if (!reading_ || !hurries(now)) [[unlikely]]
+      return stopAt(now);
+
+    TRY(connection_.repeat(1, &completed_));
+    Stopwatch last = stopwatch_;
+    stopwatch_.posted(now);
+    last.stop(now);
+    account(last);
+    return {};
+  }
+
+  [[gnu::noinline]] Status stopAt(u64 now) {
+    if (!std::exchange(reading_, false))
+      return fail(Symptom::extraCompletion, "one {} completed twice", completed_.name);
+    stopwatch_.stop(now);
     return config_.validate ? offload(config_.size) : resume();
   }
 
   Status processData() override {
     const CpuAccess cpu = sink_->cpu();
-    TRY(patternOf(config_, index_, Role::server, 0).check(cpu.bytes(), meter_.completed()));
+    const u64 transfer = meter_.completed();
+    TRY(isAtomic(config_.op) ? checkFetched(config_, cpu.bytes(), transfer, transfer)
+                             : patternOf(config_, index_, Role::server, 0).check(cpu.bytes(), transfer));
     std::ranges::fill(cpu.bytes(), 0);
     return {};
   }
 
   Status resume() override {
-    meter_.count(Traffic::read, config_.size);
-    stopwatch_.record(meter_);
-    meter_.complete(stopwatch_.endedAt(), config_.size);
+    account(stopwatch_);
     return proceed(stopwatch_.endedAt());
   }
 
-  const char* awaited() const override { return "the READ to complete"; }
+  void account(const Stopwatch& stopwatch) {
+    meter_.count(Traffic::read, config_.size);
+    stopwatch.record(meter_);
+    meter_.complete(stopwatch.endedAt(), config_.size);
+  }
 
+  const char* awaited() const override {
+    return isAtomic(config_.op) ? "the atomic to complete" : "the READ to complete";
+  }
+
+  Requests requests_;
   Memory* sink_ = nullptr;
+  RemoteBuffer source_;
   Cqe completed_;
-  WorkRequest read_;
   Stopwatch stopwatch_;
   bool reading_ = false;
 };
 
 Result<QpAttr> plan(Config& config, const Device& device) {
-  TRY(fitToDevice(config, device));
-  QpAttr attr = basicQpAttr(config, 0);
-  attr.sendDepth = config.txdepth;
+  QpAttr attr = TRY(planOperation(config, device));
   if (config.role == Role::server) attr.cqMode = KP_CQ_SOFTIRQ;  // a target has nothing to poll for
   return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
   if (context.drives) return makeFlow<Reader>(context);
-  return makeFlow<PassiveTarget>(context, KP_ACCESS_REMOTE_READ);
+  return makeFlow<PassiveTarget>(context, targetAccess(context.config.op));
 }
 
 constexpr WorkloadOps kOps{.plan = plan, .createFlow = createFlow, .logsDelta = true};
@@ -82,16 +119,20 @@ constexpr WorkloadOps kOps{.plan = plan, .createFlow = createFlow, .logsDelta = 
 constexpr Sample kSamples[] = {
     {"rlat,count=2,validate", Sample::kFaults | Sample::kAdapters},
     {"rlat,poll", Sample::kGuests},
+    {"rlat,op=fetch_add,count=3", Sample::kFaults, Sample::Needs::noIwarp},
 };
 
 }  // namespace
 
 extern constinit const Workload kReadLatency{
-    .keyword = keywordFor("rlat", 2, "Read latency"),
+    .keyword = keywordFor("rlat", 2, "The latency of a READ or an atomic"),
     .headline = Headline::latency,
-    .defaults = {.count = 1000},
-    .settings = kFlowSettings | kLatencySettings | Settings{Setting::txdepth, Setting::validate},
+    .defaults = {.op = Operation::read, .count = 1000},
+    .settings = kFlowSettings | kLatencySettings |
+                Settings{Setting::op, Setting::txdepth, Setting::sges, Setting::validate},
+    .unused = unusedByOperation,
     .unusedByServer = [](const Config&) { return PassiveTarget::kUnused; },
+    .operations = {Operation::read, Operation::fetchAdd, Operation::compareSwap},
     .samples = kSamples,
     .ops = &kOps,
 };

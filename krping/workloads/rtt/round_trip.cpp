@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "krping/base/math.hpp"
+#include "krping/command/command.hpp"
 #include "krping/workloads/common/measuring.hpp"
 
 namespace krping {
@@ -37,7 +38,7 @@ class Prober final : public Flow {
       patternOf(config_, index_, Role::client, 0).fill(source_->cpu().bytes());
     }
     run_.report().note("clock", connection_.stamped() ? "hardware" : "host");
-    run_.report().note("transport", config_.transport == Transport::dc ? "dc" : "rc");
+    run_.report().note("transport", nameOf(config_.transport));
     return {};
   }
 
@@ -68,7 +69,10 @@ class Prober final : public Flow {
 
   Status iterate(u64 /*now*/) override {
     step_ = connection_.stamped() ? Step::opening : Step::probing;
-    return stopwatch_.post(connection_, probe_);
+    const u64 began = kp_now_ns();
+    TRY(connection_.post(probe_));
+    stopwatch_.posted(began, lateness(began));
+    return {};
   }
 
   Status onOpened(const Wc& wc) {
@@ -90,7 +94,7 @@ class Prober final : public Flow {
       case Step::readingBack: return offload(config_.size);
       case Step::opening:
         return fail(Symptom::order, "the probe's second WRITE completed, but not the READ before it");
-      case Step::probing: stopwatch_.stop();
+      case Step::probing: stopwatch_.stop(kp_now_ns());
     }
     roundTrip_ = connection_.stamped() ? timeSinceOpening(wc) : stopwatch_.elapsed();
     if (!config_.validate) return resume();
@@ -128,7 +132,7 @@ class Prober final : public Flow {
     if (connection_.device().iwarp()) meter_.count(Traffic::read, 1);
     if (connection_.stamped()) meter_.count(Traffic::read, 0);
     if (config_.validate) meter_.count(Traffic::read, config_.size);
-    connection_.stamped() ? meter_.sample(roundTrip_) : stopwatch_.record(meter_);
+    connection_.stamped() ? meter_.sample(stopwatch_.lateness() + roundTrip_) : stopwatch_.record(meter_);
     meter_.complete(stopwatch_.endedAt(), config_.size);
     return proceed(stopwatch_.endedAt());
   }
@@ -204,7 +208,13 @@ extern constinit const Workload kRoundTrip{
     .defaults = {.endlessDelay = kSecond},
     .settings = kFlowSettings | kLatencySettings |
                 Settings{Setting::transport, Setting::inlineBytes, Setting::validate, Setting::verbose},
+    .unused =
+        [](const Config& config) {
+          // One target serves all clients.
+          return config.transport == Transport::dc ? Settings{Setting::mtu} : Settings();
+        },
     .unusedByServer = [](const Config&) { return PassiveTarget::kUnused | Settings{Setting::verbose}; },
+    .transports = {Transport::rc, Transport::dc},
     .samples = kSamples,
     .ops = &kOps,
 };

@@ -1,82 +1,87 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // slat: each end SENDs to the other, and answers when its receive completes.
 
-#include <algorithm>
-
-#include "krping/workloads/common/ping_pong.hpp"
+#include "krping/command/command.hpp"
+#include "krping/workloads/common/announced.hpp"
 
 namespace krping {
 namespace {
 
-// One is posted while the other is being looked at.
-constexpr u32 kReceives = 2;
+// The client gives up on an answer after this part of `timeout`, and on the server after as many in a row.
+constexpr u32 kLossesPerTimeout = 10;
 
-class SendLatency final : public PingPong {
+// Each datagram has its exchange's number, so that a late answer is not taken for the next.
+class DatagramLatency final : public AnnouncedPingPong {
  public:
-  explicit SendLatency(const FlowContext& context) : PingPong(context, Traffic::send) {}
-
-  Status prepare() override {
-    for (Receive& receive : receives_)
-      receive.aim(*TRY(connection_.allocate(config_.size, KP_ACCESS_LOCAL_WRITE)), 0, config_.size);
-    return PingPong::prepare();
+  explicit DatagramLatency(const FlowContext& context) : AnnouncedPingPong(context), stamp_(config_.size) {
+    onReceive_ = Callback::to<&DatagramLatency::onDatagram>(this);
+    prepares_ = true;
   }
 
-  Status arm(const PeerBuffer& /*peer*/) override {
-    transfer_ = WorkRequest::send(connection_.payload(*out_, 0, config_.size));
-    const Guard guard(connection_.lock());
-    connection_.onReceive(Callback::to<&SendLatency::onReceive>(this));
-    for (Receive& receive : receives_) TRY(connection_.post(receive));
-    return {};
-  }
-
-  // A shared queue need not hand its receives out in order.
-  Status checkLanding(Role /*driver*/) const override {
-    const auto check = [&](const Receive& receive) {
-      return checkReceived(connection_, *receive.memory, firstPattern());
-    };
-    return connection_.sharesReceives() && check(receives_[1]) ? Status() : check(receives_[0]);
-  }
-
-  Status verify() override {
-    for (const Receive& receive : receives_) TRY(receive.memory->checkGuards("a receive buffer"));
-    return {};
-  }
+  bool observesPeer() const override { return false; }
+  u64 unanswered() const override { return unanswered_; }
 
  private:
-  Status onReceive(const Wc& wc) {
-    TRY(checkReceivedLength(wc, config_.size, meter_.completed()));
-    if (expectsArrival()) arrival_ = &cqeOf<Receive>(wc);
-    return arrived();
+  ConstBytes patterned(ConstBytes data) const override { return stamp_.rest(data); }
+
+  Status beforePost() override {
+    stamp_.write(out_->cpu(config_.size - stamp_.bytes(), stamp_.bytes()).bytes(), stamp_.of(exchange_));
+    return AnnouncedPingPong::beforePost();
   }
 
-  Status checkArrival() override {
-    const CpuAccess cpu = arrival_->memory->cpu();
-    TRY(expectedPattern().check(cpu.bytes(), meter_.completed()));
-    std::ranges::fill(cpu.bytes(), 0);
-    return {};
+  Status onDatagram(const Wc& wc) {
+    TRY(arrivals_.check(wc, exchange_));
+    auto& receive = cqeOf<Receive>(wc);
+    const u32 stamp = stamp_.read(receive.memory->peek(receive.sge.length - stamp_.bytes(), stamp_.bytes()));
+    if (expectsArrival() && (!drives_ || stamp == stamp_.of(exchange_))) {
+      if (!drives_) exchange_ = stamp;
+      lostInARow_ = 0;
+      return take(receive);
+    }
+    if (drives_ && ++late_ > unanswered_)
+      return fail(EILSEQ, "data mismatch in iteration {}: an answer came that is numbered {}", exchange_,
+                  stamp);
+    return connection_.post(receive);
   }
 
-  Status afterArrival() override {
-    meter_.count(Traffic::recv, config_.size);
-    return connection_.post(*arrival_);
+  void patrol(u64 now) override {
+    if (!drives_) return;
+    const u64 completed = meter_.completed();
+    if (std::exchange(seen_, completed) != completed || !expectsArrival()) waitingSince_ = now;
+    if (now - waitingSince_ < config_.timeout / kLossesPerTimeout) return;
+
+    const Guard guard(connection_.lock());
+    if (!connection_.working() || !expectsArrival() || meter_.completed() != seen_) return;
+    unanswered_ += 1;
+    connection_.record(++lostInARow_ < kLossesPerTimeout
+                           ? giveUp(now)
+                           : fail(ETIMEDOUT, "no answer to {} datagrams in a row, up to iteration {}",
+                                  lostInARow_, exchange_));
   }
 
-  std::array<Receive, kReceives> receives_{};
-  Receive* arrival_ = nullptr;
+  const Stamp stamp_;
+  Counter unanswered_;
+  u64 late_ = 0;
+  u32 lostInARow_ = 0;
+  // The thread's.
+  u64 seen_ = kNever;
+  u64 waitingSince_ = 0;
 };
 
-Result<QpAttr> plan(Config& config, const Device& device) {
-  QpAttr attr = TRY(PingPong::plan(config, device));
-  attr.recvDepth = kReceives;
-  return attr;
+Result<Owned<Flow>> createFlow(const FlowContext& context) {
+  context.run.report().note("transport", nameOf(context.config.transport));
+  return usesDatagrams(context.config) ? makeFlow<DatagramLatency>(context)
+                                       : makeFlow<AnnouncedPingPong>(context);
 }
 
-constexpr WorkloadOps kOps{.plan = plan, .createFlow = makeFlow<SendLatency>};
+constexpr WorkloadOps kOps{.plan = PingPong::plan, .createFlow = createFlow};
 
 constexpr Sample kSamples[] = {
     {"slat,count=3,txdepth=1,validate", Sample::kFaults | Sample::kAdapters, Sample::Needs::sends},
     {"slat,size=9k,srq,poll", Sample::kAdapters, Sample::Needs::sends},
     {"slat,srq", Sample::kGuests},
+    {"slat,op=send_imm,count=3,rxdepth=1", Sample::kFaults, Sample::Needs::noIwarp},
+    {"slat,transport=ud,count=3,validate", Sample::kFaults, Sample::Needs::noIwarp},
 };
 
 }  // namespace
@@ -84,8 +89,10 @@ constexpr Sample kSamples[] = {
 extern constinit const Workload kSendLatency{
     .keyword = keywordFor("slat", 3, "Send latency: half a round trip"),
     .headline = Headline::latency,
-    .defaults = {.count = 1000},
-    .settings = PingPong::kSettings,
+    .defaults = {.op = Operation::send, .count = 1000},
+    .settings = PingPong::kSettings | Settings{Setting::transport},
+    .operations = {Operation::send, Operation::sendImm},
+    .transports = {Transport::rc, Transport::ud},
     .samples = kSamples,
     .ops = &kOps,
 };

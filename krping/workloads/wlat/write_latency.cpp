@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // wlat: each end WRITEs to the other, and watches the last byte of its own buffer for the answer.
+// With immediate data, a receive tells of it instead.
 
 #include <algorithm>
 
-#include "krping/workloads/common/ping_pong.hpp"
+#include "krping/workloads/common/announced.hpp"
 
 namespace krping {
 namespace {
@@ -13,28 +14,17 @@ u8 markerOf(u64 iteration) { return static_cast<u8>(iteration % 255 + 1); }
 
 class WriteLatency final : public PingPong {
  public:
-  explicit WriteLatency(const FlowContext& context) : PingPong(context, Traffic::write) { spins_ = true; }
-
-  Status prepare() override {
-    in_ = TRY(connection_.allocate(config_.size, KP_ACCESS_LOCAL_WRITE | KP_ACCESS_REMOTE_WRITE));
-    return PingPong::prepare();
-  }
-
-  PeerBuffer bufferForPeer() const override { return {in_->advert(), 1}; }
-
-  Status arm(const PeerBuffer& peer) override {
-    transfer_ = WorkRequest::write(connection_.payload(*out_, 0, config_.size), peer.buffer);
-    return checkPeerBuffer(peer, config_.size);
-  }
+  explicit WriteLatency(const FlowContext& context) : PingPong(context) { spins_ = prepares_ = true; }
 
   Status checkLanding(Role /*driver*/) const override {
-    return firstPattern().checkLanded(in_->peek(0, config_.size - 1));
+    return peersPattern(0).checkLanded(in_->peek(0, config_.size - 1));
   }
 
-  Status verify() override { return in_->checkGuards("the target"); }
-
  private:
-  void beforeTransmit() override { out_->cpu(config_.size - 1, 1).bytes()[0] = markerOf(meter_.completed()); }
+  Status beforePost() override {
+    out_->cpu(config_.size - 1, 1).bytes()[0] = markerOf(exchange_);
+    return {};
+  }
 
   bool spin() override {
     if (!expectsArrival()) return false;
@@ -51,11 +41,11 @@ class WriteLatency final : public PingPong {
   }
 
   Status checkPlacement(u8 marker) const {
-    const u64 iteration = meter_.completed();
+    const u64 iteration = exchange_;
     if (marker != markerOf(iteration))
       return dataMismatch(iteration, {config_.size - 1, markerOf(iteration), marker, Damage::unknown, 1});
     if (!config_.validate) return {};
-    return expectedPattern().check(in_->peek(0, config_.size - 1), iteration);
+    return peersPattern(iteration).check(in_->peek(0, config_.size - 1), iteration);
   }
 
   // spin() has done the checking. A byte that is left could pass for the next transfer's.
@@ -71,13 +61,17 @@ class WriteLatency final : public PingPong {
     return std::exchange(lastLookAt_, now) - firstLookAt_ > std::min(kPlacementTime, config_.timeout / 2);
   }
 
-  Memory* in_ = nullptr;
   u8 lastMarker_ = 0;
   u64 firstLookAt_ = 0;
   u64 lastLookAt_ = 0;
 };
 
-constexpr WorkloadOps kOps{.plan = PingPong::plan, .createFlow = makeFlow<WriteLatency>, .logsDelta = true};
+Result<Owned<Flow>> createFlow(const FlowContext& context) {
+  return hasImmediate(context.config.op) ? makeFlow<AnnouncedPingPong>(context)
+                                         : makeFlow<WriteLatency>(context);
+}
+
+constexpr WorkloadOps kOps{.plan = PingPong::plan, .createFlow = createFlow, .logsDelta = true};
 
 constexpr Sample kSamples[] = {
     {"wlat,count=3,txdepth=2,validate", Sample::kFaults},
@@ -91,6 +85,8 @@ extern constinit const Workload kWriteLatency{
     .headline = Headline::latency,
     .defaults = {.count = 1000},
     .settings = PingPong::kSettings,
+    .unused = unusedByOperation,
+    .operations = {Operation::write, Operation::writeImm},
     .samples = kSamples,
     .ops = &kOps,
 };

@@ -27,6 +27,8 @@ constexpr u8 kIpv4Index = 4, kSecondsIndex = 7;
 
 }  // namespace
 
+kp_ah_attr krping::fake::usualPath() { return {kIpv4, kIpv4Index, 64}; }
+
 bool krping::fake::leadsToThePort(const kp_ah_attr& path) {
   if (path.sgid_index >= kGidTableLength || !kGids[path.sgid_index] || path.hop_limit == 0) return false;
   const kp_gid_entry& source = *kGids[path.sgid_index];

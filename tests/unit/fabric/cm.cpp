@@ -101,8 +101,14 @@ void makeReady(const kp_cm& cm, const kp_conn_param& peers, u32 peerQp, bool cli
   if (qp == nullptr || qp->state != KP_QPS_INIT) return;
   qp->state = KP_QPS_RTS;
   qp->client = client;
-  qp->set = {.qp_access_flags = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_ATOMIC,
+  if (qp->attr.type == KP_QP_UD) qp->peersAh.emplace(qp->device, usualPath());
+  const u32 mtu = std::min(fabric.device.mtu, fabric.pathMtu);
+  qp->set = {.path_mtu = qp->attr.path_mtu != 0 ? std::min(qp->attr.path_mtu, mtu) : mtu,
+             .qp_access_flags = KP_ACCESS_REMOTE_WRITE | KP_ACCESS_REMOTE_READ | KP_ACCESS_REMOTE_ATOMIC,
+             .qkey = qp->attr.qkey,
              .dest_qp_num = peerQp,
+             .timeout = cm.ackTimeout,
+             .retry_cnt = (client ? cm.offered : peers).retry_count,
              .rnr_retry = peers.rnr_retry_count,
              .max_rd_atomic = client ? std::min(cm.offered.initiator_depth, peers.responder_resources)
                                      : cm.offered.initiator_depth,
@@ -233,7 +239,7 @@ int kp_cm_listen(kp_cm* cm, const kp_address* address, uint16_t port, int) {
 
 int kp_cm_set_ack_timeout(kp_cm* cm, uint8_t exponent) {
   const Call call(Call::kMaySleep);
-  fabric.ackTimeout = exponent;
+  fabric.ackTimeout = cm->ackTimeout = exponent;
   call.require(cm->state != kp_cm::kConnected, "the queue pair has its timeout already");
   return 0;
 }

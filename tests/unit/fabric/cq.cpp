@@ -19,6 +19,7 @@ bool deliverCompletion(kp_cq& cq) {
   }
   const auto callback = cq.attr.on_completion;
   void* const argument = cq.attr.context;
+  if (cq.attr.mode < KP_CQ_DIRECT) cq.cpuTime += fabric.reapingTime;
   context().inCompletion = true;
   {
     const Upcall upcall(&cq);
@@ -97,6 +98,7 @@ int kp_cq_create(kp_device* device, const kp_cq_attr* attr, kp_cq** cq) {
   auto* created = *cq = new kp_cq;
   created->device = device;
   created->attr = *attr;
+  fabric.vectors.push_back(attr->vector);
   if (attr->pooled) created->attr.context = nullptr;
   ++device->dependants;
   happensBefore(created);
@@ -127,6 +129,11 @@ int kp_cq_poll_some(kp_cq* cq, uint32_t most) {
   while (std::cmp_less(reaped, most) && deliverCompletion(*cq)) ++reaped;
   cq->polling = false;
   return reaped;
+}
+
+uint64_t kp_cq_cpu_ns(const kp_cq* cq) {
+  const Call call(Call::kAtomic);
+  return cq->cpuTime;
 }
 
 uint32_t kp_cq_capacity(const kp_cq* cq) { return cq->attr.entries; }

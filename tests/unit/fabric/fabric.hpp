@@ -25,6 +25,7 @@ struct Transfer {
   bool fromClient;   // who posted it
   std::vector<u8> data;
   size_t placed;               // how many bytes reach memory; the completions claim all of them
+  bool lost = false;           // of a datagram
   std::optional<size_t> hole;  // a byte among those that does not, of a WRITE
 };
 
@@ -44,6 +45,8 @@ struct Faults {
   u64 neighbourAnswersAt = 0;
   // Added to the time that a QP takes for each WRITE and READ.
   u64 slowness = 0;
+  // The next datagram is held back for so long, with all behind it on its QP.
+  u64 datagramsWait = 0;
   // What the rest of the host has allocated by now.
   std::function<std::int64_t()> othersMemory;
   // The link is cut: nothing posted gets anywhere, and nothing says so.
@@ -77,6 +80,9 @@ struct Fabric {
   kp_port_attr port{};
   std::map<std::string, u64> counters;  // under mlx5's names
   u32 maxInline = 0;
+  u32 pathMtu = 4096;   // what the switches let through
+  int node = -1;        // the device's; node 0 has CPUs 0 to 3, and node 1 the other four
+  u64 reapingTime = 0;  // the CPU time for each completion that is not polled
   u64 memoryLimit = u64{1} << 32;
   u64 memoryAvailable = kNever;
   const char* kernelRelease = "6.12.0";
@@ -87,7 +93,9 @@ struct Fabric {
   u64 calls = 0;           // those that could have failed
   std::string failedCall;  // the last one that was made to
   u64 listeners = 0;
-  u8 ackTimeout = 0;         // the last that rdma_cm was given
+  u8 ackTimeout = 0;  // the last that rdma_cm was given
+  std::vector<kp_qp_init_attr> createdQps;
+  std::vector<u32> vectors;  // of the CQs that were made
   u64 strandedRequests = 0;  // on their way to a listener when it closed
   bool removed = false;
   u32 events = 0;

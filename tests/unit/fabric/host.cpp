@@ -187,7 +187,8 @@ int kp_thread_start(const char* name, void (*body)(void*), void* context, kp_thr
   if (call.fails()) return -ENOMEM;
   auto* started = new kp_thread;
   happensBefore(started);
-  spawn(name, [=] {
+  spawn(name, [=, cpus = fake::context().cpus] {
+    fake::context().cpus = cpus;
     {
       const Upcall upcall(started);
       body(context);
@@ -215,10 +216,29 @@ void kp_thread_detach(kp_thread* thread) {
   if (thread->finished) delete thread;
 }
 
-int kp_thread_pin(uint32_t cpu) {
+int kp_thread_pin(const kp_cpu_range* ranges, size_t count) {
   const Call call(Call::kMaySleep);
-  return call.fails() || cpu >= kp_cpu_count() ? -EINVAL : 0;
+  if (call.fails()) return -EINVAL;
+  context().cpus = 0;
+  for (const kp_cpu_range range : std::span(ranges, count))
+    for (u32 cpu = range.first; cpu <= range.last && cpu < kp_cpu_count(); ++cpu) context().cpus |= 1U << cpu;
+  return 0;
 }
+
+bool kp_thread_may_use(uint32_t cpu) {
+  const Call call(Call::kMaySleep);
+  return (context().cpus >> cpu & 1) != 0;
+}
+
+int kp_thread_prefer_node(uint32_t node) {
+  const Call call(Call::kMaySleep);
+  if (call.fails() || node > 1) return -EINVAL;
+  if (const u32 near = context().cpus & 0xfU << 4 * node; near != 0) context().cpus = near;
+  return 0;
+}
+
+// Threads cost nothing here, so that a test knows the sum.
+uint64_t kp_thread_cpu_ns() { return 0; }
 
 bool kp_may_spin() { return false; }
 

@@ -71,6 +71,12 @@ int kp_buffer_create(kp_device* device, size_t pages, kp_buffer_kind kind, kp_bu
   return 0;
 }
 
+int kp_buffer_create_large(kp_device* device, size_t pages, size_t page_size, kp_buffer** buffer) {
+  const int result = kp_buffer_create(device, pages, KP_BUFFER_SCATTERED, buffer);
+  if (result == 0) (*buffer)->pageSize = page_size;
+  return result;
+}
+
 void kp_buffer_destroy(kp_buffer* buffer) {
   const Call call(Call::kMaySleep);
   call.require(!anyValidKey([&](const Key& key) { return key.extent.buffer == buffer; }),
@@ -85,7 +91,7 @@ void* kp_buffer_data(const kp_buffer* buffer) { return buffer->cpuCopy; }
 uint64_t kp_buffer_dma_address(const kp_buffer* buffer, size_t offset) {
   const Call call(Call::kAtomic);
   call.require(offset < buffer->deviceCopy.size(), "the offset is not inside the buffer");
-  const u64 holes = buffer->contiguous ? 0 : offset / kPage * kPage;
+  const u64 holes = buffer->contiguous ? 0 : offset / buffer->pageSize * buffer->pageSize;
   return (u64{buffer->number} << kOffsetBits) + offset + holes;
 }
 

@@ -144,6 +144,7 @@ struct kp_device : krping::fake::Numbered<kp_device> {
 struct kp_buffer : krping::fake::Numbered<kp_buffer> {
   kp_device* device;
   bool contiguous;
+  krping::u64 pageSize = krping::fake::kPage;
   krping::u8* cpuCopy;
   std::vector<krping::u8> deviceCopy;
   krping::fake::Counted counted{"kp_buffer"};
@@ -169,6 +170,7 @@ struct kp_cq : krping::fake::Numbered<kp_cq> {
   long dependants = 0;
   krping::u32 events = 0;
   bool polling = false;
+  krping::u64 cpuTime = 0;
   krping::u32 armed = 0;
   krping::u32 notifications = 0;
   std::deque<krping::fake::Completion> completions;
@@ -200,6 +202,8 @@ struct kp_qp : krping::fake::Numbered<kp_qp> {
   krping::u32 events = 0;
   krping::u32 taken = 0;
   std::vector<kp_send_wr> lastChain;
+  kp_send_wr staged{};
+  std::optional<kp_ah> peersAh;
 
   bool client = false;
   bool heardFromPeer = false;
@@ -248,6 +252,7 @@ struct kp_cm : krping::fake::Numbered<kp_cm> {
   krping::u32 peer = 0;
   krping::u32 qp = 0;
   kp_conn_param offered{};
+  krping::u8 ackTimeout = 19;
   std::deque<Event> events;
   krping::fake::Dispatcher dispatcher;
   krping::fake::Counted counted{"kp_cm"};
@@ -267,6 +272,7 @@ bool invalidate(const kp_qp& qp, u32 key, bool ignoresTag = false);
 
 // ah.cpp
 bool leadsToThePort(const kp_ah_attr& path);
+kp_ah_attr usualPath();
 std::vector<u8> routingHeader(const kp_ah_attr& path);
 bool isMember(const kp_qp& qp, const kp_port_address& group);
 

@@ -172,6 +172,25 @@ int kp_qp_post_send(kp_qp* qp, const kp_send_wr* wrs, uint32_t count) {
   return fails ? call.error(EINVAL) : result;
 }
 
+int kp_qp_stage_send(kp_qp* qp, const kp_send_wr* wr) {
+  const Call call(Call::kAtomic);
+  call.require(qp->attr.repeats != 0 && (wr->flags & KP_SEND_SIGNALED) == 0,
+               "no repeats, or it is signalled");
+  qp->staged = *wr;
+  return 0;
+}
+
+int kp_qp_repeat_send(kp_qp* qp, uint32_t count, kp_cqe* signal) {
+  const Call call(Call::kAtomic);
+  call.require(count >= 1 && count <= qp->attr.repeats, "the QP has no room for so many");
+  std::vector<kp_send_wr> chain(count, qp->staged);
+  if (signal != nullptr) {
+    chain.back().cqe = signal;
+    chain.back().flags |= KP_SEND_SIGNALED;
+  }
+  return kp_qp_post_send(qp, chain.data(), count);
+}
+
 uint32_t kp_qp_taken(const kp_qp* qp) {
   const Call call(Call::kAtomic);
   return qp->taken;

@@ -145,6 +145,7 @@ int kp_qp_create(kp_device* device, const kp_qp_init_attr* attr, kp_qp** qp) {
   auto* created = *qp = new kp_qp;
   created->device = device;
   created->attr = *attr;
+  fabric.createdQps.push_back(*attr);
   created->attr.max_inline = std::min(attr->max_inline, fabric.maxInline);
   created->granted = {attr->send_depth, attr->recv_depth, attr->max_send_sge, attr->max_recv_sge,
                       created->attr.max_inline};
@@ -175,6 +176,13 @@ uint32_t kp_qp_number(const kp_qp* qp) { return qp->number; }
 uintptr_t kp_qp_id(const kp_qp* qp) { return qp->number; }
 uint32_t kp_qp_inline_limit(const kp_qp* qp) { return qp->attr.max_inline; }
 const kp_qp_cap* kp_qp_granted(const kp_qp* qp) { return &qp->granted; }
+
+uint32_t kp_qp_peer(const kp_qp* qp, kp_ud_target* peer) {
+  const Call call(Call::kMaySleep);
+  call.require(qp->peersAh.has_value(), "it is no UD QP that rdma_cm has connected");
+  *peer = {const_cast<kp_ah*>(&*qp->peersAh), qp->set.dest_qp_num, qp->attr.qkey};
+  return qp->set.path_mtu;
+}
 
 uint32_t kp_qp_events(const kp_qp* qp) {
   const Call call(Call::kAtomic);

@@ -11,6 +11,8 @@ int kp_device_query(kp_device*, kp_device_attr* to) {
   return 0;
 }
 
+int kp_device_node(kp_device*) { return fabric.node; }
+
 int kp_port_query(kp_device*, kp_port_attr* to) {
   const Call call(Call::kMaySleep);
   if (call.fails()) return call.error(ENOMEM);

@@ -20,6 +20,7 @@ struct Fiber;
 struct Context {
   u32 lockClassesHeld = 0;
   u32 deferrals = 0;
+  u32 cpus = 0xff;
   bool inCompletion = false;
   bool inCmHandler = false;
   u64 idleYields = 0;

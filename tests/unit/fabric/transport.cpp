@@ -229,8 +229,8 @@ void sendDatagram(kp_qp& qp, const Request& request, const std::vector<u8>& data
     }
     std::vector<u8> packet = routingHeader(path);
     append(data, packet);
-    if (placeInReceive(*peer, request.wr, onTheWire(qp, request.wr.opcode, std::move(packet)), qp.number) !=
-        KP_WC_SUCCESS)
+    const Transfer transfer = onTheWire(qp, request.wr.opcode, std::move(packet));
+    if (!transfer.lost && placeInReceive(*peer, request.wr, transfer, qp.number) != KP_WC_SUCCESS)
       enterError(*peer);
   }
   finish(qp, request, KP_WC_SUCCESS);
@@ -311,6 +311,8 @@ Retry sendReliably(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> dat
 }
 
 Retry transmit(kp_qp& qp, Request& request) {
+  if (qp.attr.type == KP_QP_UD && fabric.faults.datagramsWait != 0)
+    return std::exchange(fabric.faults.datagramsWait, 0);
   const u8 opcode = request.wr.opcode;
   auto data = fetches(opcode) ? std::vector<u8>() : gather(qp, request);
   kp_qp* peer = peerOf(qp);

@@ -7,7 +7,10 @@
 
 namespace krping::test {
 
-// Each workload that takes a server, with each variant, `op` and `duplex` that it has: "bw,op=read,duplex".
+// Each workload that takes a server, with each variant, `op` and `duplex` that any device has:
+// "bw,op=read,duplex".
 std::vector<std::string> pairedModes();
+// The rest of them: with atomics, immediate data or datagrams.
+std::vector<std::string> modesBeyondIwarp();
 
 }  // namespace krping::test
