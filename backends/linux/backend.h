@@ -11,6 +11,7 @@
 /* A test must fail for want of memory, not wake the OOM killer or fill the log. */
 #define KRPING_GFP (GFP_KERNEL | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
+void krping_clock_init(void);
 int krping_devices_init(void);
 void krping_devices_exit(void);
 

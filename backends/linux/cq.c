@@ -26,62 +26,64 @@ const char *kp_status_name(uint32_t status)
 	return ib_wc_status_msg(status);
 }
 
-static __always_inline enum kp_opcode completed_opcode(enum ib_wc_opcode opcode)
+static enum kp_opcode completed_opcode(unsigned int opcode)
 {
-	switch (opcode) {
-	case IB_WC_SEND:
-		return KP_OP_SEND;
-	case IB_WC_RDMA_WRITE:
-		return KP_OP_WRITE;
-	case IB_WC_RDMA_READ:
-		return KP_OP_READ;
-	case IB_WC_COMP_SWAP:
-		return KP_OP_COMPARE_SWAP;
-	case IB_WC_FETCH_ADD:
-		return KP_OP_FETCH_ADD;
-	case IB_WC_LOCAL_INV:
-		return KP_OP_LOCAL_INV;
-	case IB_WC_REG_MR:
-		return KP_OP_REG_MR;
-	case IB_WC_RECV:
-		return KP_OP_RECV;
-	case IB_WC_RECV_RDMA_WITH_IMM:
-		return KP_OP_RECV_WRITE_IMM;
-	default:
-		return KP_OP_UNKNOWN;
-	}
+	/* Each is XORed with KP_OP_UNKNOWN, which the gaps then are. */
+	static const u8 opcodes[] = {
+		[IB_WC_SEND] = KP_OP_UNKNOWN ^ KP_OP_SEND,
+		[IB_WC_RDMA_WRITE] = KP_OP_UNKNOWN ^ KP_OP_WRITE,
+		[IB_WC_RDMA_READ] = KP_OP_UNKNOWN ^ KP_OP_READ,
+		[IB_WC_COMP_SWAP] = KP_OP_UNKNOWN ^ KP_OP_COMPARE_SWAP,
+		[IB_WC_FETCH_ADD] = KP_OP_UNKNOWN ^ KP_OP_FETCH_ADD,
+		[IB_WC_LOCAL_INV] = KP_OP_UNKNOWN ^ KP_OP_LOCAL_INV,
+		[IB_WC_REG_MR] = KP_OP_UNKNOWN ^ KP_OP_REG_MR,
+		[IB_WC_RECV] = KP_OP_UNKNOWN ^ KP_OP_RECV,
+		[IB_WC_RECV_RDMA_WITH_IMM] = KP_OP_UNKNOWN ^ KP_OP_RECV_WRITE_IMM,
+	};
+
+	return likely(opcode < ARRAY_SIZE(opcodes)) ? KP_OP_UNKNOWN ^ opcodes[opcode] :
+						      KP_OP_UNKNOWN;
 }
 
-static noinline void describe_extras(const struct ib_wc *from, struct kp_wc *wc)
+static __always_inline void describe(const struct ib_wc *from, struct kp_wc *wc)
 {
+	wc->cqe = (struct kp_cqe *)from->wr_cqe;
+	wc->qp_id = (uintptr_t)from->qp;
+	wc->status = from->status;
+	wc->vendor_error = from->vendor_err;
+	wc->byte_length = from->byte_len;
+	wc->opcode = completed_opcode(from->opcode);
+	trace_krping_completion(from);
+}
+
+static noinline void complete_in_full(const struct kp_cq *cq, const struct ib_wc *from)
+{
+	struct kp_wc wc = {};
+
+	describe(from, &wc);
 	if (from->wc_flags & IB_WC_GRH)
-		wc->arrival = krping_describe_arrival(from);
+		wc.arrival = krping_describe_arrival(from);
 	if (from->wc_flags & IB_WC_WITH_IMM) {
-		wc->flags |= KP_WC_WITH_IMM;
-		wc->immediate = be32_to_cpu(from->ex.imm_data);
+		wc.flags |= KP_WC_WITH_IMM;
+		wc.immediate = be32_to_cpu(from->ex.imm_data);
 	}
 	if (from->wc_flags & IB_WC_WITH_INVALIDATE) {
-		wc->flags |= KP_WC_WITH_INVALIDATE;
-		wc->immediate = from->ex.invalidate_rkey;
+		wc.flags |= KP_WC_WITH_INVALIDATE;
+		wc.immediate = from->ex.invalidate_rkey;
 	}
+	cq->on_completion(cq->context, &wc);
 }
 
 void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 {
-	const struct kp_cq *cq = ib->cq_context ?: &pool;
-	struct kp_wc wc = {
-		.cqe = (struct kp_cqe *)from->wr_cqe,
-		.qp_id = (uintptr_t)from->qp,
-		.status = from->status,
-		.vendor_error = from->vendor_err,
-		.byte_length = from->byte_len,
-		.opcode = completed_opcode(from->opcode),
-	};
+	struct kp_cq *cq = ib->cq_context;
 
-	trace_krping_completion(from);
-	if (from->wc_flags & (IB_WC_GRH | IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE))
-		describe_extras(from, &wc);
-	cq->on_completion(cq->context, &wc);
+	if (unlikely(!cq || (from->wc_flags & cq->telling_flags))) {
+		complete_in_full(cq ?: &pool, from);
+		return;
+	}
+	describe(from, &cq->plain);
+	cq->on_completion(cq->context, &cq->plain);
 }
 
 /* Two CPUs can be in here at once, since the core's handler re-arms the queue before it returns. */
@@ -188,6 +190,7 @@ int kp_cq_create(struct kp_device *device, const struct kp_cq_attr *attr, struct
 	cq->on_completion = attr->on_completion;
 	cq->context = attr->context;
 	cq->device = device;
+	cq->telling_flags = IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE;
 	cq->ib = create_verb(cq, attr);
 	err = PTR_ERR_OR_ZERO(cq->ib);
 	if (err) {

@@ -53,6 +53,31 @@ uint64_t kp_now_ns(void)
 	return ktime_get_ns();
 }
 
+#ifdef CONFIG_X86_64
+/* Nanoseconds in a tick, times 2^32; or 0 if the kernel does not trust the counter. */
+static u64 tsc_scale __read_mostly;
+
+void krping_clock_init(void)
+{
+	if (tsc_khz && !check_tsc_unstable())
+		tsc_scale = div_u64((u64)NSEC_PER_MSEC << 32, tsc_khz);
+}
+
+uint64_t kp_quick_ns(void)
+{
+	return likely(tsc_scale) ? mul_u64_u64_shr(rdtsc_ordered(), tsc_scale, 32) : ktime_get_ns();
+}
+#else
+void krping_clock_init(void)
+{
+}
+
+uint64_t kp_quick_ns(void)
+{
+	return ktime_get_ns();
+}
+#endif
+
 void kp_log(enum kp_log_level level, const char *line)
 {
 	if (level == KP_LOG_WARNING)

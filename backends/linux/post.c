@@ -147,19 +147,28 @@ int kp_qp_stage_send(struct kp_qp *qp, const struct kp_send_wr *wr)
 	return err;
 }
 
+static noinline int repeat_refused(struct kp_qp *qp, int err)
+{
+	const union any_send_wr *first = (const union any_send_wr *)qp->last_posted;
+
+	qp->taken = place_in_chain(first, qp->refused, qp->last_repeat - first + 1);
+	qp->refused = NULL;
+	return -abs(err);
+}
+
 int kp_qp_repeat_send(struct kp_qp *qp, uint32_t count, struct kp_cqe *signal)
 {
-	union any_send_wr *last = qp->last_repeat, *first = last - (count - 1);
-	const struct ib_send_wr *refused = NULL;
+	union any_send_wr *last = qp->last_repeat;
 	int err;
 
 	last->base.wr_cqe = signal ? krping_claim(signal) : qp->staged_cqe;
 	last->base.send_flags = qp->staged_flags | (signal ? IB_SEND_SIGNALED : 0);
-	qp->last_posted = &first->base;
-	err = krping_post_chain(qp, &first->base, &refused);
-	if (unlikely(err))
-		qp->taken = place_in_chain(first, refused, count);
-	return -abs(err);
+	qp->last_posted = &(last + 1 - count)->base;
+	if (trace_krping_post_send_enabled())
+		krping_trace_chain(qp, qp->last_posted);
+	/* ib_post_send(), less the dummy for which it sets up a stack frame. */
+	err = qp->ib->device->ops.post_send(qp->ib, qp->last_posted, &qp->refused);
+	return unlikely(err) ? repeat_refused(qp, err) : 0;
 }
 
 uint32_t kp_qp_taken(const struct kp_qp *qp)

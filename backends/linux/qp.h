@@ -31,6 +31,7 @@ struct kp_qp {
 	/* The staged request's copies follow the chain's room. A repeat posts the last so many. */
 	struct ib_cqe *staged_cqe;
 	int staged_flags;
+	const struct ib_send_wr *refused; /* here, since on the stack it would need a canary */
 	u32 repeats;
 	union any_send_wr *last_repeat;
 	u32 chain_length;

@@ -56,49 +56,65 @@ int createVerb(kp_device& device, kp_cq& cq) {
   return cq.thread != nullptr ? cq.thread->watch(cq) : 0;
 }
 
-kp_opcode opcodeOf(ibv_wc_opcode opcode) {
-  switch (opcode) {
-    case IBV_WC_SEND: return KP_OP_SEND;
-    case IBV_WC_RDMA_WRITE: return KP_OP_WRITE;
-    case IBV_WC_RDMA_READ: return KP_OP_READ;
-    case IBV_WC_COMP_SWAP: return KP_OP_COMPARE_SWAP;
-    case IBV_WC_FETCH_ADD: return KP_OP_FETCH_ADD;
-    case IBV_WC_BIND_MW: return KP_OP_BIND_MW;
-    case IBV_WC_LOCAL_INV: return KP_OP_LOCAL_INV;
-    case IBV_WC_RECV: return KP_OP_RECV;
-    case IBV_WC_RECV_RDMA_WITH_IMM: return KP_OP_RECV_WRITE_IMM;
-    default: return KP_OP_UNKNOWN;
-  }
+constexpr auto kCompletedOpcodes = [] {
+  std::array<uint8_t, IBV_WC_RECV_RDMA_WITH_IMM + 1> opcodes{};
+  opcodes.fill(KP_OP_UNKNOWN);
+  opcodes[IBV_WC_SEND] = KP_OP_SEND;
+  opcodes[IBV_WC_RDMA_WRITE] = KP_OP_WRITE;
+  opcodes[IBV_WC_RDMA_READ] = KP_OP_READ;
+  opcodes[IBV_WC_COMP_SWAP] = KP_OP_COMPARE_SWAP;
+  opcodes[IBV_WC_FETCH_ADD] = KP_OP_FETCH_ADD;
+  opcodes[IBV_WC_BIND_MW] = KP_OP_BIND_MW;
+  opcodes[IBV_WC_LOCAL_INV] = KP_OP_LOCAL_INV;
+  opcodes[IBV_WC_RECV] = KP_OP_RECV;
+  opcodes[IBV_WC_RECV_RDMA_WITH_IMM] = KP_OP_RECV_WRITE_IMM;
+  return opcodes;
+}();
+
+inline void describe(const ibv_wc& wc, kp_wc& out) {
+  const auto opcode = static_cast<uint32_t>(wc.opcode);
+  out.cqe = reinterpret_cast<kp_cqe*>(wc.wr_id);
+  out.qp_id = wc.qp_num;
+  out.status = wc.status;
+  out.vendor_error = wc.vendor_err;
+  out.byte_length = wc.byte_len;
+  out.opcode = opcode < kCompletedOpcodes.size() ? kCompletedOpcodes[opcode] : uint8_t{KP_OP_UNKNOWN};
 }
 
-[[gnu::noinline]] void describeExtras(const ibv_wc& wc, kp_wc& out) {
-  if ((wc.wc_flags & IBV_WC_GRH) != 0)
+[[gnu::noinline]] void deliverInFull(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
+  kp_wc out{.timestamp = timestamp};
+  describe(wc, out);
+  const unsigned flags = wc.status == IBV_WC_SUCCESS ? wc.wc_flags : 0;
+  if ((flags & IBV_WC_GRH) != 0)
     out.arrival = {.src_qp = wc.src_qp,
                    .slid = wc.slid,
                    .sl = wc.sl,
                    .dlid_path_bits = wc.dlid_path_bits,
                    .has_grh = true};
-  if ((wc.wc_flags & IBV_WC_WITH_IMM) != 0) {
+  if ((flags & IBV_WC_WITH_IMM) != 0) {
     out.flags = KP_WC_WITH_IMM;
     out.immediate = be32toh(wc.imm_data);
-  } else if ((wc.wc_flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
-    out.flags = KP_WC_WITH_INVALIDATE | ((wc.wc_flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
+  } else if ((flags & (IBV_WC_WITH_INV | kKernelsWithInvalidate)) != 0) {
+    out.flags = KP_WC_WITH_INVALIDATE | ((flags & IBV_WC_WITH_INV) == 0 ? KP_WC_WRONG_FLAG : 0);
     out.immediate = wc.invalidated_rkey;
   }
+  cq.attr.on_completion(cq.attr.context, &out);
 }
 
-[[gnu::always_inline]] inline void deliver(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
-  kp_wc out{.cqe = reinterpret_cast<kp_cqe*>(wc.wr_id),
-            .qp_id = wc.qp_num,
-            .status = wc.status,
-            .vendor_error = wc.vendor_err,
-            .timestamp = timestamp};
-  if (wc.status == IBV_WC_SUCCESS) [[likely]] {
-    out.opcode = opcodeOf(wc.opcode);
-    out.byte_length = wc.byte_len;
-    if (wc.wc_flags != 0) describeExtras(wc, out);
-  }
-  cq.attr.on_completion(cq.attr.context, &out);
+inline void deliver(kp_cq& cq, const ibv_wc& wc) {
+  if ((wc.wc_flags & cq.tellingFlags.load(std::memory_order_relaxed)) != 0) [[unlikely]]
+    return deliverInFull(cq, wc, 0);
+  describe(wc, cq.plain);
+  cq.attr.on_completion(cq.attr.context, &cq.plain);
+}
+
+[[gnu::always_inline]] inline int pollSome(kp_cq& cq, uint32_t most) {
+  std::array<ibv_wc, kPollBatch + 1> batch;
+  batch[most].wr_id = 0;
+  const int count = ibv_poll_cq(cq.cq.get(), static_cast<int>(most), batch.data());
+  if (std::cmp_greater(count, most) || batch[most].wr_id != 0) return -EOVERFLOW;
+  for (int i = 0; i < count; ++i) deliver(cq, batch[i]);
+  return count;
 }
 
 // The queue is locked from the start of a poll to its end, so the callbacks wait until after that.
@@ -122,7 +138,7 @@ kp_opcode opcodeOf(ibv_wc_opcode opcode) {
     }
   } while (++count < kPollBatch && ibv_next_poll(cq) == 0);
   ibv_end_poll(cq);
-  for (int i = 0; i < count; ++i) deliver(owner, batch[i], timestamps[i]);
+  for (int i = 0; i < count; ++i) deliverInFull(owner, batch[i], timestamps[i]);
   return count;
 }
 
@@ -147,17 +163,10 @@ void kp_cq_destroy(kp_cq* cq) {
 }
 
 int kp_cq_poll(kp_cq* cq) {
-  return cq->stamped != nullptr ? pollStamped(*cq) : std::max(kp_cq_poll_some(cq, kPollBatch), 0);
+  return cq->stamped != nullptr ? pollStamped(*cq) : std::max(pollSome(*cq, kPollBatch), 0);
 }
 
-int kp_cq_poll_some(kp_cq* cq, uint32_t most) {
-  std::array<ibv_wc, kPollBatch + 1> batch;
-  batch[most].wr_id = 0;
-  const int count = ibv_poll_cq(cq->cq.get(), static_cast<int>(most), batch.data());
-  if (std::cmp_greater(count, most) || batch[most].wr_id != 0) return -EOVERFLOW;
-  for (int i = 0; i < count; ++i) deliver(*cq, batch[i], 0);
-  return count;
-}
+int kp_cq_poll_some(kp_cq* cq, uint32_t most) { return pollSome(*cq, most); }
 
 uint64_t kp_cq_cpu_ns(const kp_cq* cq) { return cq->thread != nullptr ? cq->thread->cpuShare() : 0; }
 

@@ -123,6 +123,9 @@ struct kp_cq : krping::rdma_core::Events {
   krping::rdma_core::CompletionThread* thread = nullptr;
   krping::rdma_core::Verb<ibv_comp_channel, ibv_destroy_comp_channel> channel;  // of a raw one
   uint32_t notifications = 0;
+  // A completion with none of these needs no more than some fields of this filled in.
+  std::atomic<unsigned> tellingFlags = ~unsigned{IBV_WC_GRH};
+  kp_wc plain{};
   krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;
   ibv_cq_ex* stamped = nullptr;  // the same queue, if its completions carry timestamps
 };

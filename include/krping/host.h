@@ -43,6 +43,9 @@ uint64_t kp_memory_available(void); /* bytes more that the host can spare just n
 int kp_kernel_memory(int64_t *bytes);
 uint64_t kp_random(void);
 uint64_t kp_now_ns(void); /* monotonic; atomic */
+/* For timing a request: far cheaper where it can be, but from another origin, and no NTP steers it.
+ */
+uint64_t kp_quick_ns(void); /* atomic */
 
 #define KP_ERRNO_NAME_SIZE 24
 

@@ -65,6 +65,7 @@ static int __init krping_init(void)
 	if (!max_memory_mb)
 		max_memory_mb = totalram_pages() / 4 >> (20 - PAGE_SHIFT);
 
+	krping_clock_init();
 	err = krping_engine_init();
 	if (err)
 		return err;

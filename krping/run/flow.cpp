@@ -6,8 +6,7 @@
 namespace krping {
 namespace {
 
-// A sleep overshoots, and with `rate` that would be in the latency. So the thread spins for the last of a
-// pause.
+// A sleep overshoots, and with `rate` that is in the latency. So a thread that polls anyway wakes early.
 constexpr u64 kWakingTime = 200 * kMicrosecond;
 
 u64 lastToHurry(const FlowContext& context) {
@@ -29,8 +28,8 @@ Flow::Flow(const FlowContext& context)
       drives_(context.drives),
       olderPeer_(context.olderPeer),
       pace_(context.config, context.index),
-      hurriesUntil_(lastToHurry(context)),
-      longest_(config_.duration != 0 ? config_.duration : kNever),
+      clock_(context.config),
+      lastToHurry_(lastToHurry(context)),
       worker_(&context.run.waiter()),
       finished_(!context.drives) {
   const Guard guard(connection_.lock());
@@ -40,6 +39,7 @@ Flow::Flow(const FlowContext& context)
 void Flow::start(const Waiter& worker, u64 began) {
   const Guard guard(connection_.lock());
   worker_ = &worker;
+  clock_.set();
   progressAt_ = kp_now_ns();
   meter_.start(began);
   if (finished() || !connection_.working()) return;

@@ -6,6 +6,7 @@
 // and ends by count or duration. A serving flow answers its peer until the session ends it.
 #pragma once
 
+#include "krping/run/clock.hpp"
 #include "krping/run/pace.hpp"
 #include "krping/run/protocol.hpp"
 #include "krping/run/run.hpp"
@@ -85,10 +86,11 @@ class Flow : Pinned {
   virtual Status iterate(u64 /*now*/) { return {}; }
   Status proceed(u64 now);
   bool exhausted(u64 now) const;
-  // Whether the iteration that ends now has a successor which need not wait for anything. A flow may then
+  // If the iteration under way ends before this time, the next need not wait for anything. A flow may then
   // post that first, and see to the meter while it is on its way.
-  bool hurries(u64 now) const {
-    return meter_.completed() < hurriesUntil_ && now - meter_.begin() < longest_;
+  u64 hurriesUntil() const {
+    if (meter_.completed() >= lastToHurry_) return 0;
+    return config_.duration != 0 ? meter_.begin() + config_.duration : kNever;
   }
   // How long the iteration that starts now has been due.
   u64 lateness(u64 now) const { return pace_ ? now - std::min(now, pace_.due(meter_.completed())) : 0; }
@@ -127,6 +129,7 @@ class Flow : Pinned {
   bool spins_ = false;
   Counter served_;
   Pace pace_;
+  Clock clock_;
 
  private:
   void runOffloaded();
@@ -135,8 +138,7 @@ class Flow : Pinned {
   void endPause();
   void watch(u64 now);
 
-  const u64 hurriesUntil_;
-  const u64 longest_;
+  const u64 lastToHurry_;
   const Waiter* worker_;
   std::atomic<bool> finished_;
   std::atomic<bool> offloaded_ = false;

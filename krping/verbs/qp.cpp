@@ -84,6 +84,7 @@ Payload Qp::payload(const Memory& memory, size_t offset, size_t length) const {
 void Qp::record(const Status& status) {
   if (status) return;
   if (!failure_ || (failure_->isSecondary() && !status.error().isSecondary())) failure_ = status.error();
+  unheededId_ = kNoId;
   pd_.troubled = true;
   wake();
 }
@@ -96,31 +97,27 @@ Status Qp::checkQuiet() const {
 void Qp::onCompletion(void* context, const kp_wc* wc) {
   auto& qp = *static_cast<Qp*>(context);
   const Guard guard(qp.lock_);
+  const Callback& callback = qp.callbackOf(*wc);
+  const bool usual = wc->qp_id == qp.unheededId_ && wc->status == KP_WC_SUCCESS && callback;
+  const Status status = __builtin_expect(usual, true) ? callback(*wc) : qp.handle(*wc);
   qp.completions_ += 1;
-  const Status status = qp.handle(*wc);
   if (!status) qp.record(status);
 }
 
-Status Qp::handle(const Wc& wc) {
+[[gnu::noinline]] Status Qp::handle(const Wc& wc) {
   const auto& request = cqeOf<Cqe>(wc);
-  if (heedsCompletions_ || wc.status != KP_WC_SUCCESS) [[unlikely]] {
-    if (closing_) {
-      if (&request != &sendMarker_ && &request != &recvMarker_) return {};
-      cqeOf<Marker>(wc).back = true;
-      wake();
-      return {};
-    }
-    note(Journal::Entry::of(wc));
-    if (wc.status != KP_WC_SUCCESS && !request.mayFail) return judgeFailure(request, wc);
-  }
-  if (failure_) [[unlikely]]
+  if (closing_) {
+    if (&request != &sendMarker_ && &request != &recvMarker_) return {};
+    cqeOf<Marker>(wc).back = true;
+    wake();
     return {};
-  if (wc.qp_id != id_) [[unlikely]]
-    return fail(EIO, "the completion of {} names the wrong queue pair", request.name);
+  }
+  if (journals_ || wc.status != KP_WC_SUCCESS) note(Journal::Entry::of(wc));
+  if (wc.status != KP_WC_SUCCESS && !request.mayFail) return judgeFailure(request, wc);
+  if (failure_) return {};
+  if (wc.qp_id != id_) return fail(EIO, "the completion of {} names the wrong queue pair", request.name);
 
-  const Callback& callback = request.isReceive ? receiver_ : request.callback;
-  if (callback) [[likely]]
-    return callback(wc);
+  if (const Callback& callback = callbackOf(wc)) return callback(wc);
   if (request.isReceive) return fail(EPROTO, "the peer sent a message that this test has no place for");
   if (attr_.signalAll) return {};
   return fail(Symptom::extraCompletion, "an unsignalled {} gave a completion", request.name);
@@ -153,7 +150,7 @@ bool Qp::pollShared() {
 
 bool Qp::endCallbacks() {
   const Guard guard(lock_);
-  heedsCompletions_ = true;
+  unheededId_ = kNoId;
   return !std::exchange(closing_, true);
 }
 

@@ -85,7 +85,17 @@ class Qp : Pinned {
   Status post(WorkRequest& request) { return post({&request, 1}); }
   // As kp_qp_stage_send() and kp_qp_repeat_send().
   Status stage(const WorkRequest& request);
-  Status repeat(u32 count, Cqe* signal);
+  Status repeat(u32 count, Cqe* signal) {
+    const int result = tryToRepeat(count, signal);
+    return result != 0 ? repeatRefused(result) : Status();
+  }
+  // Its two halves, for a path on which making room for a Status would count.
+  [[gnu::always_inline]] int tryToRepeat(u32 count, Cqe* signal) {
+    if (heedsPosts_) [[unlikely]]
+      heedRepeats(count, signal);
+    return kp_qp_repeat_send(qp_.get(), count, signal);
+  }
+  Status repeatRefused(int result) { return sendRefused(result, staged_); }
   // After a post has been refused: how many of the requests were posted all the same.
   u32 taken() const { return kp_qp_taken(qp_.get()); }
   Status post(const kp_recv_wr& request);
@@ -142,12 +152,17 @@ class Qp : Pinned {
  private:
   friend class SharedCq;
 
+  static constexpr uintptr_t kNoId = ~uintptr_t{0} - 0xdead;  // which not even a broken driver gives
+
   struct Marker : Cqe {
     bool posted = false;
     bool back = false;
   };
 
   static void onCompletion(void* context, const kp_wc* wc);
+  const Callback& callbackOf(const Wc& wc) const {
+    return cqeOf<Cqe>(wc).isReceive ? receiver_ : cqeOf<Cqe>(wc).callback;
+  }
   Status handle(const Wc& wc);
   void heed(std::span<const WorkRequest> requests);
   void heedRepeats(u32 count, Cqe* signal);
@@ -176,7 +191,7 @@ class Qp : Pinned {
   bool logsSteps_ = false;
   // Each stands for several rare needs, so that a timed test pays for one branch.
   bool heedsPosts_ = false;
-  bool heedsCompletions_ = false;
+  uintptr_t unheededId_ = kNoId;  // `id_`, while a completion needs nothing but its callback
   bool used_ = false;
   bool inReset_ = false;                       // where it holds no request, and cannot be flushed
   std::array<Cqe, KP_OP_RECV> unsignalled_{};  // one for each opcode, so that a failure names it
@@ -202,14 +217,6 @@ inline Status Qp::post(std::span<WorkRequest> requests) {
   used_ = true;
   const int result = kp_qp_post_send(qp_.get(), requests.data(), static_cast<u32>(requests.size()));
   if (result != 0) return sendRefused(result, requests[taken()]);
-  return {};
-}
-
-inline Status Qp::repeat(u32 count, Cqe* signal) {
-  if (heedsPosts_) [[unlikely]]
-    heedRepeats(count, signal);
-  const int result = kp_qp_repeat_send(qp_.get(), count, signal);
-  if (result != 0) return sendRefused(result, staged_);
   return {};
 }
 

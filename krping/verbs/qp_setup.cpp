@@ -42,13 +42,14 @@ Status Qp::create(const QpAttr& attr, kp_cm* cm, bool passive) {
   if (attr.dc && passive) return {};
   if (attr.dc) attr_.type = KP_QP_DC_INITIATOR;
   logsSteps_ = pd_.supervisor.recorder().logsSteps;
-  journals_ = heedsCompletions_ = pd_.supervisor.recorder().journals || logsSteps_;
+  journals_ = pd_.supervisor.recorder().journals || logsSteps_;
   heedsPosts_ = journals_ || attr.cq != nullptr;
 
   const Cq& cq = *TRY(provideCq());
   TRY(charge_.add(qpBytes(attr, device()), "a queue pair"));
   TRY(createOn(cq, cm, passive));
   id_ = kp_qp_id(qp());
+  if (const Guard guard(lock_); working() && !journals_) unheededId_ = id_;
   inReset_ = cm == nullptr;
   if (cq.polled()) polledCq_ = cq.get();
   if (attr.cq != nullptr) receivesTo(attr)->join(*this);

@@ -8,8 +8,6 @@
 #include <cstring>
 #include <random>
 
-#include "backends/rdma-core/host/clock.hpp"
-
 const char* kp_kernel_release() {
   static const utsname system = [] {
     utsname found{};
@@ -41,7 +39,5 @@ uint64_t kp_random() {
   std::random_device source;
   return std::uniform_int_distribution<uint64_t>()(source);
 }
-
-uint64_t kp_now_ns() { return krping::rdma_core::readClock(CLOCK_MONOTONIC); }
 
 int kp_kernel_memory(int64_t*) { return -EOPNOTSUPP; }

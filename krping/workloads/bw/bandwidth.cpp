@@ -27,8 +27,8 @@ class Bandwidth final : public Flow {
  public:
   explicit Bandwidth(const FlowContext& context) : Flow(context), mailbox_(connection_) {
     const auto wakeFlow = FunctionRef<Status()>::to<&Bandwidth::advance>(this);
-    if (initiates(config_)) initiator_.emplace(context, pace_, mailbox_, wakeFlow);
-    if (isTarget(config_)) target_.emplace(context, wakeFlow);
+    if (initiates(config_)) initiator_.emplace(context, pace_, clock_, mailbox_, wakeFlow);
+    if (isTarget(config_)) target_.emplace(context, clock_, wakeFlow);
   }
 
   Status prepare() override {

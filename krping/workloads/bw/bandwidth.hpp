@@ -67,7 +67,8 @@ struct Backlog {
 
 class Initiator : Pinned {
  public:
-  Initiator(const FlowContext& context, const Pace& pace, Mailbox& notes, FunctionRef<Status()> wakeFlow);
+  Initiator(const FlowContext& context, const Pace& pace, const Clock& clock, Mailbox& notes,
+            FunctionRef<Status()> wakeFlow);
 
   Status prepare();
   Status arm(const PeerBuffer& peer);
@@ -110,6 +111,7 @@ class Initiator : Pinned {
   Meter& meter_;
   const u32 index_;
   const Pace& pace_;
+  const Clock& clock_;
   const Traffic traffic_;
   Mailbox& notes_;
   const FunctionRef<Status()> wakeFlow_;
@@ -140,7 +142,7 @@ class Initiator : Pinned {
 
 class Target : Pinned {
  public:
-  Target(const FlowContext& context, FunctionRef<Status()> wakeFlow);
+  Target(const FlowContext& context, const Clock& clock, FunctionRef<Status()> wakeFlow);
 
   Status prepare();
   PeerBuffer bufferForPeer() const;
@@ -173,6 +175,7 @@ class Target : Pinned {
   const FunctionRef<Status()> wakeFlow_;
   const u32 slots_;
   const Arrivals judge_;
+  const Clock& clock_;
 
   SlotRing ring_;
   Array<Receive> receives_;
@@ -182,8 +185,6 @@ class Target : Pinned {
   u32 creditsInFlight_ = 0;
   u64 arrived_ = 0;
   u64 credited_ = 0;
-  u64 nextTimed_ = 0;
-  u64 timedAt_ = 0;
 };
 
 }  // namespace krping::bandwidth

@@ -6,13 +6,14 @@
 
 namespace krping::bandwidth {
 
-Initiator::Initiator(const FlowContext& context, const Pace& pace, Mailbox& notes,
+Initiator::Initiator(const FlowContext& context, const Pace& pace, const Clock& clock, Mailbox& notes,
                      FunctionRef<Status()> wakeFlow)
     : config_(context.config),
       connection_(context.connection),
       meter_(context.meter),
       index_(context.index),
       pace_(pace),
+      clock_(clock),
       traffic_(trafficOf(config_.op)),
       notes_(notes),
       wakeFlow_(wakeFlow),
@@ -80,7 +81,7 @@ inline u64 Initiator::allowance() {
 
 // No more than there is room for, since a long stall leaves any number due.
 u64 Initiator::release(u64 allowed) {
-  const u64 now = kp_now_ns();
+  const u64 now = clock_.now();
   const u64 most = completed_ + config_.txdepth + 1;
   while (released_ < most && pace_.due(released_) <= now) ++released_;
   return std::min(allowed, released_);
@@ -133,7 +134,7 @@ inline Status Initiator::postBatch(u32 count, bool last, u64 now) {
   for (u32 place = 0; place < count && config_.validate; ++place)
     batch[place] = request(place, posted_ + place);
 
-  const u64 now = kp_now_ns();
+  const u64 now = clock_.now();
   const bool endsInRead = echo_ != nullptr && posted_ + count == total_;
   const u32 first = config_.cqMod - 1 - unsignalled_;
   const u32 signallable = endsInRead ? count - 1 : count;
@@ -162,7 +163,7 @@ inline Initiator::SignalledWr& Initiator::signal(u64 upTo, u64 now) {
   if (++nextSignalled_ == signalled_.size()) nextSignalled_ = 0;
   ++signalledOut_;
   wr.upTo = upTo;
-  wr.since = pace_ ? pace_.due(upTo - 1) : now != 0 ? now : kp_now_ns();
+  wr.since = pace_ ? pace_.due(upTo - 1) : now != 0 ? now : clock_.now();
   return wr;
 }
 
@@ -182,14 +183,14 @@ Status Initiator::onCompleted(const Wc& wc) {
   if (++oldestSignalled_ == signalled_.size()) oldestSignalled_ = 0;
   --signalledOut_;
 
-  const u64 now = kp_now_ns();
+  const u64 now = clock_.now();
   const u64 count = wr.upTo - std::exchange(completed_, wr.upTo);
   const u64 latency = now - wr.since;
   meter_.completeBatch(now, traffic_, config_.size, count, latency);
   inFlight_.completed(static_cast<u32>(count), latency);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.
-  if (config_.duration != 0 && meter_.warm() && now - meter_.begin() >= config_.duration)
+  if (config_.duration != 0 && meter_.warm() && now >= meter_.begin() + config_.duration)
     total_ = std::min(total_, posted_ + 1);
   return config_.validate || pace_ || completed_ == total_ ? wakeFlow_() : post(now);
 }

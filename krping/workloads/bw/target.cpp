@@ -5,7 +5,7 @@
 
 namespace krping::bandwidth {
 
-Target::Target(const FlowContext& context, FunctionRef<Status()> wakeFlow)
+Target::Target(const FlowContext& context, const Clock& clock, FunctionRef<Status()> wakeFlow)
     : config_(context.config),
       connection_(context.connection),
       meter_(context.meter),
@@ -13,6 +13,7 @@ Target::Target(const FlowContext& context, FunctionRef<Status()> wakeFlow)
       wakeFlow_(wakeFlow),
       slots_(targetSlots(config_, connection_.device())),
       judge_(config_, index_),
+      clock_(clock),
       creditSent_("a credit's SEND", Callback::to<&Target::onCreditSent>(this)) {}
 
 Status Target::prepare() {
@@ -123,19 +124,10 @@ Status Target::endBacklog() {
 
 // With `duplex` the meter's iterations are the initiator's.
 void Target::account() {
-  // The clock is a large part of what a message costs here. This keeps the last reading within 0.1% of the
-  // run.
-  constexpr u64 kPrecision = 1024;
-  const u64 transfer = backlog_.done++;
-  const bool warm = transfer >= meter_.warmup();
+  const bool warm = backlog_.done++ >= meter_.warmup();
   if (warm && takesReceive(config_.op))
     meter_.countAlways(Traffic::recv, isSend(config_.op) ? config_.size : 0);
-  if (config_.duplex) return;
-  if (transfer >= nextTimed_) {
-    timedAt_ = kp_now_ns();
-    nextTimed_ = transfer + 1 + (warm ? (transfer - meter_.warmup()) / kPrecision : 0);
-  }
-  meter_.complete(timedAt_, config_.size);
+  if (!config_.duplex) meter_.complete(clock_.now(), config_.size);
 }
 
 Status Target::postCredits() {

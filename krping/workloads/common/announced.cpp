@@ -5,6 +5,20 @@
 
 namespace krping {
 
+[[gnu::always_inline]] inline Status AnnouncedPingPong::onReceive(const Wc& wc) {
+  return arrivals_.isPlain(wc) ? take(cqeOf<Receive>(wc)) : judgeAndTake(wc);
+}
+
+[[gnu::noinline]] Status AnnouncedPingPong::judgeAndTake(const Wc& wc) {
+  TRY(arrivals_.check(wc, exchange_));
+  return take(cqeOf<Receive>(wc));
+}
+
+AnnouncedPingPong::AnnouncedPingPong(const FlowContext& context)
+    : PingPong(context),
+      arrivals_(config_, index_),
+      onReceive_(Callback::to<&AnnouncedPingPong::onReceive>(this)) {}
+
 // Receives share their memory, unless what each brings is looked at. That of a WRITE's stays untouched.
 Status AnnouncedPingPong::prepare() {
   const u32 length = isWrite(config_.op) ? 1 : headerBytes(config_) + config_.size;
@@ -46,20 +60,18 @@ Status AnnouncedPingPong::verify() {
   return PingPong::verify();
 }
 
-Status AnnouncedPingPong::onReceive(const Wc& wc) {
-  if (!arrivals_.isPlain(wc)) TRY(arrivals_.check(wc, exchange_));
-  return take(cqeOf<Receive>(wc));
-}
-
 Status AnnouncedPingPong::checkArrival() {
-  const CpuAccess cpu = landingOf(*arrival_).cpu(headerBytes(config_), config_.size);
+  const CpuAccess cpu =
+      landingOf(*arrival_.load(std::memory_order_relaxed)).cpu(headerBytes(config_), config_.size);
   TRY(peersPattern(exchange_).check(patterned(cpu.bytes()), exchange_));
   std::ranges::fill(cpu.bytes(), 0);
   return {};
 }
 
 // A lone receive must be back before the peer has cause to send.
-Status AnnouncedPingPong::beforePost() { return receives_.size() == 1 ? repost() : Status(); }
+[[gnu::noinline]] void AnnouncedPingPong::beforePost(u64 /*exchange*/) {
+  if (receives_.size() == 1) connection_.record(repost());
+}
 
 Status AnnouncedPingPong::afterArrival() {
   meter_.count(Traffic::recv, isSend(config_.op) ? config_.size : 0);
@@ -67,7 +79,9 @@ Status AnnouncedPingPong::afterArrival() {
 }
 
 Status AnnouncedPingPong::repost() {
-  return arrival_ != nullptr ? connection_.post(*std::exchange(arrival_, nullptr)) : Status();
+  Receive* receive = arrival_.load(std::memory_order_relaxed);
+  arrival_.store(nullptr, std::memory_order_relaxed);
+  return receive != nullptr ? connection_.post(*receive) : Status();
 }
 
 }  // namespace krping

@@ -8,10 +8,7 @@ namespace krping {
 
 class AnnouncedPingPong : public PingPong {
  public:
-  explicit AnnouncedPingPong(const FlowContext& context)
-      : PingPong(context),
-        arrivals_(config_, index_),
-        onReceive_(Callback::to<&AnnouncedPingPong::onReceive>(this)) {}
+  explicit AnnouncedPingPong(const FlowContext& context);
 
   Status prepare() override;
   Status arm(const PeerBuffer& peer) override;
@@ -20,10 +17,10 @@ class AnnouncedPingPong : public PingPong {
 
  protected:
   [[gnu::always_inline]] Status take(Receive& receive) {
-    if (expectsArrival()) arrival_ = &receive;
+    arrival_.store(&receive, std::memory_order_relaxed);
     return arrived();
   }
-  Status beforePost() override;
+  void beforePost(u64 exchange) override;
   // Of a transfer's bytes, those that have its pattern.
   virtual ConstBytes patterned(ConstBytes data) const { return data; }
 
@@ -32,13 +29,14 @@ class AnnouncedPingPong : public PingPong {
 
  private:
   Status onReceive(const Wc& wc);
+  Status judgeAndTake(const Wc& wc);
   Status checkArrival() override;
   Status afterArrival() override;
   Status repost();
   const Memory& landingOf(const Receive& receive) const { return in_ != nullptr ? *in_ : *receive.memory; }
 
   Array<Receive> receives_;
-  Receive* arrival_ = nullptr;
+  std::atomic<Receive*> arrival_ = nullptr;  // one that comes out of turn may meet checkArrival()
 };
 
 }  // namespace krping

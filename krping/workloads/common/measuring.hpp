@@ -38,9 +38,9 @@ inline Status checkReceived(const Connection& connection, ConstBytes bytes, cons
 // Times one operation from before its post until its outcome is in hand.
 class Stopwatch {
  public:
-  // Straight after the post. `lateness` is how long before it began the operation was due.
-  void posted(u64 began, u64 lateness = 0) {
-    posted_ = kp_now_ns();
+  // Around the post. `lateness` is how long before it began the operation was due.
+  void posted(u64 began, u64 now, u64 lateness = 0) {
+    posted_ = now;
     began_ = began;
     lateness_ = lateness;
   }

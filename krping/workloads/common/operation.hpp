@@ -55,7 +55,7 @@ class Arrivals {
   Arrivals(const Config& config, u32 index);
 
   // Then it has passed.
-  bool isPlain(const Wc& wc) const { return wc.byte_length == length_ && wc.flags == 0 && !immediate_; }
+  bool isPlain(const Wc& wc) const { return wc.byte_length == plainLength_ && wc.flags == 0; }
   Status check(const Wc& wc, u64 transfer) const;
 
  private:
@@ -63,6 +63,7 @@ class Arrivals {
   const u32 index_;
   const u32 length_;
   const bool immediate_;
+  const u64 plainLength_ = immediate_ ? kNever : length_;
 };
 
 // What the peer READs, or the word that its atomics start from.

@@ -23,10 +23,10 @@ Result<QpAttr> PingPong::plan(Config& config, const Device& device) {
 PingPong::PingPong(const FlowContext& context)
     : Flow(context),
       traffic_(trafficOf(config_.op)),
-      answersAtOnce_(!drives_ && !config_.validate),
       requests_(config_, connection_, index_),
       signal_(nameOf(opcodeOf(config_.op)), Callback::to<&PingPong::onSignal>(this)),
-      step_(drives_ ? Step::resting : Step::waiting) {}
+      step_(drives_ ? Step::resting : Step::waiting),
+      nextSignal_(config_.cqMod == 1 ? &signal_ : nullptr) {}
 
 Status PingPong::prepare() {
   if (isWrite(config_.op)) in_ = TRY(connection_.allocate(config_.size, targetAccess(config_.op)));
@@ -57,6 +57,7 @@ Status PingPong::iterate(u64 /*now*/) { return transmit(); }
 
 Status PingPong::check(u64 now) {
   stopwatch_.stop(now);
+  hurriesUntil_ = 0;
   if (!expectsArrival())
     return fail(EPROTO, "a transfer came out of turn in iteration {}", meter_.completed());
   enter(Step::checking);
@@ -72,12 +73,13 @@ Status PingPong::processData() {
 Status PingPong::resume() {
   if (!drives_) return transmit();
   enter(Step::resting);
-  ++exchange_;
-  TRY(account(stopwatch_));
+  TRY(account(stopwatch_.endedAt()));
   return proceed(stopwatch_.endedAt());
 }
 
-Status PingPong::giveUp(u64 now) {
+Status PingPong::giveUp() {
+  const u64 now = clock_.now();
+  hurriesUntil_ = 0;
   enter(Step::resting);
   ++exchange_;
   if (config_.validate) patternOf(config_, index_, config_.role, exchange_).fill(out_->cpu().bytes());
@@ -92,30 +94,48 @@ Status PingPong::transmit() {
     return {};
   }
   if (config_.validate) TRY(stage());
-  const u64 began = kp_now_ns();
-  TRY(post());
-  if (drives_)
-    stopwatch_.posted(began, lateness(began));
-  else
-    TRY(answered());
-  enter(Step::waiting);
+  if (prepares_) beforePost(exchange_);
+  const u64 began = clock_.now();
+  TRY(connection_.repeat(1, nextSignal_));
+  stopwatch_.posted(began, clock_.now(), lateness(began));
+  countPost();
+  if (!drives_) TRY(account(began));
+  awaitArrival();
   return {};
 }
 
-Status PingPong::answered() {
+Status PingPong::catchUp(u64 arrivedAt) {
+  const u64 posted = drives_ ? clock_.now() : 0;
+  countPost();
+  stopwatch_.stop(arrivedAt);
+  TRY(account(arrivedAt));
+  stopwatch_.posted(arrivedAt, posted);
+  awaitArrival();
+  return {};
+}
+
+void PingPong::countPost() {
+  ++slotsInUse_;
+  unsignalled_ = nextSignal_ != nullptr ? 0 : unsignalled_ + 1;
+  nextSignal_ = unsignalled_ + 1 == config_.cqMod ? &signal_ : nullptr;
+}
+
+void PingPong::awaitArrival() {
+  const u64 serving = config_.validate ? 0 : kNever;
+  hurriesUntil_ = !hasRoom() ? 0 : drives_ ? hurriesUntil() : serving;
+  enter(Step::waiting);
+}
+
+// For the exchange that is over.
+Status PingPong::account(u64 now) {
   TRY(afterArrival());
   ++exchange_;
   meter_.count(traffic_, config_.size);
-  meter_.complete(kp_now_ns(), config_.size);
-  served_ += 1;
-  return {};
-}
-
-Status PingPong::account(const Stopwatch& stopwatch) {
-  TRY(afterArrival());
-  meter_.count(traffic_, config_.size);
-  stopwatch.record(meter_, 2);
-  meter_.complete(stopwatch.endedAt(), config_.size);
+  if (drives_)
+    stopwatch_.record(meter_, 2);
+  else
+    served_ += 1;
+  meter_.complete(now, config_.size);
   return {};
 }
 

@@ -26,7 +26,7 @@ class PingPong : public Flow {
   // The peer's next transfer is there.
   Status arrived();
   // It will not come. For the driving end.
-  Status giveUp(u64 now);
+  Status giveUp();
   bool expectsArrival() const { return step_.load(std::memory_order_acquire) == Step::waiting; }
   Pattern peersPattern(u64 transfer) const {
     return patternOf(config_, index_, peerOf(config_.role), transfer);
@@ -35,7 +35,7 @@ class PingPong : public Flow {
   // With `validate`. It may sleep.
   virtual Status checkArrival() = 0;
   // Around the post: what comes after it costs the round trip nothing. The first only with `prepares_`.
-  virtual Status beforePost() { return {}; }
+  virtual void beforePost(u64 /*exchange*/) {}
   virtual Status afterArrival() { return {}; }
 
   Memory* out_ = nullptr;
@@ -53,51 +53,35 @@ class PingPong : public Flow {
   Status processData() override;
   Status resume() override;
   Status stage();
-  Status post();
   Status transmit();
-  Status answered();
-  Status account(const Stopwatch& stopwatch);
+  Status catchUp(u64 arrivedAt);
+  void countPost();
+  void awaitArrival();
+  Status account(u64 now);
   Status onSignal(const Wc& wc);
   const char* awaited() const override;
 
   const Traffic traffic_;
-  const bool answersAtOnce_;
   Requests requests_;
   RemoteBuffer peer_;
   Cqe signal_;
   Stopwatch stopwatch_;
   std::atomic<Step> step_;
+  u64 hurriesUntil_ = 0;
+  Cqe* nextSignal_;
   // The answer shows that a transfer arrived. Completions are only needed to free the queue's slots.
   u32 unsignalled_ = 0;
   u32 slotsInUse_ = 0;
 };
 
-// These two are the way from a completion to the next post.
-
-[[gnu::always_inline]] inline Status PingPong::post() {
-  ++slotsInUse_;
-  if (prepares_) TRY(beforePost());
-  const bool signals = ++unsignalled_ == config_.cqMod;
-  if (signals) unsignalled_ = 0;
-  return connection_.repeat(1, signals ? &signal_ : nullptr);
-}
-
+// The way from a completion to the next post.
 [[gnu::always_inline]] inline Status PingPong::arrived() {
-  const bool free = expectsArrival() && hasRoom();
-  if (free && answersAtOnce_) {
-    TRY(post());
-    return answered();
-  }
-  const u64 now = kp_now_ns();
-  if (!free || !hurries(now)) [[unlikely]]
+  const u64 now = clock_.now();
+  if (now >= hurriesUntil_) [[unlikely]]
     return check(now);
-
-  ++exchange_;
-  TRY(post());
-  Stopwatch last = stopwatch_;
-  stopwatch_.posted(now);
-  last.stop(now);
-  return account(last);
+  if (prepares_) beforePost(exchange_ + (drives_ ? 1 : 0));
+  if (const int refusal = connection_.tryToRepeat(1, nextSignal_)) return connection_.repeatRefused(refusal);
+  return catchUp(now);
 }
 
 }  // namespace krping

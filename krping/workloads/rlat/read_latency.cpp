@@ -45,28 +45,35 @@ class Reader final : public Flow {
   Status iterate(u64 /*now*/) override {
     if (config_.validate) TRY(stage());
     reading_ = true;
-    const u64 began = kp_now_ns();
+    const u64 began = clock_.now();
     TRY(connection_.repeat(1, &completed_));
-    stopwatch_.posted(began, lateness(began));
+    stopwatch_.posted(began, clock_.now(), lateness(began));
+    hurriesUntil_ = hurriesUntil();
     return {};
   }
 
-  Status onRead(const Wc& /*wc*/) {
-    const u64 now = kp_now_ns();
-    if (!reading_ || !hurries(now)) [[unlikely]]
+  [[gnu::always_inline]] Status onRead(const Wc& /*wc*/) {
+    const u64 now = clock_.now();
+    if (now >= hurriesUntil_) [[unlikely]]
       return stopAt(now);
-
-    TRY(connection_.repeat(1, &completed_));
-    Stopwatch last = stopwatch_;
-    stopwatch_.posted(now);
-    last.stop(now);
-    account(last);
+    if (const int refusal = connection_.tryToRepeat(1, &completed_))
+      return connection_.repeatRefused(refusal);
+    catchUp(now);
     return {};
+  }
+
+  [[gnu::noinline]] void catchUp(u64 now) {
+    const u64 posted = clock_.now();
+    stopwatch_.stop(now);
+    account();
+    stopwatch_.posted(now, posted);
+    hurriesUntil_ = hurriesUntil();
   }
 
   [[gnu::noinline]] Status stopAt(u64 now) {
     if (!std::exchange(reading_, false))
       return fail(Symptom::extraCompletion, "one {} completed twice", completed_.name);
+    hurriesUntil_ = 0;
     stopwatch_.stop(now);
     return config_.validate ? offload(config_.size) : resume();
   }
@@ -81,14 +88,14 @@ class Reader final : public Flow {
   }
 
   Status resume() override {
-    account(stopwatch_);
+    account();
     return proceed(stopwatch_.endedAt());
   }
 
-  void account(const Stopwatch& stopwatch) {
+  void account() {
     meter_.count(Traffic::read, config_.size);
-    stopwatch.record(meter_);
-    meter_.complete(stopwatch.endedAt(), config_.size);
+    stopwatch_.record(meter_);
+    meter_.complete(stopwatch_.endedAt(), config_.size);
   }
 
   const char* awaited() const override {
@@ -100,6 +107,7 @@ class Reader final : public Flow {
   RemoteBuffer source_;
   Cqe completed_;
   Stopwatch stopwatch_;
+  u64 hurriesUntil_ = 0;
   bool reading_ = false;
 };
 

@@ -71,7 +71,7 @@ class Prober final : public Flow {
     step_ = connection_.stamped() ? Step::opening : Step::probing;
     const u64 began = kp_now_ns();
     TRY(connection_.post(probe_));
-    stopwatch_.posted(began, lateness(began));
+    stopwatch_.posted(began, kp_now_ns(), lateness(began));
     return {};
   }
 

@@ -24,9 +24,9 @@ class DatagramLatency final : public AnnouncedPingPong {
  private:
   ConstBytes patterned(ConstBytes data) const override { return stamp_.rest(data); }
 
-  Status beforePost() override {
-    stamp_.write(out_->cpu(config_.size - stamp_.bytes(), stamp_.bytes()).bytes(), stamp_.of(exchange_));
-    return AnnouncedPingPong::beforePost();
+  void beforePost(u64 exchange) override {
+    stamp_.write(out_->cpu(config_.size - stamp_.bytes(), stamp_.bytes()).bytes(), stamp_.of(exchange));
+    AnnouncedPingPong::beforePost(exchange);
   }
 
   Status onDatagram(const Wc& wc) {
@@ -54,7 +54,7 @@ class DatagramLatency final : public AnnouncedPingPong {
     if (!connection_.working() || !expectsArrival() || meter_.completed() != seen_) return;
     unanswered_ += 1;
     connection_.record(++lostInARow_ < kLossesPerTimeout
-                           ? giveUp(now)
+                           ? giveUp()
                            : fail(ETIMEDOUT, "no answer to {} datagrams in a row, up to iteration {}",
                                   lostInARow_, exchange_));
   }

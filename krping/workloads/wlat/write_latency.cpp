@@ -21,10 +21,7 @@ class WriteLatency final : public PingPong {
   }
 
  private:
-  Status beforePost() override {
-    out_->cpu(config_.size - 1, 1).bytes()[0] = markerOf(exchange_);
-    return {};
-  }
+  void beforePost(u64 exchange) override { out_->cpu(config_.size - 1, 1).bytes()[0] = markerOf(exchange); }
 
   bool spin() override {
     if (!expectsArrival()) return false;

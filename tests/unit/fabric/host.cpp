@@ -90,6 +90,8 @@ uint64_t kp_now_ns() {
   return now();
 }
 
+uint64_t kp_quick_ns() { return kp_now_ns() + 77 * kSecond; }
+
 void kp_log(kp_log_level, const char* line) {
   const Call call(Call::kAtomic);
   fabric.log.append("krping: ").append(line).append("\n");
