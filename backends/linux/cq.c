@@ -53,13 +53,13 @@ static __always_inline void describe(const struct ib_wc *from, struct kp_wc *wc)
 	wc->vendor_error = from->vendor_err;
 	wc->byte_length = from->byte_len;
 	wc->opcode = completed_opcode(from->opcode);
-	trace_krping_completion(from);
 }
 
 static noinline void complete_in_full(const struct kp_cq *cq, const struct ib_wc *from)
 {
 	struct kp_wc wc = {};
 
+	trace_krping_completion(from);
 	describe(from, &wc);
 	if (from->wc_flags & IB_WC_GRH)
 		wc.arrival = krping_describe_arrival(from);
@@ -78,7 +78,8 @@ void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 {
 	struct kp_cq *cq = ib->cq_context;
 
-	if (unlikely(!cq || (from->wc_flags & cq->telling_flags))) {
+	if (unlikely(!cq || (from->wc_flags & cq->telling_flags)) ||
+	    trace_krping_completion_enabled()) {
 		complete_in_full(cq ?: &pool, from);
 		return;
 	}

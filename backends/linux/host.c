@@ -65,7 +65,11 @@ void krping_clock_init(void)
 
 uint64_t kp_quick_ns(void)
 {
-	return likely(tsc_scale) ? mul_u64_u64_shr(rdtsc_ordered(), tsc_scale, 32) : ktime_get_ns();
+	const u64 scale = tsc_scale;
+
+	if (unlikely(!scale))
+		return ktime_get_ns();
+	return mul_u64_u64_shr(rdtsc_ordered(), scale, 32);
 }
 #else
 void krping_clock_init(void)

@@ -19,7 +19,8 @@ class Clock {
       if (const u64 other = difference(); static_cast<std::int64_t>(other - offset_) < 0) offset_ = other;
   }
 
-  u64 now() const { return __builtin_expect(quick_, true) ? kp_quick_ns() + offset_ : kp_now_ns(); }
+  u64 now() const { return quick_ ? quickNow() : kp_now_ns(); }
+  u64 quickNow() const { return kp_quick_ns() + offset_; }
 
  private:
   static u64 difference() {

@@ -11,7 +11,9 @@ constexpr u64 kWakingTime = 200 * kMicrosecond;
 
 u64 lastToHurry(const FlowContext& context) {
   const Config& config = context.config;
-  if (!context.drives || config.validate || config.delay != 0 || config.rate != 0) return 0;
+  if (!context.drives || config.validate || config.delay != 0 || config.rate != 0 ||
+      context.connection.heedsPosts())
+    return 0;
   return config.count != 0 ? std::max<u64>(context.meter.warmup() + context.quota, 1) - 1 : kNever;
 }
 

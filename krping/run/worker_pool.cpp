@@ -96,7 +96,7 @@ void WorkerPool::Worker::work(u64 now) {
   busy = alsoPolled != nullptr && alsoPolled->poll();
   if (!startFlows(now) || !serveFlows(now))
     wakeAt = now;
-  else if (polling && (!idler.dozes(now) || wakeAt <= now))
+  else if (polling && (busy || !idler.dozes(now) || wakeAt <= now))
     spin();
 }
 
@@ -120,10 +120,13 @@ bool WorkerPool::Worker::serveFlows(u64 now) {
 
 // Whatever a spinning thread does between two looks ends up in the latency that it measures.
 void WorkerPool::Worker::spin() {
-  for (size_t looks = 0; looks < kLooksPerTurn && kp_may_spin(); ++looks) {
-    if (!nextFlow().look()) continue;
-    busy = true;
-    looks += kLooksPerFind;
+  for (size_t looks = 0; looks < kLooksPerTurn; ++looks) {
+    if (nextFlow().look()) {
+      busy = true;
+      looks += kLooksPerFind;
+    } else if (!kp_may_spin()) {
+      return;
+    }
   }
 }
 

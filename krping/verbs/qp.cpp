@@ -97,10 +97,10 @@ Status Qp::checkQuiet() const {
 void Qp::onCompletion(void* context, const kp_wc* wc) {
   auto& qp = *static_cast<Qp*>(context);
   const Guard guard(qp.lock_);
+  qp.completions_ += 1;
   const Callback& callback = qp.callbackOf(*wc);
   const bool usual = wc->qp_id == qp.unheededId_ && wc->status == KP_WC_SUCCESS && callback;
   const Status status = __builtin_expect(usual, true) ? callback(*wc) : qp.handle(*wc);
-  qp.completions_ += 1;
   if (!status) qp.record(status);
 }
 

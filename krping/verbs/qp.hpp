@@ -86,15 +86,13 @@ class Qp : Pinned {
   // As kp_qp_stage_send() and kp_qp_repeat_send().
   Status stage(const WorkRequest& request);
   Status repeat(u32 count, Cqe* signal) {
-    const int result = tryToRepeat(count, signal);
-    return result != 0 ? repeatRefused(result) : Status();
-  }
-  // Its two halves, for a path on which making room for a Status would count.
-  [[gnu::always_inline]] int tryToRepeat(u32 count, Cqe* signal) {
     if (heedsPosts_) [[unlikely]]
       heedRepeats(count, signal);
-    return kp_qp_repeat_send(qp_.get(), count, signal);
+    const int result = kp_qp_repeat_send(qp(), count, signal);
+    return result != 0 ? repeatRefused(result) : Status();
   }
+  // If not, its owner may call kp_qp_repeat_send() itself, on a path where each instruction counts.
+  bool heedsPosts() const { return heedsPosts_; }
   Status repeatRefused(int result) { return sendRefused(result, staged_); }
   // After a post has been refused: how many of the requests were posted all the same.
   u32 taken() const { return kp_qp_taken(qp_.get()); }

@@ -6,6 +6,6 @@
 
 extern "C" ssize_t write(int file, const void* bytes, size_t length) {
   const ssize_t written = syscall(SYS_write, file, bytes, length);
-  usleep(2000);
+  usleep(500);
   return written;
 }

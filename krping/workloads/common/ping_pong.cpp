@@ -55,8 +55,8 @@ Status PingPong::stage() { return connection_.stage(requests_.make(0, exchange_,
 
 Status PingPong::iterate(u64 /*now*/) { return transmit(); }
 
-Status PingPong::check(u64 now) {
-  stopwatch_.stop(now);
+Status PingPong::check() {
+  stopwatch_.stop(clock_.now());
   hurriesUntil_ = 0;
   if (!expectsArrival())
     return fail(EPROTO, "a transfer came out of turn in iteration {}", meter_.completed());
@@ -105,7 +105,7 @@ Status PingPong::transmit() {
 }
 
 Status PingPong::catchUp(u64 arrivedAt) {
-  const u64 posted = drives_ ? clock_.now() : 0;
+  const u64 posted = drives_ ? clock_.quickNow() : 0;
   countPost();
   stopwatch_.stop(arrivedAt);
   TRY(account(arrivedAt));
@@ -121,7 +121,7 @@ void PingPong::countPost() {
 }
 
 void PingPong::awaitArrival() {
-  const u64 serving = config_.validate ? 0 : kNever;
+  const u64 serving = config_.validate || connection_.heedsPosts() ? 0 : kNever;
   hurriesUntil_ = !hasRoom() ? 0 : drives_ ? hurriesUntil() : serving;
   enter(Step::waiting);
 }

@@ -49,7 +49,7 @@ class PingPong : public Flow {
   void enter(Step step) { step_.store(step, std::memory_order_release); }
   bool hasRoom() const { return slotsInUse_ != config_.txdepth; }
   Status iterate(u64 now) override;
-  Status check(u64 now);
+  Status check();
   Status processData() override;
   Status resume() override;
   Status stage();
@@ -76,11 +76,12 @@ class PingPong : public Flow {
 
 // The way from a completion to the next post.
 [[gnu::always_inline]] inline Status PingPong::arrived() {
-  const u64 now = clock_.now();
+  const u64 now = clock_.quickNow();
   if (now >= hurriesUntil_) [[unlikely]]
-    return check(now);
+    return check();
   if (prepares_) beforePost(exchange_ + (drives_ ? 1 : 0));
-  if (const int refusal = connection_.tryToRepeat(1, nextSignal_)) return connection_.repeatRefused(refusal);
+  if (const int refusal = kp_qp_repeat_send(connection_.qp(), 1, nextSignal_))
+    return connection_.repeatRefused(refusal);
   return catchUp(now);
 }
 

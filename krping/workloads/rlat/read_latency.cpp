@@ -53,28 +53,28 @@ class Reader final : public Flow {
   }
 
   [[gnu::always_inline]] Status onRead(const Wc& /*wc*/) {
-    const u64 now = clock_.now();
+    const u64 now = clock_.quickNow();
     if (now >= hurriesUntil_) [[unlikely]]
-      return stopAt(now);
-    if (const int refusal = connection_.tryToRepeat(1, &completed_))
+      return stop();
+    if (const int refusal = kp_qp_repeat_send(connection_.qp(), 1, &completed_))
       return connection_.repeatRefused(refusal);
     catchUp(now);
     return {};
   }
 
   [[gnu::noinline]] void catchUp(u64 now) {
-    const u64 posted = clock_.now();
+    const u64 posted = clock_.quickNow();
     stopwatch_.stop(now);
     account();
     stopwatch_.posted(now, posted);
     hurriesUntil_ = hurriesUntil();
   }
 
-  [[gnu::noinline]] Status stopAt(u64 now) {
+  [[gnu::noinline]] Status stop() {
+    stopwatch_.stop(clock_.now());
     if (!std::exchange(reading_, false))
       return fail(Symptom::extraCompletion, "one {} completed twice", completed_.name);
     hurriesUntil_ = 0;
-    stopwatch_.stop(now);
     return config_.validate ? offload(config_.size) : resume();
   }
 
