@@ -40,7 +40,7 @@ describe() {
 		in_guest krping-broken-driver 6.12 --mutant none --append 'swiotlb=force mitigations=off'
 		planted=yes parts=$guests one_in=3
 		;;
-	wire) in_guest krping-wire 6.12 --mutant none --nic --append mitigations=off && planted=yes ;;
+	wire) in_guest krping-wire 6.12 --mutant none --nic --nodes --append mitigations=off && planted=yes ;;
 	dma:iommu) with_dma iommu 6.12 --iommu ;;
 	dma:bounce) with_dma bounce 6.12 --append swiotlb=force ;;
 	dma:debug) with_dma debug sanitize --append swiotlb=force ;;
