@@ -123,8 +123,9 @@ void WorkerPool::Worker::spin() {
   for (size_t looks = 0; looks < kLooksPerTurn; ++looks) {
     if (nextFlow().look()) {
       busy = true;
+      grip.found();
       looks += kLooksPerFind;
-    } else if (!kp_may_spin()) {
+    } else if (!grip.holds()) {
       return;
     }
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "krping/run/flow.hpp"
+#include "krping/run/grip.hpp"
 #include "krping/verbs/idler.hpp"
 
 namespace krping {
@@ -47,6 +48,7 @@ class WorkerPool : Pinned {
     Waiter ownWaiter;
     const Waiter* waiter = nullptr;
     Idler idler;
+    Grip grip;
     bool polling = false;
     bool busy = false;
     u64 wakeAt = kNever;
