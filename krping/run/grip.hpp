@@ -3,8 +3,8 @@
 //
 // A soft device wakes a worker for each step of a transfer, often on the poller's CPU, while one that is
 // already running elsewhere could take the step too. Giving way at once then doubles the latency. But where
-// pollers fill the CPUs, nothing moves until one gives way. So it holds on for a moment, and the less often the
-// more that has been in vain.
+// pollers fill the CPUs, nothing moves until one gives way. So it holds on for a moment, and the less often
+// the more that has been in vain.
 #pragma once
 
 #include <algorithm>

@@ -126,7 +126,8 @@ TEST_F(Measurement, AValueOverALimitIsRefusedByName) {
   const Job serving = listen(server("persistent"));
   EXPECT_THAT(run(client("rlat,txdepth=65536")),
               Failed(EOPNOTSUPP, guest::isSiw() ? "max_qp_wr" : "max_cqe"));
-  EXPECT_THAT(run(client(guest::isSiw() ? "rlat,size=3m" : "ping,size=3m")), Failed(EOPNOTSUPP, "max_fast_reg_page_list_len"));
+  EXPECT_THAT(run(client(guest::isSiw() ? "rlat,size=3m" : "ping,size=3m")),
+              Failed(EOPNOTSUPP, "max_fast_reg_page_list_len"));
   EXPECT_THAT(run(client("bw,inline=4096")), Failed(EOPNOTSUPP, "max_inline_data"));
 }
 
