@@ -149,6 +149,11 @@ void Report::conclude(const Status& status, u32 events) {
   if (verdict_ == Verdict::fail) appendEvents(events, reason_);
 }
 
+void Report::addToReason(std::string_view circumstance) {
+  const Guard guard(lock_);
+  if (!sealed_ && !reason_.view().contains(circumstance)) reason_.print("; {}", circumstance);
+}
+
 bool Report::seal() {
   const Guard guard(lock_);
   return !std::exchange(sealed_, true);

@@ -36,6 +36,7 @@ class Report : Pinned {
   void setClient(const kp_address& address);
   Recorder& recorder() { return recorder_; }
   bool begun() const { return begun_.load(std::memory_order_acquire); }
+  std::string_view deviceName() const { return begun() ? device_.view() : ""; }
   Meter& meter(size_t index) { return meters_[index]; }
   Totals totals() const;
 
@@ -58,6 +59,8 @@ class Report : Pinned {
 
   // The first failure stands, and nothing changes the verdict once it is sealed. Its reason names the events.
   void conclude(const Status& status, u32 events = 0);
+  // What may explain a failure, unless its reason says so already.
+  void addToReason(std::string_view circumstance);
   bool seal();  // true for the first caller
   int code() const;
   Verdict verdict() const;
