@@ -6,7 +6,9 @@
 
 #include "internal.h"
 
+#include <krping/port.h>
 #include <linux/moduleparam.h>
+#include <rdma/ib_cache.h>
 
 assert_same(KP_EVENT_CQ_ERR, IB_EVENT_CQ_ERR);
 assert_same(KP_EVENT_QP_ACCESS_ERR, IB_EVENT_QP_ACCESS_ERR);
@@ -113,6 +115,56 @@ uint32_t kp_device_count(void)
 uint32_t kp_user_only_device_count(void)
 {
 	return atomic_read(&user_only_count);
+}
+
+static void describe_port(struct ib_device *ib, u32 port, struct kp_port_status *status)
+{
+	enum ib_port_state state = IB_PORT_NOP;
+
+	ib_get_cached_port_state(ib, port, &state);
+	*status = (struct kp_port_status){
+		.id.number = port,
+		.state = state,
+		.obstacle = ib->kverbs_provider ? KP_OBSTACLE_NONE : KP_OBSTACLE_NO_KERNEL_VERBS,
+		.iwarp = rdma_protocol_iwarp(ib, port),
+	};
+	strscpy(status->id.device, dev_name(&ib->dev), sizeof(status->id.device));
+}
+
+/* The cache follows the driver's events, which come late or not at all. */
+static void refresh_state(struct kp_port_status *status)
+{
+	struct krping_adapter *adapter = get_adapter(NULL, status->id.device);
+	struct ib_port_attr attr;
+
+	if (!adapter)
+		return;
+	if (!ib_query_port(adapter->ib, status->id.number, &attr))
+		status->state = attr.state;
+	put_adapter(adapter);
+}
+
+uint32_t kp_list_ports(struct kp_port_status *ports, uint32_t room)
+{
+	const struct krping_adapter *adapter;
+	u32 count = 0, port, i;
+
+	mutex_lock(&adapters_lock);
+	list_for_each_entry_reverse(adapter, &adapters, link)
+	{
+		rdma_for_each_port(adapter->ib, port) {
+			if (count < room)
+				describe_port(adapter->ib, port, &ports[count]);
+			count++;
+		}
+	}
+	mutex_unlock(&adapters_lock);
+
+	for (i = 0; i < min(count, room); i++) {
+		if (ports[i].state != IB_PORT_ACTIVE)
+			refresh_state(&ports[i]);
+	}
+	return count;
 }
 
 /* Neither sysfs nor netlink tells. */

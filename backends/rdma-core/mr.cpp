@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "backends/rdma-core/handles.hpp"
+#include "backends/rdma-core/memlock.hpp"
 
 using namespace krping::rdma_core;
 
@@ -55,12 +56,15 @@ void kp_mr_set_iova(kp_mr*, uint64_t) {}
 void kp_mr_set_tag(kp_mr*, uint8_t) {}
 
 int kp_mr_register(kp_device* device, const kp_extent* extent, uint32_t access, kp_keys* keys, kp_mr** mr) {
+  char* const start = extent->buffer->data + extent->offset;
   const auto create = [&] {
-    return ibv_reg_mr_iova2(device->pd.get(), extent->buffer->data + extent->offset, extent->length,
-                            extent->iova, access);
+    return ibv_reg_mr_iova2(device->pd.get(), start, extent->length, extent->iova, access);
   };
   kp_mr created;
-  if (const int result = createWith(created.mr, create)) return result;
+  if (const int result = createWith(created.mr, create)) {
+    if (result == -ENOMEM || result == -EPERM) noteRefusedRegistration(*device, start, extent->length);
+    return result;
+  }
   *keys = {created.mr->lkey, created.mr->rkey};
   *mr = new kp_mr(std::move(created));
   return 0;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/base/error.hpp"
 
+#include <krping/memlock.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -8,6 +10,25 @@ namespace krping {
 namespace {
 
 constexpr u16 kLongestString = 0x7fff;
+
+// Only of a registration is it known how much it wanted. An adapter's queues are locked too.
+Status blameMemlock(int result, const char* verb) {
+  constexpr const char* kCure =
+      "raise it, as with `ulimit -l unlimited`, memlock in /etc/security/limits.conf or systemd's "
+      "LimitMEMLOCK";
+  kp_memlock memlock{};
+  if ((result != -ENOMEM && result != -EPERM) || !kp_memlock_query(&memlock)) return {};
+  const u64 need = memlock.pinned + memlock.refused;
+  if (need > memlock.limit)
+    return fail(
+        -result,
+        "{} returned {} ({}): the run needs at least {} KiB of locked memory, and the limit is {} KiB: {}",
+        verb, errnoName(-result), result, need / kKiB, memlock.limit / kKiB, kCure);
+  if (memlock.refused != 0 || (result == -EPERM && memlock.limit != 0)) return {};
+  return fail(-result,
+              "{} returned {} ({}), with {} KiB of memory locked and a limit of {} KiB: if that is why, {}",
+              verb, errnoName(-result), result, need / kKiB, memlock.limit / kKiB, kCure);
+}
 
 }  // namespace
 
@@ -61,6 +82,7 @@ int documentedErrno(int result) {
 
 Status checkCall(int result, const char* verb) {
   if (result >= 0) return {};
+  TRY(blameMemlock(result, verb));
   const int code = documentedErrno(result);
   const Failure failure = fail(code, "{} returned {} ({})", verb, errnoName(-result), result);
   return code == EIO ? showing(Symptom::callFailed, failure) : failure;

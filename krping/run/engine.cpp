@@ -37,6 +37,7 @@ Result<Run::Body> admit(Run& run, std::string_view command, std::string_view row
 
   const Config& config = run.config();
   TRY(checkCaller(config, caller));
+  TRY(run.resolveDevice());
   if (config.memMode == MemMode::dma && backendHas(KP_FEATURE_FAST_REG))
     log(KP_LOG_WARNING,
         "run {}: warning: mem_mode=dma lets the peer read and write all of this host's memory", run.id());

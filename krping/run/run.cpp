@@ -8,7 +8,9 @@
 #include "krping/command/command.hpp"
 #include "krping/command/descriptor.hpp"
 #include "krping/run/live_runs.hpp"
+#include "krping/run/named_device.hpp"
 #include "krping/run/placement.hpp"
+#include "krping/run/port_trouble.hpp"
 #include "krping/run/protocol.hpp"
 
 namespace krping {
@@ -62,6 +64,8 @@ Status Run::expect(std::string_view rows) {
   return expect::checkRows(usersRows());
 }
 
+Status Run::resolveDevice() { return krping::resolveDevice(config_, portTrouble_); }
+
 std::string_view Run::usersRows() const {
   return server_ != nullptr ? server_->usersRows() : std::string_view(rows_.begin(), rows_.size());
 }
@@ -99,6 +103,8 @@ void Run::main(void* context) {
   auto& run = *static_cast<Run*>(context);
   const Status status = run.execute();
   run.connectQueue_.close(status ? PrivateData() : encodeRefusal(status.error()));
+  run.report_.conclude(status);
+  run.suspectPorts();
   if (!run.undrained_.empty()) run.leftBehind_ = true;
   run.end(status);
   run.outwaitDriver();
@@ -113,7 +119,23 @@ Status Run::execute() {
   recorder().logsSteps = debugs();
   // A server may not yet know whether its test validates.
   recorder().journals = config_.role != Role::server && (config_.validate || workloadOf(config_).solo);
+  if (server_ == nullptr) TRY(checkPorts());
   return body_(*this);
+}
+
+Status Run::checkPorts() {
+  TRY(krping::checkPorts(config_, portTrouble_));
+  if (portTrouble_.view().empty()) return {};
+  log(KP_LOG_WARNING, "run {}: warning: {}", id_, portTrouble_.view());
+  report_.note("port_down", portTrouble_.view());
+  return {};
+}
+
+void Run::suspectPorts() {
+  if (report_.verdict() != Verdict::fail) return;
+  PortTrouble suspects;
+  krping::suspectPorts(config_, report_.code(), report_.deviceName(), suspects);
+  report_.addToReason(suspects.view());
 }
 
 const char* Run::stateName() const {

@@ -35,7 +35,9 @@ class Run final : public Supervisor, Pinned {
   static Owner create();
   Status parse(std::string_view command);
   Status expect(std::string_view rows);
-  // In place of those two, for a run that serves one client of a persistent server.
+  // Before anybody else can read the command.
+  Status resolveDevice();
+  // In place of those three, for a run that serves one client of a persistent server.
   void inherit(Run& server);
   void start(Body body);
   void end(const Status& status);
@@ -75,11 +77,15 @@ class Run final : public Supervisor, Pinned {
  private:
   friend class LiveRuns;
 
+  using PortTrouble = FixedText<360>;
+
   Run() = default;
   ~Run();
   Status launch(Body body);
   static void main(void* context);
   Status execute();
+  Status checkPorts();
+  void suspectPorts();
   void outwaitDriver();
   bool stuckInDriver() const;
   void giveUp();
@@ -92,6 +98,7 @@ class Run final : public Supervisor, Pinned {
   Run* server_ = nullptr;  // referenced, for its rows: our thread may outlast it
   Config config_;
   Report report_;
+  PortTrouble portTrouble_;
   ConnectQueue connectQueue_;
   Waiter waiter_;
   Waiter ended_;

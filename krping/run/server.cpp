@@ -3,6 +3,7 @@
 
 #include "krping/run/session.hpp"
 #include "krping/verbs/footprint.hpp"
+#include "krping/verbs/inventory.hpp"
 
 namespace krping {
 namespace {
@@ -22,7 +23,10 @@ Server::~Server() { listener_.close(); }
 Status Server::listen() {
   TRY(checkBackend(config_));
   TRY(lock_.init(KP_LOCK_LISTENER));
-  TRY(listener_.listen(config_.addr, config_.port,
+  // As with a socket, :: takes IPv4 too.
+  const bool bothFamilies =
+      config_.addr.family == KP_FAMILY_IPV6 && isWildcard(config_.addr) && !config_.ipv6Only;
+  TRY(listener_.listen(bothFamilies ? kp_address{} : config_.addr, config_.port,
                        Listener::ConnectHandler::to<&Server::onConnectRequest>(this),
                        config_.persistent ? kMaxClients : Listener::kOneClientsBacklog));
   if (config_.wait != 0) giveUpAt_ = kp_now_ns() + config_.wait;

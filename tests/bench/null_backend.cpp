@@ -3,6 +3,7 @@
 // is the engine's own. The backend also plays the server's part of the control protocol.
 
 #include <krping/engine.h>
+#include <krping/port.h>
 #include <krping/query.h>
 
 #include <cstdio>
@@ -94,6 +95,7 @@ void interrupt() {
 
 uint32_t kp_features() { return KP_FEATURE_NO_DRAIN; }
 uint32_t kp_device_count() { return 1; }
+uint32_t kp_list_ports(kp_port_status* /*ports*/, uint32_t /*room*/) { return 0; }
 bool kp_device_removed(const kp_device* /*device*/) { return false; }
 uint32_t kp_device_events(const kp_device* /*device*/) { return 0; }
 bool kp_cm_is_on(const kp_cm* /*cm*/, const kp_device* /*device*/) { return true; }

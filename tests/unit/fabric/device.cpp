@@ -24,7 +24,9 @@ int openPort(const Call& call, bool second, bool global_rkey, kp_device_info* in
 
 }  // namespace
 
-uint32_t kp_device_count() { return fabric.removed || fabric.habits.hasNoKernelVerbs ? 0 : 1; }
+uint32_t kp_device_count() {
+  return fabric.removed || fabric.habits.hasNoKernelVerbs || fabric.host.obstacle != KP_OBSTACLE_NONE ? 0 : 1;
+}
 uint32_t kp_user_only_device_count() { return fabric.habits.hasNoKernelVerbs ? 1 : 0; }
 
 int kp_device_open(const char* name, uint32_t port, bool global_rkey, kp_device_info* info,

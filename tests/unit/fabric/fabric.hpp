@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "tests/unit/fabric/behaviour.hpp"
+#include "tests/unit/fabric/host_view.hpp"
 #include "tests/unit/fabric/scheduler.hpp"
 
 namespace krping::fake {
@@ -86,6 +87,7 @@ struct Fabric {
   u64 memoryLimit = u64{1} << 32;
   u64 memoryAvailable = kNever;
   const char* kernelRelease = "6.12.0";
+  HostView host;
   Habits habits;
   Defects defects;
   Faults faults;
