@@ -1,21 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // How the program finds the device behind an address, and knows its driver.
+#include "harness/arrangement.hpp"
 #include "harness/system_test.hpp"
 #include "harness/tool.hpp"
 
 namespace krping::test {
 namespace {
-
-// Undoes a command when the test ends.
-class Arrangement {
- public:
-  Arrangement(const std::string& make, std::string undo) : undo_(std::move(undo)) { shell(make); }
-  Arrangement(const Arrangement&) = delete;
-  ~Arrangement() { EXPECT_EQ(runShell(undo_).status, 0) << undo_; }
-
- private:
-  std::string undo_;
-};
 
 using Devices = SystemTest;
 

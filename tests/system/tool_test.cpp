@@ -115,6 +115,14 @@ TEST_F(Tool, TakesRpingsCommandLine) {
   EXPECT_THAT(ourServer.output(), HasSubstr("rdma-ping-2: "));
 }
 
+TEST_F(Tool, WithoutASubcommandDAndQAreRpings) {
+  Job serving = listen(server());
+  EXPECT_THAT(
+      jq(tool(fmt::format("-c -d -q -C 1 -a {}:{} --json", guest::addr(), port)).out, "[.result, .command]"),
+      AllOf(HasSubstr("pass"), HasSubstr(",manual_qp"), HasSubstr(",debug")));
+  EXPECT_THAT(serving.wait(), Passed());
+}
+
 TEST_F(Tool, LoadsTheModuleOnlyIfItNeedsIt) {
   execute("rmmod rdma_krping");
   EXPECT_THAT(runShell("krping run --user server,dry_run && test ! -e /proc/krping"), Exits(0));
@@ -193,6 +201,42 @@ TEST_F(Tool, SweepStartsALocalServerItself) {
   EXPECT_EQ(jq(readFile(saved), ".cases[3] | [.name, .figures.iterations, (.command | test(\"size=3072\"))]"),
             R"(["size=3k",[30,30],true])");
   EXPECT_THAT(tool("report " + saved), Exits(0, "Bandwidth against size"));
+}
+
+TEST_F(Tool, SweepGoesOverTwoAxesAndHoldsEachPointToItsFloor) {
+  const std::string saved = scratch("axes.json");
+  const std::string line = "sweep bw" + target() + "--op write,read --sizes 64,1k -c 10 --repeat 1 ";
+  const Ran table = tool(line + "--report-gbits --min-rate 1 --save " + saved);
+  EXPECT_THAT(table, Exits(0));
+  EXPECT_THAT(table.out, ContainsRegex("\n# bw,op=read .*\n +size +iterations +Gb/s +MB/s .*\n +64 +10 "));
+  EXPECT_EQ(
+      xpath(tool("report " + saved).out, "//figure[h3='Bandwidth against size']/figcaption/span/text()"),
+      "bw,op=write\nbw,op=read");
+
+  const Ran missed = tool(line + "--user --min-bandwidth 9Tb/s --json");
+  EXPECT_EQ(missed.status, 1);
+  EXPECT_EQ(jq(missed.out, "[.cases[] | [.code, .figures.iterations]] | unique"), R"([["floor",[10]]])");
+}
+
+TEST_F(Tool, AStreamsSummarySaysWhatItWas) {
+  Job serving = listen(server());
+  const Ran ran = tool("bw" + target() + "--op read -s 4k --txdepth 8 --qps 2 -c 20 --min-bandwidth 9Tb/s");
+  EXPECT_THAT(ran,
+              AllOf(Exits(1, "under --min-bandwidth"), Exits(1, "op read, size 4096, depth 8, 2 QPs\n")));
+  EXPECT_THAT(ran.out, AllOf(ContainsRegex("B/s \\([0-9.]+ Gb/s\\)\n"), Not(HasSubstr("latency"))));
+  EXPECT_THAT(serving.wait(), Passed());
+}
+
+TEST_F(Tool, ItsThreadsKeepTheAffinityOfTaskset) {
+  for (const std::string where : {"", "--user"}) {
+    Process serving("exec taskset -c 1 krping server" + target() + where);
+    awaitOutput(serving, "Listening");
+    EXPECT_EQ(shell("for pid in $(pidof krping); do grep -h Cpus_allowed_list /proc/$pid/task/*/status; done "
+                    "| sort -u"),
+              "Cpus_allowed_list:\t1\n");
+    serving.signal(SIGTERM);
+    serving.wait();
+  }
 }
 
 TEST_F(Tool, SweepUsesAServerThatIsThereAndShowsWhatItRefuses) {

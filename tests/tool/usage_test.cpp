@@ -58,7 +58,6 @@ TEST(Usage, MistakesAreNamedAndExitWithTwo) {
       {"sweep bw --user --dry-run 192.0.2.1 --sizes 4k..1k", "upwards"},
       {"sweep bw --user --dry-run 192.0.2.1 --sizes 0..4", "size"},
       {"sweep bw --user --dry-run 192.0.2.1 --size 4k", "--size"},
-      {"sweep bw --user --dry-run 192.0.2.1 --sizes 1 --depths 2", "one of"},
       {"sweep bw --user --dry-run 192.0.2.1 --threads 2", "qps"},
       {"ping --user --dry-run 192.0.2.1 --repeat 2", "a count or a duration"},
       {"check --list --mem-mode mw", "needs --user"},

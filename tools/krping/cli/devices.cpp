@@ -26,10 +26,12 @@ int listDevices(const Invocation& invocation) {
   else if (!ports.empty())
     say(aligned(rows));
   std::set<std::string> mentioned;
-  for (const Machine& port : ports)
-    if (port.lacksKernelVerbs() && mentioned.insert(port["device"]).second)
-      warn(withoutKernelVerbs(port["device"]));
-  if (ports.empty()) warn("no RDMA device; `rdma link add rxe0 type rxe netdev eth0` makes one in software");
+  for (const Machine& port : ports) {
+    const std::string obstacle =
+        port.lacksKernelVerbs() ? withoutKernelVerbs(port["device"]) : port["user_verbs"];
+    if (!obstacle.empty() && mentioned.insert(port["device"]).second) warn(obstacle);
+  }
+  if (ports.empty()) warn(kNoDevice);
   return ports.empty() ? kExitFail : kExitPass;
 }
 

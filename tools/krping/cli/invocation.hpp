@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "tools/krping/hosts/host.hpp"
+#include "tools/krping/results/floor.hpp"
+#include "tools/krping/suites/axis.hpp"
 #include "tools/krping/suites/ladder.hpp"
 #include "tools/krping/util/output_file.hpp"
 
@@ -38,10 +40,8 @@ struct Invocation {
   Duration patience = 30s;  // with the port and the traffic, after a disturbance of the host
   bool force = false;
 
-  struct {
-    std::string option;
-    std::vector<u64> values;
-  } axis;
+  std::vector<Axis> axes;  // the first runs along each series
+  Floors floors;
 
   Strings files;
   std::string output;

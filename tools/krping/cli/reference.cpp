@@ -150,6 +150,7 @@ std::string placeholderOf(const Option& option) {
     case Kind::time: return "TIME";
     case Kind::address: return "ADDR";
     case Kind::text: return "LIST";
+    case Kind::name: return "NAME";
     default: return "N";
   }
 }

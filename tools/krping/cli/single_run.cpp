@@ -54,8 +54,10 @@ class Runs {
     shown_.interval = invocation.interval;
     shown_.linesToErrors = isJson();
     if (invocation.repeat > 1) requireAnEnd(command_);
+    checkFloors(invocation.floors, config_);
     if (invocation.save || isJudged())
       results_ = beginResults("run", testbed_, givenText(config_), invocation.user);
+    results_.setFloors(invocation.floors);
   }
 
   // Without --json, `print` gets each report.
@@ -65,6 +67,7 @@ class Runs {
     do {
       report = runOnce();
       if (isJudged() && report.has("driver_id")) judge(report);
+      if (statusOf(report) == kExitPass && !config_.dryRun) holdToFloors(report);
       if (invocation_.shrink && report.failed() && report.has("device"))
         report = shrink(
             report, [&](const std::string& command) { return testbed_.run(testbed_.serving(), command); });
@@ -95,6 +98,14 @@ class Runs {
   bool isStrict() const { return config_.strict && workloadOf(config_).uses(Setting::strict); }
   bool isJudged() const {
     return workloadOf(config_).solo && (!invocation_.rows.empty() || invocation_.writeExpect);
+  }
+
+  void holdToFloors(Report& report) const {
+    const std::string missed =
+        missedFloors(invocation_.floors, [&](const std::string& key) { return toNumber(report[key]); });
+    if (missed.empty()) return;
+    report.setFailed(missed, kMissedFloor);
+    report.erase("errno");
   }
 
   // As a whole, it has the name of its step in a check.
@@ -140,7 +151,7 @@ class Runs {
 std::string medianOf(const Case& whole) {
   const std::string& key = whole.headline;
   if (!whole.figures.contains(key) || whole.figures.at(key).size() < 2) return {};
-  const auto text = [&](u64 value) { return figureText(key, static_cast<double>(value)); };
+  const auto text = [&](u64 value) { return fullFigureText(key, static_cast<double>(value)); };
   const auto [least, most] = std::ranges::minmax(whole.figures.at(key));
   return fmt::format("{} runs: median {} {}, from {} to {}\n", whole.figures.at(key).size(), key,
                      text(whole.figure(key)), text(least), text(most));

@@ -46,16 +46,59 @@ std::string latencies(const Report& report) {
     return join(values, "/");
   };
   const bool roundTrip = isHeadedBy(report["test"], Headline::roundTrip);
-  return fmt::format("{0} p50/p99/p99.9 = {1} us\n{0} min/avg/max = {2} us\n", roundTrip ? "rtt" : "latency",
+  const bool queueing = report["test"] == "bw" && report.number("rate") == 0;
+  return fmt::format("{0} p50/p99/p99.9 = {1} us\n{0} min/avg/max = {2} us\n",
+                     roundTrip  ? "rtt"
+                     : queueing ? "time in the queue"
+                                : "latency",
                      microseconds({"lat_p50_ns", "lat_p99_ns", "lat_p999_ns"}),
                      microseconds({"lat_min_ns", "lat_avg_ns", "lat_max_ns"}));
+}
+
+// An older module's report has no op, but its client's command does.
+std::string shapeOf(const Report& report) {
+  if (report["test"] != "bw") return {};
+  const Config config = glanceAt(report["command"]);
+  Strings parts;
+  if (report.has("op") || config.role == Role::client)
+    parts.push_back("op " + (report.has("op") ? report["op"] : valueIn(config, "op")));
+  parts.push_back("size " + report["size"]);
+  parts.push_back("depth " + report["txdepth"]);
+  parts.push_back(fmt::format("{} QP{}", report["qps"], report.number("qps") == 1 ? "" : "s"));
+  if (report.has("transport") && report["transport"] != "rc")
+    parts.push_back("transport " + report["transport"]);
+  if (config.duplex || report.has("peer_bytes_per_sec")) parts.emplace_back("duplex");
+  if (report.number("rate") != 0) parts.push_back("paced at " + rateText(report.real("rate")));
+  return join(parts, ", ") + '\n';
+}
+
+std::string directions(const Report& report) {
+  if (!report.has("peer_bytes_per_sec")) return {};
+  const auto row = [](const char* name, double operations, double bytes) {
+    return Strings{name, rateText(operations), bothBandwidthsText(bytes)};
+  };
+  const double operations = report.real("ops_per_sec"), peersOperations = report.real("peer_ops_per_sec");
+  const double bytes = report.real("bytes_per_sec"), peersBytes = report.real("peer_bytes_per_sec");
+  return aligned({row("  this end", operations, bytes), row("  the peer", peersOperations, peersBytes),
+                  row("  the sum", operations + peersOperations, bytes + peersBytes)});
+}
+
+std::string costs(const Report& report) {
+  std::string text;
+  if (report.has("lost_msgs")) text += fmt::format("messages lost: {}\n", report["lost_msgs"]);
+  Strings ends;
+  if (report.has("cpu_ns_per_op")) ends.push_back(timeText(report.real("cpu_ns_per_op")) + " here");
+  if (report.has("peer_cpu_ns_per_op"))
+    ends.push_back(timeText(report.real("peer_cpu_ns_per_op")) + " at the peer");
+  if (!ends.empty()) text += fmt::format("CPU time for each operation: {}\n", join(ends, ", "));
+  return text;
 }
 
 std::string amounts(const Report& report) {
   Strings parts{
       fmt::format("{} iterations in {}", report.number("iterations"), timeText(report.real("elapsed_ns")))};
   if (report.has("ops_per_sec")) parts.push_back(rateText(report.real("ops_per_sec")));
-  if (report.has("bytes_per_sec")) parts.push_back(byteRateText(report.real("bytes_per_sec")));
+  if (report.has("bytes_per_sec")) parts.push_back(bothBandwidthsText(report.real("bytes_per_sec")));
   if (report.has("clock")) parts.push_back(report["clock"] + " clock");
   return join(parts, ", ") + '\n';
 }
@@ -95,7 +138,10 @@ std::string summaryOf(const Report& report, bool withHistogram) {
   if (const Counters moved = report.counters(); !moved.empty())
     text += fmt::format("counters that moved: {}\n", countersText(moved));
   if (report.number("iterations") == 0) return text;
-  text += amounts(report);
+  text += shapeOf(report);
+  if (const Conditions conditions = conditionsOf(report); !conditions.empty())
+    text += "with " + conditionsText(conditions) + '\n';
+  text += amounts(report) + directions(report) + costs(report);
   if (report.has("lat_avg_ns")) text += latencies(report);
   return withHistogram ? text + drawn(report.histogram()) : text;
 }

@@ -27,8 +27,8 @@ struct Usage {
 };
 
 inline constexpr const char* kExamples =
-    R"(  krping check 192.0.2.1                     everything, on the device that has this address
-  krping check 192.0.2.1 --write-expect f    the same, and rows that excuse its faults: give them with --expect f
+    R"(  krping check                               everything, on every active device
+  krping check mlx5_0 --write-expect f       the same on one, and rows that excuse its faults: give them with --expect f
   krping server --persistent                 on one host, and on another:
   krping bw node1 --op read --size 64k
   krping run client,addr=192.0.2.1,count=9   any command, as /proc/krping takes it

@@ -23,6 +23,8 @@ Duration Watcher::period() const {
 }
 
 void Watcher::look(const Report& live) {
+  if (live.has("port_down") && !std::exchange(warnedOfPort_, true))
+    warn(live["port_down"] + "; waiting for it");
   if (live["state"] == "listening" && std::exchange(shown_.listening, false))
     say(fmt::format("Listening on {}\n", whereOf(live)));
   if (live["state"] != "running") return;
@@ -63,7 +65,7 @@ std::string Watcher::ratesBetween(const Mark& from, const Mark& to) {
   return to.bytes == 0
              ? rate
              : fmt::format("{}  {}", rate,
-                           byteRateText(iterations * to.bytes / std::max(to.iterations, 1.0) / span));
+                           bandwidthText(iterations * to.bytes / std::max(to.iterations, 1.0) / span));
 }
 
 void Watcher::showPeriod(const Mark& now) {

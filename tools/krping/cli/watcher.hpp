@@ -37,6 +37,7 @@ class Watcher : Pinned {
   Shown shown_;
   Duration duration_;
   u64 pingsShown_ = 0;
+  bool warnedOfPort_ = false;
   Mark periodStart_;
   Mark barStart_;
 };

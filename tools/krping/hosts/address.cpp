@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/krping/hosts/address.hpp"
 
+#include <arpa/inet.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 
@@ -36,6 +37,17 @@ bool looksNumeric(const std::string& host) {
          lookUp(host, AI_NUMERICHOST, list) == 0;
 }
 
+// rdma_cm would take it for IPv6, and find no route.
+std::string unmapped(const std::string& host) {
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  in6_addr ip{};
+  if (inet_pton(AF_INET6, (bracketed ? host.substr(1, host.size() - 2) : host).c_str(), &ip) != 1 ||
+      !IN6_IS_ADDR_V4MAPPED(&ip))
+    return host;
+  char text[INET_ADDRSTRLEN];
+  return inet_ntop(AF_INET, &ip.s6_addr32[3], text, sizeof text);
+}
+
 struct Assignment {
   std::string interface;
   std::string address;
@@ -56,9 +68,18 @@ std::vector<Assignment> assignments() {
 
 }  // namespace
 
+HostAndPort splitPort(const std::string& typed) {
+  const size_t colon = typed.rfind(':');
+  if (colon == std::string::npos || colon + 1 == typed.size() || typed.ends_with(']')) return {typed};
+  std::string host = typed.substr(0, colon);
+  if (host.contains(':') && !host.contains(']') && !host.contains('%')) return {typed};
+  if (host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  return {host, typed.substr(colon + 1)};
+}
+
 std::string resolve(const std::string& typed) {
   std::string host(trimmed(typed));
-  if (looksNumeric(host)) return host;
+  if (looksNumeric(host)) return unmapped(host);
   AddressList list;
   if (const int error = lookUp(host, 0, list); error != 0)
     throw UsageError("cannot resolve '{}': {}", printable(host), gai_strerror(error));

@@ -6,7 +6,17 @@
 
 namespace krping::tool {
 
-// What looks numeric is left as it is, for the engine to judge. IPv4 is preferred.
+struct HostAndPort {
+  std::string host;
+  std::string port;  // empty without one
+};
+
+// "node1:7174", "[2001:db8::1]:7174" or "fe80::1%eth0:7174". The last group of a bare IPv6 address is no
+// port.
+HostAndPort splitPort(const std::string& typed);
+
+// ::ffff:192.0.2.1 is 192.0.2.1. Whatever else looks numeric is left as it is, for the engine to judge. Of a
+// name's addresses IPv4 is preferred.
 std::string resolve(const std::string& host);
 
 // A link-local address with the scope that it has on this host, whichever it came with.

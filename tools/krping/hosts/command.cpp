@@ -3,6 +3,7 @@
 
 #include "krping/command/command.hpp"
 #include "krping/command/value.hpp"
+#include "tools/krping/util/text.hpp"
 
 namespace krping::tool {
 namespace {
@@ -59,6 +60,12 @@ std::string addressText(const kp_address& address) {
   return text.c_str();
 }
 
+std::string valueIn(const Config& config, std::string_view option) {
+  Line text;
+  if (const Option* known = findOption(option)) printValue(*known, config, text);
+  return text.c_str();
+}
+
 std::string givenText(const Config& config) {
   Line text;
   printGiven(config, text);
@@ -83,6 +90,11 @@ std::string serverCommandFor(std::string_view client) {
   // A scope names an interface of the client's host.
   if (config.addr.scope[0] != '\0') config.forget(addr);
   return commaJoined({"server", givenText(config, {addr, port, tos, timeout, localDmaLkey})});
+}
+
+bool timesQueueing(const Config& config) {
+  return workloadOf(config).name() == std::string_view("bw") &&
+         toNumber(valueIn(config, "rate")).value_or(0) == 0;
 }
 
 bool isHeadedBy(std::string_view test, Headline headline) {

@@ -24,6 +24,8 @@ std::string optionText(const Option& option, std::string_view typed);
 Config glanceAt(std::string_view command);
 
 std::string addressText(const kp_address& address);
+// As a command has it. Empty if this release has no such option.
+std::string valueIn(const Config& config, std::string_view option);
 std::string givenText(const Config& config);
 std::string givenText(Config config, Settings settings);                 // only of those
 std::string commaJoined(std::initializer_list<std::string_view> parts);  // leaves out empty ones
@@ -31,6 +33,8 @@ std::string commaJoined(std::initializer_list<std::string_view> parts);  // leav
 // The server for a client's command: its address and port, and what each side decides for itself.
 std::string serverCommandFor(std::string_view client);
 
+// A bw without a rate times each request from its post, so mostly while it waits behind the others.
+bool timesQueueing(const Config& config);
 // False for a test of a later release.
 bool isHeadedBy(std::string_view test, Headline headline);
 

@@ -35,7 +35,8 @@ class Host : Pinned {
   virtual ~Host() = default;
   // `rows` is the text of its expectations.
   virtual std::unique_ptr<Run> start(const std::string& command, const std::string& rows) = 0;
-  virtual Machine describe(const std::string& address) = 0;
+  // By an address or a device's name. If that name leads to no address, the fact "trouble" says why.
+  virtual Machine describe(const std::string& place) = 0;
   // Since the last call, less the warnings that a report has laid on its conformance cases.
   virtual KernelNews kernelNews() = 0;
 };

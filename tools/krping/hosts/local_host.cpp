@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <krping/host.h>
 
+#include "tools/krping/hosts/command.hpp"
+#include "tools/krping/hosts/device_name.hpp"
 #include "tools/krping/hosts/host.hpp"
 #include "tools/krping/hosts/log_watch.hpp"
 #include "tools/krping/suites/expected.hpp"
@@ -43,6 +45,17 @@ class WatchedRun : public Run {
   std::map<std::string, std::string> warnings_;
 };
 
+Machine describePlace(const std::string& place) try {
+  const bool isAddress = place.empty() || place == "any" || glanceAt("addr=" + place).given(Setting::addr);
+  return describeMachine(isAddress ? place : addressOfDevice(place));
+} catch (const Trouble& trouble) {
+  Machine machine = describeMachine("");
+  for (const Machine& port : rdmaPorts())
+    if (port["device"] == place || port.portName() == place || port["netdev"] == place) machine = port;
+  machine.facts["trouble"] = trouble.what();
+  return machine;
+}
+
 class LocalHost : public Host {
  public:
   LocalHost(bool user, LogListener listener) : user_(user), watch_(user, std::move(listener)) {}
@@ -51,9 +64,9 @@ class LocalHost : public Host {
     return std::make_unique<WatchedRun>(user_ ? startInProcess(command, rows) : startInModule(command, rows),
                                         watch_, rows, user_);
   }
-  Machine describe(const std::string& address) override {
+  Machine describe(const std::string& place) override {
     if (!user_) loadModule();  // it knows which devices have kernel verbs; a run reports a failure
-    Machine machine = describeMachine(address);
+    Machine machine = describePlace(place);
     machine.facts["kernel_log"] = watch_.seesKernel() ? "watched" : "unreadable";
     return machine;
   }

@@ -1,14 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "tools/krping/hosts/machine.hpp"
 
+#include <fcntl.h>
+#include <net/if.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <set>
 
 #include "backends/rdma-core/kernel_view.hpp"
+#include "krping/run/port_trouble.hpp"
 #include "krping/verbs/driver.hpp"
 #include "tools/krping/hosts/address.hpp"
+#include "tools/krping/hosts/command.hpp"
 #include "tools/krping/util/system.hpp"
 #include "tools/krping/util/text.hpp"
 
@@ -29,15 +34,16 @@ bool isIwarp(const fs::path& device) { return firstLine(device / "node_type").co
 // RDMA netlink names only the port's own interface. The GID table alone has those above it, such as a bond
 // or a container's macvlan.
 std::set<std::string> namedByGids(const fs::path& port) {
-  // The table has up to 1,024 slots, and fills from the start.
-  constexpr int kLongestGap = 32;
+  // Addresses that have gone leave gaps of any length, so every slot is read.
+  const std::string folder = port / "gid_attrs/ndevs/";
   std::set<std::string> names;
-  for (int slot = 0, gap = 0; gap < kLongestGap; ++slot) {
-    const std::string name = firstLine(port / "gid_attrs/ndevs" / std::to_string(slot));
-    gap = name.empty() ? gap + 1 : 0;
-    if (!name.empty()) names.insert(name);
+  for (int slot = 0;; ++slot) {
+    const File file(open((folder + std::to_string(slot)).c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) return names;
+    char name[IF_NAMESIZE + 1];
+    if (const ssize_t length = read(file.fd(), name, sizeof name); length > 1)
+      names.emplace(name, length - 1);
   }
-  return names;
 }
 
 // What carries a VLAN, through any other VLANs; any other interface carries itself.
@@ -84,7 +90,16 @@ Machine thisHost() {
   return {{{"host", printable(system.nodename)}, {"kernel", printable(system.release)}}};
 }
 
-Machine describePort(const fs::path& device, const fs::path& port) {
+// Empty unless something keeps --user from a device that the module could test.
+std::string obstacleToUser(const Inventory& host, const std::string& device) {
+  FixedText<256> why;
+  const auto port =
+      std::ranges::find(host.ports(), device, [](const Port& one) { return std::string(one.id.device); });
+  if (port != host.ports().end() && port->obstacle > KP_OBSTACLE_NO_KERNEL_VERBS) describeTrouble(*port, why);
+  return why.c_str();
+}
+
+Machine describePort(const Inventory& host, const fs::path& device, const fs::path& port) {
   Machine machine = thisHost();
   const std::optional<u32> driverId = rdma_core::driverIdOf(device.filename());
   const std::string driver = moduleOf(device, driverId);
@@ -103,6 +118,8 @@ Machine describePort(const fs::path& device, const fs::path& port) {
   if (driverId) machine.facts["driver_id"] = DriverName(*driverId).view();
   if (rdma_core::lacksKernelVerbs(device.filename())) machine.facts["kernel_verbs"] = "no";
   if (rdma_core::lacksFastRegistration(device.filename())) machine.facts["fast_registration"] = "no";
+  if (const std::string why = obstacleToUser(host, device.filename()); !why.empty())
+    machine.facts["user_verbs"] = why;
   return machine;
 }
 
@@ -110,6 +127,30 @@ Machine onInterface(Machine machine, const std::string& interface) {
   machine.facts["netdev"] = printable(interface);
   machine.facts["mtu"] = firstLine(kInterfaces / interface / "mtu");
   return machine;
+}
+
+// Two devices may share an interface, and rdma_cm then takes one. It cannot be asked without a provider.
+std::string deviceChosenFor(const std::string& address) {
+  Inventory host;
+  const kp_ip_address* ip = host.listAddresses() ? host.find(glanceAt("addr=" + address).addr) : nullptr;
+  kp_port_id id{};
+  return ip != nullptr && kp_address_find_port(ip, &id) == 0 ? printable(id.device) : "";
+}
+
+Machine bestPortOn(const std::string& interface, const std::string& chosen) {
+  Machine found = interface.empty() ? thisHost() : onInterface(thisHost(), interface);
+  const auto merit = [&](const Machine& port) {
+    return std::tuple(!port["device"].empty(), port["device"] == chosen, !port.lacksKernelVerbs(),
+                      port.isUp());
+  };
+  std::string userOnly;
+  for (const Machine& port : rdmaPorts()) {
+    if (port.lacksKernelVerbs()) userOnly = port["device"];
+    if (!interface.empty() && port["netdev"] == found["netdev"] && merit(port) > merit(found)) found = port;
+  }
+  // efa has no interface, so no address leads to it.
+  if (found["device"].empty() && !userOnly.empty()) found.facts["user_only_device"] = userOnly;
+  return found;
 }
 
 }  // namespace
@@ -129,10 +170,12 @@ bool Machine::isUp() const {
 }
 
 std::vector<Machine> rdmaPorts() {
+  Inventory host;
+  if (!host.listPorts()) throw std::bad_alloc();
   std::vector<Machine> ports;
   for (const fs::path& device : entriesOf("/sys/class/infiniband")) {
     for (const fs::path& port : entriesOf(device / "ports")) {
-      const Machine machine = describePort(device, port);
+      const Machine machine = describePort(host, device, port);
       const std::set<std::string> interfaces = interfacesOf(device, port);
       if (interfaces.empty()) ports.push_back(machine);
       for (const std::string& interface : interfaces) ports.push_back(onInterface(machine, interface));
@@ -141,19 +184,10 @@ std::vector<Machine> rdmaPorts() {
   return ports;
 }
 
+Machine portOfInterface(const std::string& interface) { return bestPortOn(interface, ""); }
+
 Machine describeMachine(const std::string& address) {
-  const std::string interface = interfaceOf(address);
-  Machine found = interface.empty() ? thisHost() : onInterface(thisHost(), interface);
-  const auto merit = [](const Machine& port) {
-    return std::tuple(!port["device"].empty(), !port.lacksKernelVerbs(), port.isUp());
-  };
-  std::string userOnly;
-  for (const Machine& port : rdmaPorts()) {
-    if (port.lacksKernelVerbs()) userOnly = port["device"];
-    if (!interface.empty() && port["netdev"] == found["netdev"] && merit(port) > merit(found)) found = port;
-  }
-  // efa has no interface, so no address leads to it.
-  if (found["device"].empty() && !userOnly.empty()) found.facts["user_only_device"] = userOnly;
+  Machine found = bestPortOn(interfaceOf(address), deviceChosenFor(address));
   found.facts["addr"] = address;
   return found;
 }

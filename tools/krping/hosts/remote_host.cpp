@@ -3,7 +3,7 @@
 //
 // Commands travel on the agent's standard input, so no shell ever sees them, and the agent stops its run when
 // that input ends. A request is one line: "start COMMAND", "stop", "wait MILLISECONDS", "report",
-// "describe ADDRESS", "warning" or "expect HEX", which gives the rows of later runs. Its reply is lines that
+// "describe PLACE", "warning" or "expect HEX", which gives the rows of later runs. Its reply is lines that
 // begin with kMore, then one that begins with kDone or kTrouble; any other line is a login script's.
 #include <unistd.h>
 
@@ -69,8 +69,8 @@ class RemoteHost : public Host {
   ~RemoteHost() override { ssh_.finish(30s); }
 
   std::unique_ptr<Run> start(const std::string& command, const std::string& rows) override;
-  Machine describe(const std::string& address) override {
-    const Report facts = Report::parse(ask("describe " + address));
+  Machine describe(const std::string& place) override {
+    const Report facts = Report::parse(ask("describe " + place));
     return {{facts.values.begin(), facts.values.end()}};
   }
   KernelNews kernelNews() override {

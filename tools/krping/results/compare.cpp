@@ -39,14 +39,30 @@ bool hasFailedConformanceCase(const Results& results) {
                              [](const Case& one) { return one.isConformanceCase() && one.result == "fail"; });
 }
 
+size_t samplesOfBoth(const Case& old, const Case& now, const std::string& key) {
+  if (!old.figures.contains(key) || !now.figures.contains(key)) return 0;
+  return std::min(old.figures.at(key).size(), now.figures.at(key).size());
+}
+
+struct Change {
+  bool rose;
+  bool moved;
+  bool stayed;
+  std::string text;
+};
+
 class Comparison {
  public:
   Comparison(const Invocation& invocation, const Results& old, const Results& now)
       : invocation_(invocation),
         usualSpread_(std::max(usualSpread(old), usualSpread(now))),
         suiteRepeatsACase_(hasFailedConformanceCase(now)) {
-    compareMachines("client", old.client, now.client);
+    if (old.devices.empty()) compareMachines("client", old.client, now.client);
     if (old.server.facts != old.client.facts) compareMachines("server", old.server, now.server);
+    for (const Machine& device : old.devices)
+      if (const auto same = std::ranges::find(now.devices, device.portName(), &Machine::portName);
+          same != now.devices.end())
+        compareMachines(device.portName(), device, *same);
     compareCases(old, now);
   }
 
@@ -76,7 +92,7 @@ class Comparison {
     rows_.push_back(std::move(row));
   }
 
-  void compareMachines(const char* side, const Machine& old, const Machine& now) {
+  void compareMachines(const std::string& side, const Machine& old, const Machine& now) {
     for (const char* fact :
          {"host", "kernel", "device", "driver", "driver_version", "firmware", "mtu", "rate"})
       if (old[fact] != now[fact] && !old[fact].empty() && !now[fact].empty())
@@ -96,7 +112,7 @@ class Comparison {
     const Scope scope(now);
     std::map<std::string, Strings> vanished, leftOut;
     for (const auto& [id, one] : before)
-      (scope.leavesOut(old, *one) ? leftOut : vanished)[one->group].push_back(one->name);
+      (scope.leavesOut(old, *one) ? leftOut : vanished)[one->fullGroup()].push_back(one->name);
     vanished_ = listMissing("vanished", vanished);
     leftOut_ = listMissing("left out", leftOut);
     regressions_ += vanished_ + (invocation_.strict ? leftOut_ : 0);
@@ -119,8 +135,28 @@ class Comparison {
     compareOutcomes(old, now);
     compareSymptoms(old, now);
     if (invocation_.casesOnly || old.result != "pass" || now.result != "pass") return;
+    compareConditions(old, now);
     compareFigure(old, now, old.headline);
+    if (const std::string peers = "peer_" + old.headline; now.figures.contains(peers))
+      compareFigure(old, now, peers);
     if (invocation_.p99) compareFigure(old, now, "lat_p99_ns");
+    for (const char* key : {"cpu_ns_per_op", "peer_cpu_ns_per_op", "lost_msgs"}) mentionCost(old, now, key);
+  }
+
+  // Each change once, though every case may have it.
+  void compareConditions(const Case& old, const Case& now) {
+    for (const auto& [key, value] : now.conditions) {
+      if (!old.conditions.contains(key) || old.conditions.at(key) == value) continue;
+      const std::string change = fmt::format("{} {} -> {}", key, old.conditions.at(key), value);
+      if (changedConditions_.insert(change).second) rows_.push_back({"changed", now.id(), change});
+    }
+  }
+
+  // These explain a regression, and are none by themselves.
+  void mentionCost(const Case& old, const Case& now, const std::string& key) {
+    if (samplesOfBoth(old, now, key) < kSamplesForNoise) return;
+    if (const Change change = changeOf(old, now, key); change.moved)
+      rows_.push_back({change.rose ? "costs more" : "costs less", now.id(), change.text});
   }
 
   // An old case without a result is one that was not there.
@@ -154,15 +190,7 @@ class Comparison {
   // A figure has moved if a gap lies between its old and its new samples that is wider than the spread of
   // either, and than the threshold: one sitting's spread understates that between sittings. It has stayed
   // only if the spreads and the step between the medians are all within the threshold.
-  void compareFigure(const Case& old, const Case& now, const std::string& key) {
-    if (!old.figures.contains(key)) return;
-    const size_t samples =
-        now.figures.contains(key) ? std::min(old.figures.at(key).size(), now.figures.at(key).size()) : 0;
-    if (samples < kSamplesForNoise)
-      return leaveUnjudged({"too few samples", now.id(),
-                            fmt::format("{} has {} of the {} that show its noise (--repeat)", key, samples,
-                                        kSamplesForNoise)});
-
+  Change changeOf(const Case& old, const Case& now, const std::string& key) const {
     const u64 before = old.figure(key);
     const u64 after = now.figure(key);
     const bool rose = after > before;
@@ -170,23 +198,35 @@ class Comparison {
     const auto upper = std::ranges::minmax((rose ? now : old).figures.at(key));
     const double noise = std::max({ratio(lower.max, lower.min), ratio(upper.max, upper.min), usualSpread_});
     const double limit = 1 + invocation_.threshold / 100;
-    const bool moved = ratio(upper.min, lower.max) > std::max(noise, limit);
-    const bool stayed = std::max(noise, ratio(std::max(before, after), std::min(before, after))) <= limit;
-    const std::string change = fmt::format(
-        "{} {} -> {} ({:+.0f}%, noise {:.0f}%)", key, figureText(key, static_cast<double>(before)),
-        figureText(key, static_cast<double>(after)), 100 * (ratio(after, before) - 1), 100 * (noise - 1));
-    if (!moved && !stayed) return leaveUnjudged({"too noisy", now.id(), change});
+    return {.rose = rose,
+            .moved = ratio(upper.min, lower.max) > std::max(noise, limit),
+            .stayed = std::max(noise, ratio(std::max(before, after), std::min(before, after))) <= limit,
+            .text = fmt::format("{} {} -> {} ({:+.0f}%, noise {:.0f}%)", key,
+                                figureText(key, static_cast<double>(before)),
+                                figureText(key, static_cast<double>(after)), 100 * (ratio(after, before) - 1),
+                                100 * (noise - 1))};
+  }
+
+  void compareFigure(const Case& old, const Case& now, const std::string& key) {
+    if (!old.figures.contains(key)) return;
+    if (const size_t samples = samplesOfBoth(old, now, key); samples < kSamplesForNoise)
+      return leaveUnjudged({"too few samples", now.id(),
+                            fmt::format("{} has {} of the {} that show its noise (--repeat)", key, samples,
+                                        kSamplesForNoise)});
+    const Change change = changeOf(old, now, key);
+    if (!change.moved && !change.stayed) return leaveUnjudged({"too noisy", now.id(), change.text});
 
     ++judged_;
-    if (!moved) return;
-    if (rose == key.ends_with("_ns")) return regress({"slower", now.id(), change});
-    rows_.push_back({"faster", now.id(), change});
+    if (!change.moved) return;
+    if (change.rose == key.ends_with("_ns")) return regress({"slower", now.id(), change.text});
+    rows_.push_back({"faster", now.id(), change.text});
   }
 
   const Invocation& invocation_;
   double usualSpread_;
   bool suiteRepeatsACase_;
   std::vector<Strings> rows_;
+  std::set<std::string> changedConditions_;
   size_t common_ = 0;
   size_t vanished_ = 0;
   size_t leftOut_ = 0;
@@ -199,8 +239,14 @@ class Comparison {
 
 int compare(const Invocation& invocation) try {
   exitWhenOutOfMemory();
-  const Results old = loadResults(invocation.files.at(0));
-  const Results now = loadResults(invocation.files.at(1));
+  Results old = loadResults(invocation.files.at(0));
+  Results now = loadResults(invocation.files.at(1));
+  // A port that has gone down leaves a check of several with one.
+  if (old.devices.empty() != now.devices.empty()) {
+    Results& single = old.devices.empty() ? old : now;
+    single.devices = {single.server};
+    for (Case& one : single.cases) one.device = single.server.portName();
+  }
   const Comparison comparison(invocation, old, now);
   if (comparison.common() == 0) throw UsageError("{} and {} have no case in common", old.file, now.file);
   if (old.user != now.user) warn("only one of the two ran with --user");

@@ -47,7 +47,8 @@ std::string junitCase(const Case& one) {
     inside += "</failure>";
   }
   return fmt::format("    <testcase classname=\"krping.{}\" name=\"{}\" time=\"{:.3f}\">{}</testcase>\n",
-                     xmlEscaped(one.group), xmlEscaped(one.name), seconds(Duration(one.elapsed)), inside);
+                     xmlEscaped(one.fullGroup()), xmlEscaped(one.name), seconds(Duration(one.elapsed)),
+                     inside);
 }
 
 // JUnit has no outcome for a known fault, and whatever is neither failed nor skipped counts as passed.
@@ -55,6 +56,11 @@ std::string junitTotals(Group cases) {
   const Tally tally(cases);
   return fmt::format(R"(tests="{}" failures="{}" errors="0" skipped="{}")", cases.size(),
                      tally["fail"] + tally["stopped"], tally["skip"] + tally["xfail"] + tally["xpass"]);
+}
+
+const Machine& clientOf(const Results& results, const Case& one) {
+  const auto found = std::ranges::find(results.devices, one.device, &Machine::portName);
+  return found != results.devices.end() ? *found : results.client;
 }
 
 // CI systems show nothing but skips as a success.
@@ -74,10 +80,11 @@ std::string toKtap(const Results& asRun) {
   std::string text = fmt::format("KTAP version 1\n1..{}\n", groups.size());
   size_t number = 0;
   for (const Group& group : groups) {
-    text += fmt::format("    KTAP version 1\n    # Subtest: {}\n    1..{}\n", group[0].group, group.size());
+    text +=
+        fmt::format("    KTAP version 1\n    # Subtest: {}\n    1..{}\n", group[0].fullGroup(), group.size());
     for (size_t i = 0; i < group.size(); ++i) text += ktapCase(group[i], i + 1);
     text += fmt::format("{} {} {}{}\n", std::ranges::any_of(group, isFailure) ? "not ok" : "ok", ++number,
-                        group[0].group, std::ranges::all_of(group, isSkip) ? " # SKIP" : "");
+                        group[0].fullGroup(), std::ranges::all_of(group, isSkip) ? " # SKIP" : "");
   }
   // As kselftest ends.
   const Tally tally = results.tally();
@@ -91,11 +98,12 @@ std::string toJunit(const Results& asRun) {
       fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"krping {}\" {}>\n",
                   results.kind, junitTotals(results.cases));
   for (const Group& group : results.groups()) {
-    text += fmt::format("  <testsuite name=\"{}\" hostname=\"{}\" {}>\n    <properties>\n",
-                        xmlEscaped(group[0].group), xmlEscaped(results.client["host"]), junitTotals(group));
+    text +=
+        fmt::format("  <testsuite name=\"{}\" hostname=\"{}\" {}>\n    <properties>\n",
+                    xmlEscaped(group[0].fullGroup()), xmlEscaped(results.client["host"]), junitTotals(group));
     for (const char* fact : {"device", "driver", "firmware", "kernel"})
-      text +=
-          fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", fact, xmlEscaped(results.client[fact]));
+      text += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", fact,
+                          xmlEscaped(clientOf(results, group[0])[fact]));
     text += "    </properties>\n";
     for (const Case& one : group) text += junitCase(one);
     text += "  </testsuite>\n";
@@ -104,12 +112,17 @@ std::string toJunit(const Results& asRun) {
 }
 
 std::string toCsv(const Results& results) {
-  const Strings figures = {"iterations", "ops_per_sec", "bytes_per_sec", "lat_min_ns", "lat_avg_ns",
-                           "lat_p50_ns", "lat_p99_ns",  "lat_p999_ns",   "lat_max_ns"};
+  Strings figures = {"iterations", "ops_per_sec", "bytes_per_sec", "lat_min_ns", "lat_avg_ns",
+                     "lat_p50_ns", "lat_p99_ns",  "lat_p999_ns",   "lat_max_ns"};
+  for (const char* key :
+       {"cpu_ns_per_op", "peer_cpu_ns_per_op", "peer_ops_per_sec", "peer_bytes_per_sec", "lost_msgs"})
+    if (std::ranges::any_of(results.cases, [&](const Case& one) { return one.figures.contains(key); }))
+      figures.emplace_back(key);
   std::string text =
       fmt::format("test,device,{},result,{},reason\n", results.cases.at(0).axis, join(figures, ","));
   for (const Case& one : results.cases) {
-    Strings row{csvCell(one.series), csvCell(results.client["device"]), std::to_string(one.at), one.result};
+    Strings row{csvCell(one.series), csvCell(results.client["device"]),
+                one.label.empty() ? std::to_string(one.at) : csvCell(one.label), one.result};
     for (const std::string& key : figures)
       row.push_back(one.figures.contains(key) ? std::to_string(one.figure(key)) : "");
     row.push_back(csvCell(one.reason));

@@ -27,7 +27,8 @@ constexpr std::pair<const char*, std::string Case::*> kCaseTexts[] = {
     {"reason", &Case::reason},       {"expected", &Case::expected}, {"symptom", &Case::symptom},
     {"hint", &Case::hint},           {"command", &Case::command},   {"server_command", &Case::serverCommand},
     {"reproduce", &Case::reproduce}, {"series", &Case::series},     {"axis", &Case::axis},
-    {"headline", &Case::headline},   {"code", &Case::code},
+    {"headline", &Case::headline},   {"code", &Case::code},         {"device", &Case::device},
+    {"label", &Case::label},
 };
 
 constexpr std::pair<const char*, Strings Results::*> kLists[] = {{"points", &Results::points},
@@ -72,6 +73,7 @@ OrderedJson encode(const Case& one) {
   if (!one.counters.empty()) json["counters"] = one.counters;
   if (!one.series.empty()) json["at"] = one.at;
   if (!one.figures.empty()) json["figures"] = one.figures;
+  if (!one.conditions.empty()) json["conditions"] = one.conditions;
   if (!one.histogram.empty()) json["histogram"] = encode(one.histogram);
   return json;
 }
@@ -79,7 +81,8 @@ OrderedJson encode(const Case& one) {
 OrderedJson encode(const Report& report) {
   OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : report.values) {
-    const bool isText = key.ends_with("device") || key == "command" || key.ends_with("reason");
+    const bool isText =
+        key.ends_with("device") || key == "command" || key == "cpus" || key.ends_with("reason");
     const std::optional<u64> number = isText ? std::nullopt : toNumber(value);
     json[key] = number ? OrderedJson(*number) : OrderedJson(value);
   }
@@ -170,6 +173,7 @@ Case decodeCase(const Json& json, const std::string& group = "") {
     one.evidence.push_back(textOf(line));
   for (const auto& counter : member(json, "counters", Json::value_t::object).items())
     one.counters[printable(counter.key())] = numberOf(counter.value());
+  one.conditions = decodeMachine(member(json, "conditions", Json::value_t::object)).facts;
   decodeFigures(json, one);
   one.histogram = decodeHistogram(member(json, "histogram", Json::value_t::array));
   return one;
@@ -185,6 +189,10 @@ Results decodeResults(const Json& json) {
     results.cases.push_back(decodeCase(one));
   for (const auto& [key, list] : kLists)
     for (const Json& item : member(json, key, Json::value_t::array)) (results.*list).push_back(textOf(item));
+  for (const Json& device : member(json, "devices", Json::value_t::array))
+    results.devices.push_back(decodeMachine(device));
+  for (const auto& floor : member(json, "floors", Json::value_t::object).items())
+    results.floors[printable(floor.key())] = numberOf(floor.value());
   results.seed = toNumber(textIn(json, "seed"));
   // The first release did not save it.
   results.remote =
@@ -250,6 +258,7 @@ std::string toJson(const Report& report, const Results& runs) {
   if (report.has("cases")) json["cases"] = OrderedJson::array();  // in place of their number
   for (const Verdict& verdict : std::span(runs.cases).subspan(1)) json["cases"].push_back(encode(verdict));
   if (report.has("runs") && !runs.cases[0].figures.empty()) json["figures"] = runs.cases[0].figures;
+  if (!runs.floors.empty()) json["floors"] = runs.floors;
   return dump(json, -1);
 }
 
@@ -266,6 +275,8 @@ std::string toJson(const Results& results) {
                    {"server", encode(results.server)}};
   for (const auto& [key, list] : kLists)
     if (!(results.*list).empty()) json[key] = results.*list;
+  for (const Machine& device : results.devices) json["devices"].push_back(encode(device));
+  if (!results.floors.empty()) json["floors"] = results.floors;
   if (results.twoPorts) json["two_ports"] = true;
   if (results.seed) json["seed"] = std::to_string(*results.seed);  // jq would round a number of 64 bits
   if (!results.running.empty()) json["running"] = results.running;

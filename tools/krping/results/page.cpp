@@ -4,7 +4,7 @@
 #include <set>
 
 #include "tools/krping/cli/invocation.hpp"
-#include "tools/krping/results/plot.hpp"
+#include "tools/krping/results/charts.hpp"
 #include "tools/krping/results/results.hpp"
 #include "tools/krping/suites/cause.hpp"
 #include "tools/krping/util/system.hpp"
@@ -58,13 +58,14 @@ std::string headings(const Strings& titles) {
 
 std::string headlineOf(const Case& one) {
   return one.figures.contains(one.headline)
-             ? figureText(one.headline, static_cast<double>(one.figure(one.headline)))
+             ? fullFigureText(one.headline, static_cast<double>(one.figure(one.headline)))
              : "";
 }
 
 std::string groupBadges(const Results& results) {
   Strings badges;
-  for (const auto& group : results.groups()) badges.push_back(badge(Tally(group).result(), group[0].group));
+  for (const auto& group : results.groups())
+    badges.push_back(badge(Tally(group).result(), group[0].fullGroup()));
   return join(badges, " ");
 }
 
@@ -188,7 +189,8 @@ std::string matrixCell(const Results& results) {
   }
   return badge(results.result,
                best == nullptr ? results.result
-                               : fmt::format("{}: {} {}", results.result, best->series, headlineOf(*best)));
+                               : fmt::format("{}: {} {}", results.result, best->series,
+                                             figureText(best->headline, static_cast<double>(bestFigure))));
 }
 
 std::string matrix(const Files& files) {
@@ -223,68 +225,8 @@ std::string matrix(const Files& files) {
   return html + "</table>\n";
 }
 
-std::string curveName(const Files& files, const Results& results, const std::string& name) {
-  return files.size() > 1 ? fmt::format("{} ({})", name, results.file) : name;
-}
-
-std::vector<Curve> curvesOf(const Files& files, const char* axis, const char* key, double divisor) {
-  std::vector<Curve> curves;
-  for (const Results& results : files) {
-    for (const Case& one : results.cases) {
-      if (one.axis != axis || one.headline != key || !one.figures.contains(key)) continue;
-      const std::string name = curveName(files, results, one.series);
-      if (curves.empty() || curves.back().name != name) curves.push_back({name});
-      const auto [least, most] = std::ranges::minmax(one.figures.at(key));
-      const auto scaled = [&](u64 value) { return static_cast<double>(value) / divisor; };
-      curves.back().points.push_back(
-          {static_cast<double>(one.at), scaled(one.figure(key)), scaled(least), scaled(most)});
-    }
-  }
-  for (Curve& curve : curves) std::ranges::sort(curve.points, {}, &Curve::Point::x);
-  return curves;
-}
-
-// Of the first point of each series: all of them would be a thicket.
-std::vector<Curve> distributionsOf(const Files& files) {
-  std::vector<Curve> curves;
-  for (const Results& results : files) {
-    std::set<std::string> drawn;
-    for (const Case& one : results.cases) {
-      double total = 0;
-      for (const Bucket& bucket : one.histogram) total += static_cast<double>(bucket.count);
-      if (total == 0 || !drawn.insert(one.series).second) continue;
-      Curve& curve = curves.emplace_back(
-          curveName(files, results, fmt::format("{},{}={}", one.series, one.axis, one.at)));
-      curve.points.push_back({static_cast<double>(one.histogram[0].nanoseconds) / 1e3});
-      for (const Bucket& bucket : one.histogram)
-        curve.points.push_back({static_cast<double>(bucket.nanoseconds) / 1e3,
-                                curve.points.back().y + 100 * static_cast<double>(bucket.count) / total});
-    }
-  }
-  return curves;
-}
-
-std::string charts(const Files& files) try {
-  struct Axis {
-    const char* option;
-    const char* label;
-  };
-  struct Quantity {
-    const char* title;
-    const char* key;
-    double divisor;
-    const char* label;
-  };
-  std::string html;
-  for (const auto& [option, across] :
-       {Axis{"size", "bytes"}, {"txdepth", "send queue depth"}, {"qps", "queue pairs"}})
-    for (const auto& [title, key, divisor, up] : {Quantity{"Latency", "lat_p50_ns", 1e3, "p50, microseconds"},
-                                                  {"Bandwidth", "bytes_per_sec", 1e6, "MB/s"},
-                                                  {"Rate", "ops_per_sec", 1e3, "thousands a second"}})
-      html += draw({fmt::format("{} against {}", title, option), across, up, Chart::kAgainstPowersOfTwo,
-                    curvesOf(files, option, key, divisor)});
-  html += draw({"Latency distribution", "microseconds", "percent at or below", Chart::kCumulative,
-                distributionsOf(files)});
+std::string figures(const Files& files) try {
+  const std::string html = drawCharts(files);
   return html.empty() ? "" : "<h2>Figures</h2>\n<div class=\"charts\">" + html + "</div>\n";
 } catch (const Trouble& trouble) {
   const std::string why = fmt::format("the page has no charts: {}", trouble.what());
@@ -292,21 +234,51 @@ std::string charts(const Files& files) try {
   return "<h2>Figures</h2>\n" + element("p", why);
 }
 
+// What was measured beside the headline, and under which conditions.
+std::string asideOf(const Case& one) {
+  Strings parts;
+  for (const auto& [key, words] : {std::pair{"peer_bytes_per_sec", "the other direction"},
+                                   {"cpu_ns_per_op", "CPU for each operation"},
+                                   {"peer_cpu_ns_per_op", "at the peer"},
+                                   {"lost_msgs", "messages lost"}})
+    if (one.figures.contains(key))
+      parts.push_back(fmt::format("{} {}", words, fullFigureText(key, static_cast<double>(one.figure(key)))));
+  return (parts.empty() ? "" : element("div", join(parts, ", "))) +
+         (one.conditions.empty() ? "" : element("div", conditionsText(one.conditions)));
+}
+
+std::string floorsOf(const Results& results) {
+  Strings parts;
+  for (const auto& [key, limit] : results.floors)
+    parts.push_back(key + ' ' + fullFigureText(key, static_cast<double>(limit)));
+  return parts.empty() ? "" : element("p", "Floors: " + join(parts, ", "));
+}
+
 std::string details(const Results& results) {
   std::string html = fmt::format(
       "<details>{}\n<table>",
       element("summary", fmt::format("{}: {}; {}", results.file, results.tally().text(), results.time)));
-  html += headings({"", "Client", "Server"});
+  Strings titles{"", "Client", "Server"};
+  std::vector<Machine> machines{results.client, results.server};
+  if (!results.devices.empty()) {
+    machines = results.devices;
+    titles.resize(1);
+    for (const Machine& device : machines) titles.push_back(device.portName());
+  }
+  html += headings(titles);
   for (const char* fact : {"host", "addr", "kernel", "device", "driver", "driver_version", "firmware",
-                           "link_layer", "rate", "mtu"})
-    html += fmt::format("<tr>{}{}{}</tr>\n", element("th", fact), element("td", results.client[fact]),
-                        element("td", results.server[fact]));
-  html += "</table>\n<table>" + headings({"Result", "Case", "Figure or reason", "Command"});
+                           "link_layer", "rate", "mtu"}) {
+    html += "<tr>" + element("th", fact);
+    for (const Machine& machine : machines) html += element("td", machine[fact]);
+    html += "</tr>\n";
+  }
+  html += "</table>\n" + floorsOf(results) + "<table>" +
+          headings({"Result", "Case", "Figure or reason", "Command"});
   for (const Case& one : results.cases)
     html += fmt::format("<tr><td>{}</td>{}<td>{}{}</td><td>{}</td></tr>\n",
                         badge(one.outcome(), one.outcome()), element("td", one.id()),
-                        xmlEscaped(one.outcome() == "pass" ? headlineOf(one) : one.reason), evidenceOf(one),
-                        element("code", one.command));
+                        xmlEscaped(one.outcome() == "pass" ? headlineOf(one) : one.reason),
+                        asideOf(one) + evidenceOf(one), element("code", one.command));
   return html + "</table></details>\n";
 }
 
@@ -325,7 +297,7 @@ int writePage(const Invocation& invocation) {
   for (const std::string& input : invocation.files) files.push_back(loadResults(input));
   const std::string hosts = matrix(files);
   std::string page = kHead + hosts + verdicts(files) + failures(files) +
-                     (hosts.empty() ? oldBesideNew(files) : "") + knownFaults(files) + charts(files) +
+                     (hosts.empty() ? oldBesideNew(files) : "") + knownFaults(files) + figures(files) +
                      "<h2>Every case</h2>\n";
   for (const Results& results : files) page += details(results);
   page += "</body></html>\n";

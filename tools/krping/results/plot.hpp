@@ -16,14 +16,16 @@ struct Curve {
 };
 
 struct Chart {
-  enum Style { kAgainstPowersOfTwo, kCumulative };
+  enum Style { kAgainstPowersOfTwo, kAgainstLogarithm, kAgainstLinear, kAgainstCategories, kCumulative };
 
   std::string title;
-  // Literals, because gnuplot runs what it finds in backquotes. Names from files never reach it.
+  // Literals, because gnuplot runs what it finds in backquotes. Of what files say it gets only the
+  // categories, made harmless.
   const char* xLabel;
   const char* yLabel;
   Style style;
   std::vector<Curve> curves;
+  Strings categories;  // at 0, 1 and so on
 };
 
 // A <figure>; nothing for a chart without curves.

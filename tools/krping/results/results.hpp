@@ -6,6 +6,7 @@
 #include <span>
 
 #include "tools/krping/hosts/machine.hpp"
+#include "tools/krping/results/floor.hpp"
 #include "tools/krping/results/report.hpp"
 #include "tools/krping/results/tally.hpp"
 
@@ -21,9 +22,18 @@ inline constexpr const char* kReversePrefix = "reverse:";
 u64 median(Samples samples);
 // A figure's value in the unit that its key implies.
 std::string figureText(std::string_view key, double value);
+// The same, but a bandwidth in both of its units.
+std::string fullFigureText(std::string_view key, double value);
+
+// What a run was granted, and where it ran, by the report's keys.
+using Conditions = std::map<std::string, std::string>;
+Conditions conditionsOf(const Report& report);
+// "mtu 4096, retry 7"
+std::string conditionsText(const Conditions& conditions);
 
 struct Case : Verdict {
-  std::string id() const { return group + '/' + name; }
+  std::string fullGroup() const { return device.empty() ? group : device + '/' + group; }
+  std::string id() const { return fullGroup() + '/' + name; }
   std::string nameOnItsHost() const;
   // One of the suite's cases, and not the run of the suite.
   bool isConformanceCase() const { return group == "conform" && name.contains('.'); }
@@ -31,7 +41,8 @@ struct Case : Verdict {
   void record(const Report& report);
   u64 figure(const std::string& key) const { return figures.contains(key) ? median(figures.at(key)) : 0; }
 
-  std::string group;  // a rung, or a sweep's test
+  std::string group;   // a rung, or a sweep's test
+  std::string device;  // "mlx5_0:1", in a check of several
   std::string hint;
   std::string command;
   std::string serverCommand;
@@ -43,9 +54,11 @@ struct Case : Verdict {
   std::string series;
   std::string axis;
   u64 at = 0;
-  std::string headline;                    // the key of the figure that stands for it
+  std::string label;     // of a value that is no amount, such as a keyword; `at` then only counts
+  std::string headline;  // the key of the figure that stands for it
   std::map<std::string, Samples> figures;  // by the report's keys: one sample from each run
   Histogram histogram;                     // of the last run
+  Conditions conditions;                   // likewise
 };
 
 struct Results {
@@ -54,6 +67,9 @@ struct Results {
   std::vector<std::span<const Case>> groups() const;
   // "stopped" stands; otherwise the result follows from the cases.
   void conclude();
+  void setFloors(const Floors& all) {
+    for (const Floor& floor : all) floors[floor.key()] = floor.limit;
+  }
 
   std::string file;  // where it was read from; not saved
   std::string kind;  // "check", "sweep" or "run"
@@ -68,6 +84,8 @@ struct Results {
   Strings skip;
   Strings with;             // its disturbances
   std::optional<u64> seed;  // of a check that was given one
+  std::map<std::string, u64> floors;
+  std::vector<Machine> devices;  // of a check of several; `client` and `server` are the first
   Machine client;
   Machine server;
   std::vector<Case> cases;

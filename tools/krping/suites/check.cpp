@@ -13,6 +13,7 @@
 #include "tools/krping/suites/itinerary.hpp"
 #include "tools/krping/suites/reproduction.hpp"
 #include "tools/krping/suites/rung_text.hpp"
+#include "tools/krping/suites/survey.hpp"
 #include "tools/krping/suites/wire_watch.hpp"
 #include "tools/krping/util/system.hpp"
 #include "tools/krping/util/terminal.hpp"
@@ -41,13 +42,16 @@ Cases onRung(const Rung& rung, Cases cases) {
 
 class Climb {
  public:
-  explicit Climb(const Invocation& invocation)
+  Climb(const Invocation& invocation, ExpectWriter& writer, const Survey& survey)
       : invocation_(invocation),
+        survey_(survey),
         config_(parseOptions(invocation.options)),
         itinerary_(invocation.only, invocation.skip),
         testbed_(invocation),
-        writer_(invocation, invocation.strict),
-        results_(beginResults("check", testbed_, invocation.options, invocation.user)) {
+        writer_(writer),
+        results_(beginResults("check", testbed_,
+                              commaJoined({isRemoteClient() ? "client" : "", invocation.options}),
+                              invocation.user)) {
     results_.only = invocation.only;
     results_.skip = invocation.skip;
     results_.seed = invocation.ladder.seed;
@@ -75,9 +79,10 @@ class Climb {
     return results_;
   }
 
-  void writeExpectations() const { writer_.write(); }
-
  private:
+  // Then -d picks this host's source. Otherwise it is the device that has both ends.
+  bool isRemoteClient() const { return testbed_.isRemote() && !invocation_.recovers; }
+
   void keep(const Rung& rung, const Cases& cases) {
     if (invocation_.format == "text") say(describeRung(rung, cases));
     results_.cases.insert(results_.cases.end(), cases.begin(), cases.end());
@@ -216,7 +221,8 @@ class Climb {
           commaJoined({"client", invocation_.options,
                        config_.given(Setting::port) ? "" : fmt::format("port={}", config_.port + portsTaken_),
                        step.options});
-      one.serverCommand = commaJoined({serverCommandFor(client), step.serverOptions});
+      one.serverCommand =
+          givenText(parseOptions(commaJoined({serverCommandFor(client), step.serverOptions})));
       report = testbed_.runPair(one.serverCommand, client);
     } while (report.error == EADDRINUSE && !config_.given(Setting::port) && ++portsTaken_ < kPortsToTry);
     if (wire_) wire_->add(report);
@@ -235,8 +241,9 @@ class Climb {
       showProgress(progress_, "recover " + step.name);
       saveDraft(rung, cases, step.name, kEndedInCase);
       one.series = "recover,with=" + step.name;
-      const std::string options =
-          testbed_.isRemote() ? givenText(config_, {Setting::addr, Setting::timeout}) : invocation_.options;
+      const std::string options = testbed_.isRemote()
+                                      ? givenText(config_, {Setting::addr, Setting::device, Setting::timeout})
+                                      : invocation_.options;
       for (unsigned round = 0; round == 0 || (round < invocation_.repeat && one.result == "pass"); ++round)
         one.record(runTrial(testbed_, step.name,
                             commaJoined({options, step.options, invocation_.trialOptions}), results_.server,
@@ -356,7 +363,7 @@ class Climb {
     std::ranges::move(onRung(rung, std::move(cases)), std::back_inserter(draft.cases));
     draft.running = rung.name + '/' + running;
     draft.conclude();
-    invocation_.save->draft(toJson(draft));
+    invocation_.save->draft(toJson(survey_.with(draft)));
   } catch (const UsageError& error) {
     if (!std::exchange(draftFailed_, true))
       warn(fmt::format("cannot save the results so far: {}", error.what()));
@@ -367,10 +374,11 @@ class Climb {
   }
 
   const Invocation& invocation_;
+  const Survey& survey_;
   Config config_;
   Itinerary itinerary_;
   Testbed testbed_;
-  ExpectWriter writer_;
+  ExpectWriter& writer_;
   Results results_;
   std::optional<WireWatch> wire_;
   std::set<std::string> blocking_;  // the rungs that have failed, and cannot be stood on
@@ -383,13 +391,16 @@ class Climb {
 }  // namespace
 
 int check(const Invocation& invocation) {
-  Climb climb(invocation);
-  const Results results = climb.run();
+  ExpectWriter writer(invocation, invocation.strict);
+  Survey survey(invocation);
+  for (const Invocation& onDevice : survey.invocations()) survey.add(Climb(onDevice, writer, survey).run());
+  const Results& results = survey.results();
+  if (invocation.format == "text") say(survey.verdict());
   if (invocation.format == "ktap") say(toKtap(results));
   if (invocation.format == "junit") say(toJunit(results));
   if (invocation.format == "json") say(toJson(results));
   if (invocation.save) invocation.save->write(toJson(results));
-  if (invocation.writeExpect) climb.writeExpectations();
+  if (invocation.writeExpect) writer.write();
   return exitStatusOf(results.result);
 }
 

@@ -7,6 +7,11 @@
 
 namespace krping::tool {
 
+inline constexpr const char* kNoDevice =
+    "no RDMA device; `rdma link add rxe0 type rxe netdev eth0` makes one in software";
+
+std::string notActive(const Machine& port);
+
 // What can be done with a device that has no kernel verbs.
 std::string withoutKernelVerbs(const std::string& device);
 // Empty if there is no fault.

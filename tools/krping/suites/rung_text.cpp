@@ -39,8 +39,8 @@ std::string describeRung(const Rung& rung, const std::vector<Case>& cases) {
   for (const Case& one : cases)
     if (rung.measures && one.result == "pass" &&
         one.at == (one.headline == "bytes_per_sec" ? cases.back() : cases.front()).at)
-      details.push_back(fmt::format("{} {}", one.name,
-                                    figureText(one.headline, static_cast<double>(one.figure(one.headline)))));
+      details.push_back(fmt::format(
+          "{} {}", one.name, fullFigureText(one.headline, static_cast<double>(one.figure(one.headline)))));
   if (tally["skip"] == cases.size())
     details = {cases[0].reason};
   else if (tally["pass"] != cases.size())

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One test over a range of sizes, depths or queue pair counts.
+// One test over the values of one option, or of two.
 #include <algorithm>
 
 #include "tools/krping/hosts/address.hpp"
 #include "tools/krping/hosts/command.hpp"
 #include "tools/krping/hosts/testbed.hpp"
 #include "tools/krping/results/results.hpp"
+#include "tools/krping/suites/sweep_table.hpp"
 #include "tools/krping/util/system.hpp"
 #include "tools/krping/util/terminal.hpp"
 #include "tools/krping/util/text.hpp"
@@ -15,32 +16,6 @@ namespace {
 
 constexpr unsigned kSweepRounds = 3;
 
-struct Column {
-  const char* title;
-  const char* key;
-  double divisor;
-  int decimals;
-};
-
-constexpr Column kRateColumns[] = {
-    {"iterations", "iterations", 1, 0}, {"MB/s", "bytes_per_sec", 1e6, 2}, {"kop/s", "ops_per_sec", 1e3, 3}};
-constexpr Column kLatencyColumns[] = {{"iterations", "iterations", 1, 0}, {"min[us]", "lat_min_ns", 1e3, 2},
-                                      {"avg[us]", "lat_avg_ns", 1e3, 2},  {"p50[us]", "lat_p50_ns", 1e3, 2},
-                                      {"p99[us]", "lat_p99_ns", 1e3, 2},  {"max[us]", "lat_max_ns", 1e3, 2}};
-
-std::string rowOf(const Case& point, std::span<const Column> columns) {
-  std::string row = fmt::format("{:>9}", point.at);
-  if (point.result != "pass")
-    return fmt::format("{}  {}: {}\n", row, coloured(point.result, point.result), point.reason);
-  for (const Column& column : columns)
-    row += fmt::format(" {:>10.{}f}", static_cast<double>(point.figure(column.key)) / column.divisor,
-                       column.decimals);
-  if (point.figure(point.headline) == 0 || point.figures.at(point.headline).size() < 2) return row + '\n';
-  const auto [least, most] = std::ranges::minmax(point.figures.at(point.headline));
-  return row + fmt::format(" {:>6.0f}%\n", 100 * static_cast<double>(most - least) /
-                                               static_cast<double>(point.figure(point.headline)));
-}
-
 class Sweep {
  public:
   explicit Sweep(const Invocation& invocation)
@@ -49,32 +24,32 @@ class Sweep {
         testbed_(invocation),
         results_(beginResults("sweep", testbed_, invocation.options, invocation.user)),
         startsServer_(testbed_.isRemote() || !interfaceOf(addressText(config_.addr)).empty()) {
-    const std::string& axis = invocation.axis.option;
-    for (const u64 value : invocation.axis.values)
-      validate(fmt::format("{},{}={}", invocation.options, axis, value));
-    const std::string series = seriesOf(invocation.options, axis);
-    for (const u64 value : invocation.axis.values) {
-      Case& point = results_.cases.emplace_back();
-      point.group = point.series = series;
-      point.name = fmt::format("{}={}", axis, axis == "size" ? sizeText(value) : std::to_string(value));
-      point.axis = axis;
-      point.at = value;
-      results_.points.push_back(point.id());
-    }
+    results_.setFloors(invocation.floors);
+    if (invocation.axes.size() == 1) addSeries("");
+    for (const Axis& across : std::span(invocation.axes).subspan(1))
+      for (const Axis::Value& value : across.values) addSeries(across.optionFor(value));
+    if (std::ranges::all_of(results_.cases, [](const Case& point) { return point.result == "skip"; }))
+      throw UsageError("{}", results_.cases[0].reason);
   }
 
   // Round by round, so that the spread of a point's figures covers the whole time of the sweep.
   Results run() {
+    const SweepTable table(configs_);
     const bool text = invocation_.format == "text";
     const unsigned rounds = invocation_.repeat != 0 ? invocation_.repeat : kSweepRounds;
-    if (text) say(heading());
-    size_t done = 0;
-    for (unsigned round = 1; round <= rounds; ++round) {
-      for (Case& point : results_.cases) {
-        showProgress(static_cast<double>(done++) / static_cast<double>(rounds * results_.cases.size()),
-                     point.name);
-        if (point.result.empty() || point.result == "pass") measure(point);
-        if (text && round == rounds) say(rowOf(point, columns()));
+    std::vector<Case>& points = results_.cases;
+    if (text) say(table.heading(results_, points[0]));
+    for (unsigned round = 0; round < rounds; ++round) {
+      for (size_t i = 0; i < points.size(); ++i) {
+        showProgress(
+            static_cast<double>(round * points.size() + i) / static_cast<double>(rounds * points.size()),
+            points[i].name);
+        if (points[i].result.empty() || points[i].result == "pass") measure(points[i], commands_[i]);
+        if (round + 1 < rounds) continue;
+        holdToFloors(points[i]);
+        if (text && i != 0 && points[i].series != points[i - 1].series)
+          say('\n' + table.heading(results_, points[i]));
+        if (text) say(table.row(points[i]));
       }
     }
     if (interrupted()) results_.result = "stopped";
@@ -83,18 +58,59 @@ class Sweep {
   }
 
  private:
-  std::span<const Column> columns() const {
-    const Headline headline = workloadOf(config_).headline;
-    if (headline == Headline::bandwidth || headline == Headline::rate) return kRateColumns;
-    return kLatencyColumns;
+  // `across` is the option of the second axis, if there is one.
+  void addSeries(const std::string& across) {
+    const Axis& along = invocation_.axes[0];
+    const std::string options = commaJoined({invocation_.options, across});
+    std::string series = seriesOf(options, along.option->name);
+    // Such as a count, which is not otherwise part of the name.
+    if (series == seriesOf(invocation_.options, along.option->name)) series = commaJoined({series, across});
+    const bool oneSize = along.option->setting() == Setting::size && isAtomic(parseOptions(options));
+    for (const Axis::Value& value : oneSize ? parseAxis(*along.option, "8").values : along.values) {
+      Case& point = results_.cases.emplace_back();
+      point.group = point.series = series;
+      point.name = along.optionFor(value);
+      point.axis = along.option->name;
+      point.at = value.amount;
+      if (!along.hasAmounts) point.label = value.text;
+      results_.points.push_back(point.id());
+      plan(point, commaJoined({options, point.name}));
+    }
   }
 
-  std::string heading() const {
-    std::string text =
-        fmt::format("# {} to {}, from {}\n{:>9}", results_.cases[0].series, results_.server["addr"],
-                    results_.client.summary(), invocation_.axis.option);
-    for (const Column& column : columns()) text += fmt::format(" {:>10}", column.title);
-    return text + "  spread\n";
+  // Keywords and a second axis bring combinations that nobody has meant. Those are skipped.
+  void plan(Case& point, const std::string& options) {
+    const Config& config = configs_.emplace_back(parseOptions(options));
+    const Headline headline = workloadOf(config).headline;
+    const bool timed = !config.given(Setting::count) && !config.given(Setting::duration);
+    const bool sampled = headline != Headline::bandwidth && headline != Headline::rate;
+    commands_.push_back(commaJoined({options, timed ? "duration=200ms" : "", sampled ? "samples" : ""}));
+    checkFloors(invocation_.floors, config);
+    try {
+      validate(options);
+    } catch (const UsageError& error) {
+      if (invocation_.axes.size() == 1 && invocation_.axes[0].hasAmounts) throw;
+      point.result = "skip";
+      point.reason = error.what();
+    }
+  }
+
+  // By its medians, as the table has them.
+  void holdToFloors(Case& point) const {
+    if (point.result != "pass" || config_.dryRun) return;
+    const std::string missed = missedFloors(invocation_.floors, [&](const std::string& key) {
+      return point.figures.contains(key) ? std::optional(point.figure(key)) : std::nullopt;
+    });
+    if (missed.empty()) return;
+    point.result = "fail";
+    point.reason = missed;
+    point.code = kMissedFloor;
+  }
+
+  bool variesThePath() const {
+    return std::ranges::any_of(invocation_.axes, [](const Axis& axis) {
+      return Settings{Setting::device, Setting::srcAddr, Setting::port}.has(axis.option->setting());
+    });
   }
 
   Report runOnce(Case& point, const std::string& command) {
@@ -109,21 +125,19 @@ class Sweep {
     return testbed_.run(testbed_.local(), command);
   }
 
-  void measure(Case& point) {
+  void measure(Case& point, const std::string& command) {
     if (interrupted() || !unreachable_.empty()) {
       if (!point.result.empty()) return;
       point.result = "skip";
       point.reason = interrupted() ? "the sweep was stopped" : unreachable_;
       return;
     }
-    const bool timed = !config_.given(Setting::count) && !config_.given(Setting::duration);
-    const Report report =
-        runOnce(point, commaJoined({invocation_.options, point.name, timed ? "duration=200ms" : "",
-                                    columns().data() == kLatencyColumns ? "samples" : ""}));
+    const Report report = runOnce(point, command);
     // The rounds that it completed still stand.
     if (report["result"] == "stopped" && point.result == "pass") return;
     point.record(report);
-    if (report.failed() && !report.has("device") && report.error != EINVAL && report.error != ENOMEM)
+    if (report.failed() && !report.has("device") && report.error != EINVAL && report.error != ENOMEM &&
+        !variesThePath())
       unreachable_ = "no connection could be made for " + point.name;
     if (report.error == ECONNREFUSED && results_.tally()["pass"] != 0)
       point.reason += "; a sweep needs a persistent server";
@@ -133,6 +147,8 @@ class Sweep {
   Config config_;
   Testbed testbed_;
   Results results_;
+  Strings commands_;  // of each case, as are the next
+  std::vector<Config> configs_;
   bool startsServer_;
   std::string unreachable_;
 };

@@ -5,10 +5,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <span>
 
 namespace krping::tool {
 namespace {
+
+bool gigabitsFirst = false;
 
 std::string scaled(double value, std::span<const char* const> units) {
   size_t unit = 0;
@@ -91,6 +94,24 @@ std::string byteRateText(double bytesPerSecond) {
   static constexpr const char* kUnits[] = {"B/s", "kB/s", "MB/s", "GB/s"};
   return scaled(bytesPerSecond, kUnits);
 }
+
+std::string gigabitsText(double bytesPerSecond) {
+  const double gigabits = bytesPerSecond * 8 / 1e9;
+  const int decimals = gigabits > 0 ? 2 - static_cast<int>(std::floor(std::log10(gigabits))) : 0;
+  return fmt::format("{:.{}f} Gb/s", gigabits, std::max(decimals, 0));
+}
+
+std::string bandwidthText(double bytesPerSecond) {
+  return gigabitsFirst ? gigabitsText(bytesPerSecond) : byteRateText(bytesPerSecond);
+}
+
+std::string bothBandwidthsText(double bytesPerSecond) {
+  return fmt::format("{} ({})", bandwidthText(bytesPerSecond),
+                     gigabitsFirst ? byteRateText(bytesPerSecond) : gigabitsText(bytesPerSecond));
+}
+
+void leadWithGigabits() { gigabitsFirst = true; }
+bool gigabitsLead() { return gigabitsFirst; }
 
 std::string rateText(double perSecond) {
   static constexpr const char* kUnits[] = {"op/s", "kop/s", "Mop/s"};

@@ -22,6 +22,13 @@ std::string csvCell(std::string_view text);
 // To three digits: "12.3 us", "4.56 GB/s", "789 k/s".
 std::string timeText(double nanoseconds);
 std::string byteRateText(double bytesPerSecond);
+std::string gigabitsText(double bytesPerSecond);  // always in Gb/s
+// In the unit that leads, and in both: "4.56 GB/s (36.5 Gb/s)".
+std::string bandwidthText(double bytesPerSecond);
+std::string bothBandwidthsText(double bytesPerSecond);
+// --report-gbits, for the whole process.
+void leadWithGigabits();
+bool gigabitsLead();
 std::string rateText(double perSecond);
 // Exact, and valid in a command: "64", "4k", "1m".
 std::string sizeText(u64 bytes);
