@@ -25,6 +25,7 @@ static void add_address(struct address_list *list, const struct net_device *netd
 		.address.family = family,
 		.prefix_length = prefix_length,
 		.ifindex = netdev->ifindex,
+		.switched_off = !netif_running(netdev),
 	};
 	memcpy(entry->address.bytes, bytes, length);
 	strscpy(entry->netdev, netdev->name, sizeof(entry->netdev));

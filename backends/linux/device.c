@@ -131,7 +131,7 @@ static void describe_port(struct ib_device *ib, u32 port, struct kp_port_status 
 	strscpy(status->id.device, dev_name(&ib->dev), sizeof(status->id.device));
 }
 
-/* The cache follows the driver's events, which come late or not at all. */
+/* The cache follows the driver's events, which come late; for an iWARP link, not at all. */
 static void refresh_state(struct kp_port_status *status)
 {
 	struct krping_adapter *adapter = get_adapter(NULL, status->id.device);
@@ -161,7 +161,7 @@ uint32_t kp_list_ports(struct kp_port_status *ports, uint32_t room)
 	mutex_unlock(&adapters_lock);
 
 	for (i = 0; i < min(count, room); i++) {
-		if (ports[i].state != IB_PORT_ACTIVE)
+		if (ports[i].state != IB_PORT_ACTIVE || ports[i].iwarp)
 			refresh_state(&ports[i]);
 	}
 	return count;

@@ -66,7 +66,7 @@ std::span<const uint8_t> ipBytes(const sockaddr* address) {
 }
 
 kp_ip_address describeAddress(const ifaddrs& entry) {
-  kp_ip_address found{};
+  kp_ip_address found{.switched_off = (entry.ifa_flags & IFF_UP) == 0};
   const std::string_view label = entry.ifa_name;  // "eth0:1" for an alias
   copyName(label.substr(0, label.find(':')), found.netdev);
   found.ifindex = if_nametoindex(found.netdev);

@@ -35,6 +35,7 @@ struct kp_ip_address {
 	uint8_t prefix_length;
 	char netdev[16];
 	uint32_t ifindex;
+	bool switched_off; /* the interface, as by "ip link set down" */
 };
 
 /* Both give how many there are, and fill in as many as there is room for. */

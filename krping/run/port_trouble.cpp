@@ -89,7 +89,13 @@ Status checkPorts(const Config& config, TextWriter& trouble) {
     return !isOutOfReach(port) && (own.any() ? own(port) : noneIsUp);
   };
   describeSome(host, needed, trouble);
-  if (trouble.view().empty() || config.role == Role::server || config.wait != 0) return {};
+  // A port without a carrier may yet carry traffic to itself, and its state may lag behind its link's.
+  const bool hopeless =
+      std::ranges::any_of(std::array{&config.srcAddr, &config.addr}, [&](const kp_address* address) {
+        const kp_ip_address* ip = host.find(*address);
+        return ip != nullptr && ip->switched_off;
+      });
+  if (trouble.view().empty() || !hopeless || config.role == Role::server || config.wait != 0) return {};
   return fail(EHOSTUNREACH, "{}", trouble.view());
 }
 

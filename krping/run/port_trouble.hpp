@@ -11,8 +11,8 @@ namespace krping {
 // "port 1 of mlx5_0 is DOWN"
 void describeTrouble(const Port& port, TextWriter& out);
 
-// Before a run: describes a port that it is sure to need. That is a failure, which quotes `trouble`, unless
-// the run can wait for the port to come up.
+// Before a run: describes a port that it is sure to need. That is a failure, which quotes `trouble`, only if
+// the run can neither pass nor wait.
 Status checkPorts(const Config& config, TextWriter& trouble);
 
 // After one has failed with `code`: describes the ports that may be why. `device` is the one that it has

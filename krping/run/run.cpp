@@ -128,6 +128,7 @@ Status Run::checkPorts() {
   if (portTrouble_.view().empty()) return {};
   log(KP_LOG_WARNING, "run {}: warning: {}", id_, portTrouble_.view());
   report_.note("port_down", portTrouble_.view());
+  portWasDown_ = true;
   return {};
 }
 
@@ -176,6 +177,7 @@ void Run::giveUp() {
       stopRequested() ? stopped()
                       : fail(ETIMEDOUT, "a call into the driver has not returned within {t}", kLongestCall);
   report_.conclude(why);
+  if (portWasDown_ && !stopRequested()) report_.addToReason(portTrouble_.view());
   stop();
   end(why);
 }

@@ -108,6 +108,7 @@ class Run final : public Supervisor, Pinned {
   Counter lastPulse_;
   std::atomic<State> state_ = State::connecting;
   std::atomic<bool> stopRequested_ = false;
+  std::atomic<bool> portWasDown_ = false;  // portTrouble_ then says which
   std::atomic<bool> leftBehind_ = false;
   std::atomic<u32> references_ = 1;
   Run* nextLive_ = nullptr;

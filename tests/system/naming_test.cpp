@@ -19,8 +19,8 @@ class Naming : public SystemTest {
                         guest::setting("DRIVER")),
             "rdma link delete extra0 && ip link delete net1"};
   }
-  static void takeLinkDown() {
-    shell("ip link set net1 down");
+  static void takeLinkDown(const std::string& how = "down") {
+    shell("ip link set net1 " + how);
     await("the port", [] { return readFile("/sys/class/infiniband/extra0/ports/1/state").contains("DOWN"); });
   }
   std::string withPort() const { return fmt::format(" -p {} ", port); }
@@ -163,6 +163,9 @@ TEST_F(Naming, ADeviceWithoutItsProviderIsStillTheKernels) {
 TEST_F(Naming, ATestOnAPortThatIsDownSaysWhich) {
   const std::string down = "port 1 of extra0 is DOWN";
   const Arrangement extra = addDevice();
+  takeLinkDown("carrier off");
+  for (const std::string& side : kSides)
+    EXPECT_THAT(tool("conform extra0 --only basic.send" + side), Exits(0, down));
   takeLinkDown();
   EXPECT_THAT(run(client("addr=198.51.100.2,count=1")), Failed(EHOSTUNREACH, down));
   EXPECT_THAT(run(server("addr=198.51.100.1,wait=100ms")), Failed(ETIMEDOUT, down));

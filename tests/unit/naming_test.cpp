@@ -95,6 +95,8 @@ TEST_P(Naming, AServerOnTheIpv6WildcardTakesIpv4UnlessItIsAddr6) {
 
 TEST_P(Naming, ATestOnAPortThatIsDownSaysSo) {
   fabric.port.state = kDownState;
+  EXPECT_THAT(walk("device=fake0"), AllOf(Passed(), Reports("port_down", kFirstIsDown)));
+  fabric.host.switchedOff = "eth0";
   for (const std::string where : {"addr=192.0.2.1", "device=fake0", "addr=192.0.2.129,src_addr=192.0.2.1"})
     EXPECT_THAT(walk(where), AllOf(Failed(EHOSTUNREACH), Reports("reason", kFirstIsDown)));
   EXPECT_THAT(walk("device=other0"), Passed());
@@ -106,8 +108,7 @@ TEST_P(Naming, ATestOnAPortThatIsDownSaysSo) {
 
 TEST_P(Naming, APortInInitIsDownExceptOnIwarp) {
   fabric.port.state = kInitState;
-  EXPECT_THAT(walk("device=fake0"),
-              fabric.iwarp() ? Passed() : Failed(EHOSTUNREACH, "port 1 of fake0 is INIT"));
+  EXPECT_THAT(walk("device=fake0"), Reports("port_down", fabric.iwarp() ? "" : "port 1 of fake0 is INIT"));
 }
 
 TEST_P(Naming, AServerWarnsOfItsPortAndWaitsForIt) {

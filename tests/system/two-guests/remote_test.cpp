@@ -32,6 +32,16 @@ TEST_F(TwoHosts, RemoteStartsTheServer) {
   EXPECT_THAT(tool("run --user --remote node2 client,addr=192.0.2.2,bw,count=9"), Exits(0, "iterations=9"));
 }
 
+TEST_F(TwoHosts, ADevicesNameIsTheOtherHostsAndDPicksTheSource) {
+  EXPECT_THAT(tool("conform rxe0:1 --remote node2 --only basic.send"),
+              Exits(0, "--- 192.0.2.2 conform via rxe0"));
+  EXPECT_THAT(tool("recover -d net0 --remote node2 --with qp_error --count 1"), Exits(0, "to rxe0 on node2"));
+  EXPECT_THAT(tool("conform rxe9 --remote node2"),
+              Exits(2, "on node2: no RDMA device or interface is named 'rxe9'"));
+  const Ran ran = tool("check net0 --remote node2 -d rxe0 --only connect --json");
+  EXPECT_EQ(jq(ran.out, "[.result, .client.addr, .server.addr]"), R"(["pass","192.0.2.1","192.0.2.2"])");
+}
+
 TEST_F(TwoHosts, RemoteCleansUpHoweverWeEnd) {
   for (const int signal : {SIGINT, SIGKILL}) {
     Process pinging("krping ping --remote node2 --delay 10ms");

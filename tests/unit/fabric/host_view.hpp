@@ -23,6 +23,7 @@ struct HostView {
   std::vector<Address> addresses{{"lo", "127.0.0.1", 8},      {"eth0", "fe80::1", 64},
                                  {"eth0", "2001:db8::1", 64}, {"eth0", "192.0.2.1", 25},
                                  {"eth1", "192.0.2.129", 25}, {"bare"}};
+  std::string switchedOff;  // an interface
   uint32_t secondsState = KP_PORT_ACTIVE;
   kp_obstacle obstacle = KP_OBSTACLE_NONE;
   std::optional<kp_memlock> memlock;

@@ -39,6 +39,7 @@ uint32_t kp_list_addresses(kp_ip_address* addresses, uint32_t room) {
   std::vector<kp_ip_address> all;
   for (const HostView::Address& assigned : fabric.host.addresses) {
     kp_ip_address& ip = all.emplace_back(kp_ip_address{.prefix_length = assigned.prefixLength});
+    ip.switched_off = assigned.netdev == fabric.host.switchedOff;
     kp_address_parse(assigned.text.data(), assigned.text.size(), &ip.address);
     assigned.netdev.copy(ip.netdev, sizeof ip.netdev - 1);
   }

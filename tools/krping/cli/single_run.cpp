@@ -134,6 +134,7 @@ class Runs {
     Host& host = config_.role == Role::client ? testbed_.local() : testbed_.serving();
     Report report = startsServer() ? testbed_.runPair(serverCommandFor(command_), command_, observer)
                                    : testbed_.run(host, command_, observer);
+    watcher.showPortDown(report);
     watcher.showPings(report);
     return report;
   }

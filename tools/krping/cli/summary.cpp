@@ -103,6 +103,12 @@ std::string amounts(const Report& report) {
   return join(parts, ", ") + '\n';
 }
 
+// A device that was named may have led to no address.
+std::string placeOf(const Report& report) {
+  const Config config = glanceAt(report["command"]);
+  return report["addr"] == "any" && config.given(Setting::device) ? config.device.data() : report["addr"];
+}
+
 std::string outcomeOf(const Report& report) {
   Results results;
   recordRun(results, report);
@@ -130,7 +136,7 @@ std::string summaryOf(const Report& report, bool withHistogram) {
   if (!report.has("test"))
     text += fmt::format("--- {} ---\n", result);
   else
-    text += fmt::format("--- {} {}{}{}: {} ---\n", report["addr"], report["test"],
+    text += fmt::format("--- {} {}{}{}: {} ---\n", placeOf(report), report["test"],
                         report["role"] == "server" ? " server" : "", via, result);
   text += outcomeOf(report);
   if (report.failed() && report.has("device")) text += fmt::format("command: {}\n", report["command"]);

@@ -23,8 +23,7 @@ Duration Watcher::period() const {
 }
 
 void Watcher::look(const Report& live) {
-  if (live.has("port_down") && !std::exchange(warnedOfPort_, true))
-    warn(live["port_down"] + "; waiting for it");
+  showPortDown(live);
   if (live["state"] == "listening" && std::exchange(shown_.listening, false))
     say(fmt::format("Listening on {}\n", whereOf(live)));
   if (live["state"] != "running") return;
@@ -32,6 +31,11 @@ void Watcher::look(const Report& live) {
   showPings(live);
   showPeriod(now);
   if (!shown_.pings) showBar(live, now);
+}
+
+void Watcher::showPortDown(const Report& report) {
+  const std::string port = report["port_down"];
+  if (!port.empty() && !report["reason"].contains(port) && !std::exchange(warnedOfPort_, true)) warn(port);
 }
 
 void Watcher::showPings(const Report& report) {

@@ -19,6 +19,7 @@ class Watcher : Pinned {
 
   Duration period() const;
   void look(const Report& live);
+  void showPortDown(const Report& report);
   void showPings(const Report& report);
 
  private:

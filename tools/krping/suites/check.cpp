@@ -241,9 +241,9 @@ class Climb {
       showProgress(progress_, "recover " + step.name);
       saveDraft(rung, cases, step.name, kEndedInCase);
       one.series = "recover,with=" + step.name;
-      const std::string options = testbed_.isRemote()
-                                      ? givenText(config_, {Setting::addr, Setting::device, Setting::timeout})
-                                      : invocation_.options;
+      Settings there{Setting::addr, Setting::timeout};
+      if (!isRemoteClient()) there.add(Setting::device);
+      const std::string options = testbed_.isRemote() ? givenText(config_, there) : invocation_.options;
       for (unsigned round = 0; round == 0 || (round < invocation_.repeat && one.result == "pass"); ++round)
         one.record(runTrial(testbed_, step.name,
                             commaJoined({options, step.options, invocation_.trialOptions}), results_.server,

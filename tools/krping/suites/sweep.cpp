@@ -133,6 +133,7 @@ class Sweep {
       return;
     }
     const Report report = runOnce(point, command);
+    if (report.has("port_down") && !std::exchange(warnedOfPort_, true)) warn(report["port_down"]);
     // The rounds that it completed still stand.
     if (report["result"] == "stopped" && point.result == "pass") return;
     point.record(report);
@@ -150,6 +151,7 @@ class Sweep {
   Strings commands_;  // of each case, as are the next
   std::vector<Config> configs_;
   bool startsServer_;
+  bool warnedOfPort_ = false;
   std::string unreachable_;
 };
 
