@@ -46,6 +46,23 @@ TEST(Sweep, ASecondAxisMakesASeriesOfEachValue) {
   EXPECT_THAT(drySweep("bw --cq direct,softirq --format csv"), Exits(0, "\nbw,,softirq,pass"));
 }
 
+TEST(Sweep, HasOnlyPointsThatMeanSomething) {
+  EXPECT_EQ(pointsOf("bw --op fetch_add"), "bw,op=fetch_add/size=8");
+  EXPECT_EQ(pointsOf("bw --op read,compare_swap --sizes 64,1k"),
+            "bw,op=read/size=64 bw,op=read/size=1k bw,op=compare_swap/size=8");
+  EXPECT_THAT(pointsOf("slat --transport ud"), testing::EndsWith("/size=4k"));
+  EXPECT_EQ(jq(drySweep("rlat --over op --json").out,
+               R"([.cases[] | select(.result == "pass").label] | join(" "))"),
+            "read fetch_add compare_swap");
+  EXPECT_THAT(drySweep("bw --op read --inline 0,64"), Exits(2, "inline has no effect"));
+}
+
+TEST(Sweep, AListOfCpusIsOneValue) {
+  EXPECT_EQ(pointsOf("bw --cpu 0-3,8 --sizes 64"), "bw,cpu=0-3+8/size=64");
+  EXPECT_EQ(pointsOf("bw --over cpu=0,2+4 --numa any"), "bw,numa=any/cpu=0 bw,numa=any/cpu=2+4");
+  EXPECT_EQ(pointsOf("bw --numa 0,any"), "bw/numa=0 bw/numa=any");
+}
+
 TEST(Sweep, MistakesAreNamed) {
   const std::pair<const char*, const char*> mistakes[] = {
       {"--sizes 1 --depths 2 --qp-counts 3", "one axis or two"},

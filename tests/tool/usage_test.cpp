@@ -32,6 +32,7 @@ TEST(Usage, FlagsBecomeACommand) {
             "client,addr=192.0.2.1,bw,op=read,duplex,count=2,size=4096,txdepth=8,cq=direct");
   EXPECT_EQ(commandOf("fr localhost --fr 5"), "client,addr=127.0.0.1,fr=5");
   EXPECT_EQ(commandOf("ping '[2001:db8::1]'"), "client,addr=2001:db8::1,ping,delay=1s");
+  EXPECT_EQ(commandOf("rtt 192.0.2.1 --rate 10 --cpu 0-3,8"), "client,addr=192.0.2.1,rtt,rate=10,cpu=0-3+8");
   EXPECT_EQ(commandOf("conform --addr 192.0.2.1 --only 'key_*'"), "addr=192.0.2.1,conform,only=key_*");
   EXPECT_EQ(commandOf("stress --ops read,write 192.0.2.1 --only 'a, b+c' --only d --skip e,f"),
             "addr=192.0.2.1,stress,only=a+b+c+d,skip=e+f,ops=read+write");
@@ -84,7 +85,7 @@ TEST(Usage, BashCompletes) {
   };
   EXPECT_EQ(completing("sw"), "sweep");
   EXPECT_EQ(completing("bw --post"), "--post-list");
-  EXPECT_EQ(completing("bw --op ''"), "write read send");
+  EXPECT_EQ(completing("bw --op ''"), "write read send fetch_add compare_swap write_imm send_imm");
   EXPECT_EQ(completing("--v"), "--version");
   EXPECT_EQ(completing("check --format j"), "junit json");
   EXPECT_EQ(completing("check --wr"), "--write-expect");

@@ -41,6 +41,7 @@ A server without `size` accepts any. In user space, `mem_mode` is `mr` for all.
 
 std::string valueText(const Option& option, u64 value) {
   if (option.kind == Kind::keyword) return option.keywords->words[value].name;
+  if (option.kind == Kind::node && value >= kMostNodes) return value == kAnyNode ? "any" : "device";
   if (option.kind == Kind::bytes) return sizeText(value);
   if (option.kind != Kind::time)
     return value >= ~u64{0} >> 1 ? fmt::format("2^{}-1", std::bit_width(value)) : std::to_string(value);
@@ -63,7 +64,7 @@ std::string valuesOf(const Option& option) {
 
 std::string defaultText(const Option& option) {
   using enum Setting;
-  if (!takesValue(option) || !option.holdsNumber() || option.setting() == cpu) return {};
+  if (!takesValue(option) || !option.holdsNumber()) return {};
   switch (option.setting()) {
     case count:
     case delay:
@@ -74,6 +75,7 @@ std::string defaultText(const Option& option) {
     case postList:
     case cqMod:
     case inlineBytes: return "from the device";
+    case op: return "the test's own";
     case seed: return "random";
     default: break;
   }
@@ -149,7 +151,9 @@ std::string placeholderOf(const Option& option) {
     case Kind::bytes: return "BYTES";
     case Kind::time: return "TIME";
     case Kind::address: return "ADDR";
-    case Kind::text: return "LIST";
+    case Kind::text:
+    case Kind::cpus: return "LIST";
+    case Kind::node: return "NODE";
     case Kind::name: return "NAME";
     default: return "N";
   }

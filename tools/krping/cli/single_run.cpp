@@ -194,7 +194,7 @@ int runTest(const Invocation& invocation) {
   const bool sampled = (pings || latency) && (invocation.format == "text" || invocation.save);
   const std::string command =
       commaJoined({invocation.options, sampled ? "samples" : "",
-                   pings && endless && !config.given(Setting::delay) ? "delay=1s" : ""});
+                   pings && endless && !config.given(Setting::delay) && config.rate == 0 ? "delay=1s" : ""});
   return runForPeople(invocation, command,
                       {.pings = pings && invocation.interval == 0s, .listening = config.role == Role::server},
                       latency && outputIsTerminal());

@@ -61,7 +61,7 @@ std::string shapeOf(const Report& report) {
   const Config config = glanceAt(report["command"]);
   Strings parts;
   if (report.has("op") || config.role == Role::client)
-    parts.push_back("op " + (report.has("op") ? report["op"] : valueIn(config, "op")));
+    parts.push_back("op " + (report.has("op") ? report["op"] : valueIn(config, optionFor(Setting::op))));
   parts.push_back("size " + report["size"]);
   parts.push_back("depth " + report["txdepth"]);
   parts.push_back(fmt::format("{} QP{}", report["qps"], report.number("qps") == 1 ? "" : "s"));

@@ -67,7 +67,7 @@ void Builder::takeOption(const Option& option, const std::string& typed) {
   } else if (option.setting() == Setting::srcAddr) {
     place.source = typed;
   } else {
-    const bool isList = option.kind == Kind::text || option.setting() == Setting::cpu;
+    const bool isList = option.kind == Kind::text || option.kind == Kind::cpus;
     items.push_back(optionText(option, isList ? listText(typed) : typed));
   }
 }

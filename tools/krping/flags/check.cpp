@@ -134,7 +134,7 @@ void addRecover(Builder& line, const Workload& test) {
     }
     line.invocation.recovers = true;
     line.invocation.trialOptions =
-        givenText(typed, {count, duration, size, txdepth, qps, cq, cpu, ackTimeout, debug});
+        givenText(typed, {count, duration, size, txdepth, qps, cq, cpu, numa, ackTimeout, debug});
     line.items = {givenText(typed, {addr, device, port, srcAddr, tos, timeout, seed, with, wait})};
     takeLadder(line, {.only = "recover"}, {"qp_error", "disconnect", "invalidate"});
   });

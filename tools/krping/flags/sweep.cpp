@@ -34,7 +34,7 @@ void addAxisFlags(Builder& line, CLI::App& app) {
 // --op write,read and --txdepth 1..64.
 bool takeAsAxis(Builder& line, const Option& option, const std::string& typed) {
   const bool several = typed.contains(',') || typed.contains("..");
-  if (!several || !option.holdsNumber() || option.setting() == Setting::cpu) return false;
+  if (!several || !option.holdsNumber()) return false;
   line.invocation.axes.push_back(parseAxis(option, typed));
   return true;
 }

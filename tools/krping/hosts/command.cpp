@@ -3,7 +3,6 @@
 
 #include "krping/command/command.hpp"
 #include "krping/command/value.hpp"
-#include "tools/krping/util/text.hpp"
 
 namespace krping::tool {
 namespace {
@@ -60,9 +59,9 @@ std::string addressText(const kp_address& address) {
   return text.c_str();
 }
 
-std::string valueIn(const Config& config, std::string_view option) {
+std::string valueIn(const Config& config, const Option& option) {
   Line text;
-  if (const Option* known = findOption(option)) printValue(*known, config, text);
+  printValue(option, config, text);
   return text.c_str();
 }
 
@@ -93,8 +92,7 @@ std::string serverCommandFor(std::string_view client) {
 }
 
 bool timesQueueing(const Config& config) {
-  return workloadOf(config).name() == std::string_view("bw") &&
-         toNumber(valueIn(config, "rate")).value_or(0) == 0;
+  return workloadOf(config).name() == std::string_view("bw") && config.rate == 0;
 }
 
 bool isHeadedBy(std::string_view test, Headline headline) {

@@ -24,8 +24,8 @@ std::string optionText(const Option& option, std::string_view typed);
 Config glanceAt(std::string_view command);
 
 std::string addressText(const kp_address& address);
-// As a command has it. Empty if this release has no such option.
-std::string valueIn(const Config& config, std::string_view option);
+// As a command has it.
+std::string valueIn(const Config& config, const Option& option);
 std::string givenText(const Config& config);
 std::string givenText(Config config, Settings settings);                 // only of those
 std::string commaJoined(std::initializer_list<std::string_view> parts);  // leaves out empty ones

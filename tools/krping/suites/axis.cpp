@@ -14,7 +14,7 @@ namespace {
 
 // As the engine prints it, so that a point has one name however it was typed.
 std::string plainValue(const Option& option, std::string_view typed) {
-  return valueIn(parseOptions(optionText(option, typed)), option.name);
+  return valueIn(parseOptions(optionText(option, typed)), option);
 }
 
 std::vector<Axis::Value> amountsIn(const Option& option, const Strings& items) {
@@ -36,7 +36,7 @@ std::vector<Axis::Value> amountsIn(const Option& option, const Strings& items) {
     const bool isTest = option.kind == Kind::numberedTest;
     values.push_back({option.kind == Kind::bytes ? sizeText(amount)
                       : isTest                   ? std::to_string(amount)
-                                                 : valueIn(config, option.name),
+                                                 : valueIn(config, option),
                       amount});
   }
   return values;
@@ -51,18 +51,13 @@ std::vector<Axis::Value> wordsIn(const Option& option, const Strings& items) {
   return values;
 }
 
-bool holdsAmounts(const Option& option, const Strings& items) {
-  if (!option.holdsNumber() || option.kind == Kind::keyword || option.kind == Kind::flag ||
-      option.setting() == Setting::cpu)
-    return false;
-  // numa=any is none.
-  return std::ranges::all_of(
-      items, [](const std::string& item) { return item.find_first_of("0123456789") != item.npos; });
+bool holdsAmounts(Kind kind) {
+  return kind == Kind::number || kind == Kind::bytes || kind == Kind::time || kind == Kind::numberedTest;
 }
 
 Axis defaultAxis(const Config& given) {
-  const char* sizes = valueIn(given, "transport") == "ud" ? "2..4k" : "2..1m";
-  return parseAxis(optionFor(Setting::size), isAtomic(given) ? "8" : sizes);
+  const char* sizes = given.transport == Transport::ud ? "2..4k" : "2..1m";
+  return parseAxis(optionFor(Setting::size), isAtomic(given.op) ? std::to_string(kAtomicSize) : sizes);
 }
 
 }  // namespace
@@ -72,7 +67,7 @@ Axis parseAxis(const Option& option, const std::string& typed) {
   for (const std::string& item : split(typed, ','))
     if (!trimmed(item).empty()) items.emplace_back(trimmed(item));
   if (items.empty()) throw UsageError("the sweep has no value of {}", option.name);
-  const bool amounts = holdsAmounts(option, items);
+  const bool amounts = holdsAmounts(option.kind);
   return {&option, amounts, amounts ? amountsIn(option, items) : wordsIn(option, items)};
 }
 
@@ -107,11 +102,6 @@ void settleAxes(std::vector<Axis>& axes, const Config& given) {
   std::ranges::stable_sort(axes, std::greater(), [](const Axis& axis) {
     return std::tuple(axis.option->setting() == Setting::size, axis.hasAmounts, axis.values.size());
   });
-}
-
-bool isAtomic(const Config& config) {
-  const std::string op = valueIn(config, "op");
-  return op == "fetch_add" || op == "compare_swap";
 }
 
 }  // namespace krping::tool

@@ -27,7 +27,4 @@ Axis parseAxis(const std::string& typed);
 // Checks them against the other options, supplies the default, and puts first the one to draw along.
 void settleAxes(std::vector<Axis>& axes, const Config& given);
 
-// Its size is always that of one word.
-bool isAtomic(const Config& config);
-
 }  // namespace krping::tool

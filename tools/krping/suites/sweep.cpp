@@ -65,8 +65,9 @@ class Sweep {
     std::string series = seriesOf(options, along.option->name);
     // Such as a count, which is not otherwise part of the name.
     if (series == seriesOf(invocation_.options, along.option->name)) series = commaJoined({series, across});
-    const bool oneSize = along.option->setting() == Setting::size && isAtomic(parseOptions(options));
-    for (const Axis::Value& value : oneSize ? parseAxis(*along.option, "8").values : along.values) {
+    const bool oneSize = along.option->setting() == Setting::size && isAtomic(parseOptions(options).op);
+    for (const Axis::Value& value :
+         oneSize ? parseAxis(*along.option, std::to_string(kAtomicSize)).values : along.values) {
       Case& point = results_.cases.emplace_back();
       point.group = point.series = series;
       point.name = along.optionFor(value);
@@ -87,12 +88,21 @@ class Sweep {
     commands_.push_back(commaJoined({options, timed ? "duration=200ms" : "", sampled ? "samples" : ""}));
     checkFloors(invocation_.floors, config);
     try {
-      validate(options);
+      requireEffect(validate(options));
     } catch (const UsageError& error) {
       if (invocation_.axes.size() == 1 && invocation_.axes[0].hasAmounts) throw;
       point.result = "skip";
       point.reason = error.what();
     }
+  }
+
+  // Or a point would be measured under the name of something that it is not.
+  void requireEffect(const Config& config) const {
+    constexpr Settings kTakenByEveryTest{Setting::size, Setting::txdepth, Setting::qps};
+    for (const Axis& axis : invocation_.axes)
+      if (const Setting setting = axis.option->setting();
+          config.ignoredSettings.has(setting) && !kTakenByEveryTest.has(setting))
+        throw UsageError("this value of {} has no effect here", axis.option->name);
   }
 
   // By its medians, as the table has them.

@@ -23,7 +23,7 @@ SweepTable::SweepTable(std::span<const Config> points) : columns_{{"iterations",
             leading.decimals},
            {gigabitsLead() ? "sum[Gb/s]" : "sum[MB/s]", "peer_bytes_per_sec", leading.divisor,
             leading.decimals, "bytes_per_sec"}});
-    if (any([](const Config& point) { return toNumber(valueIn(point, "rate")).value_or(0) != 0; }))
+    if (any([](const Config& point) { return point.rate != 0; }))
       add({{"p50[us]", "lat_p50_ns", 1e3, 2}, {"p99[us]", "lat_p99_ns", 1e3, 2}});
   } else {
     add({{"min[us]", "lat_min_ns", 1e3, 2},
@@ -32,8 +32,7 @@ SweepTable::SweepTable(std::span<const Config> points) : columns_{{"iterations",
          {"p99[us]", "lat_p99_ns", 1e3, 2},
          {"max[us]", "lat_max_ns", 1e3, 2}});
   }
-  if (any([](const Config& point) { return valueIn(point, "transport") == "ud"; }))
-    add({{"lost", "lost_msgs"}});
+  if (any([](const Config& point) { return point.transport == Transport::ud; })) add({{"lost", "lost_msgs"}});
   add({{"cpu[ns]", "cpu_ns_per_op"}, {"peer[ns]", "peer_cpu_ns_per_op"}});
 }
 
