@@ -227,6 +227,25 @@ TEST_F(Tool, AStreamsSummarySaysWhatItWas) {
   EXPECT_THAT(serving.wait(), Passed());
 }
 
+TEST_F(Tool, ShowsTheEnginesDirectionsCostsAndCpus) {
+  Job serving = listen(server("persistent"));
+  for (const std::string where : {"", "--user"}) {
+    const Ran ran = runShell("taskset -c 1 krping bw" + target() + "--duplex -s 1k -c 200 " + where);
+    EXPECT_THAT(ran, AllOf(Exits(0, "\n  the sum "), Exits(0, "cpus 1"), Exits(0, " at the peer\n")))
+        << where;
+  }
+  const std::string saved = scratch("paced.json");
+  EXPECT_THAT(
+      tool("sweep bw" + target() + "--rate 500,1000 -c 20 --repeat 1 --max-latency 1000s --save " + saved),
+      Exits(0, "p50[us]"));
+  EXPECT_THAT(tool("report " + saved),
+              AllOf(Exits(0, "Latency against rate"), Exits(0, "CPU time against rate")));
+  if (guest::isSiw()) return;
+  EXPECT_EQ(jq(tool("sweep bw" + target() + "--op send --over transport -s 256 -c 20 --repeat 1 --json").out,
+               "[.cases[] | [.label, .result, (.figures.lost_msgs | length)]]"),
+            R"([["rc","pass",0],["dc","skip",0],["ud","pass",1]])");
+}
+
 TEST_F(Tool, ItsThreadsKeepTheAffinityOfTaskset) {
   for (const std::string where : {"", "--user"}) {
     Process serving("exec taskset -c 1 krping server" + target() + where);
