@@ -37,11 +37,11 @@ auto gravity(const Verdict& verdict) {
 }
 
 // Where this host's end is: an address, or the name of a device.
-std::string clientsPlace(const Config& config, const std::string& localServer) try {
+std::string clientsPlace(const Config& config, const std::string& server, bool local) try {
   if (config.given(Setting::srcAddr)) return addressText(config.srcAddr);
   if (config.given(Setting::device) && config.role == Role::client)
     return addressText(withoutDeviceName(config).srcAddr);
-  return !localServer.empty() ? localServer : sourceFor(addressText(config.addr));
+  return local ? server : sourceFor(server);
 } catch (const Trouble&) {  // describing the device, or the run, will tell
   return config.device.data();
 }
@@ -146,7 +146,7 @@ Results beginResults(std::string kind, Testbed& testbed, const std::string& opti
   } catch (const Trouble& trouble) {
     results.server.facts["trouble"] = trouble.what();
   }
-  const std::string client = clientsPlace(config, local ? results.server["addr"] : "");
+  const std::string client = clientsPlace(config, results.server["addr"], local);
   results.client = local && !results.remote && client == results.server["addr"]
                        ? results.server
                        : testbed.local().describe(client);
