@@ -54,6 +54,7 @@ Status CmConnector::accept(ConstBytes privateData) {
                  offeredInitiatorDepth_);
   answered_ = true;
   const int result = kp_cm_accept(cm_.get(), &param);
+  accepted_ = result == 0;
   // This is how the connection manager says that the request has been withdrawn.
   if (result == -EINVAL || result == -ENOTCONN || result == -EPIPE) return withdrawn("accept", result);
   return checkCall(result, "accept");

@@ -26,6 +26,8 @@ class CmConnector : Pinned {
   bool passive() const { return passive_; }
   Stage stage() const { return stage_; }
   bool awaitsAnswer() const { return !passive_ && stage_ == Stage::routeResolved && !peerLeft_; }
+  // It has accepted, and the client has neither agreed nor left.
+  bool awaitsConfirmation() const { return accepted_ && stage_ != Stage::established && !peerLeft_; }
   bool peerLeft() const { return peerLeft_; }
   bool rejected() const { return rejected_; }
   bool addressTimedOut() const { return addressTimedOut_; }
@@ -46,6 +48,7 @@ class CmConnector : Pinned {
   std::atomic<bool> addressTimedOut_ = false;
   bool passive_ = false;
   bool answered_ = false;
+  bool accepted_ = false;
   u8 offeredResponderResources_ = 0;
   u8 offeredInitiatorDepth_ = 0;
   PrivateData peerData_;

@@ -16,6 +16,7 @@ constexpr u64 kLongestCmStep = 30 * kSecond;
 // time that it was given is up. So it is given a little at a time.
 constexpr u64 kAddressAttempt = 250 * kMillisecond;
 constexpr u64 kLastSilence = kSecond;
+constexpr u64 kConfirmationTime = 500 * kMillisecond;
 
 int millisecondsOf(u64 time) { return static_cast<int>(time / kMillisecond); }
 
@@ -254,10 +255,23 @@ bool Endpoint::close(Connection& connection, u64 timeout) {
   return true;
 }
 
+// Until then only a rejection can end a connection. A client that handles it before the accept drops it, and
+// is left connected to nothing.
+void Endpoint::awaitConfirmations() {
+  const auto confirmed = [this] {
+    for (const Connection& connection : connections_)
+      if (connection.cm().awaitsConfirmation()) return false;
+    return true;
+  };
+  if (!confirmed() && !device().lost()) linger(confirmed, kConfirmationTime);
+}
+
 bool Endpoint::close(u64 timeout) {
   // Before our own flushes, which some drivers count.
-  if (device().isOpen() && !std::exchange(counted_, true))
+  if (device().isOpen() && !std::exchange(counted_, true)) {
     std::ignore = supervisor_.recorder().counters.look(device());
+    awaitConfirmations();
+  }
   for (Connection& connection : connections_) {
     connection.disconnect();
     supervisor_.pulse(kp_now_ns());

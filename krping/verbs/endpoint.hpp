@@ -79,6 +79,7 @@ class Endpoint : Pinned {
   Status onExecuted(const Wc& wc);
   Result<bool> waitFor(Condition done, u64 timeout, bool supervised);
   u64 completions() const;
+  void awaitConfirmations();
   bool drain(Connection& connection, u64 timeout);
 
   Supervisor& supervisor_;

@@ -1,31 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // The engine on rdma-core, against itself and against the module.
 #include "harness/system_test.hpp"
+#include "harness/user_job.hpp"
 
 namespace krping::test {
 namespace {
-
-enum Side { kModule, kUser };
-
-// The tool prints the report, and its exit status says less than the report's errno.
-class UserJob {
- public:
-  UserJob(Side side, const std::string& command)
-      : process_(fmt::format("exec krping run {} '{}'", side == kUser ? "--user" : "", command)) {}
-
-  void interrupt() { process_.signal(SIGINT); }
-  void kill() { process_.signal(SIGKILL); }
-  Outcome wait() {
-    Outcome outcome{process_.wait(), process_.output()};
-    for (int error = 1; error <= EHWPOISON; ++error)
-      if (strerrorname_np(error) != nullptr && outcome["errno"] == strerrorname_np(error))
-        outcome.error = error;
-    return outcome;
-  }
-
- private:
-  Process process_;
-};
 
 class User : public SystemTest {
  protected:

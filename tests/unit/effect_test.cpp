@@ -28,6 +28,7 @@ constexpr Probe kProbes[] = {
     {"addr=198.51.100.1"},
     {"port=7175", "", "", Scene::portTaken},
     {"src_addr=198.51.100.1"},
+    {"device=nowhere0"},
     {"tos=8"},
     {"manual_qp"},
     {"op=read"},
@@ -97,6 +98,11 @@ const Option& optionOf(const Probe& probe) {
 
 const std::set<std::string> kFromTheDevice{"read_inv", "rd_atomic", "mtu", "retry", "rnr_retry"};
 
+bool carriesData(const fake::Transfer& transfer) {
+  return transfer.opcode == KP_OP_FETCH_ADD || transfer.data.size() == kSize ||
+         transfer.data.size() == KP_GRH_BYTES + kSize;
+}
+
 struct Observation {
   bool differsFrom(const Observation& other) const {
     // That the client tells its server of an option takes time too, and is no effect.
@@ -157,8 +163,8 @@ class Effects : public testing::TestWithParam<std::string> {
     fabric.faults.onTransfer = [&](fake::Transfer& transfer) {
       if (probe.scene == Scene::linkCut) fabric.faults.stall = true;
       // Past the first iteration, and before the last.
-      if (probe.scene == Scene::corruption && transfer.data.size() == kSize && ++payloads == 3)
-        transfer.data[0] ^= 1;
+      if (probe.scene == Scene::corruption && carriesData(transfer) && ++payloads == 3)
+        transfer.data[transfer.data.size() > kSize ? KP_GRH_BYTES : 0] ^= 1;
       const std::optional<MessageType> control = controlTypeOf(transfer);
       if (control && *control <= MessageType::welcome) seen.introductions += transfer.data.size();
       if (!control)

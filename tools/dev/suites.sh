@@ -9,7 +9,7 @@ guests=$((cores / 2 + 1))
 # Tests of the program; of the module's files; of user-space verbs, and those that only repeat a path many times.
 of_program='Tool.*:Manual.*'
 of_files='Procfs.*:Configfs.*'
-slow='Devices.*:Pairing.*:User.*:*UserSpace*:*RpingServes*:*TwoHundred*:*Burst*'
+slow='Naming.*:*Tuned*:Devices.*:Pairing.*:User.*:*UserSpace*:*RpingServes*:*TwoHundred*:*Burst*'
 # Tests of commands, signals, limits, figures and what a peer says, which take the same paths on any transport.
 general="$of_files:Allocation.*:MemoryLimit.*:StopSignal.*:Ending.*Signal*:Ending.Module*"
 general+=':Hostile*:Lying*:Measurement.*:Ping.*:Conform.Only*:Conform.Several*:Stress.*'
@@ -89,7 +89,7 @@ stock() {
 	for earlier in "${@:2}"; do
 		case $earlier in link:* | dma:* | soak:* | sanitize:*) continue ;; esac
 		[[ $earlier != *:* ]] || omitted+=:$of_program
-		[[ $earlier != *:"${1##*:}" ]] || omitted+=':Check.*' driver_met=yes
+		[[ $earlier != *:"${1##*:}" ]] || omitted+=':Check.*:Naming.*' driver_met=yes
 		[[ $earlier != "$name":* ]] || omitted+=:$of_files kernel_met=yes
 	done
 	[[ ! $kernel_met || ! $driver_met ]] || one_in=3 parts=$(((guests + 2) / 3))

@@ -106,7 +106,7 @@ class PingClient final : public PingFlow {
     if (reregisters()) reregister(memory, access);
     advertised_ = bindsMws() ? rebind(memory, access) : memory.advert();
     step_ = next;
-    return transmitQuietly(mailbox_.stage(encodeAdvert(advertised_)), memory);
+    return transmit(mailbox_.stage(encodeAdvert(advertised_)));
   }
 
   RemoteBuffer rebind(Memory& memory, u32 access) {

@@ -8,34 +8,22 @@ namespace {
 constexpr u32 kMailSlotSize = 256;
 // For each buffer, shared among the connections: waking the thread to map them costs more than a short ping.
 constexpr u32 kMostMrs = 16;
-constexpr u32 kChainsPerSignal = 8;
-
-// A short or a validated run is there to test, and does so best with one MR under many keys, and with every
-// completion.
-bool wantsSpeed(const Config& config) {
-  return !config.validate && (config.count == 0 || config.count > kMostMrs);
-}
+// A long count is a measurement, for which more are worth their memory.
+constexpr u64 kLongCount = 1000;
+constexpr u32 kMostMrsIfLong = 64;
 
 Result<QpAttr> plan(Config& config, const Device& device) {
   if (config.memMode != MemMode::dma) TRY(checkMrLimit(device, config.size));
   if (config.memMode == MemMode::mw) TRY(checkMwSupport(device, config.mwType));
   QpAttr attr = basicQpAttr(config, 0);
-  attr.sendDepth = config.given(Setting::txdepth)
-                       ? std::max(config.txdepth, PingFlow::kLongestChain)
-                       : PingFlow::kLongestChain * (wantsSpeed(config) ? kChainsPerSignal : 1);
+  attr.sendDepth = config.given(Setting::txdepth) ? std::max(config.txdepth, PingFlow::kLongestChain)
+                                                  : PingFlow::kLongestChain;
   attr.recvDepth = PingFlow::kMailSlots;
   return attr;
 }
 
 Result<Owned<Flow>> createFlow(const FlowContext& context) {
   return context.drives ? makePingClient(context) : makePingServer(context);
-}
-
-// The proof of a revoked MW goes by completions, and an older peer's leaving is judged by them.
-bool mayBeQuiet(const FlowContext& context) {
-  const Config& config = context.config;
-  return wantsSpeed(config) && !context.olderPeer && config.memMode != MemMode::mw &&
-         config.peerMemMode != MemMode::mw;
 }
 
 Settings unused(const Config& config) {
@@ -86,16 +74,16 @@ extern constinit const Workload kPing{
 };
 
 PingFlow::PingFlow(const FlowContext& context)
-    : Flow(context),
-      mailbox_(connection_),
-      sent_("SEND", Callback::to<&PingFlow::onSent>(this)),
-      mostQuietChains_(mayBeQuiet(context) ? connection_.attr().sendDepth / kLongestChain - 1 : 0) {}
+    : Flow(context), mailbox_(connection_), sent_("SEND", Callback::to<&PingFlow::onSent>(this)) {}
 
 Result<Memory*> PingFlow::allocate(u32 access, Memory::Keying ifReregistered) {
   if (!reregisters()) return connection_.allocate(config_.size, access);
   Memory* memory = TRY(connection_.allocate(config_.size, access, ifReregistered));
-  if (wantsSpeed(config_) && config_.size <= kCallbackBytes && config_.qps < kMostMrs)
-    TRY(memory->addSpareMrs(connection_.device(), kMostMrs / config_.qps - 1));
+  // A short or a validated run is there to test, and does so best with one MR under many keys.
+  const bool wantsSpeed = !config_.validate && (config_.count == 0 || config_.count > kMostMrs);
+  const u32 mrs = (config_.count >= kLongCount ? kMostMrsIfLong : kMostMrs) / config_.qps;
+  if (wantsSpeed && config_.size <= kCallbackBytes && mrs > 1)
+    TRY(memory->addSpareMrs(connection_.device(), mrs - 1));
   return memory;
 }
 
@@ -125,19 +113,7 @@ void PingFlow::reregister(Memory& memory, u32 access) {
 Status PingFlow::transmit(WorkRequest message) {
   chain_.add(message).signalled(sent_);
   sending_ = true;
-  quietChains_ = 0;
   return connection_.post(chain_.take());
-}
-
-// Only a completion frees the queue's slots, and MRs for mapping.
-Status PingFlow::transmitQuietly(WorkRequest message, const Memory& next) {
-  if (quietChains_ == mostQuietChains_ || next.needsMapping()) return transmit(message);
-  ++quietChains_;
-  chain_.add(message);
-  TRY(connection_.post(chain_.take()));
-  meter_.count(Traffic::send, sizeof(PingMessage));
-  onTransmitted();
-  return {};
 }
 
 Status PingFlow::onReceived(ConstBytes message, const Wc& wc) {

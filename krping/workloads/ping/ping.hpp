@@ -36,8 +36,6 @@ class PingFlow : public Flow {
   void retireKey();
   // Ends the chain with the message, and posts it.
   Status transmit(WorkRequest message);
-  // The same, where the peer's answer says all that the completion would. A run for speed then does without.
-  Status transmitQuietly(WorkRequest message, const Memory& next);
   bool sending() const { return sending_; }
 
   virtual Status onMessage(const RemoteBuffer& advert, const Wc& wc) = 0;
@@ -53,8 +51,6 @@ class PingFlow : public Flow {
   Status onSent(const Wc& wc);
 
   Cqe sent_;
-  const u32 mostQuietChains_;
-  u32 quietChains_ = 0;  // since the last signalled one
   bool sending_ = false;
   bool messageWaits_ = false;
 };

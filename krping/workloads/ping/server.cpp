@@ -127,7 +127,7 @@ class PingServer final : public PingFlow {
     chain_.add(
         WorkRequest::write(unregistered ? echo_->byDmaKey(0, length_) : echo_->local(0, length_), advert_));
     step_ = Step::writing;
-    return transmitQuietly(goAhead(), *echo_);
+    return transmit(goAhead());
   }
 
   // One byte shows as much as all of them.
