@@ -6,6 +6,6 @@
 
 extern "C" ssize_t write(int file, const void* bytes, size_t length) {
   const ssize_t written = syscall(SYS_write, file, bytes, length);
-  usleep(500);
+  usleep(1000);
   return written;
 }

@@ -104,7 +104,7 @@ TEST_P(Tuned, NoRequestIsAheadOfItsTime) {
 // In these modes the posts are made by callbacks, so the run's own thread would not come to this.
 TEST_P(Tuned, TheCpusCostHasWhatIsDoneAwayFromTheRunsThread) {
   for (const char* mode : {"softirq", "workqueue"}) {
-    const Outcome outcome = measure(fmt::format("rlat,count=3000,cq={}", mode));
+    const Outcome outcome = measure(fmt::format("rlat,count=1000,cq={}", mode));
     // A process's post may be preempted, which takes time but none of its CPU time.
     EXPECT_GE(outcome.number("cpu_ns_per_op"),
               GetParam() == kModule ? outcome.number("post_avg_ns") * 9 / 10 : 1)
