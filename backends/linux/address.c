@@ -65,8 +65,7 @@ uint32_t kp_list_addresses(struct kp_ip_address *addresses, uint32_t room)
 	struct net_device *netdev;
 
 	rcu_read_lock();
-	for_each_netdev_rcu(&init_net, netdev)
-	{
+	for_each_netdev_rcu(&init_net, netdev) {
 		const u32 before = list.count;
 
 		add_ipv4_addresses(&list, netdev);

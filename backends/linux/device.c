@@ -150,8 +150,7 @@ uint32_t kp_list_ports(struct kp_port_status *ports, uint32_t room)
 	u32 count = 0, port, i;
 
 	mutex_lock(&adapters_lock);
-	list_for_each_entry_reverse(adapter, &adapters, link)
-	{
+	list_for_each_entry_reverse(adapter, &adapters, link) {
 		rdma_for_each_port(adapter->ib, port) {
 			if (count < room)
 				describe_port(adapter->ib, port, &ports[count]);

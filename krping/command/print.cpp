@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-#include <algorithm>
-
+#include "krping/base/address.hpp"
 #include "krping/command/command.hpp"
 #include "krping/command/rules.hpp"
 #include "krping/command/value.hpp"
@@ -13,8 +12,7 @@ bool speaksFor(const Option& option, const Config& config) {
   if (option.kind == Kind::choice) return option.get(config) == option.choice;
   if (option.setting() != Setting::addr) return true;
   // Only on the wildcard do the two differ.
-  const bool narrowed =
-      config.ipv6Only && std::ranges::count(config.addr.bytes, 0) == std::ssize(config.addr.bytes);
+  const bool narrowed = config.ipv6Only && isWildcard(config.addr);
   return narrowed == (option.least == KP_FAMILY_IPV6);
 }
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <optional>
 
+#include "krping/base/address.hpp"
 #include "krping/command/command.hpp"
 
 namespace krping {
@@ -105,10 +106,6 @@ std::string_view withoutBrackets(std::string_view text) {
   return bracketed ? text.substr(1, text.size() - 2) : text;
 }
 
-bool isLinkLocal(const kp_address& address) {
-  return address.family == KP_FAMILY_IPV6 && address.bytes[0] == 0xfe && (address.bytes[1] & 0xc0) == 0x80;
-}
-
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -147,7 +144,7 @@ Status parseAddress(const Option& option, std::string_view typed, kp_address& ad
       (option.least != 0 && address.family != option.least))
     return fail(EINVAL, "{} takes a numeric {} address, not '{}'", option.name,
                 option.least != 0 ? "IPv6" : "IPv4 or IPv6", typed);
-  if (!isLinkLocal(address)) {
+  if (!hasLinkScope(address)) {
     if (scoped) return fail(EINVAL, "{} takes %ifname only when link-local, not in '{}'", option.name, typed);
     return {};
   }

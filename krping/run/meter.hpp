@@ -76,13 +76,16 @@ class Meter {
     end_ = now;
     completed_ += iterations;
   }
-  // All three, for a completion that stands for several transfers.
-  void completeBatch(u64 now, Traffic kind, u64 bytesEach, u64 transfers, u64 latency) {
-    if (!warm()) return complete(now, 0, transfers);
-    countAlways(kind, bytesEach, transfers);
+  // All three at once, for a completion that stands for so many transfers.
+  void completeTimed(u64 now, Traffic kind, u64 bytesEach, u64 transfers, u64 latency) {
+    if (!warm()) [[unlikely]]
+      return complete(now, 0, transfers);
+    const u64 bytes = bytesEach * transfers;
+    bytes_[static_cast<size_t>(kind)] += bytes;
+    messages_[static_cast<size_t>(kind)] += transfers;
+    payloadBytes_ += bytes;
     histogram_->add(latency);
     lastLatency_ = latency;
-    payloadBytes_ += bytesEach * transfers;
     end_ = now;
     completed_ += transfers;
   }

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kLooksPerTurn = 1024;
 // Work takes longer than a look, and a turn must still end soon.
-constexpr size_t kLooksPerFind = 128;
+constexpr size_t kFindsPerCheck = 8;
 // Between turns the run's thread sends heartbeats and notices a stop.
 constexpr u64 kLongestTurn = 20 * kMillisecond;
 
@@ -97,7 +97,7 @@ void WorkerPool::Worker::work(u64 now) {
   if (!startFlows(now) || !serveFlows(now))
     wakeAt = now;
   else if (polling && (busy || !idler.dozes(now) || wakeAt <= now))
-    spin();
+    spin(now);
 }
 
 bool WorkerPool::Worker::startFlows(u64 now) {
@@ -119,15 +119,19 @@ bool WorkerPool::Worker::serveFlows(u64 now) {
 }
 
 // Whatever a spinning thread does between two looks ends up in the latency that it measures.
-void WorkerPool::Worker::spin() {
-  for (size_t looks = 0; looks < kLooksPerTurn; ++looks) {
-    if (nextFlow().look()) {
-      busy = true;
-      grip.found();
-      looks += kLooksPerFind;
-    } else if (!grip.holds()) {
-      return;
+void WorkerPool::Worker::spin(u64 began) {
+  for (size_t idleLooks = 0, finds = 0; idleLooks < kLooksPerTurn;) {
+    if (!nextFlow().look()) {
+      if (!grip.holds()) return;
+      ++idleLooks;
+      continue;
     }
+    busy = true;
+    grip.found();
+    if (++finds % kFindsPerCheck != 0) continue;
+    // A lone flow that needs service() stops finding work, and so ends the turn.
+    if (flows.size() > 1 || !kp_may_spin() || turnIsOver(began)) return;
+    kp_allow_preemption();
   }
 }
 

@@ -35,7 +35,7 @@ class WorkerPool : Pinned {
     // False if the turn ended first.
     bool startFlows(u64 now);
     bool serveFlows(u64 now);
-    void spin();
+    void spin(u64 began);
     Flow& nextFlow();
 
     WorkerPool* pool = nullptr;

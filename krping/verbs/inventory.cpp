@@ -30,14 +30,6 @@ bool sharesPrefix(const kp_ip_address& local, const kp_address& address, u32 bit
 
 }  // namespace
 
-bool isWildcard(const kp_address& address) {
-  return std::ranges::all_of(address.bytes, [](u8 byte) { return byte == 0; });
-}
-
-bool hasLinkScope(const kp_address& address) {
-  return address.family == KP_FAMILY_IPV6 && address.bytes[0] == 0xfe && (address.bytes[1] & 0xc0) == 0x80;
-}
-
 bool isOnSubnetOf(const kp_ip_address& local, const kp_address& address) {
   return sharesPrefix(local, address, local.prefix_length);
 }

@@ -4,14 +4,13 @@
 
 #include <krping/port.h>
 
+#include "krping/base/address.hpp"
 #include "krping/base/owned.hpp"
 
 namespace krping {
 
 using Port = kp_port_status;
 
-bool isWildcard(const kp_address& address);  // or none at all
-bool hasLinkScope(const kp_address& address);
 bool isOnSubnetOf(const kp_ip_address& local, const kp_address& address);
 // Whether it can carry no traffic. A port whose state cannot be read is not known to be.
 bool isDown(const Port& port);

@@ -186,7 +186,7 @@ Status Initiator::onCompleted(const Wc& wc) {
   const u64 now = clock_.now();
   const u64 count = wr.upTo - std::exchange(completed_, wr.upTo);
   const u64 latency = now - wr.since;
-  meter_.completeBatch(now, traffic_, config_.size, count, latency);
+  meter_.completeTimed(now, traffic_, config_.size, count, latency);
   inFlight_.completed(static_cast<u32>(count), latency);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.

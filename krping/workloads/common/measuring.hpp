@@ -48,10 +48,11 @@ class Stopwatch {
   u64 endedAt() const { return ended_; }
   u64 elapsed() const { return ended_ - began_; }
   u64 lateness() const { return lateness_; }
-  // `legs` is 2 where the figure is half a round trip.
-  void record(Meter& meter, u64 legs = 1) const {
-    meter.sample(lateness_ + elapsed() / legs);
-    meter.split(posted_ - began_, ended_ - posted_);
+  void split(Meter& meter) const { meter.split(posted_ - began_, ended_ - posted_); }
+  // For an iteration of one transfer. `legs` is 2 where the figure is half a round trip.
+  void complete(Meter& meter, Traffic kind, u32 size, u64 legs = 1) const {
+    split(meter);
+    meter.completeTimed(ended_, kind, size, 1, lateness_ + elapsed() / legs);
   }
 
  private:

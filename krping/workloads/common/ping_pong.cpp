@@ -53,6 +53,32 @@ Status PingPong::verify() { return in_ != nullptr ? in_->checkGuards("the target
 
 Status PingPong::stage() { return connection_.stage(requests_.make(0, exchange_, *out_, 0, peer_)); }
 
+// For the exchange that is over.
+[[gnu::always_inline]] inline Status PingPong::account(u64 now) {
+  TRY(afterArrival());
+  ++exchange_;
+  if (drives_) {
+    stopwatch_.complete(meter_, traffic_, config_.size, 2);
+    return {};
+  }
+  served_ += 1;
+  meter_.count(traffic_, config_.size);
+  meter_.complete(now, config_.size);
+  return {};
+}
+
+inline void PingPong::countPost() {
+  ++slotsInUse_;
+  unsignalled_ = nextSignal_ != nullptr ? 0 : unsignalled_ + 1;
+  nextSignal_ = unsignalled_ + 1 == config_.cqMod ? &signal_ : nullptr;
+}
+
+inline void PingPong::awaitArrival() {
+  const u64 serving = config_.validate || connection_.heedsPosts() ? 0 : kNever;
+  hurriesUntil_ = !hasRoom() ? 0 : drives_ ? hurriesUntil() : serving;
+  enter(Step::waiting);
+}
+
 Status PingPong::iterate(u64 /*now*/) { return transmit(); }
 
 Status PingPong::check() {
@@ -111,31 +137,6 @@ Status PingPong::catchUp(u64 arrivedAt) {
   TRY(account(arrivedAt));
   stopwatch_.posted(arrivedAt, posted);
   awaitArrival();
-  return {};
-}
-
-void PingPong::countPost() {
-  ++slotsInUse_;
-  unsignalled_ = nextSignal_ != nullptr ? 0 : unsignalled_ + 1;
-  nextSignal_ = unsignalled_ + 1 == config_.cqMod ? &signal_ : nullptr;
-}
-
-void PingPong::awaitArrival() {
-  const u64 serving = config_.validate || connection_.heedsPosts() ? 0 : kNever;
-  hurriesUntil_ = !hasRoom() ? 0 : drives_ ? hurriesUntil() : serving;
-  enter(Step::waiting);
-}
-
-// For the exchange that is over.
-Status PingPong::account(u64 now) {
-  TRY(afterArrival());
-  ++exchange_;
-  meter_.count(traffic_, config_.size);
-  if (drives_)
-    stopwatch_.record(meter_, 2);
-  else
-    served_ += 1;
-  meter_.complete(now, config_.size);
   return {};
 }
 

@@ -92,11 +92,7 @@ class Reader final : public Flow {
     return proceed(stopwatch_.endedAt());
   }
 
-  void account() {
-    meter_.count(Traffic::read, config_.size);
-    stopwatch_.record(meter_);
-    meter_.complete(stopwatch_.endedAt(), config_.size);
-  }
+  void account() { stopwatch_.complete(meter_, Traffic::read, config_.size); }
 
   const char* awaited() const override {
     return isAtomic(config_.op) ? "the atomic to complete" : "the READ to complete";

@@ -132,7 +132,8 @@ class Prober final : public Flow {
     if (connection_.device().iwarp()) meter_.count(Traffic::read, 1);
     if (connection_.stamped()) meter_.count(Traffic::read, 0);
     if (config_.validate) meter_.count(Traffic::read, config_.size);
-    connection_.stamped() ? meter_.sample(stopwatch_.lateness() + roundTrip_) : stopwatch_.record(meter_);
+    meter_.sample(stopwatch_.lateness() + roundTrip_);
+    if (!connection_.stamped()) stopwatch_.split(meter_);
     meter_.complete(stopwatch_.endedAt(), config_.size);
     return proceed(stopwatch_.endedAt());
   }

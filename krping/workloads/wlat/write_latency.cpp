@@ -28,7 +28,8 @@ class WriteLatency final : public PingPong {
     const u8 marker = __atomic_load_n(in_->peek(config_.size - 1, 1).data(), __ATOMIC_ACQUIRE);
     if (marker == lastMarker_) return false;
 
-    const Status placed = checkPlacement(marker);
+    const Status placed =
+        marker == markerOf(exchange_) && !config_.validate ? Status() : checkPlacement(marker);
     if (!placed && !placementOverdue()) return false;
     lastMarker_ = marker;
     firstLookAt_ = 0;
@@ -37,7 +38,7 @@ class WriteLatency final : public PingPong {
     return true;
   }
 
-  Status checkPlacement(u8 marker) const {
+  [[gnu::noinline]] Status checkPlacement(u8 marker) const {
     const u64 iteration = exchange_;
     if (marker != markerOf(iteration))
       return dataMismatch(iteration, {config_.size - 1, markerOf(iteration), marker, Damage::unknown, 1});
