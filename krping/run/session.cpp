@@ -159,6 +159,8 @@ Status Session::work() {
 
   const auto peerIsDone = [&] { return control_->heard(MessageType::done); };
   TRY(serveUntil([&] { return allFinished() && (isClient() || peerIsDone()); }));
+  // The peer has no cause to leave yet, so nothing excuses a post that was refused at the last moment.
+  TRY(endpoint_.health());
   TRY(control_->sendDone(run_.report().totals()));
   TRY(serveUntil(peerIsDone, config_.duplex ? nullptr : "word that the peer is done"));
   TRY(settle());
