@@ -73,6 +73,7 @@ Status Control::send(MessageType type) {
 
 Status Control::onSent(const Wc& /*wc*/) {
   --unacknowledged_;
+  if (peerFailed()) waiter_.wake();
   return {};
 }
 

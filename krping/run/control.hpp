@@ -35,6 +35,7 @@ class Control : Pinned {
   const Message& verdict() const { return verdict_; }
 
   bool peerFailed() const { return heard(MessageType::verdict) && verdict_.code != 0; }
+  bool delivered() const { return unacknowledged_ == 0; }
   bool introduced() const { return heard(peerIntroduction()); }
   // Often enough for the stricter end's timeout.
   u64 heartbeatInterval() const;

@@ -80,6 +80,7 @@ class Session final : public Resources {
   Status checkFinishedWork();
   Status reconcile(Status own);
   void awaitPeersVerdict(const Status& own);
+  void awaitDelivery();
   void awaitHangUp(const Status& outcome);
   bool cutOff() const;
 

@@ -140,6 +140,7 @@ Status Session::reconcile(Status own) {
 
   if (!speaksFirst) control_->sendVerdict(outcome, run_.report().totals(), accounts());
   if (!isClient() && peer != nullptr) awaitHangUp(outcome);
+  if (isClient() && control_->peerFailed()) awaitDelivery();
   return outcome;
 }
 
@@ -158,6 +159,13 @@ void Session::awaitPeersVerdict(const Status& own) {
   // A client that has passed waits for our word, unless it is stopped. Its hanging up flushes our queues.
   if (isSecondary(own) && heard() && !control_->peerFailed())
     endpoint_.linger([&] { return cutOff(); }, kOvertaking);
+}
+
+// A server that has failed did not wait for our verdict before it gave its own, and hanging up would flush
+// it.
+void Session::awaitDelivery() {
+  const auto over = [&] { return control_->delivered() || cutOff() || !control_->connection().health(); };
+  endpoint_.linger(over, farewellOf(config_));
 }
 
 // Hanging up on a slow client could cost it the verdict, and so its pass.

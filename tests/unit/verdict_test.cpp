@@ -2,6 +2,7 @@
 // judge(), over everything that it can be told; and whole runs that once ended in a wrong verdict.
 #include "krping/run/verdict.hpp"
 
+#include "tests/unit/harness/control_tap.hpp"
 #include "tests/unit/harness/world.hpp"
 
 namespace krping::test {
@@ -153,6 +154,26 @@ TEST_P(Verdicts, AStopDoesNotHideThatNoDataLands) {
     EXPECT_THAT(driving.stop(), Failed(EILSEQ)) << test;
     EXPECT_THAT(serving.wait(), Failed(EILSEQ)) << test;
   }
+}
+
+// Without the client's word, the server would put the refusal down to a process that was killed.
+TEST_P(Verdicts, AClientDoesNotHangUpBeforeItsVerdictHasGone) {
+  fabric.faults.onCompletion = [](kp_wc& wc) {
+    if (wc.opcode == KP_OP_RECV && wc.byte_length == 1000) wc.status = KP_WC_REM_ACCESS_ERR;
+    return true;
+  };
+  fabric.faults.onTransfer = [](fake::Transfer& transfer) {
+    if (controlTypeOf(transfer) != MessageType::verdict || transfer.fromClient) return;
+    fabric.faults.stall = true;
+    fake::after(20 * kMillisecond, [] { fabric.recover(); });
+  };
+  fabric.faults.onCall = [](std::string_view call) {
+    if (call == "kp_cm_disconnect") fabric.faults.stall = false;
+    return false;
+  };
+  const Pair pair = runPair("", "slat,size=1000");
+  EXPECT_THAT(pair.server, Failed(EIO, "remote access error"));
+  EXPECT_THAT(pair.client, Failed(EIO, "remote access error"));
 }
 
 TEST_P(Verdicts, ANeighbourThatAnswersLateIsReached) {
