@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 add_subdirectory(host)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp ucm/*.cpp)
 add_library(krping-rdma-core STATIC ${sources})
 target_link_libraries(krping-rdma-core PUBLIC krping-user-host rdmacm ibverbs mnl)
 

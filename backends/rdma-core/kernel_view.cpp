@@ -13,6 +13,7 @@
 #include <fstream>
 
 #include "backends/rdma-core/netlink.hpp"
+#include "backends/rdma-core/ucm/binding.hpp"
 
 namespace krping::rdma_core {
 namespace {
@@ -98,6 +99,24 @@ std::string ownInterfaceOf(const std::string& device, uint32_t port) {
   std::string name;
   request.send([&](const nlmsghdr& reply) { name = Attributes(reply).text(RDMA_NLDEV_ATTR_NDEV_NAME); });
   return name;
+}
+
+std::optional<kp_port_id> portBoundTo(const sockaddr_in6& address) {
+  // Asking for its file loads rdma_ucm.
+  NetlinkRequest loading = requestTo(RDMA_NLDEV_CMD_GET_CHARDEV);
+  mnl_attr_put_strz(loading.message(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "rdma_cm");
+  loading.send();
+
+  const Binding bound = tryBinding(address);
+  if (bound.port == 0) return std::nullopt;
+  NetlinkRequest request = requestTo(RDMA_NLDEV_CMD_GET);
+  mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_DEV_INDEX, bound.deviceIndex);
+  std::optional<kp_port_id> port;
+  request.send([&](const nlmsghdr& reply) {
+    port = {.number = bound.port};
+    Attributes(reply).text(RDMA_NLDEV_ATTR_DEV_NAME).copy(port->device, sizeof port->device - 1);
+  });
+  return port;
 }
 
 std::map<std::string, uint64_t> resourcesOf(const std::string& device) {

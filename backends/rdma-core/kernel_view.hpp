@@ -2,6 +2,9 @@
 // What the kernel knows of a device, and neither sysfs nor libibverbs tells. Devices go by name.
 #pragma once
 
+#include <krping/port.h>
+#include <netinet/in.h>
+
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -16,6 +19,9 @@ bool lacksKernelVerbs(const std::string& device);
 bool lacksFastRegistration(const std::string& device);
 // Not one above it, such as a VLAN. Empty on InfiniBand.
 std::string ownInterfaceOf(const std::string& device, uint32_t port);
+// Where rdma_cm puts an address of this host's, of either family. librdmacm could tell, but would then keep
+// the device open for good, and the removal of a soft device waits for that.
+std::optional<kp_port_id> portBoundTo(const sockaddr_in6& address);
 // As `rdma resource` counts them.
 std::map<std::string, uint64_t> resourcesOf(const std::string& device);
 

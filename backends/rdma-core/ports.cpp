@@ -78,13 +78,13 @@ kp_ip_address describeAddress(const ifaddrs& entry) {
   return found;
 }
 
-int bindTo(rdma_cm_id& id, const kp_ip_address& local) {
-  sockaddr_in v4{.sin_family = AF_INET};
+sockaddr_in6 socketAddressOf(const kp_ip_address& local) {
   sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_scope_id = local.ifindex};
-  std::memcpy(&v4.sin_addr, local.address.bytes, sizeof v4.sin_addr);
   std::memcpy(&v6.sin6_addr, local.address.bytes, sizeof v6.sin6_addr);
-  void* const chosen = local.address.family == KP_FAMILY_IPV4 ? static_cast<void*>(&v4) : &v6;
-  return cmResult(rdma_bind_addr(&id, static_cast<sockaddr*>(chosen)));
+  sockaddr_in v4{.sin_family = AF_INET};
+  std::memcpy(&v4.sin_addr, local.address.bytes, sizeof v4.sin_addr);
+  if (local.address.family == KP_FAMILY_IPV4) std::memcpy(&v6, &v4, sizeof v4);
+  return v6;
 }
 
 kp_obstacle obstacleTo(const std::string& device) {
@@ -127,17 +127,8 @@ uint32_t kp_list_addresses(kp_ip_address* addresses, uint32_t room) {
 
 // Each transport has its own rules for VLANs, bonds and partitions, and they change: so ask.
 int kp_address_find_port(const kp_ip_address* address, kp_port_id* port) {
-  Verb<rdma_cm_id, rdma_destroy_id> id;
-  const auto createId = [](rdma_cm_id** created) {
-    return rdma_create_id(nullptr, created, nullptr, RDMA_PS_TCP);
-  };
-  if (krping::create(id, createId) != 0)
-    return errno == ENOENT ? -ENODEV : errno == EACCES ? -EPERM : lastError();
-  const int result = bindTo(*id, *address);
-  // A loopback address binds, and to no device; one that is still tentative does not.
-  if (result == -EADDRNOTAVAIL || (result == 0 && id->verbs == nullptr)) return -ENODEV;
-  if (result != 0) return result;
-  copyName(id->verbs->device->name, port->device);
-  port->number = id->port_num;
+  const std::optional<kp_port_id> bound = portBoundTo(socketAddressOf(*address));
+  if (!bound || obstacleTo(bound->device) != KP_OBSTACLE_NONE) return -ENODEV;
+  *port = *bound;
   return 0;
 }

@@ -13,7 +13,7 @@ if(KRPING_MLX5DV)
       list(APPEND sources ${source})
     endforeach()
   endforeach()
-  list(FILTER sources EXCLUDE REGEX "rdma-core/(kernel_view|netlink|ports)")
+  list(FILTER sources EXCLUDE REGEX "rdma-core/(kernel_view|netlink|ports|ucm)")
   add_executable(krping-mlx5 ${sources} ../system/harness/outcome.cpp)
   # It cannot follow the fences around DMA, and warns of that; the lock of the double orders those bytes.
   target_compile_options(krping-mlx5 PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)

@@ -29,6 +29,18 @@ class Naming : public SystemTest {
   const std::string kSides[2] = {"", " --user "};
 };
 
+// The removal of a soft device waits for every process that has it open.
+TEST_F(Naming, LookingADeviceUpForTheModuleDoesNotOpenIt) {
+  for (const std::string& place : {guest::addr(), "-d " + guest::device()}) {
+    Process serving("exec krping server " + place + withPort());
+    guest::awaitListener(port);
+    EXPECT_THAT(shell("for pid in $(pidof krping); do ls -l /proc/$pid/fd; done"),
+                AllOf(HasSubstr("/proc/krping"), Not(HasSubstr("uverbs"))));
+    serving.signal(SIGTERM);
+    serving.wait();
+  }
+}
+
 TEST_F(Naming, ADeviceGoesByItsNameOrItsInterfaces) {
   const Arrangement extra = addDevice();
   EXPECT_THAT(run("conform,only=basic.send,device=extra0:1"), AllOf(Passed(), Reports("device", "extra0")));

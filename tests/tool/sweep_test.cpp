@@ -7,7 +7,6 @@ namespace {
 
 using testing::AllOf;
 using testing::HasSubstr;
-using testing::Not;
 
 Ran drySweep(const std::string& flags) {
   return tool("sweep " + flags + " 127.0.0.1 --user --dry-run --repeat 1");

@@ -129,7 +129,7 @@ Machine onInterface(Machine machine, const std::string& interface) {
   return machine;
 }
 
-// Two devices may share an interface, and rdma_cm then takes one. It cannot be asked without a provider.
+// Two devices may share an interface, and rdma_cm then takes one. Empty without its provider.
 std::string deviceChosenFor(const std::string& address) {
   Inventory host;
   const kp_ip_address* ip = host.listAddresses() ? host.find(glanceAt("addr=" + address).addr) : nullptr;
