@@ -31,13 +31,13 @@ class Naming : public SystemTest {
 
 // The removal of a soft device waits for every process that has it open.
 TEST_F(Naming, LookingADeviceUpForTheModuleDoesNotOpenIt) {
-  for (const std::string& place : {guest::addr(), "-d " + guest::device()}) {
-    Process serving("exec krping server " + place + withPort());
-    guest::awaitListener(port);
-    EXPECT_THAT(shell("for pid in $(pidof krping); do ls -l /proc/$pid/fd; done"),
-                AllOf(HasSubstr("/proc/krping"), Not(HasSubstr("uverbs"))));
-    serving.signal(SIGTERM);
-    serving.wait();
+  for (const std::string& place : {guest::addr(), guest::device()}) {
+    Process checking("exec krping check " + place + withPort());
+    await("the heading", [&] { return checking.output().contains("Checking") || !checking.running(); });
+    EXPECT_THAT(shell("for pid in $(pidof krping); do ls -l /proc/$pid/fd || true; done"),
+                AllOf(HasSubstr("/dev/kmsg"), Not(HasSubstr("uverbs"))));
+    checking.signal(SIGTERM);
+    checking.wait();
   }
 }
 
