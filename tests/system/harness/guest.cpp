@@ -30,6 +30,13 @@ uint64_t pick(uint64_t bound) {
   return (own % bound + std::stoull(setting("SEED")) % bound) % bound;
 }
 
+int64_t freeKib(std::optional<int> node) {
+  return std::stoll(shell(fmt::format(
+      R"(awk '$1 == "Node" {{ here = $2 ~ /^{},/ }} here && ($1 == "count:" || $1 $2 == "pagesfree") {{ pages += $NF }}
+              END {{ print pages * {} }}' /proc/zoneinfo)",
+      node ? std::to_string(*node) : ".*", getpagesize() / 1024)));
+}
+
 int freshPort() {
   static const int firstEphemeral = std::stoi(readFile("/proc/sys/net/ipv4/ip_local_port_range"));
   static int next = 10000;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "process.hpp"
@@ -21,6 +22,10 @@ bool thorough();
 // A number below the bound, for a test that takes a sample. It follows from KRPING_SEED and the test's name
 // alone, so a test replays by itself; and seeds in a row give each number in turn.
 uint64_t pick(uint64_t bound);
+
+// Of one NUMA node, or of all. It includes the pages on the per-CPU lists, which MemFree leaves out: they can
+// be an eighth of the memory, and they are handed out first.
+int64_t freeKib(std::optional<int> node = {});
 
 // A port that no earlier test has used, and that the kernel gives to no client as its own.
 int freshPort();

@@ -26,10 +26,7 @@ int64_t meminfoKib(const std::string& name) {
 int64_t usedKib() {
   writeFile("/proc/sys/vm/drop_caches", "3");
   std::this_thread::sleep_for(2s);  // for what is freed after a grace period
-  // Pages on the per-CPU lists are free too, though MemFree leaves them out.
-  const int64_t freePages = std::stoll(shell(
-      R"(awk '$1 == "count:" { n += $2 } $1 $2 == "pagesfree" { n += $3 } END { print n }' /proc/zoneinfo)"));
-  return meminfoKib("MemTotal") - freePages * 4 - meminfoKib("KernelStack");
+  return meminfoKib("MemTotal") - guest::freeKib() - meminfoKib("KernelStack");
 }
 
 // Runs in configfs, so that no writer's process counts towards their memory.

@@ -14,11 +14,7 @@ class Numa : public SystemTest, public testing::WithParamInterface<Side> {
     std::array<int64_t, 2> mebibytes;  // that each node has given
   };
 
-  static int64_t freeOn(int node) {
-    return std::stoll(shell(
-               fmt::format("awk '/MemFree/ {{ print $4 }}' /sys/devices/system/node/node{}/meminfo", node))) /
-           1024;
-  }
+  static int64_t freeOn(int node) { return guest::freeKib(node) / 1024; }
 
   // The server keeps to node 0, and the client holds 64 MiB.
   Seen look(const std::string& options, const std::string& launcher = "") {
@@ -55,20 +51,20 @@ TEST_P(Numa, ThreadsAndBuffersGoToTheCardsNode) {
   const Seen seen = look("");
   EXPECT_THAT(seen.outcome, AllOf(Reports("numa", "1"), Reports("cpus", "1")));
   EXPECT_EQ(seen.cpus, "1\n");
-  EXPECT_GT(seen.mebibytes[1], seen.mebibytes[0] + 16);
+  EXPECT_GT(seen.mebibytes[1], seen.mebibytes[0] + 32);
 }
 
 TEST_P(Numa, BuffersGoThereEvenIfTheThreadsMayNot) {
   const Seen seen = look("", "taskset -c 0");
   EXPECT_THAT(seen.outcome, AllOf(Reports("numa", "1"), Reports("cpus", "0")));
   EXPECT_EQ(seen.cpus, "0\n");
-  EXPECT_GT(seen.mebibytes[1], seen.mebibytes[0] + 16);
+  EXPECT_GT(seen.mebibytes[1], seen.mebibytes[0] + 32);
 }
 
 TEST_P(Numa, AnotherNodeOrNoneMayBeChosen) {
   const Seen seen = look("numa=0");
   EXPECT_EQ(seen.cpus, "0\n");
-  EXPECT_GT(seen.mebibytes[0], seen.mebibytes[1] + 16);
+  EXPECT_GT(seen.mebibytes[0], seen.mebibytes[1] + 32);
 
   const Job serving = listen(server("persistent"));
   EXPECT_THAT(UserJob(GetParam(), client("rlat,count=1,numa=any")).wait(),
