@@ -49,15 +49,13 @@ static __always_inline void describe(const struct ib_wc *from, struct kp_wc *wc)
 {
 	wc->cqe = (struct kp_cqe *)from->wr_cqe;
 	wc->qp_id = (uintptr_t)from->qp;
-	wc->status = from->status;
-	wc->vendor_error = from->vendor_err;
 	wc->byte_length = from->byte_len;
 	wc->opcode = completed_opcode(from->opcode);
 }
 
 static noinline void complete_in_full(const struct kp_cq *cq, const struct ib_wc *from)
 {
-	struct kp_wc wc = {};
+	struct kp_wc wc = { .status = from->status, .vendor_error = from->vendor_err };
 
 	trace_krping_completion(from);
 	describe(from, &wc);
@@ -78,7 +76,7 @@ void krping_complete(struct ib_cq *ib, struct ib_wc *from)
 {
 	struct kp_cq *cq = ib->cq_context;
 
-	if (unlikely(!cq || (from->wc_flags & cq->telling_flags)) ||
+	if (unlikely(!cq || ((from->wc_flags & cq->telling_flags) | from->status)) ||
 	    trace_krping_completion_enabled()) {
 		complete_in_full(cq ?: &pool, from);
 		return;

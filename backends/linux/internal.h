@@ -100,7 +100,7 @@ struct kp_cq {
 	void *context;
 	struct kp_device *device;
 	atomic_t events;
-	/* A completion with none of these needs no more than some fields of this filled in. */
+	/* A success with none of these needs no more than some fields of this filled in. */
 	int telling_flags;
 	struct kp_wc plain;
 	u32 pooled_entries;

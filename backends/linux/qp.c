@@ -128,7 +128,7 @@ int kp_qp_create(struct kp_device *device, const struct kp_qp_init_attr *attr,
 	if (!qp)
 		return -ENOMEM;
 	qp->datagrams = attr->type == KP_QP_UD;
-	if (qp->datagrams)
+	if (qp->datagrams && !attr->cm)
 		attr->recv_cq->telling_flags |= IB_WC_GRH;
 	qp->device = device;
 	qp->path_mtu = attr->path_mtu;

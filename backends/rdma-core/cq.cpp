@@ -75,14 +75,12 @@ inline void describe(const ibv_wc& wc, kp_wc& out) {
   const auto opcode = static_cast<uint32_t>(wc.opcode);
   out.cqe = reinterpret_cast<kp_cqe*>(wc.wr_id);
   out.qp_id = wc.qp_num;
-  out.status = wc.status;
-  out.vendor_error = wc.vendor_err;
   out.byte_length = wc.byte_len;
   out.opcode = opcode < kCompletedOpcodes.size() ? kCompletedOpcodes[opcode] : uint8_t{KP_OP_UNKNOWN};
 }
 
 [[gnu::noinline]] void deliverInFull(const kp_cq& cq, const ibv_wc& wc, uint64_t timestamp) {
-  kp_wc out{.timestamp = timestamp};
+  kp_wc out{.status = wc.status, .vendor_error = wc.vendor_err, .timestamp = timestamp};
   describe(wc, out);
   const unsigned flags = wc.status == IBV_WC_SUCCESS ? wc.wc_flags : 0;
   if ((flags & IBV_WC_GRH) != 0)
@@ -102,7 +100,7 @@ inline void describe(const ibv_wc& wc, kp_wc& out) {
 }
 
 inline void deliver(kp_cq& cq, const ibv_wc& wc) {
-  if ((wc.wc_flags & cq.tellingFlags.load(std::memory_order_relaxed)) != 0) [[unlikely]]
+  if (((wc.wc_flags & cq.tellingFlags.load(std::memory_order_relaxed)) | wc.status) != 0) [[unlikely]]
     return deliverInFull(cq, wc, 0);
   describe(wc, cq.plain);
   cq.attr.on_completion(cq.attr.context, &cq.plain);
@@ -163,7 +161,9 @@ void kp_cq_destroy(kp_cq* cq) {
 }
 
 int kp_cq_poll(kp_cq* cq) {
-  return cq->stamped != nullptr ? pollStamped(*cq) : std::max(pollSome(*cq, kPollBatch), 0);
+  if (cq->stamped != nullptr) [[unlikely]]
+    return pollStamped(*cq);
+  return std::max(pollSome(*cq, kPollBatch), 0);
 }
 
 int kp_cq_poll_some(kp_cq* cq, uint32_t most) { return pollSome(*cq, most); }

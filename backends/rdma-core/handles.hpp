@@ -40,7 +40,11 @@ int createWith(std::unique_ptr<T, Deleter>& handle, Create create) {
 // For librdmacm's calls, which return -1.
 inline int cmResult(int result) { return result == 0 ? 0 : lastError(); }
 // For libibverbs' calls, which return an errno whose sign depends on the provider.
-inline int verbResult(int result) { return result == -1 ? lastError() : -std::abs(result); }
+inline int verbResult(int result) {
+  if (result == 0) [[likely]]
+    return 0;
+  return result == -1 ? lastError() : -std::abs(result);
+}
 
 inline uint32_t bytesOf(ibv_mtu mtu) { return mtu >= IBV_MTU_256 && mtu <= IBV_MTU_4096 ? 128U << mtu : 0; }
 inline ibv_mtu mtuOf(uint32_t bytes) { return static_cast<ibv_mtu>(std::bit_width(bytes / 256)); }
@@ -123,7 +127,7 @@ struct kp_cq : krping::rdma_core::Events {
   krping::rdma_core::CompletionThread* thread = nullptr;
   krping::rdma_core::Verb<ibv_comp_channel, ibv_destroy_comp_channel> channel;  // of a raw one
   uint32_t notifications = 0;
-  // A completion with none of these needs no more than some fields of this filled in.
+  // A success with none of these needs no more than some fields of this filled in.
   std::atomic<unsigned> tellingFlags = ~unsigned{IBV_WC_GRH};
   kp_wc plain{};
   krping::rdma_core::Verb<ibv_cq, ibv_destroy_cq> cq;

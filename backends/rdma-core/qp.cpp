@@ -67,7 +67,7 @@ int kp_qp_create(kp_device* device, const kp_qp_init_attr* attr, kp_qp** qp) {
   auto created = std::make_unique<kp_qp>();
   created->device = device;
   created->attr = *attr;
-  if (attr->type == KP_QP_UD) attr->recv_cq->tellingFlags |= IBV_WC_GRH;
+  if (attr->type == KP_QP_UD && attr->cm == nullptr) attr->recv_cq->tellingFlags |= IBV_WC_GRH;
   created->repeats.resize(attr->repeats);
   if (const int result = createQueues(*created)) return result;
   if (attr->cm != nullptr)

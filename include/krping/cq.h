@@ -43,7 +43,7 @@ struct kp_wc {
 	uint32_t immediate; /* host order; or the key that was invalidated */
 	uint8_t opcode; /* enum kp_opcode: KP_OP_WRITE, _SEND and _READ stand for their variants */
 	uint8_t flags; /* enum kp_wc_flag */
-	struct kp_arrival arrival; /* of a datagram */
+	struct kp_arrival arrival; /* of a datagram, unless rdma_cm gave the QP its peer */
 	uint64_t timestamp; /* ticks of the device's clock, if the CQ asked */
 };
 

@@ -98,7 +98,8 @@ Status Flow::offloadToThread() {
 }
 
 bool Flow::service(u64 now, u64& wakeAt) {
-  bool busy = look();
+  bool busy = spins_ && connection_.poll();
+  busy |= look();
   if (offloaded_.load(std::memory_order_acquire)) {
     runOffloaded();
     busy = true;

@@ -70,8 +70,8 @@ class Flow : Pinned {
   bool service(u64 now, u64& wakeAt);
   // The part of service() that a spinning thread repeats.
   bool look() {
-    const bool reaped = connection_.poll();
-    return (spins_ && spin()) || (pace_ && endPauseIfDue()) || reaped;
+    const bool found = spins_ ? spin() : connection_.poll();
+    return (pace_ && endPauseIfDue()) || found;
   }
   bool needsPolling() const { return spins_ || connection_.polled(); }
   Connection& connection() const { return connection_; }
@@ -89,9 +89,11 @@ class Flow : Pinned {
   // If the iteration under way ends before this time, the next need not wait for anything. A flow may then
   // post that first, and see to the meter while it is on its way.
   u64 hurriesUntil() const {
-    if (meter_.completed() >= lastToHurry_) return 0;
+    if (!hurriesNext()) return 0;
     return config_.duration != 0 ? meter_.begin() + config_.duration : kNever;
   }
+  // If so, what hurriesUntil() gave for the last iteration is safe for this one.
+  bool hurriesNext() const { return meter_.completed() < lastToHurry_; }
   // How long the iteration that starts now has been due.
   u64 lateness(u64 now) const { return pace_ ? now - std::min(now, pace_.due(meter_.completed())) : 0; }
   // Has the thread call afterPause() then.
@@ -107,7 +109,8 @@ class Flow : Pinned {
   virtual Status processData() { return {}; }
   virtual Status resume() { return {}; }
 
-  // With `spins_`, called over and over by the thread, without the lock. True if something happened.
+  // With `spins_`, called over and over by the thread, without the lock, and in place of a poll: then only
+  // service() polls of itself. True if something happened.
   virtual bool spin() { return false; }
 
   // Called by the thread at least once a tick, without the lock.

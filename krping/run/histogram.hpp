@@ -27,7 +27,7 @@ class Histogram {
   static constexpr u32 kBuckets = (64 - kPrecisionBits + 1) << kPrecisionBits;
 
   static constexpr u32 bucketOf(u64 value) {
-    const u32 shift = static_cast<u32>(std::bit_width(value >> (kPrecisionBits + 1)));
+    const u32 shift = static_cast<u32>(std::bit_width(value | 1U << kPrecisionBits)) - (kPrecisionBits + 1);
     return (shift << kPrecisionBits) + static_cast<u32>(value >> shift);
   }
   static constexpr u64 middleOf(u32 bucket) {
@@ -35,12 +35,15 @@ class Histogram {
     return (u64{bucket - (shift << kPrecisionBits)} << shift) + (u64{1} << shift) / 2;
   }
 
-  void add(u64 value) {
+  [[gnu::always_inline]] void add(u64 value) {
     buckets_[bucketOf(value)] += 1;
-    if (value < min_) min_ = value;
-    if (value > max_) max_ = value;
+    if (value < min_) [[unlikely]]
+      min_ = value;
+    if (value > max_) [[unlikely]]
+      max_ = value;
     const u64 low = sumLow_ + value;
-    if (low < value) sumHigh_ += 1;
+    if (low < value) [[unlikely]]
+      sumHigh_ += 1;
     sumLow_ = low;
     const u64 added = added_.load(std::memory_order_relaxed);
     recent_[added % kRecent] = value;

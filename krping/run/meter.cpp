@@ -26,6 +26,12 @@ Totals Meter::total(std::span<const Meter> meters) {
       begin = std::min<u64>(begin, meter.begin_);
       end = std::max<u64>(end, meter.end_);
     }
+    if (const u64 kind = meter.usualKind_; kind < kTrafficKinds && completed > warmup) {
+      const u64 bytes = (completed - warmup) * meter.usualBytes_;
+      totals.messages[kind] += completed - warmup;
+      totals.bytes[kind] += bytes;
+      totals.payloadBytes += bytes;
+    }
     totals.payloadBytes += meter.payloadBytes_;
     totals.lastLatency = std::max<u64>(totals.lastLatency, meter.lastLatency_);
     totals.timedPosts += meter.timedPosts_;

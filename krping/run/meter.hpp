@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "krping/run/histogram.hpp"
 
@@ -35,6 +36,11 @@ class Meter {
  public:
   void keepLatencies(Histogram& histogram) { histogram_ = &histogram; }
   void warmUp(u64 iterations) { warmup_ = iterations; }
+  // For a flow whose every iteration is one such transfer. It then leaves that out of count() and complete().
+  void standsFor(Traffic kind, u64 bytes) {
+    usualKind_ = static_cast<size_t>(kind);
+    usualBytes_ = bytes;
+  }
   void start(u64 now) {
     if (completed_ != 0) return;
     begin_ = now;
@@ -56,16 +62,11 @@ class Meter {
     messages_[static_cast<size_t>(kind)] += messages;
   }
   void sample(u64 latency) {
-    if (!warm() || histogram_ == nullptr) return;
-    histogram_->add(latency);
-    lastLatency_ = latency;
+    if (warm() && histogram_ != nullptr) addLatency(latency);
   }
   // The time inside the post, and from its return until the outcome was in hand.
   void split(u64 postTime, u64 reapTime) {
-    if (!warm()) return;
-    timedPosts_ += 1;
-    postTime_ += postTime;
-    reapTime_ += reapTime;
+    if (warm()) addSplit(postTime, reapTime);
   }
   // One call must not span the end of the warm-up.
   void complete(u64 now, u64 payloadBytes, u64 iterations = 1) {
@@ -76,18 +77,18 @@ class Meter {
     end_ = now;
     completed_ += iterations;
   }
-  // All three at once, for a completion that stands for so many transfers.
-  void completeTimed(u64 now, Traffic kind, u64 bytesEach, u64 transfers, u64 latency) {
-    if (!warm()) [[unlikely]]
-      return complete(now, 0, transfers);
-    const u64 bytes = bytesEach * transfers;
-    bytes_[static_cast<size_t>(kind)] += bytes;
-    messages_[static_cast<size_t>(kind)] += transfers;
-    payloadBytes_ += bytes;
-    histogram_->add(latency);
-    lastLatency_ = latency;
+  // With standsFor(): all of the above at once, for so many transfers.
+  [[gnu::always_inline]] void completeTimed(u64 now, u64 latency, u64 transfers,
+                                            std::optional<std::pair<u64, u64>> split = {}) {
+    const u64 completed = completed_;
+    if (completed < warmup_) [[unlikely]] {
+      begin_ = now;
+    } else {
+      addLatency(latency);
+      if (split) addSplit(split->first, split->second);
+    }
     end_ = now;
-    completed_ += transfers;
+    completed_ = completed + transfers;
   }
   // Adds a finished run's figures to those of the server that ran it.
   void absorb(const Totals& totals, u64 now);
@@ -95,9 +96,21 @@ class Meter {
   static Totals total(std::span<const Meter> meters);
 
  private:
+  [[gnu::always_inline]] void addLatency(u64 latency) {
+    histogram_->add(latency);
+    lastLatency_ = latency;
+  }
+  void addSplit(u64 postTime, u64 reapTime) {
+    timedPosts_ += 1;
+    postTime_ += postTime;
+    reapTime_ += reapTime;
+  }
+
   Counter completed_;
   Counter warmup_;
   Counter payloadBytes_;
+  Counter usualKind_ = kTrafficKinds;
+  Counter usualBytes_;
   Counter begin_;
   Counter end_;
   Counter lastLatency_;

@@ -130,7 +130,7 @@ void WorkerPool::Worker::spin(u64 began) {
     grip.found();
     if (++finds % kFindsPerCheck != 0) continue;
     // A lone flow that needs service() stops finding work, and so ends the turn.
-    if (flows.size() > 1 || !kp_may_spin() || turnIsOver(began)) return;
+    if (flows.size() > 1 || turnIsOver(began)) return;
     kp_allow_preemption();
   }
 }

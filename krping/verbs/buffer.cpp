@@ -36,7 +36,7 @@ Status Buffer::allocate(const Device& device, size_t length, kp_buffer_kind kind
   const size_t pageCount = pagesFor(length);
   TRY(charge(pageCount));
   TRY(checkCall(create(buffer_, kp_buffer_create, device.get(), pageCount, kind), "allocating a buffer"));
-  setGuards();
+  adopt();
   return {};
 }
 
@@ -49,7 +49,7 @@ Status Buffer::allocateLarge(const Device& device, size_t length, size_t pageSiz
   TRY(charge(pageCount));
   TRY(checkCall(create(buffer_, kp_buffer_create_large, device.get(), pageCount, pageSize),
                 "allocating large pages"));
-  setGuards();
+  adopt();
   return {};
 }
 
@@ -57,18 +57,14 @@ Status Buffer::charge(size_t pageCount) {
   return charge_.add(kBytesPerBuffer + pageCount * (kp_page_size() + kBytesPerMapping), "a buffer");
 }
 
-void Buffer::setGuards() const {
+void Buffer::adopt() {
+  start_ = static_cast<u8*>(kp_buffer_data(buffer_.get()));
   for (const size_t start : {lead_ - kGuardBytes, lead_ + length_})
-    std::ranges::fill(CpuAccess(buffer_.get(), start, kGuardBytes).bytes(), kGuardValue);
+    std::ranges::fill(CpuAccess(buffer_.get(), start_, start, kGuardBytes).bytes(), kGuardValue);
 }
 
 u32 Buffer::pages() const {
   return static_cast<u32>(divideRoundingUp(lead_ % kp_page_size() + length_, kp_page_size()));
-}
-
-ConstBytes Buffer::peek(size_t offset, size_t length) const {
-  kp_buffer_sync_for_cpu(buffer_.get(), lead_ + offset, length);
-  return {static_cast<const u8*>(kp_buffer_data(buffer_.get())) + (lead_ + offset), length};
 }
 
 Status Buffer::checkGuards(const char* what) const {
@@ -83,7 +79,7 @@ Status Buffer::checkGuards(const char* what) const {
 }
 
 u64 Buffer::cpuAddress(size_t offset) const {
-  return reinterpret_cast<std::uintptr_t>(kp_buffer_data(buffer_.get())) + lead_ + offset;
+  return reinterpret_cast<std::uintptr_t>(start_) + lead_ + offset;
 }
 
 kp_extent Buffer::extent(size_t offset, size_t length, u64 base) const {

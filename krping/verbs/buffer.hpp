@@ -9,16 +9,17 @@ namespace krping {
 // Part of a buffer, which belongs to the CPU while this lives.
 class [[nodiscard]] CpuAccess : Pinned {
  public:
-  CpuAccess(kp_buffer* buffer, size_t offset, size_t length)
-      : buffer_(buffer), offset_(offset), length_(length) {
+  CpuAccess(kp_buffer* buffer, u8* start, size_t offset, size_t length)
+      : buffer_(buffer), start_(start), offset_(offset), length_(length) {
     kp_buffer_sync_for_cpu(buffer_, offset_, length_);
   }
   ~CpuAccess() { kp_buffer_sync_for_device(buffer_, offset_, length_); }
 
-  Bytes bytes() const { return {static_cast<u8*>(kp_buffer_data(buffer_)) + offset_, length_}; }
+  Bytes bytes() const { return {start_ + offset_, length_}; }
 
  private:
   kp_buffer* buffer_;
+  u8* start_;
   size_t offset_;
   size_t length_;
 };
@@ -38,10 +39,15 @@ class Buffer : Pinned {
   // How many pages an MR needs for the whole of the data.
   u32 pages() const;
 
-  CpuAccess cpu(size_t offset, size_t length) const { return {buffer_.get(), lead_ + offset, length}; }
+  CpuAccess cpu(size_t offset, size_t length) const {
+    return {buffer_.get(), start_, lead_ + offset, length};
+  }
   CpuAccess cpu() const { return cpu(0, length_); }
   // For memory that the device may be writing: handing it back could undo that write.
-  ConstBytes peek(size_t offset, size_t length) const;
+  ConstBytes peek(size_t offset, size_t length) const {
+    kp_buffer_sync_for_cpu(buffer_.get(), lead_ + offset, length);
+    return {start_ + (lead_ + offset), length};
+  }
 
   Status checkGuards(const char* what) const;
 
@@ -52,10 +58,11 @@ class Buffer : Pinned {
 
  private:
   Status charge(size_t pageCount);
-  void setGuards() const;
+  void adopt();
 
   Charge charge_;
   Handle<kp_buffer, kp_buffer_destroy> buffer_;
+  u8* start_ = nullptr;
   size_t lead_ = 0;
   size_t length_ = 0;
 };

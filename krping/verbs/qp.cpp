@@ -50,10 +50,7 @@ Status Qp::stage(const WorkRequest& request) {
   return postRefused(result, "post_recv", "RECV");
 }
 
-void Qp::claim(const kp_recv_wr& request) {
-  used_ = true;
-  if (!heedsPosts_) [[likely]]
-    return;
+void Qp::heed(const kp_recv_wr& request) {
   if (attr_.cq != nullptr && attr_.srq == nullptr) static_cast<Cqe*>(request.cqe)->qp = this;
   if (journals_) note(Journal::Entry::of(Journal::Entry::posted, request));
 }
@@ -68,22 +65,13 @@ Status Qp::post(std::span<const kp_recv_wr> requests, u32& taken) {
   return {};
 }
 
-Status Qp::post(const kp_recv_wr& request) {
-  claim(request);
-  const int result =
-      attr_.srq != nullptr ? kp_srq_post(attr_.srq, &request) : kp_qp_post_recv(qp_.get(), &request);
-  if (result != 0) return receiveRefused(result, request);
-  return {};
-}
-
 Payload Qp::payload(const Memory& memory, size_t offset, size_t length) const {
   if (length == 0 || length > attr_.inlineBytes) return memory.local(offset, length);
   return {{memory.cpuAddress(offset), static_cast<u32>(length), 0}, true};
 }
 
-void Qp::record(const Status& status) {
-  if (status) return;
-  if (!failure_ || (failure_->isSecondary() && !status.error().isSecondary())) failure_ = status.error();
+[[gnu::noinline]] void Qp::keepFailure(const Error& error) {
+  if (!failure_ || (failure_->isSecondary() && !error.isSecondary())) failure_ = error;
   unheededId_ = kNoId;
   pd_.troubled = true;
   wake();
@@ -97,11 +85,10 @@ Status Qp::checkQuiet() const {
 void Qp::onCompletion(void* context, const kp_wc* wc) {
   auto& qp = *static_cast<Qp*>(context);
   const Guard guard(qp.lock_);
-  qp.completions_ += 1;
+  qp.completions_ += 1;  // first, since the callback may wake a thread that reads it
   const Callback& callback = qp.callbackOf(*wc);
   const bool usual = wc->qp_id == qp.unheededId_ && wc->status == KP_WC_SUCCESS && callback;
-  const Status status = __builtin_expect(usual, true) ? callback(*wc) : qp.handle(*wc);
-  if (!status) qp.record(status);
+  qp.record(__builtin_expect(usual, true) ? callback(*wc) : qp.handle(*wc));
 }
 
 [[gnu::noinline]] Status Qp::handle(const Wc& wc) {

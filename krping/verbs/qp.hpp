@@ -96,11 +96,19 @@ class Qp : Pinned {
   Status repeatRefused(int result) { return sendRefused(result, staged_); }
   // After a post has been refused: how many of the requests were posted all the same.
   u32 taken() const { return kp_qp_taken(qp_.get()); }
-  Status post(const kp_recv_wr& request);
+  Status post(const kp_recv_wr& request) {
+    claim(request);
+    const int result =
+        attr_.srq != nullptr ? kp_srq_post(attr_.srq, &request) : kp_qp_post_recv(qp(), &request);
+    return result != 0 ? receiveRefused(result, request) : Status();
+  }
   // As kp_qp_post_recv_chain().
   Status post(std::span<const kp_recv_wr> requests, u32& taken);
   Status post(Receive& receive) { return post(kp_recv_wr{&receive, &receive.sge, 1}); }
-  void record(const Status& status);
+  void record(const Status& status) {
+    if (!status) [[unlikely]]
+      keepFailure(status.error());
+  }
   void wake() const { waiter_.wake(); }
   bool working() const { return !failure_ && !closing_; }
   const Journal& journal() const { return journal_; }
@@ -163,13 +171,19 @@ class Qp : Pinned {
   }
   Status handle(const Wc& wc);
   void heed(std::span<const WorkRequest> requests);
+  void heed(const kp_recv_wr& request);
   void heedRepeats(u32 count, Cqe* signal);
   void note(const Journal::Entry& entry);
   Status sendRefused(int result, const WorkRequest& refused);
   Status receiveRefused(int result, const kp_recv_wr& request);
   Status judgeFailure(const Cqe& request, const Wc& wc) const;
   bool pollShared();
-  void claim(const kp_recv_wr& request);
+  void claim(const kp_recv_wr& request) {
+    used_ = true;
+    if (heedsPosts_) [[unlikely]]
+      heed(request);
+  }
+  void keepFailure(const Error& error);
   bool postSendMarker();
   Result<const Cq*> provideCq();
   Status createOn(const Cq& cq, kp_cm* cm, bool passive);

@@ -4,6 +4,7 @@
 #include <krping/host.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <string>
 
@@ -50,11 +51,21 @@ uint64_t measureTsc() {
                         second.ticks - first.ticks);
 }
 
+std::atomic<uint64_t> knownScale = 0;
+
+uint64_t readScaled(uint64_t scale) { return static_cast<uint64_t>(krping::u128{readTsc()} * scale >> 32); }
+
+// Apart, since the guard of a static would double the cost of a reading.
+[[gnu::noinline]] uint64_t readFirst() {
+  static const uint64_t scale = knownScale = measureTsc();
+  return scale != 0 ? readScaled(scale) : kp_now_ns();
+}
+
 }  // namespace
 
 uint64_t kp_quick_ns() {
-  static const uint64_t scale = measureTsc();
-  return scale != 0 ? static_cast<uint64_t>(krping::u128{readTsc()} * scale >> 32) : kp_now_ns();
+  const uint64_t scale = knownScale.load(std::memory_order_relaxed);
+  return scale != 0 ? readScaled(scale) : readFirst();
 }
 #else
 uint64_t kp_quick_ns() { return kp_now_ns(); }

@@ -104,6 +104,7 @@ class Initiator : Pinned {
   Status postVaried(u32 count, bool last);
   SignalledWr& signal(u64 upTo, u64 now);
   Status postNote();
+  bool hasRoomForOneBatch() const;
   Status onCompleted(const Wc& wc);
 
   const Config& config_;
@@ -112,7 +113,6 @@ class Initiator : Pinned {
   const u32 index_;
   const Pace& pace_;
   const Clock& clock_;
-  const Traffic traffic_;
   Mailbox& notes_;
   const FunctionRef<Status()> wakeFlow_;
 
@@ -121,6 +121,7 @@ class Initiator : Pinned {
   Requests requests_;
   Array<WorkRequest> batch_;
   u32 repeats_ = 0;         // the longest batch that can be the staged request over again
+  bool cruises_ = false;    // each batch is such a one, and ends in a signal
   Memory* echo_ = nullptr;  // iWARP: the target of the READ that shows that the last WRITE has arrived
   Backlog backlog_;
 

@@ -14,12 +14,13 @@ Initiator::Initiator(const FlowContext& context, const Pace& pace, const Clock& 
       index_(context.index),
       pace_(pace),
       clock_(clock),
-      traffic_(trafficOf(config_.op)),
       notes_(notes),
       wakeFlow_(wakeFlow),
       requests_(config_, connection_, index_),
       inFlight_(config_, connection_.device(), context.quickest, config_.txdepth),
-      total_(config_.count != 0 ? meter_.warmup() + context.quota : kNever) {}
+      total_(config_.count != 0 ? meter_.warmup() + context.quota : kNever) {
+  meter_.standsFor(trafficOf(config_.op), config_.size);
+}
 
 Status Initiator::prepare() {
   const Device& device = connection_.device();
@@ -48,6 +49,7 @@ Status Initiator::arm(const PeerBuffer& peer) {
 
   std::ranges::fill(batch_, request(0, 0));
   repeats_ = connection_.attr().repeats;
+  cruises_ = !pace_ && config_.postList <= repeats_ && config_.cqMod == config_.postList;
   const Guard guard(connection_.lock());
   return connection_.stage(batch_[0]);
 }
@@ -175,7 +177,14 @@ Status Initiator::postNote() {
   return connection_.post(request);
 }
 
-Status Initiator::onCompleted(const Wc& wc) {
+// The steady state, in which post() has nothing to decide.
+inline bool Initiator::hasRoomForOneBatch() const {
+  const u64 end = posted_ + config_.postList;
+  return cruises_ && end == completed_ + inFlight_.limit() && end < std::min(total_, credited_) &&
+         unsignalled_ == 0 && meter_.warm();
+}
+
+[[gnu::always_inline]] inline Status Initiator::onCompleted(const Wc& wc) {
   const SignalledWr& wr = signalled_[oldestSignalled_];
   if (signalledOut_ == 0 || wc.cqe != &wr) [[unlikely]]
     return fail(Symptom::order, "a {} completed out of order: transfer {}'s completion came, not {}'s",
@@ -186,12 +195,16 @@ Status Initiator::onCompleted(const Wc& wc) {
   const u64 now = clock_.now();
   const u64 count = wr.upTo - std::exchange(completed_, wr.upTo);
   const u64 latency = now - wr.since;
-  meter_.completeTimed(now, traffic_, config_.size, count, latency);
+  meter_.completeTimed(now, latency, count);
   inFlight_.completed(static_cast<u32>(count), latency);
 
   // One more transfer, so that the run ends in a completion whatever was posted last.
   if (config_.duration != 0 && meter_.warm() && now >= meter_.begin() + config_.duration)
     total_ = std::min(total_, posted_ + 1);
+  if (hasRoomForOneBatch()) [[likely]] {
+    posted_ += config_.postList;
+    return connection_.repeat(config_.postList, &signal(posted_, now));
+  }
   return config_.validate || pace_ || completed_ == total_ ? wakeFlow_() : post(now);
 }
 
@@ -211,7 +224,7 @@ Status Initiator::processData() const {
       const CpuAccess source = ring_.cpu(transfer);
       patternOf(config_, index_, config_.role, transfer).fill(source.bytes());
       if (const Stamp stamp(config_.size); usesDatagrams(config_))
-        stamp.write(source.bytes(), stamp.of(transfer));
+        stamp.write(&source.bytes()[stamp.offset()], stamp.of(transfer));
     }
   }
   return {};

@@ -87,8 +87,8 @@ Status Target::takeArrival(const Wc& wc) {
 Status Target::checkDatagram(const Receive& receive) const {
   const Stamp stamp(config_.size);
   const CpuAccess cpu = receive.memory->cpu(headerBytes(config_), config_.size);
-  const u32 transfer = stamp.read(cpu.bytes());
-  TRY(expected(transfer).check(stamp.rest(cpu.bytes()), transfer));
+  const u32 transfer = stamp.read(&cpu.bytes()[stamp.offset()]);
+  TRY(expected(transfer).check(cpu.bytes().first(stamp.offset()), transfer));
   std::ranges::fill(cpu.bytes(), 0);
   return {};
 }

@@ -6,12 +6,24 @@
 namespace krping {
 
 [[gnu::always_inline]] inline Status AnnouncedPingPong::onReceive(const Wc& wc) {
-  return arrivals_.isPlain(wc) ? take(cqeOf<Receive>(wc)) : judgeAndTake(wc);
+  return arrivals_.isPlain(wc) ? take(cqeOf<Receive>(wc), [] {}) : judgeAndTake(wc);
 }
 
 [[gnu::noinline]] Status AnnouncedPingPong::judgeAndTake(const Wc& wc) {
   TRY(arrivals_.check(wc, exchange_));
-  return take(cqeOf<Receive>(wc));
+  return take(cqeOf<Receive>(wc), [] {});
+}
+
+[[gnu::noinline]] Status AnnouncedPingPong::keep(Receive& receive) {
+  arrival_.store(&receive, std::memory_order_relaxed);
+  return check();
+}
+
+[[gnu::noinline]] Status AnnouncedPingPong::catchUpWith(Receive& receive, u64 arrivedAt) {
+  const u64 answeredAt = timeOfAnswer();
+  countArrival();
+  catchUp(arrivedAt, answeredAt);
+  return connection_.post(receive);
 }
 
 AnnouncedPingPong::AnnouncedPingPong(const FlowContext& context)
@@ -30,7 +42,7 @@ Status AnnouncedPingPong::prepare() {
       memory = TRY(allocateFor(config_, connection_, length, KP_ACCESS_LOCAL_WRITE));
     receive.aim(*memory, 0, length);
   }
-  if (receives_.size() == 1) prepares_ = true;
+  if (receives_.size() == 1) mayHurry_ = false;
   run_.report().note("rxdepth", receives_.size());
   return PingPong::prepare();
 }
@@ -69,12 +81,12 @@ Status AnnouncedPingPong::checkArrival() {
 }
 
 // A lone receive must be back before the peer has cause to send.
-[[gnu::noinline]] void AnnouncedPingPong::beforePost(u64 /*exchange*/) {
+void AnnouncedPingPong::beforePost(u64 /*exchange*/) {
   if (receives_.size() == 1) connection_.record(repost());
 }
 
 Status AnnouncedPingPong::afterArrival() {
-  meter_.count(Traffic::recv, isSend(config_.op) ? config_.size : 0);
+  countArrival();
   return repost();
 }
 

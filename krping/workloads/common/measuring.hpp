@@ -49,10 +49,10 @@ class Stopwatch {
   u64 elapsed() const { return ended_ - began_; }
   u64 lateness() const { return lateness_; }
   void split(Meter& meter) const { meter.split(posted_ - began_, ended_ - posted_); }
-  // For an iteration of one transfer. `legs` is 2 where the figure is half a round trip.
-  void complete(Meter& meter, Traffic kind, u32 size, u64 legs = 1) const {
-    split(meter);
-    meter.completeTimed(ended_, kind, size, 1, lateness_ + elapsed() / legs);
+  // For an iteration of one transfer. `halved`: the figure is half a round trip.
+  [[gnu::always_inline]] void complete(Meter& meter, bool halved = false) const {
+    meter.completeTimed(ended_, lateness_ + (halved ? elapsed() / 2 : elapsed()), 1,
+                        {{posted_ - began_, ended_ - posted_}});
   }
 
  private:

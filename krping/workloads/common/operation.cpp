@@ -137,15 +137,4 @@ Status checkFetched(const Config& config, ConstBytes result, u64 first, u64 last
               nameOf(opcodeOf(config.op)), kFirstWord + first, found);
 }
 
-// Inverted, since cleared memory must not pass for the first.
-void Stamp::write(Bytes tail, u32 stamp) const {
-  for (u32 at = 0; at < bytes_; ++at) tail.last(bytes_)[at] = static_cast<u8>(~stamp >> 8 * at);
-}
-
-u32 Stamp::read(ConstBytes data) const {
-  u32 stamp = 0;
-  for (u32 at = 0; at < bytes_; ++at) stamp |= u32{data.last(bytes_)[at]} << 8 * at;
-  return of(~stamp);
-}
-
 }  // namespace krping

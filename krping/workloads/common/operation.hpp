@@ -2,6 +2,8 @@
 // What `op` and `transport` make of a transfer: its request, and what must come of it.
 #pragma once
 
+#include <bit>
+
 #include "krping/workloads/common/measuring.hpp"
 
 namespace krping {
@@ -74,16 +76,40 @@ Status checkFetched(const Config& config, ConstBytes result, u64 first, u64 last
 // A datagram whose number matters ends in as many of that number's low bytes as it has room for.
 class Stamp {
  public:
-  explicit Stamp(u32 size) : bytes_(std::min(size, 4U)) {}
+  explicit Stamp(u32 size)
+      : bytes_(std::min(size, kLongest)), offset_(size - bytes_), mask_(~0U >> 8 * (kLongest - bytes_)) {}
 
-  u32 of(u64 transfer) const { return static_cast<u32>(transfer & ((u64{1} << 8 * bytes_) - 1)); }
-  void write(Bytes tail, u32 stamp) const;
-  u32 read(ConstBytes data) const;
+  u32 of(u64 transfer) const { return static_cast<u32>(transfer) & mask_; }
+  // Inverted, since cleared memory must not pass for the first.
+  void write(u8* tail, u32 stamp) const {
+    const u32 word = littleEndian(~stamp);
+    copy(tail, &word);
+  }
+  u32 read(const u8* tail) const {
+    u32 word = 0;
+    copy(&word, tail);
+    return of(~littleEndian(word));
+  }
   u32 bytes() const { return bytes_; }
-  ConstBytes rest(ConstBytes data) const { return data.first(data.size() - bytes_); }
+  u32 offset() const { return offset_; }
 
  private:
+  static constexpr u32 kLongest = 4;
+
+  static u32 littleEndian(u32 word) {
+    return std::endian::native == std::endian::little ? word : std::byteswap(word);
+  }
+  // A constant length is one instruction.
+  void copy(void* to, const void* from) const {
+    if (bytes_ == kLongest) [[likely]]
+      __builtin_memcpy(to, from, kLongest);
+    else
+      __builtin_memcpy(to, from, bytes_);
+  }
+
   u32 bytes_;
+  u32 offset_;
+  u32 mask_;
 };
 
 }  // namespace krping

@@ -22,16 +22,21 @@ Result<QpAttr> PingPong::plan(Config& config, const Device& device) {
 
 PingPong::PingPong(const FlowContext& context)
     : Flow(context),
-      traffic_(trafficOf(config_.op)),
+      mayHurry_(!config_.validate),
       requests_(config_, connection_, index_),
       signal_(nameOf(opcodeOf(config_.op)), Callback::to<&PingPong::onSignal>(this)),
       step_(drives_ ? Step::resting : Step::waiting),
-      nextSignal_(config_.cqMod == 1 ? &signal_ : nullptr) {}
+      nextSignal_(config_.cqMod == 1 ? &signal_ : nullptr),
+      untilSignal_(config_.cqMod),
+      freeSlots_(config_.txdepth) {
+  meter_.standsFor(trafficOf(config_.op), config_.size);
+}
 
 Status PingPong::prepare() {
   if (isWrite(config_.op)) in_ = TRY(connection_.allocate(config_.size, targetAccess(config_.op)));
   out_ = TRY(allocateFor(config_, connection_, config_.size, 0));
   patternOf(config_, index_, config_.role, 0).fill(out_->cpu().bytes());
+  if (connection_.payload(*out_, 0, config_.size).isInline) inlineData_ = out_->cpu().bytes().data();
   run_.report().note("op", nameOf(config_.op));
   run_.report().note("inline", connection_.inlineBytes());
   run_.report().note("sges", config_.sges);
@@ -46,6 +51,7 @@ Status PingPong::arm(const PeerBuffer& peer) {
   if (in_ != nullptr) TRY(checkPeerBuffer(peer, config_.size));
   peer_ = peer.buffer;
   const Guard guard(connection_.lock());
+  qp_ = connection_.qp();
   return stage();
 }
 
@@ -53,29 +59,9 @@ Status PingPong::verify() { return in_ != nullptr ? in_->checkGuards("the target
 
 Status PingPong::stage() { return connection_.stage(requests_.make(0, exchange_, *out_, 0, peer_)); }
 
-// For the exchange that is over.
-[[gnu::always_inline]] inline Status PingPong::account(u64 now) {
-  TRY(afterArrival());
-  ++exchange_;
-  if (drives_) {
-    stopwatch_.complete(meter_, traffic_, config_.size, 2);
-    return {};
-  }
-  served_ += 1;
-  meter_.count(traffic_, config_.size);
-  meter_.complete(now, config_.size);
-  return {};
-}
-
-inline void PingPong::countPost() {
-  ++slotsInUse_;
-  unsignalled_ = nextSignal_ != nullptr ? 0 : unsignalled_ + 1;
-  nextSignal_ = unsignalled_ + 1 == config_.cqMod ? &signal_ : nullptr;
-}
-
-inline void PingPong::awaitArrival() {
-  const u64 serving = config_.validate || connection_.heedsPosts() ? 0 : kNever;
-  hurriesUntil_ = !hasRoom() ? 0 : drives_ ? hurriesUntil() : serving;
+void PingPong::awaitArrival() {
+  const bool hurries = mayHurry_ && freeSlots_ != 0 && !connection_.heedsPosts();
+  hurriesUntil_ = !hurries ? 0 : drives_ ? hurriesUntil() : kNever;
   enter(Step::waiting);
 }
 
@@ -99,7 +85,8 @@ Status PingPong::processData() {
 Status PingPong::resume() {
   if (!drives_) return transmit();
   enter(Step::resting);
-  TRY(account(stopwatch_.endedAt()));
+  TRY(afterArrival());
+  account(stopwatch_.endedAt());
   return proceed(stopwatch_.endedAt());
 }
 
@@ -109,41 +96,33 @@ Status PingPong::giveUp() {
   enter(Step::resting);
   ++exchange_;
   if (config_.validate) patternOf(config_, index_, config_.role, exchange_).fill(out_->cpu().bytes());
-  meter_.count(traffic_, config_.size);
-  meter_.complete(now, config_.size);
+  meter_.complete(now, 0);
   return proceed(now);
 }
 
 Status PingPong::transmit() {
-  if (!hasRoom()) {
+  if (freeSlots_ == 0) {
     enter(Step::stalled);
     return {};
   }
   if (config_.validate) TRY(stage());
-  if (prepares_) beforePost(exchange_);
+  beforePost(exchange_);
   const u64 began = clock_.now();
   TRY(connection_.repeat(1, nextSignal_));
   stopwatch_.posted(began, clock_.now(), lateness(began));
   countPost();
-  if (!drives_) TRY(account(began));
-  awaitArrival();
-  return {};
-}
-
-Status PingPong::catchUp(u64 arrivedAt) {
-  const u64 posted = drives_ ? clock_.quickNow() : 0;
-  countPost();
-  stopwatch_.stop(arrivedAt);
-  TRY(account(arrivedAt));
-  stopwatch_.posted(arrivedAt, posted);
+  if (!drives_) {
+    TRY(afterArrival());
+    account(began);
+  }
   awaitArrival();
   return {};
 }
 
 Status PingPong::onSignal(const Wc& /*wc*/) {
-  if (slotsInUse_ - unsignalled_ < config_.cqMod)
-    return fail(Symptom::extraCompletion, "one {} completed twice", signal_.name);
-  slotsInUse_ -= config_.cqMod;
+  if (!awaitsSignal()) return fail(Symptom::extraCompletion, "one {} completed twice", signal_.name);
+  signalsDue_ = signalsDue_ - 1;
+  freeSlots_ += config_.cqMod;
   return step_ == Step::stalled ? transmit() : Status();
 }
 

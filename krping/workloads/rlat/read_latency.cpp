@@ -14,7 +14,9 @@ class Reader final : public Flow {
   explicit Reader(const FlowContext& context)
       : Flow(context),
         requests_(config_, connection_, index_),
-        completed_(nameOf(opcodeOf(config_.op)), Callback::to<&Reader::onRead>(this)) {}
+        completed_(nameOf(opcodeOf(config_.op)), Callback::to<&Reader::onRead>(this)) {
+    meter_.standsFor(Traffic::read, config_.size);
+  }
 
   Status prepare() override {
     run_.report().note("op", nameOf(config_.op));
@@ -65,9 +67,9 @@ class Reader final : public Flow {
   [[gnu::noinline]] void catchUp(u64 now) {
     const u64 posted = clock_.quickNow();
     stopwatch_.stop(now);
-    account();
+    stopwatch_.complete(meter_);
     stopwatch_.posted(now, posted);
-    hurriesUntil_ = hurriesUntil();
+    if (!hurriesNext()) hurriesUntil_ = 0;
   }
 
   [[gnu::noinline]] Status stop() {
@@ -88,11 +90,9 @@ class Reader final : public Flow {
   }
 
   Status resume() override {
-    account();
+    stopwatch_.complete(meter_);
     return proceed(stopwatch_.endedAt());
   }
-
-  void account() { stopwatch_.complete(meter_, Traffic::read, config_.size); }
 
   const char* awaited() const override {
     return isAtomic(config_.op) ? "the atomic to complete" : "the READ to complete";

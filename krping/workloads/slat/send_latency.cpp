@@ -15,29 +15,38 @@ class DatagramLatency final : public AnnouncedPingPong {
  public:
   explicit DatagramLatency(const FlowContext& context) : AnnouncedPingPong(context), stamp_(config_.size) {
     onReceive_ = Callback::to<&DatagramLatency::onDatagram>(this);
-    prepares_ = true;
   }
 
   bool observesPeer() const override { return false; }
   u64 unanswered() const override { return unanswered_; }
 
  private:
-  ConstBytes patterned(ConstBytes data) const override { return stamp_.rest(data); }
+  ConstBytes patterned(ConstBytes data) const override { return data.first(stamp_.offset()); }
+
+  [[gnu::always_inline]] void number(u64 exchange) {
+    amend(stamp_.offset(), stamp_.bytes(), [&](u8* tail) { stamp_.write(tail, static_cast<u32>(exchange)); });
+  }
 
   void beforePost(u64 exchange) override {
-    stamp_.write(out_->cpu(config_.size - stamp_.bytes(), stamp_.bytes()).bytes(), stamp_.of(exchange));
+    number(exchange);
     AnnouncedPingPong::beforePost(exchange);
   }
 
-  Status onDatagram(const Wc& wc) {
-    TRY(arrivals_.check(wc, exchange_));
+  [[gnu::always_inline]] Status onDatagram(const Wc& wc) {
+    if (!arrivals_.isPlain(wc)) [[unlikely]]
+      TRY(arrivals_.check(wc, exchange_));
     auto& receive = cqeOf<Receive>(wc);
-    const u32 stamp = stamp_.read(receive.memory->peek(receive.sge.length - stamp_.bytes(), stamp_.bytes()));
+    const u32 stamp =
+        stamp_.read(receive.memory->peek(KP_GRH_BYTES + stamp_.offset(), stamp_.bytes()).data());
     if (expectsArrival() && (!drives_ || stamp == stamp_.of(exchange_))) {
       if (!drives_) exchange_ = stamp;
       lostInARow_ = 0;
-      return take(receive);
+      return take(receive, [this] { number(exchange_ + (drives_ ? 1 : 0)); });
     }
+    return discard(receive, stamp);
+  }
+
+  [[gnu::noinline]] Status discard(Receive& receive, u32 stamp) {
     if (drives_ && ++late_ > unanswered_)
       return fail(EILSEQ, "data mismatch in iteration {}: an answer came that is numbered {}", exchange_,
                   stamp);
