@@ -1,8 +1,8 @@
-# From callgrind's file: the instructions that were not in a call into rxe's provider. Nor do those count with
-# which perftest times its CPU, for a fifth of a second, by gettimeofday().
-/^ob=/ { in_provider = /librxe/ }
+# From callgrind's file: the instructions that were not in a call into rxe's provider, or into what slows it.
+# Nor do those count with which perftest times its CPU, for a fifth of a second, by gettimeofday().
+/^ob=/ { in_provider = /librxe|slow-doorbell/ }
 /^fn=/ { name = $0 }
-/^cob=/ { to_provider = /librxe/ }
+/^cob=/ { to_provider = /librxe|slow-doorbell/ }
 /^cfn=.*gettimeofday/ { calibrates[name] = 1 }
 /^calls=/ {
 	getline

@@ -1,8 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// Preloaded, it makes rxe's doorbell return only when the answer is there. So a program never polls in vain,
-// and an instruction count has no waiting in it.
+// Preloaded, it keeps waiting out of an instruction count. rxe's doorbell returns when the answer is usually
+// there; and if it is not, a poll that finds nothing sleeps.
+#include <dlfcn.h>
+#include <infiniband/verbs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <utility>
+
+namespace {
+
+decltype(ibv_context_ops::poll_cq) providersPoll;
+
+int pollSlowly(ibv_cq* cq, int most, ibv_wc* completions) {
+  const int found = providersPoll(cq, most, completions);
+  if (found == 0) usleep(200);
+  return found;
+}
+
+}  // namespace
+
+extern "C" ibv_context* ibv_open_device(ibv_device* device) {
+  ibv_context* context = reinterpret_cast<decltype(&ibv_open_device)>(dlsym(RTLD_NEXT, __func__))(device);
+  if (context != nullptr) providersPoll = std::exchange(context->ops.poll_cq, pollSlowly);
+  return context;
+}
 
 extern "C" ssize_t write(int file, const void* bytes, size_t length) {
   const ssize_t written = syscall(SYS_write, file, bytes, length);
