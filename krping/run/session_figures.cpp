@@ -44,7 +44,8 @@ void Session::recordFigures() {
   const Message* peer = control_ && control_->heard(MessageType::verdict) ? &control_->verdict() : nullptr;
   if (peer != nullptr && (!isClient() || config_.duplex)) report.note("peer_iterations", peer->iterations);
   // The target of one-sided transfers sees none of them.
-  if (peer != nullptr && !drives() && !mayLose() && report.totals().completed == 0) {
+  if (peer != nullptr && !drives() && !mayLose() && !flows_[0]->observesPeer() &&
+      report.totals().completed == 0) {
     const Guard guard(flows_[0]->connection().lock());
     report.meter(0).warmUp(0);
     report.meter(0).complete(kp_now_ns(), ops_->movesNoPayload ? 0 : peer->iterations * config_.size,

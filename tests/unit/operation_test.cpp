@@ -183,6 +183,22 @@ TEST_F(Losses, ALateAnswerIsNotTakenForTheNext) {
   EXPECT_THAT(serving.wait(), AllOf(Passed(), Reports("iterations", "10")));
 }
 
+// An adapter that read it meanwhile could send the head of one and the tail of the next.
+TEST_F(Losses, AValidatedDatagramIsLeftAloneUntilItHasGone) {
+  for (const bool afterClients : {true, false}) {
+    std::array<std::vector<u8>, 2> numbers;
+    fabric.faults.onTransfer = [&](fake::Transfer& transfer) {
+      if (transfer.data.size() != kDatagram) return;
+      std::vector<u8>& sent = numbers[transfer.fromClient];
+      sent.push_back(~transfer.data[kDatagram - 4]);
+      if (transfer.fromClient == afterClients && sent.size() == 2)
+        fabric.faults.datagramsWait = 1700 * kMillisecond;
+    };
+    passingPair("", "slat,transport=ud,size=1000,count=5,validate");
+    EXPECT_THAT(numbers, testing::Each(testing::ElementsAre(0, 1, 2, 3, 4)));
+  }
+}
+
 TEST_F(Losses, ADatagramMustFitThePath) {
   EXPECT_THAT(runPair("", "slat,transport=ud,size=4097").client,
               Failed(EOPNOTSUPP, "size=4097 is over fake0's MTU"));

@@ -14,6 +14,7 @@ constexpr u32 kUsualReceives = 2;
 Result<QpAttr> PingPong::plan(Config& config, const Device& device) {
   QpAttr attr = TRY(planOperation(config, device));
   if (config.cqMod == 0) config.cqMod = std::max(config.txdepth / 2, 1U);
+  if (config.validate && usesDatagrams(config)) config.cqMod = 1;  // see sourceIsBusy()
   TRY(checkReceiveDepth(config, device));
   if (takesReceive(config.op))
     attr.recvDepth = config.given(Setting::rxdepth) ? config.rxdepth : kUsualReceives;
@@ -72,6 +73,12 @@ Status PingPong::check() {
   hurriesUntil_ = 0;
   if (!expectsArrival())
     return fail(EPROTO, "a transfer came out of turn in iteration {}", meter_.completed());
+  if (!sourceIsBusy()) return beginChecking();
+  enter(Step::held);
+  return {};
+}
+
+Status PingPong::beginChecking() {
   enter(Step::checking);
   return config_.validate ? offload(config_.size) : resume();
 }
@@ -123,10 +130,12 @@ Status PingPong::onSignal(const Wc& /*wc*/) {
   if (!awaitsSignal()) return fail(Symptom::extraCompletion, "one {} completed twice", signal_.name);
   signalsDue_ = signalsDue_ - 1;
   freeSlots_ += config_.cqMod;
+  if (step_ == Step::held) return beginChecking();
   return step_ == Step::stalled ? transmit() : Status();
 }
 
 const char* PingPong::awaited() const {
+  if (sourceIsBusy()) return "the datagram's SEND to complete";
   return step_ == Step::stalled ? "a completion to free the send queue" : "the server's answer";
 }
 

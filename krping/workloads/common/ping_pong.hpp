@@ -41,6 +41,8 @@ class PingPong : public Flow {
       return write(inlineData_ + offset);
     write(out_->cpu(offset, length).bytes().data());
   }
+  // The peer's next datagram does not show that ours has left, and a validated one must not be torn.
+  bool sourceIsBusy() const { return config_.validate && usesDatagrams(config_) && awaitsSignal(); }
   Pattern peersPattern(u64 transfer) const {
     return patternOf(config_, index_, peerOf(config_.role), transfer);
   }
@@ -57,10 +59,11 @@ class PingPong : public Flow {
   bool mayHurry_;
 
  private:
-  enum class Step : u8 { resting, waiting, checking, stalled };
+  enum class Step : u8 { resting, waiting, held, checking, stalled };
 
   void enter(Step step) { step_.store(step, std::memory_order_release); }
   Status iterate(u64 now) override;
+  Status beginChecking();
   Status processData() override;
   Status resume() override;
   Status stage();

@@ -56,7 +56,8 @@ class DatagramLatency final : public AnnouncedPingPong {
   void patrol(u64 now) override {
     if (!drives_) return;
     const u64 completed = meter_.completed();
-    if (std::exchange(seen_, completed) != completed || !expectsArrival()) waitingSince_ = now;
+    if (std::exchange(seen_, completed) != completed || !expectsArrival() || sourceIsBusy())
+      waitingSince_ = now;
     if (now - waitingSince_ < config_.timeout / kLossesPerTimeout) return;
 
     const Guard guard(connection_.lock());
