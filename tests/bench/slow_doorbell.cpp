@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 // Preloaded, it keeps waiting out of an instruction count. rxe's doorbell returns when the answer is usually
-// there; and if it is not, a poll that finds nothing sleeps.
+// there; and if it is not, the poll waits a while for it.
 #include <dlfcn.h>
 #include <infiniband/verbs.h>
 #include <sys/syscall.h>
@@ -13,9 +13,9 @@ namespace {
 decltype(ibv_context_ops::poll_cq) providersPoll;
 
 int pollSlowly(ibv_cq* cq, int most, ibv_wc* completions) {
-  const int found = providersPoll(cq, most, completions);
-  if (found == 0) usleep(200);
-  return found;
+  for (int tries = 0; tries < 8; ++tries, usleep(200))
+    if (const int found = providersPoll(cq, most, completions)) return found;
+  return 0;
 }
 
 }  // namespace
