@@ -61,6 +61,25 @@ TEST_F(Naming, ADeviceGoesByItsNameOrItsInterfaces) {
   EXPECT_THAT(tool("recover extra0 --with qp_error --count 1"), Exits(0, "Checking extra0 "));
 }
 
+TEST_F(Naming, ASweepSaysWhatEachPointReallyHad) {
+  const auto sweep = [&](const std::string& flags) {
+    return tool("sweep bw " + guest::addr() + withPort() + "-s 64 -c 1 --repeat 1 " + flags);
+  };
+  if (guest::isSiw()) {
+    EXPECT_THAT(sweep("--mtu 256,512"), Exits(4, "skip: mtu has no effect on siw0"));
+    return;
+  }
+  // rxe rounds this up to a power of two.
+  EXPECT_EQ(jq(sweep("--op read --rd-atomic 2,3 --json").out, "[.cases[] | [.result, .reason]]"),
+            R"([["pass",null],["pass","rd_atomic=4 was granted"]])");
+  shell("tests/system/cable up");
+  EXPECT_THAT(tool("sweep bw 198.51.100.2 -s 64 -c 1 --repeat 1 --over device=cable1,cable2 --format csv" +
+                   withPort())
+                  .out,
+              ContainsRegex("^test,device,device_option,.*\n.*,rxe1,cable1,pass,.*\n.*,rxe2,cable2,pass,"));
+  shell("tests/system/cable down");
+}
+
 TEST_F(Naming, AClientsDevicePicksItsSource) {
   if (guest::setting("KERNEL") == "sanitize") GTEST_SKIP() << "that kernel has no VLANs";
   const Arrangement second(
@@ -97,6 +116,10 @@ TEST_F(Naming, APlainCheckIsOfEveryActiveDevice) {
             "extra0");
   EXPECT_EQ(jq(readFile(both), ".cases[1].server_command"),
             fmt::format("server,addr=198.51.100.1,port={},local_dma_lkey", port));
+
+  EXPECT_THAT(tool(fmt::format("check :{} --only connect", port)), Exits(0, "check of 2 ports: pass"));
+  EXPECT_THAT(tool(check + "extra0 --save " + one), Exits(0));
+  EXPECT_THAT(tool(fmt::format("compare {} {}", both, one)), Exits(0, "2 cases left out"));
 
   takeLinkDown();
   EXPECT_THAT(tool(check + "--save " + one),

@@ -42,6 +42,23 @@ TEST(Compare, AFigureMustMoveByMoreThanItsNoise) {
   EXPECT_THAT(compareAfter(".cases[2].figures.bytes_per_sec = [2e6, 2e6, 2e6]"), Exits(1, "slower"));
 }
 
+TEST(Compare, AMissedFloorHidesNoFigure) {
+  const std::string missed = R"(.cases[1] += {result: "fail", code: "floor", reason: "it is slow"})";
+  const std::string slower = ".cases[1].figures.lat_p50_ns = [9000, 9010, 9020]";
+  EXPECT_THAT(compareEdits(kSaved, missed, missed), Exits(0, "1 figures compared"));
+  EXPECT_THAT(compareEdits(kSaved, missed, missed + " | " + slower), Exits(1, "slower"));
+  EXPECT_THAT(compareEdits(kSaved, missed, slower), Exits(1, "slower"));
+}
+
+TEST(Compare, OnlyACheckOfEveryDeviceCanLoseOne) {
+  const std::string one = R"(.server = .client + {port: 1})";
+  const std::string both =
+      one + R"( | .every_device = true | .devices = [.server, .server + {device: "rxe1"}] |
+                                      .cases = [.cases[] + {device: ("rxe0:1", "rxe1:1")}])";
+  EXPECT_THAT(compareEdits(kSaved, both, one), Exits(0, "3 cases left out"));
+  EXPECT_THAT(compareEdits(kSaved, both, one + " | .every_device = true"), Exits(1, "3 cases vanished"));
+}
+
 TEST(Compare, NamesTheFiguresThatItCannotJudge) {
   const Ran same = compareAfter(".");
   EXPECT_THAT(same, Exits(0, "too noisy  bandwidth/bw,size=64  bytes_per_sec"));

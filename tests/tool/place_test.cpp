@@ -55,6 +55,11 @@ TEST(Place, MistakesAreNamed) {
       {"conform --dry-run", "a device, by its name or an address"},
       {"conform --dry-run lo -d mlx5_0", "give one"},
       {"check -d no_such_0", "no RDMA device or interface is named 'no_such_0'"},
+      {"check :7174 --disruptive", "--disruptive needs a device"},
+      {"check ' ' --disruptive", "--disruptive needs a device"},
+      {"check :7174 --src-addr 192.0.2.1", "--src-addr needs a device"},
+      {"recover :7174 --dry-run", "a device, by its name or an address"},
+      {"bw :7174 --dry-run", "a host name or an address is required"},
       {"check --disruptive", "--disruptive needs a device"}};
   for (const auto& [typed, words] : mistakes)
     EXPECT_THAT(tool(std::string(typed) + " --user"), Exits(2, words)) << typed;

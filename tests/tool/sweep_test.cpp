@@ -69,6 +69,7 @@ TEST(Sweep, MistakesAreNamed) {
       {"--over colour=1", "no 'colour'"},
       {"--over txdepth", "needs its values"},
       {"--over addr=192.0.2.1", "cannot be over addr"},
+      {"--over poll", "poll is one value of cq"},
       {"--over cq --poll", "cannot also be given --cq"},
       {"--op write,wrote", "'wrote'"},
       {"--op write,read --threads 2", "qps"}};

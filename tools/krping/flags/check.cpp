@@ -3,6 +3,7 @@
 #include "krping/command/command.hpp"
 #include "krping/command/value.hpp"
 #include "tools/krping/flags/builder.hpp"
+#include "tools/krping/hosts/address.hpp"
 #include "tools/krping/hosts/command.hpp"
 #include "tools/krping/suites/itinerary.hpp"
 #include "tools/krping/util/text.hpp"
@@ -77,11 +78,13 @@ void takeLadder(Builder& line, const CheckWords& words, const Strings& usualDist
 
 void takeDevices(Builder& line, const CheckWords& words) {
   const bool remote = !line.invocation.remote.host.empty();
-  if (remote || !line.place.host.empty() || line.given().given(Setting::device))
+  if (remote || !splitPort(std::string(trimmed(line.place.host))).host.empty() ||
+      line.given().given(Setting::device))
     return line.settlePlace(remote ? Place::kRemoteCheck : Place::kBothEnds);
   if (words.disruptive || line.place.source)
     throw UsageError("{} needs a device, by its name or an address",
                      words.disruptive ? "--disruptive" : "--src-addr");
+  line.settlePlace(Place::kEveryDevice);
 }
 
 }  // namespace

@@ -18,6 +18,10 @@ class Placer {
 
   void takeHost(const Option& option, const std::string& typed) {
     HostAndPort target = splitPort(typed);
+    if (target.host.empty() && !target.port.empty()) {
+      takePort(target.port, typed);
+      return takeNoHost();
+    }
     const bool local = !isRemote() && isDeviceName(target.host);
     std::optional<std::string> address;
     if (!local || isOfAPeer()) address = lookUpHost(target.host, local);
@@ -25,7 +29,7 @@ class Placer {
     takePort(target.port, typed);
 
     if (address) {
-      if (!address->empty() || target.port.empty()) addAddress(option, *address, typed);
+      addAddress(option, *address, typed);
     } else if (isRemote()) {
       addAddress(option, addressOnRemoteHost(target.host), typed);
     } else if (whose_ == Place::kServer || whose_ == Place::kBothEnds) {
@@ -48,7 +52,7 @@ class Placer {
       options_.push_back(optionText(addr, resolve(remote.substr(remote.find('@') + 1))));
     else if (named && whose_ == Place::kSweep)
       options_.push_back(optionText(addr, addressOfDevice(given_.device.data())));
-    else if (whose_ != Place::kServer && whose_ != Place::kRpingClient)
+    else if (whose_ != Place::kServer && whose_ != Place::kRpingClient && whose_ != Place::kEveryDevice)
       throw UsageError("{} is required", whose_ == Place::kBothEnds ? "a device, by its name or an address,"
                                                                     : "a host name or an address");
   }

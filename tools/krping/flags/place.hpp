@@ -9,7 +9,7 @@ namespace krping::tool {
 
 struct Place {
   // Whose address the host is.
-  enum Of { kServer, kBothEnds, kClient, kRpingClient, kSweep, kRemoteCheck };
+  enum Of { kServer, kBothEnds, kClient, kRpingClient, kSweep, kRemoteCheck, kEveryDevice };
 
   // For a command, beside those that are `given` already.
   Strings options(Of whose, const Config& given, const Invocation& invocation) const;

@@ -134,7 +134,7 @@ class Comparison {
   void compareCase(const Case& old, const Case& now) {
     compareOutcomes(old, now);
     compareSymptoms(old, now);
-    if (invocation_.casesOnly || old.result != "pass" || now.result != "pass") return;
+    if (invocation_.casesOnly || !old.isMeasured() || !now.isMeasured()) return;
     compareConditions(old, now);
     compareFigure(old, now, old.headline);
     if (const std::string peers = "peer_" + old.headline; now.figures.contains(peers))

@@ -118,10 +118,13 @@ std::string toCsv(const Results& results) {
        {"cpu_ns_per_op", "peer_cpu_ns_per_op", "peer_ops_per_sec", "peer_bytes_per_sec", "lost_msgs"})
     if (std::ranges::any_of(results.cases, [&](const Case& one) { return one.figures.contains(key); }))
       figures.emplace_back(key);
-  std::string text =
-      fmt::format("test,device,{},result,{},reason\n", results.cases.at(0).axis, join(figures, ","));
+  const std::string& axis = results.cases.at(0).axis;
+  std::string text = fmt::format("test,device,{},result,{},reason\n",
+                                 axis == "device" ? "device_option" : axis, join(figures, ","));
   for (const Case& one : results.cases) {
-    Strings row{csvCell(one.series), csvCell(results.client["device"]),
+    const auto own = one.conditions.find("device");
+    Strings row{csvCell(one.series),
+                csvCell(own != one.conditions.end() ? own->second : results.client["device"]),
                 one.label.empty() ? std::to_string(one.at) : csvCell(one.label), one.result};
     for (const std::string& key : figures)
       row.push_back(one.figures.contains(key) ? std::to_string(one.figure(key)) : "");

@@ -182,6 +182,7 @@ Case decodeCase(const Json& json, const std::string& group = "") {
 Results decodeResults(const Json& json) {
   Results results{.kind = textIn(json, "kind"), .result = resultIn(json), .time = textIn(json, "time")};
   results.user = member(json, "user", Json::value_t::boolean) == true;
+  results.everyDevice = member(json, "every_device", Json::value_t::boolean) == true;
   results.twoPorts = member(json, "two_ports", Json::value_t::boolean) == true;
   results.client = decodeMachine(member(json, "client", Json::value_t::object));
   results.server = decodeMachine(member(json, "server", Json::value_t::object));
@@ -277,6 +278,7 @@ std::string toJson(const Results& results) {
     if (!(results.*list).empty()) json[key] = results.*list;
   for (const Machine& device : results.devices) json["devices"].push_back(encode(device));
   if (!results.floors.empty()) json["floors"] = results.floors;
+  if (results.everyDevice) json["every_device"] = true;
   if (results.twoPorts) json["two_ports"] = true;
   if (results.seed) json["seed"] = std::to_string(*results.seed);  // jq would round a number of 64 bits
   if (!results.running.empty()) json["running"] = results.running;

@@ -37,6 +37,8 @@ struct Case : Verdict {
   std::string nameOnItsHost() const;
   // One of the suite's cases, and not the run of the suite.
   bool isConformanceCase() const { return group == "conform" && name.contains('.'); }
+  // Its figures hold, though they may have missed a floor.
+  bool isMeasured() const { return result == "pass" || code == kMissedFloor; }
   // Takes one more run of the case. The first that does not pass decides.
   void record(const Report& report);
   u64 figure(const std::string& key) const { return figures.contains(key) ? median(figures.at(key)) : 0; }
@@ -78,9 +80,10 @@ struct Results {
   std::string time;
   bool user = false;
   bool remote = false;
-  bool twoPorts = false;  // of this host
-  Strings points;         // the ids of the cases that a sweep was asked for
-  Strings only;           // the globs of a check
+  bool everyDevice = false;  // a check that was given none
+  bool twoPorts = false;     // of this host
+  Strings points;            // the ids of the cases that a sweep was asked for
+  Strings only;              // the globs of a check
   Strings skip;
   Strings with;             // its disturbances
   std::optional<u64> seed;  // of a check that was given one

@@ -33,6 +33,7 @@ Scope::Scope(const Results& results)
 }
 
 bool Scope::leavesOut(const Results& other, const Case& one) const {
+  if (!one.device.empty() && !results_.everyDevice && one.device != results_.server.portName()) return true;
   if (one.id() == "device/client" && !results_.remote && !results_.twoPorts) return true;
   if (one.name.starts_with(kRemotePrefix) && !results_.remote) return true;
   if (one.name.starts_with(kReversePrefix) && !results_.twoPorts) return true;

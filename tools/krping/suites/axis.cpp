@@ -78,6 +78,9 @@ Axis parseAxis(const std::string& typed) {
   const Option* option = findOption(name);
   if (option == nullptr)
     throw UsageError("--over takes an option, and there is no '{}': see krping options", printable(name));
+  if (const Option& general = optionFor(option->setting());
+      option->kind == Kind::choice && general.kind == Kind::keyword)
+    throw UsageError("{} is one value of {}: sweep over that", option->name, general.name);
   if (option->kind == Kind::choice || option->setting() == Setting::addr ||
       option->setting() == Setting::dryRun)
     throw UsageError("a sweep cannot be over {}", option->name);

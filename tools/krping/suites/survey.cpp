@@ -52,6 +52,7 @@ std::string withAddress(const std::string& options) try {
 Survey::Survey(const Invocation& invocation) {
   const Config config = parseOptions(invocation.options);
   const bool named = config.given(Setting::addr) || config.given(Setting::device);
+  everyDevice_ = !named;
   for (const std::string& port : named ? Strings{""} : activePorts(invocation.user)) {
     std::string& options = invocations_.emplace_back(invocation).options;
     if (!named) options = commaJoined({optionText(optionFor(Setting::device), port), options});
@@ -60,6 +61,7 @@ Survey::Survey(const Invocation& invocation) {
 }
 
 Results Survey::with(Results device) const {
+  device.everyDevice = everyDevice_;
   if (invocations_.size() == 1) return device;
   const Machine& machine = device.server;
   for (Case& one : device.cases) one.device = machine.portName();

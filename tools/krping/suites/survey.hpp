@@ -22,6 +22,7 @@ class Survey {
 
  private:
   std::vector<Invocation> invocations_;
+  bool everyDevice_ = false;
   Results results_;
 };
 

@@ -15,6 +15,7 @@ namespace krping::tool {
 namespace {
 
 constexpr unsigned kSweepRounds = 3;
+constexpr Settings kTakenByEveryTest{Setting::size, Setting::txdepth, Setting::qps};
 
 class Sweep {
  public:
@@ -34,7 +35,7 @@ class Sweep {
 
   // Round by round, so that the spread of a point's figures covers the whole time of the sweep.
   Results run() {
-    const SweepTable table(configs_);
+    const SweepTable table(configs_, variesThePath());
     const bool text = invocation_.format == "text";
     const unsigned rounds = invocation_.repeat != 0 ? invocation_.repeat : kSweepRounds;
     std::vector<Case>& points = results_.cases;
@@ -98,11 +99,28 @@ class Sweep {
 
   // Or a point would be measured under the name of something that it is not.
   void requireEffect(const Config& config) const {
-    constexpr Settings kTakenByEveryTest{Setting::size, Setting::txdepth, Setting::qps};
     for (const Axis& axis : invocation_.axes)
       if (const Setting setting = axis.option->setting();
           config.ignoredSettings.has(setting) && !kTakenByEveryTest.has(setting))
         throw UsageError("this value of {} has no effect here", axis.option->name);
+  }
+
+  // The same, for what only the device can tell.
+  void noteEffect(Case& point, const Report& report) const {
+    if (variesThePath()) point.conditions["device"] = report["device"];
+    const Config asked = glanceAt(point.command);
+    for (const Axis& axis : invocation_.axes) {
+      const Option& option = *axis.option;
+      if (kTakenByEveryTest.has(option.setting())) continue;
+      if (std::ranges::count(split(report["ignored"], ','), option.name) != 0) {
+        point.result = "skip";
+        point.reason = fmt::format("{} has no effect on {}", option.name, report["device"]);
+        return point.figures.clear();
+      }
+      if (axis.hasAmounts && point.conditions.contains(option.name) &&
+          report.number(option.name) != option.get(asked))
+        point.reason = fmt::format("{}={} was granted", option.name, report[option.name]);
+    }
   }
 
   // By its medians, as the table has them.
@@ -147,6 +165,7 @@ class Sweep {
     // The rounds that it completed still stand.
     if (report["result"] == "stopped" && point.result == "pass") return;
     point.record(report);
+    if (point.result == "pass") noteEffect(point, report);
     if (report.failed() && !report.has("device") && report.error != EINVAL && report.error != ENOMEM &&
         !variesThePath())
       unreachable_ = "no connection could be made for " + point.name;

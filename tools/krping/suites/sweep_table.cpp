@@ -9,7 +9,8 @@
 
 namespace krping::tool {
 
-SweepTable::SweepTable(std::span<const Config> points) : columns_{{"iterations", "iterations"}} {
+SweepTable::SweepTable(std::span<const Config> points, bool variesThePath)
+    : columns_{{"iterations", "iterations"}}, variesThePath_(variesThePath) {
   const auto add = [&](std::initializer_list<Column> more) { columns_.insert(columns_.end(), more); };
   const auto any = [&](auto holds) { return std::ranges::any_of(points, holds); };
   const Column megabytes{"MB/s", "bytes_per_sec", 1e6, 2}, gigabits{"Gb/s", "bytes_per_sec", 1e9 / 8, 3};
@@ -37,8 +38,9 @@ SweepTable::SweepTable(std::span<const Config> points) : columns_{{"iterations",
 }
 
 std::string SweepTable::heading(const Results& results, const Case& first) const {
-  std::string text = fmt::format("# {} to {}, from {}\n{:>12}", first.series, results.server["addr"],
-                                 results.client.summary(), first.axis);
+  std::string text =
+      fmt::format("# {} to {}, from {}\n{:>12}", first.series, results.server["addr"],
+                  variesThePath_ ? results.client["host"] : results.client.summary(), first.axis);
   for (const Column& column : columns_) text += fmt::format(" {:>10}", column.title);
   return text + "  spread\n";
 }
@@ -49,8 +51,9 @@ std::string SweepTable::row(const Case& point) const {
       fmt::format("{:>12}", point.label.empty() && !isTime ? std::to_string(point.at)
                                                            : point.name.substr(point.axis.size() + 1));
   const std::string verdict =
-      point.result == "pass" ? ""
-                             : fmt::format("  {}: {}", coloured(point.result, point.result), point.reason);
+      point.result == "pass" && point.reason.empty()
+          ? ""
+          : fmt::format("  {}: {}", coloured(point.result, point.result), point.reason);
   if (point.result != "pass" && point.figures.empty()) return text + verdict + '\n';
 
   const bool queueing = timesQueueing(glanceAt(point.command));

@@ -10,7 +10,7 @@ namespace krping::tool {
 class SweepTable {
  public:
   // The columns suit all of these commands.
-  explicit SweepTable(std::span<const Config> points);
+  SweepTable(std::span<const Config> points, bool variesThePath);
 
   std::string heading(const Results& results, const Case& first) const;
   std::string row(const Case& point) const;
@@ -25,6 +25,7 @@ class SweepTable {
   };
 
   std::vector<Column> columns_;
+  bool variesThePath_;
 };
 
 }  // namespace krping::tool
