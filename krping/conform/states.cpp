@@ -142,8 +142,8 @@ Status servesAgainAfterReset(Fixture& test) {
   TRY(test.connectByHand(type));
   for (const u32 count : {3U, Fixture::kDepth, 1U, Fixture::kDepth - 1}) {
     for (u32 at = 0; at < count * kRoom; at += kRoom)
-      TRY(test.requester.queue(test.opcode(), near.part(at, kWord),
-                               far.part(at, test.tries(kSend) ? kRoom : kWord)));
+      std::ignore = TRY(test.requester.queue(test.opcode(), near.part(at, kWord),
+                                             far.part(at, test.tries(kSend) ? kRoom : kWord)));
     TRY(test.requester.run());
     TRY(reconnect(test));
   }
