@@ -3,6 +3,7 @@
 BEGIN { FS = "\t" }
 
 NF == 6 {
+	sub(/:.*/, "", $4)
 	if (!($2 in contenders)) { names[++name_count] = $2; target[$2] = $3; figure[$2] = $4 }
 	if (!(($2, $5) in place)) { place[$2, $5] = ++contenders[$2]; label[$2, contenders[$2]] = $5 }
 	value[$2, place[$2, $5], $1] = $6
