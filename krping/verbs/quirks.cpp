@@ -35,6 +35,7 @@ constexpr Sign kSigns[] = {
     {"quirk.retried_fetch", &Quirks::retriesFetchesOnlyAlone},
     {"quirk.first_message", &Quirks::missesFirstMessage},
     {"quirk.reset_status", &Quirks::takesResetForLocalError},
+    {"quirk.short_message", &Quirks::misfetchesShortMessages},
     {"quirk.tos", &Quirks::ignoresTos},
 };
 

@@ -52,6 +52,8 @@ class Quirks {
   // A request that meets a TCP reset completes with LOC_QP_OP_ERR.
   bool takesResetForLocalError = false;
   bool ignoresTos = false;
+  // In user space, a short message that is not inline may be fetched from the wrong process.
+  bool misfetchesShortMessages = false;
 
  private:
   using EachOperation = std::array<bool, kOperationNames.size()>;

@@ -199,6 +199,19 @@ TEST_P(Verdicts, TosIsListedByEveryTestWhereTheDriverIgnoresIt) {
   EXPECT_THAT(runPair("", "count=1,tos=8", rows).client, AllOf(Passed(), Reports("ignored", "tos")));
 }
 
+TEST_P(Verdicts, ShortMessagesGoInlineWhereUserSpaceWouldMisfetchThem) {
+  const std::string rows = "* * quirk.short_message loc_qp_op_err xfail seen\n";
+  const auto inlineAskedFor = [&](const std::string& given) {
+    fabric.createdQps.clear();
+    EXPECT_THAT(runPair("", "count=2,validate", given).client, Passed());
+    return fabric.createdQps.back().max_inline;
+  };
+  EXPECT_EQ(inlineAskedFor(rows), 0U);
+  fabric.features = kUserSpace;
+  EXPECT_EQ(inlineAskedFor(""), 0U);
+  EXPECT_EQ(inlineAskedFor(rows), 32U);
+}
+
 TEST_P(Verdicts, CpuPinsTheThreadOfEveryTest) {
   fabric.faults.onCall = [](std::string_view call) { return call == "kp_thread_pin"; };
   for (const char* test : {"conform", "stress", "client,churn", "client,fr=1", "client,ping", "server"})
