@@ -17,7 +17,10 @@ inline std::vector<Job> startEveryWorkload(const std::string& options = "") {
     ends.push_back(listen(fmt::format("server,port={},{}", port, common)));
     ends.emplace_back(fmt::format("client,port={},{}{},{}", port, workload, kEndless, common));
   }
-  for (const char* workload : kSoloWorkloads) ends.emplace_back(fmt::format("{},{}", workload, common));
+  // Any case may be the one that meets the fault, and this one's failure changes how the run ends.
+  for (const std::string workload : kSoloWorkloads)
+    ends.emplace_back(
+        fmt::format("{},{}{}", workload, workload == "conform" ? "skip=basic.drain," : "", common));
   await("every run to be connected",
         [&] { return std::ranges::count(rows(), guest::device(), &Row::device) == std::ssize(ends); });
   return ends;

@@ -30,6 +30,15 @@ TEST_F(StuckDriver, FreesTheWritersAndPinsTheModuleUntilItsDeviceGoes) {
   shell("rmmod rdma_krping");
 }
 
+// The teardown then asks no more for that flush, and so has nothing to keep.
+TEST_F(StuckDriver, ThatFlushesNoLatePostFailsThatCaseAndPinsNothing) {
+  guest::plant("nothing_completes");
+  const Outcome outcome = run("conform,only=basic.drain,timeout=2,addr=" + guest::addr());
+  guest::plant("none");
+  EXPECT_THAT(outcome, Failed(EIO, "basic.drain: posting in the error state: no completion"));
+  EXPECT_THAT(log(), Not(HasSubstr("their memory is kept")));
+}
+
 // The timeout is longer than the harness's patience.
 TEST_F(StuckDriver, HoldsNeitherAKilledWriterNorTheRemovalOfItsDevice) {
   std::vector<Job> ends;
