@@ -65,7 +65,7 @@ uint32_t kp_list_addresses(struct kp_ip_address *addresses, uint32_t room)
 	struct net_device *netdev;
 
 	rcu_read_lock();
-	for_each_netdev_rcu(&init_net, netdev) {
+	for_each_netdev_rcu(krping_net(), netdev) {
 		const u32 before = list.count;
 
 		add_ipv4_addresses(&list, netdev);
@@ -99,7 +99,7 @@ int kp_address_find_port(const struct kp_ip_address *address, struct kp_port_id 
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	id = rdma_create_id(krping_net(), ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	err = bind_to(id, address);

@@ -3,6 +3,7 @@
 #ifndef KRPING_LINUX_BACKEND_H
 #define KRPING_LINUX_BACKEND_H
 
+#undef pr_fmt /* an OFED's compat header comes before every file */
 #define pr_fmt(fmt) "krping: " fmt
 
 #include <krping/host.h>
@@ -14,5 +15,7 @@
 void krping_clock_init(void);
 int krping_devices_init(void);
 void krping_devices_exit(void);
+/* Once a second: names each network namespace that nothing but our threads keeps alive. */
+void krping_networks_watch(void (*deleted)(uint32_t id));
 
 #endif

@@ -57,8 +57,9 @@ static int to_socket_address(const struct kp_address *address, u16 port, union s
 		 address->scope);
 	snprintf(service, sizeof(service), "%u", port);
 	memset(out, 0, sizeof(*out));
-	if (inet_pton_with_scope(&init_net, address->family == KP_FAMILY_IPV4 ? AF_INET : AF_INET6,
-				 scoped, service, &out->storage))
+	if (inet_pton_with_scope(krping_net(),
+				 address->family == KP_FAMILY_IPV4 ? AF_INET : AF_INET6, scoped,
+				 service, &out->storage))
 		return -ENODEV;
 	return 0;
 }
@@ -148,9 +149,9 @@ static int create_id(bool datagrams, kp_cm_handler handler, void *context, struc
 	if (!cm)
 		return -ENOMEM;
 	if (datagrams)
-		id = rdma_create_id(&init_net, on_membership_event, cm, RDMA_PS_UDP, IB_QPT_UD);
+		id = rdma_create_id(krping_net(), on_membership_event, cm, RDMA_PS_UDP, IB_QPT_UD);
 	else
-		id = rdma_create_id(&init_net, on_event, cm, RDMA_PS_TCP, IB_QPT_RC);
+		id = rdma_create_id(krping_net(), on_event, cm, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id)) {
 		kfree(cm);
 		return PTR_ERR(id);
@@ -201,8 +202,21 @@ void kp_cm_destroy(struct kp_cm *cm)
 	kfree(cm);
 }
 
+struct listen_call {
+	struct rdma_cm_id *id;
+	int backlog;
+};
+
+static int call_listen(void *context)
+{
+	const struct listen_call *call = context;
+
+	return rdma_listen(call->id, call->backlog);
+}
+
 int kp_cm_listen(struct kp_cm *cm, const struct kp_address *address, uint16_t port, int backlog)
 {
+	struct listen_call call = { cm->id, backlog };
 	union socket_address local;
 	int err;
 
@@ -211,7 +225,7 @@ int kp_cm_listen(struct kp_cm *cm, const struct kp_address *address, uint16_t po
 		err = rdma_set_afonly(cm->id, 1);
 	if (!err)
 		err = rdma_bind_addr(cm->id, &local.any);
-	return err ?: rdma_listen(cm->id, backlog);
+	return err ?: krping_call_in_network(call_listen, &call);
 }
 
 int kp_cm_set_tos(struct kp_cm *cm, uint8_t tos)
@@ -311,10 +325,22 @@ static void interrupt_connect(struct work_struct *work)
 		set_alarm(alarm);
 }
 
+struct connect_call {
+	struct rdma_cm_id *id;
+	struct rdma_conn_param conn;
+};
+
+static int call_connect(void *context)
+{
+	struct connect_call *call = context;
+
+	return rdma_connect(call->id, &call->conn);
+}
+
 /* siw waits in the call for its TCP connection: for minutes, unless a signal comes. */
 int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param)
 {
-	struct rdma_conn_param conn = prepare_connection(cm, param);
+	struct connect_call call = { cm->id, prepare_connection(cm, param) };
 	struct connect_alarm alarm = {
 		.task = current,
 		.param = param,
@@ -327,7 +353,7 @@ int kp_cm_connect(struct kp_cm *cm, const struct kp_conn_param *param)
 	allow_kernel_signal(SIGALRM);
 	INIT_DELAYED_WORK_ONSTACK(&alarm.work, interrupt_connect);
 	set_alarm(&alarm);
-	err = rdma_connect(cm->id, &conn);
+	err = krping_call_in_network(call_connect, &call);
 	cancel_delayed_work_sync(&alarm.work);
 	destroy_delayed_work_on_stack(&alarm.work);
 	if (err && signal_pending(current))

@@ -26,8 +26,13 @@ struct krping_adapter {
 
 static DEFINE_MUTEX(adapters_lock);
 static LIST_HEAD(adapters);
-static atomic_t adapter_count, user_only_count;
 static struct ib_client client;
+
+/* With "rdma system set netns exclusive", a device belongs to one namespace. */
+#define for_each_visible_adapter(adapter)                                  \
+	list_for_each_entry(adapter, &adapters, link)                      \
+		if (!rdma_dev_access_netns((adapter)->ib, krping_net())) { \
+		} else
 
 /* The one that is `ib`; or without that, the one that has the name. */
 static struct krping_adapter *get_adapter(const struct ib_device *ib, const char *name)
@@ -35,7 +40,7 @@ static struct krping_adapter *get_adapter(const struct ib_device *ib, const char
 	struct krping_adapter *adapter, *found = NULL;
 
 	mutex_lock(&adapters_lock);
-	list_for_each_entry(adapter, &adapters, link) {
+	for_each_visible_adapter(adapter) {
 		if (ib ? adapter->ib == ib : !strcmp(dev_name(&adapter->ib->dev), name)) {
 			refcount_inc(&adapter->users);
 			found = adapter;
@@ -52,11 +57,6 @@ static void put_adapter(struct krping_adapter *adapter)
 		complete(&adapter->unused);
 }
 
-static atomic_t *count_for(const struct ib_device *ib)
-{
-	return ib->kverbs_provider ? &adapter_count : &user_only_count;
-}
-
 static int add_adapter(struct ib_device *ib)
 {
 	struct krping_adapter *adapter = kzalloc(sizeof(*adapter), GFP_KERNEL);
@@ -69,8 +69,7 @@ static int add_adapter(struct ib_device *ib)
 	ib_set_client_data(ib, &client, adapter);
 
 	mutex_lock(&adapters_lock);
-	list_add(&adapter->link, &adapters);
-	atomic_inc(count_for(ib));
+	list_add_tail(&adapter->link, &adapters);
 	mutex_unlock(&adapters_lock);
 	return 0;
 }
@@ -81,7 +80,6 @@ static void remove_adapter(struct ib_device *ib, void *data)
 
 	mutex_lock(&adapters_lock);
 	list_del(&adapter->link);
-	atomic_dec(count_for(ib));
 	mutex_unlock(&adapters_lock);
 
 	WRITE_ONCE(adapter->removed, true);
@@ -107,14 +105,26 @@ void krping_devices_exit(void)
 	ib_unregister_client(&client);
 }
 
+static u32 count_adapters(bool kernel_verbs)
+{
+	const struct krping_adapter *adapter;
+	u32 count = 0;
+
+	mutex_lock(&adapters_lock);
+	for_each_visible_adapter(adapter)
+		count += adapter->ib->kverbs_provider == kernel_verbs;
+	mutex_unlock(&adapters_lock);
+	return count;
+}
+
 uint32_t kp_device_count(void)
 {
-	return atomic_read(&adapter_count);
+	return count_adapters(true);
 }
 
 uint32_t kp_user_only_device_count(void)
 {
-	return atomic_read(&user_only_count);
+	return count_adapters(false);
 }
 
 static void describe_port(struct ib_device *ib, u32 port, struct kp_port_status *status)
@@ -150,7 +160,7 @@ uint32_t kp_list_ports(struct kp_port_status *ports, uint32_t room)
 	u32 count = 0, port, i;
 
 	mutex_lock(&adapters_lock);
-	list_for_each_entry_reverse(adapter, &adapters, link) {
+	for_each_visible_adapter(adapter) {
 		rdma_for_each_port(adapter->ib, port) {
 			if (count < room)
 				describe_port(adapter->ib, port, &ports[count]);
@@ -173,7 +183,7 @@ static int list_user_only_devices(char *text, const struct kernel_param *paramet
 	int length = 0;
 
 	mutex_lock(&adapters_lock);
-	list_for_each_entry(adapter, &adapters, link) {
+	for_each_visible_adapter(adapter) {
 		if (!adapter->ib->kverbs_provider)
 			length += sysfs_emit_at(text, length, "%s\n", dev_name(&adapter->ib->dev));
 	}

@@ -29,6 +29,13 @@ int krping_preferred_node(void);
 /* From any context: whether the running task is one of our threads. */
 bool krping_owns_current(void);
 
+/* The network namespace of a process; or for one of our threads, that of its starter. */
+struct net *krping_net(void);
+int krping_network_hold(struct net *net);
+void krping_network_release(struct net *net);
+/* siw makes its sockets in the calling task's namespace, whatever its identifier's is. */
+int krping_call_in_network(int (*call)(void *context), void *context);
+
 struct kp_device {
 	struct ib_device *ib;
 	struct ib_pd *pd;

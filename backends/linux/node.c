@@ -14,7 +14,7 @@ static int node_of_interface(struct ib_device *ib)
 	int node = NUMA_NO_NODE;
 
 	rcu_read_lock();
-	for_each_netdev_rcu(&init_net, interface) {
+	for_each_netdev_rcu(krping_net(), interface) {
 		struct ib_device *found = ib_device_get_by_netdev(interface, ib->ops.driver_id);
 
 		if (found == ib)

@@ -5,6 +5,7 @@
 
 #include <linux/kthread.h>
 #include <linux/module.h>
+#include <linux/nsproxy.h>
 #include <linux/sched/stat.h>
 
 /*
@@ -16,6 +17,7 @@ struct kp_thread {
 	void *context;
 	struct completion exited;
 	atomic_t parted; /* by the first of: the body returned, the thread was detached */
+	struct net *net;
 	int node;
 	unsigned long cpus[]; /* its starter's, and then room to work out its own */
 };
@@ -27,6 +29,7 @@ static int thread_main(void *data)
 	/* Only now: a newer kernel gives a kthread its default CPUs as it first runs. */
 	set_cpus_allowed_ptr(current, to_cpumask(thread->cpus));
 	thread->body(thread->context);
+	krping_network_release(thread->net);
 	if (!atomic_xchg(&thread->parted, 1))
 		kthread_complete_and_exit(&thread->exited, 0);
 	kfree(thread);
@@ -44,32 +47,46 @@ int krping_preferred_node(void)
 				       NUMA_NO_NODE;
 }
 
+struct net *krping_net(void)
+{
+	return krping_owns_current() ? ((struct kp_thread *)kthread_data(current))->net :
+				       current->nsproxy->net_ns;
+}
+
 int kp_thread_start(const char *name, void (*body)(void *), void *context,
 		    struct kp_thread **started)
 {
 	struct kp_thread *thread = kzalloc(sizeof(*thread) + cpumask_size(), KRPING_GFP);
-	struct task_struct *task;
+	int err;
 
 	if (!thread)
 		return -ENOMEM;
-	if (!try_module_get(THIS_MODULE)) {
-		kfree(thread);
-		return -ENODEV;
-	}
+	err = -ENODEV;
+	if (!try_module_get(THIS_MODULE))
+		goto free;
+	thread->net = krping_net();
+	err = krping_network_hold(thread->net);
+	if (err)
+		goto put_module;
 	thread->body = body;
 	thread->context = context;
 	thread->node = krping_preferred_node();
 	cpumask_copy(to_cpumask(thread->cpus), &current->cpus_mask);
 	init_completion(&thread->exited);
 
-	task = kthread_run(thread_main, thread, "%s", name);
-	if (IS_ERR(task)) {
-		module_put(THIS_MODULE);
-		kfree(thread);
-		return PTR_ERR(task);
-	}
+	err = PTR_ERR_OR_ZERO(kthread_run(thread_main, thread, "%s", name));
+	if (err)
+		goto release_network;
 	*started = thread;
 	return 0;
+
+release_network:
+	krping_network_release(thread->net);
+put_module:
+	module_put(THIS_MODULE);
+free:
+	kfree(thread);
+	return err;
 }
 
 void kp_thread_join(struct kp_thread *thread)

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
-#include <fstream>
 
 #include "backends/rdma-core/handles.hpp"
+#include "backends/rdma-core/host/interface.hpp"
 
 using namespace krping::rdma_core;
 
@@ -20,8 +20,7 @@ int kp_device_query_gid(kp_device* device, uint32_t index, kp_gid_entry* entry) 
   if (const int result = ibv_query_port(context, device->port, &port)) return verbResult(result);
   *entry = {{.lid = port.lid}, static_cast<kp_gid_type>(found.gid_type)};
   std::ranges::copy(found.gid.raw, entry->address.gid);
-  if (if_indextoname(found.ndev_ifindex, entry->netdev) != nullptr)
-    std::ifstream(std::string("/sys/class/net/") + entry->netdev + "/mtu") >> entry->netdev_mtu;
+  if (if_indextoname(found.ndev_ifindex, entry->netdev) != nullptr) entry->netdev_mtu = mtuOf(entry->netdev);
   return 0;
 }
 

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstring>
 #include <fstream>
 
 #include "backends/rdma-core/netlink.hpp"
@@ -54,6 +55,15 @@ std::optional<uint32_t> idThatIsAccepted(const std::string& uverbs) {
   }
   close(file);
   return accepted;
+}
+
+sockaddr_in6 socketAddressOf(const kp_ip_address& local) {
+  sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_scope_id = local.ifindex};
+  std::memcpy(&v6.sin6_addr, local.address.bytes, sizeof v6.sin6_addr);
+  sockaddr_in v4{.sin_family = AF_INET};
+  std::memcpy(&v4.sin_addr, local.address.bytes, sizeof v4.sin_addr);
+  if (local.address.family == KP_FAMILY_IPV4) std::memcpy(&v6, &v4, sizeof v4);
+  return v6;
 }
 
 }  // namespace
@@ -101,13 +111,13 @@ std::string ownInterfaceOf(const std::string& device, uint32_t port) {
   return name;
 }
 
-std::optional<kp_port_id> portBoundTo(const sockaddr_in6& address) {
+std::optional<kp_port_id> portBoundTo(const kp_ip_address& address) {
   // Asking for its file loads rdma_ucm.
   NetlinkRequest loading = requestTo(RDMA_NLDEV_CMD_GET_CHARDEV);
   mnl_attr_put_strz(loading.message(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "rdma_cm");
   loading.send();
 
-  const Binding bound = tryBinding(address);
+  const Binding bound = tryBinding(socketAddressOf(address));
   if (bound.port == 0) return std::nullopt;
   NetlinkRequest request = requestTo(RDMA_NLDEV_CMD_GET);
   mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_DEV_INDEX, bound.deviceIndex);

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <krping/port.h>
-#include <netinet/in.h>
 
 #include <cstdint>
 #include <map>
@@ -21,7 +20,7 @@ bool lacksFastRegistration(const std::string& device);
 std::string ownInterfaceOf(const std::string& device, uint32_t port);
 // Where rdma_cm puts an address of this host's, of either family. librdmacm could tell, but would then keep
 // the device open for good, and the removal of a soft device waits for that.
-std::optional<kp_port_id> portBoundTo(const sockaddr_in6& address);
+std::optional<kp_port_id> portBoundTo(const kp_ip_address& address);
 // As `rdma resource` counts them.
 std::map<std::string, uint64_t> resourcesOf(const std::string& device);
 

@@ -78,15 +78,6 @@ kp_ip_address describeAddress(const ifaddrs& entry) {
   return found;
 }
 
-sockaddr_in6 socketAddressOf(const kp_ip_address& local) {
-  sockaddr_in6 v6{.sin6_family = AF_INET6, .sin6_scope_id = local.ifindex};
-  std::memcpy(&v6.sin6_addr, local.address.bytes, sizeof v6.sin6_addr);
-  sockaddr_in v4{.sin_family = AF_INET};
-  std::memcpy(&v4.sin_addr, local.address.bytes, sizeof v4.sin_addr);
-  if (local.address.family == KP_FAMILY_IPV4) std::memcpy(&v6, &v4, sizeof v4);
-  return v6;
-}
-
 kp_obstacle obstacleTo(const std::string& device) {
   if (countDevices([&](const ibv_device* listed) { return listed->name == device; }) == 0)
     return hasDeviceFile(device) ? KP_OBSTACLE_NO_PROVIDER : KP_OBSTACLE_NO_DEVICE_FILE;
@@ -127,7 +118,7 @@ uint32_t kp_list_addresses(kp_ip_address* addresses, uint32_t room) {
 
 // Each transport has its own rules for VLANs, bonds and partitions, and they change: so ask.
 int kp_address_find_port(const kp_ip_address* address, kp_port_id* port) {
-  const std::optional<kp_port_id> bound = portBoundTo(socketAddressOf(*address));
+  const std::optional<kp_port_id> bound = portBoundTo(*address);
   if (!bound || obstacleTo(bound->device) != KP_OBSTACLE_NONE) return -ENODEV;
   *port = *bound;
   return 0;

@@ -22,8 +22,7 @@ extern "C" {
 enum krping_caller {
 	KRPING_CALLER_NET_ADMIN = 1 << 0,
 	KRPING_CALLER_RAW_IO = 1 << 1,
-	KRPING_CALLER_INITIAL_NETNS = 1 << 2,
-	KRPING_CALLER_UNFINISHED = 1 << 3, /* it may be about to write more of this command */
+	KRPING_CALLER_UNFINISHED = 1 << 2, /* it may be about to write more of this command */
 };
 
 struct krping_run;
@@ -32,6 +31,8 @@ int krping_engine_init(void);
 void krping_engine_exit(void);
 /* Once a second: ends the runs that are stuck in a driver, though nobody waits for them. */
 void krping_engine_watch(void);
+/* Fails the runs that were started where kp_network_id() gave this. */
+void krping_engine_network_deleted(uint32_t id);
 
 /*
  * Starts a run in a thread of its own. A refused command gives a run too, which

@@ -34,6 +34,7 @@ uint32_t kp_features(void); /* atomic */
 size_t kp_page_size(void); /* atomic */
 const char *kp_kernel_release(void); /* as uname has it */
 uint32_t kp_cpu_count(void);
+uint32_t kp_network_id(void); /* of the caller's network namespace */
 uint64_t kp_memory_limit(void); /* bytes that all runs may hold together; atomic */
 uint64_t kp_memory_available(void); /* bytes more that the host can spare just now; atomic */
 /*
@@ -90,7 +91,7 @@ void kp_waiter_destroy(struct kp_waiter *waiter);
 void kp_waiter_wake(struct kp_waiter *waiter); /* atomic */
 void kp_waiter_wait(struct kp_waiter *waiter, uint64_t timeout_ns);
 
-/* Every thread is joined or detached, once. It inherits the CPUs and the node of its starter. */
+/* Every thread is joined or detached, once. It inherits its starter's CPUs, node and network. */
 struct kp_thread;
 
 int kp_thread_start(const char *name, void (*body)(void *), void *context,

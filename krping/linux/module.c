@@ -4,8 +4,6 @@
 #include <krping/engine.h>
 #include <linux/mm.h>
 #include <linux/module.h>
-#include <linux/nsproxy.h>
-#include <net/net_namespace.h>
 
 MODULE_DESCRIPTION("Tests RDMA drivers and adapters through the kernel's verbs");
 MODULE_LICENSE("Dual BSD/GPL");
@@ -45,14 +43,13 @@ u32 krping_caller(void)
 		caller |= KRPING_CALLER_NET_ADMIN;
 	if (ns_capable_noaudit(&init_user_ns, CAP_SYS_RAWIO))
 		caller |= KRPING_CALLER_RAW_IO;
-	if (net_eq(current->nsproxy->net_ns, &init_net))
-		caller |= KRPING_CALLER_INITIAL_NETNS;
 	return caller;
 }
 
 static void watch_runs(struct work_struct *work)
 {
 	krping_engine_watch();
+	krping_networks_watch(krping_engine_network_deleted);
 	schedule_delayed_work(to_delayed_work(work), round_jiffies_relative(HZ));
 }
 

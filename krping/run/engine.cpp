@@ -13,10 +13,6 @@ namespace {
 Run& from(krping_run* handle) { return *reinterpret_cast<Run*>(handle); }
 
 Status checkCaller(const Config& config, u32 caller) {
-  if ((caller & KRPING_CALLER_INITIAL_NETNS) == 0)
-    return unsupported(
-        "the module's threads run in the initial network namespace: write from there, "
-        "or use krping --user");
   if (config.memMode == MemMode::dma && (caller & KRPING_CALLER_RAW_IO) == 0)
     return fail(EPERM, "mem_mode=dma opens all memory to the peer, and needs CAP_SYS_RAWIO");
   return {};
@@ -60,6 +56,8 @@ int krping_engine_init(void) { return LiveRuns::init() ? 0 : -ENOMEM; }
 void krping_engine_exit(void) { LiveRuns::exit(); }
 
 void krping_engine_watch(void) { LiveRuns::watch(); }
+
+void krping_engine_network_deleted(uint32_t id) { LiveRuns::failThoseIn(id); }
 
 krping_run* krping_run_start(const char* command, size_t length, uint32_t caller) {
   return krping_run_start_expecting(command, length, nullptr, 0, caller);

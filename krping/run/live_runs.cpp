@@ -37,18 +37,28 @@ void LiveRuns::remove(Run& run) {
   if (*link != nullptr) *link = run.nextLive_;
 }
 
-// With a reference for the caller.
-Run* LiveRuns::takeStuck() {
+Run* LiveRuns::take(auto fits) {
   const Guard guard(lock);
   Run* run = first;
-  while (run != nullptr && !run->stuckInDriver()) run = run->nextLive_;
+  while (run != nullptr && !fits(*run)) run = run->nextLive_;
   if (run != nullptr) ++run->references_;
   return run;
 }
 
 void LiveRuns::watch() {
-  while (Run* run = takeStuck()) {
+  while (Run* run = take([](const Run& each) { return each.stuckInDriver(); })) {
     run->giveUp();
+    run->unreference();
+  }
+}
+
+void LiveRuns::failThoseIn(u32 deletedNetwork) {
+  const auto goesOn = [=](const Run& each) {
+    return each.network_ == deletedNetwork && !each.stopRequested();
+  };
+  while (Run* run = take(goesOn)) {
+    run->report_.conclude(fail(ENODEV, "the network namespace was deleted"));
+    run->stop();
     run->unreference();
   }
 }

@@ -21,9 +21,11 @@ class LiveRuns {
   static void printStatus(TextWriter& out);
   // Ends those whose thread is stuck in a driver.
   static void watch();
+  static void failThoseIn(u32 deletedNetwork);
 
  private:
-  static Run* takeStuck();
+  // The first that fits, with a reference for the caller.
+  static Run* take(auto fits);
 };
 
 }  // namespace krping

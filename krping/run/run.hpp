@@ -93,6 +93,7 @@ class Run final : public Supervisor, Pinned {
   void unreference();
 
   u64 id_ = 0;
+  const u32 network_ = kp_network_id();
   Array<char> text_;
   Array<char> rows_;
   Run* server_ = nullptr;  // referenced, for its rows: our thread may outlast it

@@ -35,6 +35,13 @@ Status Listener::listen(const kp_address& address, u16 port, ConnectHandler hand
     close();
   }
 
+  // siw ties each device's socket to the index of its interface, and two namespaces may use one index.
+  if (result == -EADDRINUSE && everywhere) {
+    const bool anyPort = listenOn(cms_[0], {.family = KP_FAMILY_IPV4}, 0) == -EADDRINUSE;
+    close();
+    if (anyPort) return fail(EADDRINUSE, "the devices of two network namespaces want one socket: give addr");
+  }
+
   switch (-result) {
     case EADDRINUSE: return fail(EADDRINUSE, "port {} is in use", port);
     case EADDRNOTAVAIL: return fail(EADDRNOTAVAIL, "addr is not one of this host's addresses");

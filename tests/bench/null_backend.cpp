@@ -197,8 +197,7 @@ int kp_cq_poll(kp_cq* cq) {
 
 int main(int argc, char** argv) {
   if (argc != 2 || krping_engine_init() != 0) return 2;
-  krping_run* run =
-      krping_run_start(argv[1], std::strlen(argv[1]), KRPING_CALLER_NET_ADMIN | KRPING_CALLER_INITIAL_NETNS);
+  krping_run* run = krping_run_start(argv[1], std::strlen(argv[1]), KRPING_CALLER_NET_ADMIN);
   while (!krping_run_wait(run, krping::kMillisecond)) interrupt();
 
   std::array<char, 4096> report{};

@@ -19,8 +19,7 @@ class Job {
  public:
   explicit Job(const std::string& options) {
     const std::string command = "addr=192.0.2.1,timeout=60," + options;
-    run_ = krping_run_start(command.data(), command.size(),
-                            KRPING_CALLER_NET_ADMIN | KRPING_CALLER_INITIAL_NETNS);
+    run_ = krping_run_start(command.data(), command.size(), KRPING_CALLER_NET_ADMIN);
     while (krping_run_state(run_) == std::string("connecting")) std::this_thread::yield();
   }
   ~Job() { krping_run_release(run_); }

@@ -35,8 +35,8 @@ TEST_F(Procfs, GlobalRkeyNeedsRawIo) {
               HasSubstr("not permitted"));
 }
 
-TEST_F(Procfs, OtherNetworkNamespaceIsNotSupported) {
-  EXPECT_THAT(complaint("unshare --net", server("wait=1")), HasSubstr("not supported"));
+TEST_F(Procfs, RootOfAUserNamespaceMayStartNothing) {
+  EXPECT_THAT(complaint("unshare --map-root-user --net", server("wait=1")), HasSubstr("not permitted"));
 }
 
 TEST_F(Procfs, CommandMayHave1024Bytes) {

@@ -82,6 +82,22 @@ TEST_P(Host, ACallThatDoesNotReturnEndsItsRunAllTheSame) {
   EXPECT_THAT(unwatched.wait(), Failed(ETIMEDOUT, "has not returned"));
 }
 
+TEST(DeletedNetwork, FailsItsOwnRunsAndNoOthers) {
+  for (const char* test : kEndless) {
+    const World world;
+    Job bystander(server("port=9"));
+    fabric.network = 2;
+    Job serving(server());
+    serving.awaitConnected();
+    Job driving(std::string(test) + ",addr=192.0.2.1");
+    ASSERT_FALSE(driving.ended(2 * kMillisecond)) << test;
+    krping_engine_network_deleted(2);
+    for (Job* end : {&serving, &driving})
+      EXPECT_THAT(end->wait(), Failed(ENODEV, "the network namespace was deleted")) << test;
+    EXPECT_THAT(bystander.stop(), Stopped());
+  }
+}
+
 TEST_P(Host, WhatAClientMakesAServerHoldIsInTheBudget) {
   // Each side's histograms, and each side's threads, come to more than this.
   fabric.memoryLimit = 8 * kMiB;

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include <krping/host.h>
+#include <sys/random.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <random>
 
 const char* kp_kernel_release() {
   static const utsname system = [] {
@@ -29,6 +29,9 @@ size_t kp_page_size() {
 
 uint32_t kp_cpu_count() { return sysconf(_SC_NPROCESSORS_CONF); }
 
+// A process keeps its own namespace alive.
+uint32_t kp_network_id() { return 0; }
+
 // Registered memory is pinned, so the other half is all that the host has left.
 uint64_t kp_memory_limit() { return uint64_t{kp_page_size()} * sysconf(_SC_PHYS_PAGES) / 2; }
 
@@ -36,8 +39,8 @@ uint64_t kp_memory_limit() { return uint64_t{kp_page_size()} * sysconf(_SC_PHYS_
 uint64_t kp_memory_available() { return UINT64_MAX; }
 
 uint64_t kp_random() {
-  std::random_device source;
-  return std::uniform_int_distribution<uint64_t>()(source);
+  uint64_t value = 0;
+  return getrandom(&value, sizeof value, 0) == sizeof value ? value : kp_now_ns();
 }
 
 int kp_kernel_memory(int64_t*) { return -EOPNOTSUPP; }

@@ -87,6 +87,7 @@ struct Fabric {
   u64 memoryLimit = u64{1} << 32;
   u64 memoryAvailable = kNever;
   const char* kernelRelease = "6.12.0";
+  u32 network = 1;  // the namespace of every caller
   HostView host;
   Habits habits;
   Defects defects;

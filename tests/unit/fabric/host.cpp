@@ -74,6 +74,7 @@ bool kp_errno_name(int code, char name[KP_ERRNO_NAME_SIZE]) {
 
 const char* kp_kernel_release() { return fabric.kernelRelease; }
 uint32_t kp_cpu_count() { return 8; }
+uint32_t kp_network_id() { return fabric.network; }
 uint64_t kp_memory_limit() { return fabric.memoryLimit; }
 uint64_t kp_memory_available() { return fabric.memoryAvailable; }
 bool kp_debug_enabled() { return false; }

@@ -24,7 +24,7 @@ using testing::AnyOf;
 using testing::HasSubstr;
 using testing::Not;
 
-inline constexpr u32 kRoot = KRPING_CALLER_NET_ADMIN | KRPING_CALLER_RAW_IO | KRPING_CALLER_INITIAL_NETNS;
+inline constexpr u32 kRoot = KRPING_CALLER_NET_ADMIN | KRPING_CALLER_RAW_IO;
 inline constexpr u32 kUserSpace = kUserSpaceFeatures;
 
 // A fresh fabric and engine. At its end, no rule may have been broken and nothing may be left.

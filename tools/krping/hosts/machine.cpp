@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <set>
 
+#include "backends/rdma-core/host/interface.hpp"
 #include "backends/rdma-core/kernel_view.hpp"
 #include "krping/run/port_trouble.hpp"
 #include "krping/verbs/driver.hpp"
@@ -77,6 +78,20 @@ std::set<std::string> interfacesOf(const fs::path& device, const fs::path& port)
   return names;
 }
 
+// sysfs names a port's interfaces in every network namespace, and each of those may have an "eth0".
+void keepThisNamespaces(const Inventory& host, const Machine& port, std::set<std::string>& interfaces) {
+  const auto number = static_cast<u32>(toNumber(port["port"]).value_or(0));
+  if (port["link_layer"] == "InfiniBand" || !rdma_core::ownInterfaceOf(port["device"], number).empty())
+    return;
+  std::set<std::string> ours;
+  for (const kp_ip_address& ip : host.addresses()) {
+    if (ip.address.family == KP_FAMILY_NONE || !interfaces.contains(ip.netdev)) continue;
+    if (const auto bound = rdma_core::portBoundTo(ip); bound && bound->device == port["device"])
+      ours.insert(ip.netdev);
+  }
+  interfaces = ours;
+}
+
 // A driver that is newer than this program is described by what drives its bus device.
 std::string moduleOf(const fs::path& device, std::optional<u32> driverId) {
   if (driverId && *driverModule(*driverId) != '\0') return driverModule(*driverId);
@@ -125,7 +140,7 @@ Machine describePort(const Inventory& host, const fs::path& device, const fs::pa
 
 Machine onInterface(Machine machine, const std::string& interface) {
   machine.facts["netdev"] = printable(interface);
-  machine.facts["mtu"] = firstLine(kInterfaces / interface / "mtu");
+  machine.facts["mtu"] = std::to_string(rdma_core::mtuOf(interface));
   return machine;
 }
 
@@ -171,12 +186,13 @@ bool Machine::isUp() const {
 
 std::vector<Machine> rdmaPorts() {
   Inventory host;
-  if (!host.listPorts()) throw std::bad_alloc();
+  if (!host.listPorts() || !host.listAddresses()) throw std::bad_alloc();
   std::vector<Machine> ports;
   for (const fs::path& device : entriesOf("/sys/class/infiniband")) {
     for (const fs::path& port : entriesOf(device / "ports")) {
       const Machine machine = describePort(host, device, port);
-      const std::set<std::string> interfaces = interfacesOf(device, port);
+      std::set<std::string> interfaces = interfacesOf(device, port);
+      keepThisNamespaces(host, machine, interfaces);
       if (interfaces.empty()) ports.push_back(machine);
       for (const std::string& interface : interfaces) ports.push_back(onInterface(machine, interface));
     }

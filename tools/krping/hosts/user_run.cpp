@@ -9,8 +9,8 @@
 namespace krping::tool {
 namespace {
 
-// rdma-core makes its own checks of privilege, and works in any network namespace.
-constexpr u32 kCaller = KRPING_CALLER_NET_ADMIN | KRPING_CALLER_RAW_IO | KRPING_CALLER_INITIAL_NETNS;
+// rdma-core makes its own checks of privilege.
+constexpr u32 kCaller = KRPING_CALLER_NET_ADMIN | KRPING_CALLER_RAW_IO;
 
 class UserRun : public Run {
  public:

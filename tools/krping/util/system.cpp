@@ -151,12 +151,16 @@ int Child::finish(Duration patience) {
   return status_.value_or(0);
 }
 
-std::string Child::complaint() const {
+std::string Child::errors() const {
   std::string text;
   lseek(errors_.fd(), 0, SEEK_SET);
   while (errors_.readInto(text)) continue;
   std::erase(text, '\r');
-  const Strings lines = split(text, '\n');
+  return text;
+}
+
+std::string Child::complaint() const {
+  const Strings lines = split(errors(), '\n');
   return lines.empty() ? "it gave no reason" : printable(lines.back());
 }
 

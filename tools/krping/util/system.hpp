@@ -61,7 +61,8 @@ class Child : Pinned {
   bool ended();
   // Closes its input, and kills it if that has not ended it in time. Gives its exit status.
   int finish(Duration patience);
-  // The last line of its standard error.
+  // Its standard error so far, and the last line of that.
+  std::string errors() const;
   std::string complaint() const;
 
  private:
