@@ -74,6 +74,44 @@ TEST_F(TwoHosts, RemoteSaysWhatWentWrongOverThere) {
   EXPECT_THAT(tool("ping --remote node2 --ssh 'ssh -p 9'"), Exits(1, "Connection refused"));
 }
 
+TEST_F(TwoHosts, SudoMakesAnotherLoginRoot) {
+  const std::string ping = "ping -c 1 --remote admin@node2";
+  const std::string sudo = " --remote-path 'sudo krping'";
+  EXPECT_THAT(tool(ping), Exits(1, sudo.substr(1)));
+  EXPECT_THAT(tool(ping + sudo), Exits(0, "seq=1"));
+
+  shell("ssh node2 'sed -i s/NOPASSWD:// /etc/sudoers.d/admin'");
+  EXPECT_THAT(tool(ping + sudo), Exits(1, "a password is required"));
+}
+
+TEST_F(TwoHosts, AnAliasOfSshsNeedsNoAddress) {
+  const std::string config = scratchFile("config", R"(Host far
+      HostName node2
+      StdinNull yes
+      RemoteCommand tmux attach
+      StrictHostKeyChecking accept-new)");
+  EXPECT_THAT(tool(fmt::format("ping -c 1 --remote root@far --ssh 'ssh -F {}'", config)),
+              Exits(0, "from 192.0.2.2: seq=1"));
+}
+
+TEST_F(TwoHosts, TheClientMayHaveDashN) {
+  for (const char* client : {"ssh -n", "/usr/bin/ssh -4nq", "env -u X ssh -o StdinNull=yes"})
+    EXPECT_THAT(tool(fmt::format("ping -c 1 --remote node2 --ssh '{}'", client)), Exits(0, "seq=1"))
+        << client;
+  const std::string wrapper = scratchFile("wrapper", R"(exec ssh -n "$@")");
+  EXPECT_THAT(tool(fmt::format("ping -c 1 --remote node2 --ssh 'sh {}'", wrapper)),
+              Exits(1, "standard input"));
+}
+
+TEST_F(TwoHosts, AHostKeyThatIsUnknownOrAnotherIsNamed) {
+  const auto knowing = [](const std::string& keys) {
+    return tool("ping --remote node2 --ssh 'ssh -F none -oUserKnownHostsFile=" + scratchFile("known", keys) +
+                "'");
+  };
+  EXPECT_THAT(knowing(""), Exits(1, "ssh does not know its host key yet; run `ssh -F none"));
+  EXPECT_THAT(knowing("node2 " + shell("cat $KRPING_OUT/key.pub")), Exits(1, "its host key is not the one"));
+}
+
 TEST_F(TwoHosts, RemoteArgumentsStayText) {
   shell(R"(ssh node2 'ln -s /usr/bin/krping "/run/it'\''s \$(my) krping"')");
   EXPECT_THAT(tool(R"(ping --remote node2 -c 1 --remote-path "/run/it's \$(my) krping")"), Exits(0));

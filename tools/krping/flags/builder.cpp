@@ -130,7 +130,8 @@ void Builder::addRunning(CLI::App& app, const char* repeatHelp) {
   app.add_option("--ssh", remote.ssh, "The SSH client and its options")
       ->type_name("COMMAND")
       ->envname("KRPING_SSH");
-  app.add_option("--remote-path", remote.program, "Where krping is on that host")->type_name("PATH");
+  app.add_option("--remote-path", remote.program, "Where krping is on that host; it may start with sudo")
+      ->type_name("PATH");
   app.add_option("--save", save_, "Save the results, for compare and report")->type_name("FILE");
   addValue(app, "--repeat", "N", repeatHelp, [this](const std::string& typed) {
     Option repeat = optionFor(Setting::qps);

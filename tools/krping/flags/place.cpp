@@ -44,12 +44,11 @@ class Placer {
 
   // With --remote alone, the address is that host's.
   void takeNoHost() {
-    const std::string& remote = invocation_.remote.host;
     const bool named = given_.given(Setting::device);
     const Option& addr = optionFor(Setting::addr);
     if (named && whose_ == Place::kBothEnds) return;
     if (isRemote())
-      options_.push_back(optionText(addr, resolve(remote.substr(remote.find('@') + 1))));
+      options_.push_back(optionText(addr, addressOfLogin()));
     else if (named && whose_ == Place::kSweep)
       options_.push_back(optionText(addr, addressOfDevice(given_.device.data())));
     else if (whose_ != Place::kServer && whose_ != Place::kRpingClient && whose_ != Place::kEveryDevice)
@@ -89,6 +88,13 @@ class Placer {
     if (isOfAPeer()) throw;
     throw UsageError("{}; nor is it an RDMA device or an interface, which `krping devices` lists",
                      error.what());
+  }
+
+  // The resolver comes first: ssh may reach the same name by a management network.
+  std::string addressOfLogin() const {
+    const std::string& login = invocation_.remote.host;
+    const std::optional<std::string> address = lookUpHost(login.substr(login.find('@') + 1), false);
+    return address ? *address : resolve(realHostName(invocation_.remote));
   }
 
   std::string addressOnRemoteHost(const std::string& name) const {

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "tools/krping/hosts/machine.hpp"
+#include "tools/krping/hosts/ssh.hpp"
 #include "tools/krping/results/report.hpp"
 
 namespace krping::tool {
@@ -39,12 +40,6 @@ class Host : Pinned {
   virtual Machine describe(const std::string& place) = 0;
   // Since the last call, less the warnings that a report has laid on its conformance cases.
   virtual KernelNews kernelNews() = 0;
-};
-
-struct RemoteAccess {
-  std::string host;
-  std::string ssh = "ssh";
-  std::string program = "krping";
 };
 
 // Says why not, if it cannot.

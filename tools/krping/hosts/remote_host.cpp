@@ -21,6 +21,7 @@ namespace {
 constexpr std::string_view kMore = "krping+";
 constexpr std::string_view kDone = "krping.";
 constexpr std::string_view kTrouble = "krping!";
+constexpr std::string_view kSudoHint = " (--remote-path 'sudo krping' makes it root there)";
 constexpr Duration kPatience = 2min;
 constexpr Duration kPatienceOnceInterrupted = 5s;
 constexpr size_t kLongestReply = size_t{16} * kMiB;
@@ -48,24 +49,12 @@ std::string fromHex(std::string_view hex) {
   return text;
 }
 
-Strings sshArguments(const RemoteAccess& access, bool user) {
-  return {"sh",
-          "-c",
-          "exec " + access.ssh + " \"$@\"",
-          "sh",
-          "-T",
-          "-oBatchMode=yes",
-          "-oConnectTimeout=60",
-          "-oServerAliveInterval=15",
-          "--",
-          access.host,
-          shellQuoted(access.program) + (user ? " agent --user" : " agent")};
-}
-
 class RemoteHost : public Host {
  public:
   RemoteHost(const RemoteAccess& access, bool user)
-      : name_(printable(access.host)), ssh_(sshArguments(access, user)) {}
+      : access_(access),
+        name_(printable(access.host)),
+        ssh_(sshArguments(access, user ? "agent --user" : "agent")) {}
   ~RemoteHost() override { ssh_.finish(30s); }
 
   std::unique_ptr<Run> start(const std::string& command, const std::string& rows) override;
@@ -85,7 +74,9 @@ class RemoteHost : public Host {
     for (auto deadline = Clock::now() + kPatience;;) {
       const std::string line = readLine(deadline);
       if (line.starts_with(kDone)) return reply;
-      if (line.starts_with(kTrouble)) throw Trouble("{}: {}", name_, printable(line.substr(kTrouble.size())));
+      if (line.starts_with(kTrouble))
+        throw Trouble("{}: {}{}", name_, printable(line.substr(kTrouble.size())),
+                      line.contains("not permitted") || line.contains("run as root") ? kSudoHint : "");
       if (line.starts_with(kMore)) reply += line.substr(kMore.size()) + '\n';
       if (reply.size() > kLongestReply) lose("its reply has no end");
     }
@@ -97,10 +88,17 @@ class RemoteHost : public Host {
       if (std::optional<std::string> line = takeLine(buffer_)) return *line;
       if (interrupted()) deadline = std::min(deadline, Clock::now() + kPatienceOnceInterrupted);
       if (!ssh_.channel().awaitInput(100ms) || ssh_.channel().readInto(buffer_)) continue;
-      ssh_.finish(5s);
-      lose(ssh_.complaint());
+      lose(whyItEnded());
     }
     lose("it does not answer");
+  }
+
+  std::string whyItEnded() {
+    const int status = ssh_.finish(5s);
+    if (std::string why = explainHostKey(access_, ssh_.errors()); !why.empty()) return why;
+    if (status == 0 && ssh_.errors().empty())
+      return "it ended without a word; does the client pass on its standard input?";
+    return ssh_.complaint();
   }
 
   [[noreturn]] void lose(const std::string& why) {
@@ -109,6 +107,7 @@ class RemoteHost : public Host {
     throw Trouble("{}", lost_);
   }
 
+  RemoteAccess access_;
   std::string name_;
   Child ssh_;
   std::string buffer_;

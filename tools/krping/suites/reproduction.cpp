@@ -51,7 +51,8 @@ std::string lineToDisturb(const std::string& command, const std::string& disturb
 }
 
 std::string lineOnRemoteHost(const std::string& line, const RemoteAccess& remote) {
-  return fmt::format("{} {} {}", remote.ssh, shellQuoted(remote.host), shellQuoted(line));
+  return fmt::format("{} {} {}", remote.ssh, shellQuoted(remote.host),
+                     shellQuoted(remote.usesSudo() ? "sudo sh -c " + shellQuoted(line) : line));
 }
 
 }  // namespace krping::tool
