@@ -13,6 +13,7 @@ TEST_F(Check, PassesEveryRungOnAStockDriver) {
   const Job inTheWay = listen("server,port=7174");
   const Ran junit = tool("check " + guest::addr() + " --repeat 1 --format junit --save " + saved);
   EXPECT_THAT(junit, Exits(0));
+  validateJunit(junit.out);
   EXPECT_EQ(xpath(junit.out, "count(//testsuite[@tests > @skipped])"), "11");
 
   const std::string json = readFile(saved);
@@ -22,7 +23,7 @@ TEST_F(Check, PassesEveryRungOnAStockDriver) {
   EXPECT_THAT(json, Not(HasSubstr("mem_mode=dma")));
   // Both drivers have known faults.
   EXPECT_EQ(xpath(junit.out, "count(//skipped[@type='xfail'][contains(., 'found')]) > 0"), "true");
-  EXPECT_EQ(xpath(junit.out, "/testsuites/@tests - /testsuites/@skipped"),
+  EXPECT_EQ(xpath(junit.out, "/testsuites/@tests - sum(//testsuite/@skipped)"),
             jq(json, R"([.cases[] | select(.result == "pass" and .expected == null)] | length)"));
   EXPECT_EQ(jq(json, "has(\"running\") | not"), "true");
   EXPECT_THAT(tool("compare " + saved + " " + saved), Exits(0, "no regression"));
@@ -83,17 +84,12 @@ TEST_F(Check, AKernelWarningFailsItsRung) {
 }
 
 TEST_F(Check, TestingNothingIsNotGreen) {
-  const auto inContainer = [](const char* format) {
-    return runShell(fmt::format(
-        "unshare --net sh -c 'ip link add $KRPING_NETDEV type dummy && "
-        "ip address add $KRPING_ADDR dev $KRPING_NETDEV && krping check $KRPING_ADDR --format {}'",
-        format));
-  };
-  const Ran junit = inContainer("junit");
+  const std::string usersCases = "check $KRPING_ADDR --only 'windows.*' --format ";
+  const Ran junit = tool(usersCases + "junit");
   EXPECT_EQ(junit.status, 4);
   EXPECT_THAT(xpath(junit.out, "string(/testsuites[@failures=1]//failure/@message)"),
-              HasSubstr("network namespace"));
-  EXPECT_THAT(inContainer("ktap"), Exits(4, "\nnot ok 12 check\n"));
+              HasSubstr("nothing could be tested"));
+  EXPECT_THAT(tool(usersCases + "ktap"), Exits(4, "\nnot ok 3 check\n"));
 }
 
 TEST_F(Check, AKillLeavesTheResultsSoFarAndTheRunningCase) {

@@ -109,24 +109,27 @@ TEST(Page, MergesHostsIntoAMatrix) {
 const std::string kUnreachable =
     R"( 127.0.0.1 --user --remote nowhere --ssh 'sh -c "echo \"<a>, & # SKIP\" >&2"')";
 
-TEST(Formats, JunitIsWellFormed) {
+TEST(Formats, JunitFitsJenkinssSchema) {
   const Ran ran = tool("check --format junit" + kUnreachable);
   EXPECT_EQ(ran.status, 1);
+  validateJunit(ran.out);
   EXPECT_THAT(xpath(ran.out, "string(//testsuite[@name='device']//failure/@message)"),
               testing::EndsWith("<a>, & # SKIP"));
   EXPECT_EQ(
-      xpath(ran.out, "/testsuites/@skipped = count(//skipped) and /testsuites/@failures = count(//failure)"),
+      xpath(ran.out,
+            "sum(//testsuite/@skipped) = count(//skipped) and /testsuites/@failures = count(//failure)"),
       "true");
 }
 
 TEST(Formats, TheKernelsParserReadsOurKtap) {
   const std::string json = tool("check --json" + kUnreachable).out;
-  const std::string ktap = scratchFile("check.ktap", tool("check --format ktap" + kUnreachable).out);
-  const Ran parsed =
-      runShell("python3 -B \"$KRPING_KERNEL_SOURCE/tools/testing/kunit/kunit.py\" parse " + ktap);
-  EXPECT_THAT(
-      parsed,
-      Exits(1, jq(json, R"jq(.cases | "Ran \(length) tests: failed: 2, skipped: \(length - 2)\n")jq")));
+  EXPECT_EQ(kunitTotals(tool("check --format ktap" + kUnreachable).out, "6.1"),
+            jq(json, R"jq(.cases | "Ran \(length) tests: failed: 2, skipped: \(length - 2)")jq"));
+}
+
+TEST(Formats, AReproductionUsesSudoWhereTheRunDid) {
+  const Ran ran = tool("check --json --remote-path 'sudo krping'" + kUnreachable);
+  EXPECT_THAT(jq(ran.out, ".cases[].reproduce"), HasSubstr("nowhere 'sudo sh -c "));
 }
 
 TEST(Formats, CsvKeepsAReasonInOneCell) {

@@ -25,22 +25,45 @@ bool tablePassed(const std::string& text) {
 }
 bool jsonPassed(const std::string& json) { return jq(json, "[., inputs | .result]") == R"(["pass"])"; }
 bool junitPassed(const std::string& xml) {
+  validateJunit(xml);
   return xpath(xml, "/testsuites/@failures + count(//failure)") == "0";
 }
 bool csvPassed(const std::string& csv) {
   return shell("python3 -c 'import csv, sys; row, = csv.DictReader(sys.stdin); print(row[\"result\"])' <" +
                scratchFile("parsed.csv", csv)) == "pass\n";
 }
+// kunit.py takes a known fault for a pass, and leaves out a count of 0.
+std::string asKunitCounts(uint64_t passed, uint64_t failed, uint64_t skipped) {
+  const auto count = [](const char* name, uint64_t cases) {
+    return cases != 0 ? fmt::format(", {}: {}", name, cases) : "";
+  };
+  return fmt::format(
+      "Ran {} tests:{}", passed + failed + skipped,
+      (count("passed", passed) + count("failed", failed) + count("skipped", skipped)).substr(1));
+}
 bool ktapPassed(const std::string& ktap) {
-  const Ran parsed =
-      runShell("python3 -B \"$(tools/guest/source 6.12)/tools/testing/kunit/kunit.py\" parse " +
-               scratchFile("parsed.ktap", ktap));
-  EXPECT_THAT(parsed.out, AllOf(HasSubstr("Testing complete"), Not(HasSubstr("errors: "))));
-  if (parsed.status == 0) {
-    EXPECT_THAT(ktap, testing::ContainsRegex(
-                          "found [^\n]*\n    ok [0-9]+ [^ ]+ # XFAIL .*\n# Totals: .* xfail:[1-9]"));
-  }
-  return parsed.status == 0;
+  const auto total = [&](const std::string& name) {
+    return std::stoul(ktap.substr(ktap.rfind(" " + name + ":") + name.size() + 2));
+  };
+  EXPECT_EQ(kunitTotals(ktap, "6.12"),
+            asKunitCounts(total("pass") + total("xfail") + total("xpass"), total("fail"), total("skip")));
+  if (total("fail") != 0) return false;
+  EXPECT_THAT(
+      ktap, testing::ContainsRegex("found [^\n]*\n    ok [0-9]+ [^ ]+ # XFAIL .*\n# Totals: .* xfail:[1-9]"));
+  return true;
+}
+
+using Ktap = SystemTest;
+
+TEST_F(Ktap, OfTheModulesReportHasItsTotalsForKunit) {
+  guest::plant("full_receive_queue_drops");
+  const Outcome outcome = run("conform,only=errors+windows.type1.*,addr=" + guest::addr());
+  guest::plant("none");
+  for (const char* key : {"passed", "failed", "skipped", "expected_failures"})
+    EXPECT_GT(outcome.number(key), 0) << key;
+  EXPECT_EQ(kunitTotals(outcome.report, "6.12"),
+            asKunitCounts(outcome.number("passed") + outcome.number("expected_failures"),
+                          outcome.number("failed"), outcome.number("skipped")));
 }
 
 const std::vector<Form> kOfTests = {{"--interval 10ms --save $saved", textPassed},

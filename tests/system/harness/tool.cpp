@@ -59,6 +59,18 @@ std::string xpath(const std::string& xml, const std::string& expression) {
   return parsedBy("xmllint --nonet --xpath", expression, xml);
 }
 
+void validateJunit(const std::string& xml) {
+  parsedBy("xmllint --noout --schema", "tests/tool/junit.xsd", xml);
+}
+
+std::string kunitTotals(const std::string& ktap, const std::string& kernel) {
+  return runShell(
+             fmt::format(R"sh(python3 -B "$(tools/guest/source {})/tools/testing/kunit/kunit.py" parse {} |
+                                   grep -o 'Ran [0-9][a-z0-9:, ]*' | tr -d '\n')sh",
+                         kernel, scratchFile("parsed.ktap", ktap)))
+      .out;
+}
+
 testing::Matcher<const Ran&> Exits(int status, const std::string& words) { return ExitsWith(status, words); }
 
 }  // namespace krping::test

@@ -28,6 +28,9 @@ Ran onTerminal(const std::string& line);
 // What real parsers make of a text, without the last newline. They throw if it is malformed.
 std::string jq(const std::string& json, const std::string& filter);
 std::string xpath(const std::string& xml, const std::string& expression);
+void validateJunit(const std::string& xml);
+// What the kernel's kunit.py counts in it, as "Ran 3 tests: passed: 2, skipped: 1".
+std::string kunitTotals(const std::string& ktap, const std::string& kernel);
 
 // The exit status, and words in either stream.
 testing::Matcher<const Ran&> Exits(int status, const std::string& words = "");

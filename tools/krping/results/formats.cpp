@@ -51,11 +51,16 @@ std::string junitCase(const Case& one) {
                      inside);
 }
 
-// JUnit has no outcome for a known fault, and whatever is neither failed nor skipped counts as passed.
 std::string junitTotals(Group cases) {
+  return fmt::format(R"(tests="{}" failures="{}" errors="0")", cases.size(),
+                     std::ranges::count_if(cases, isFailure));
+}
+
+// JUnit has no outcome for a known fault, and whatever is neither failed nor skipped counts as passed.
+// Jenkins's schema allows this count for a suite, but not for the root.
+size_t junitSkips(Group cases) {
   const Tally tally(cases);
-  return fmt::format(R"(tests="{}" failures="{}" errors="0" skipped="{}")", cases.size(),
-                     tally["fail"] + tally["stopped"], tally["skip"] + tally["xfail"] + tally["xpass"]);
+  return tally["skip"] + tally["xfail"] + tally["xpass"];
 }
 
 const Machine& clientOf(const Results& results, const Case& one) {
@@ -98,9 +103,9 @@ std::string toJunit(const Results& asRun) {
       fmt::format("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"krping {}\" {}>\n",
                   results.kind, junitTotals(results.cases));
   for (const Group& group : results.groups()) {
-    text +=
-        fmt::format("  <testsuite name=\"{}\" hostname=\"{}\" {}>\n    <properties>\n",
-                    xmlEscaped(group[0].fullGroup()), xmlEscaped(results.client["host"]), junitTotals(group));
+    text += fmt::format("  <testsuite name=\"{}\" hostname=\"{}\" {} skipped=\"{}\">\n    <properties>\n",
+                        xmlEscaped(group[0].fullGroup()), xmlEscaped(results.client["host"]),
+                        junitTotals(group), junitSkips(group));
     for (const char* fact : {"device", "driver", "firmware", "kernel"})
       text += fmt::format("      <property name=\"{}\" value=\"{}\"/>\n", fact,
                           xmlEscaped(clientOf(results, group[0])[fact]));
