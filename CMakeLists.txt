@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 # Everything that runs in user space. The module is built by Kbuild.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(krping CXX)
 
 set(CMAKE_CXX_STANDARD 23)
@@ -10,7 +10,10 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 option(KRPING_TESTS "Build the tests, which need GoogleTest and RapidCheck" ON)
 option(KRPING_WERROR "Treat warnings as errors" ON)
-set(CMAKE_COMPILE_WARNING_AS_ERROR ${KRPING_WERROR})
+option(KRPING_PORTABLE "Link in all libraries but rdma-core's and the C library" OFF)
+if(KRPING_WERROR)
+  add_compile_options(-Werror)
+endif()
 find_program(CMAKE_CXX_COMPILER_LAUNCHER ccache)
 if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "")

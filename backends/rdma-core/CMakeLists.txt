@@ -3,7 +3,8 @@ add_subdirectory(host)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ucm/*.cpp)
 add_library(krping-rdma-core STATIC ${sources})
-target_link_libraries(krping-rdma-core PUBLIC krping-user-host rdmacm ibverbs mnl)
+target_link_libraries(krping-rdma-core PUBLIC krping-user-host rdmacm ibverbs
+                                              $<IF:$<BOOL:${KRPING_PORTABLE}>,-l:libmnl.a,mnl>)
 
 find_library(KRPING_MLX5DV mlx5 DOC "mlx5's direct verbs, for transport=dc and conform; OFF builds without them")
 if(KRPING_MLX5DV)

@@ -30,3 +30,15 @@ usage() {
 
 # Lists the project's files that match the patterns, committed or not.
 sources() { git ls-files -co --exclude-standard -- "$@" | grep -vxFf <(git ls-files -d) || true; }
+
+# objcopy_for KERNEL-FOLDER: the objcopy that knows its modules.
+objcopy_for() { grep -qx CONFIG_ARM64=y "$1/build/.config" && echo aarch64-linux-gnu-objcopy || echo objcopy; }
+
+# copy_project FOLDER: for a package's build.
+copy_project() {
+	local entry
+	mkdir -p "$1"
+	for entry in "$root"/*; do
+		[[ ${entry##*/} == build* || $BUILD/ == "$entry"/* ]] || cp -a "$entry" "$1"
+	done
+}
