@@ -12,7 +12,7 @@ DRIVER ?= rxe
 SUITES ?= $(KERNEL):$(DRIVER) tool mlx5 unit threads
 CI_SUITES = mutant 6.12:siw 6.12:rxe wire two-hosts link:rxe link:siw lint dma:iommu
 SANITIZER_SUITES = sanitize:rxe sanitize:siw dma:debug
-KERNEL_SUITES = clang:rxe backports:rxe backports:siw old-compiler arm64
+KERNEL_SUITES = clang:rxe backports:rxe backports:siw gcc-11:rxe fineibt ofed arm64 portable
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 PREFIX ?= /usr/local
@@ -29,12 +29,12 @@ KBUILD = $(MAKE) -C $(KDIR) M=$(CURDIR)
 MAKEFLAGS += --no-print-directory
 # Two targets at once would both call apt. Kbuild still gets -j.
 .NOTPARALLEL:
-.PHONY: all module tools install install-module install-tools uninstall deb
+.PHONY: all module tools install install-module install-tools uninstall deb rpm portable
 .PHONY: demo shell test test-all test-sanitize lint format clean help
 
 all: module tools ## Build the module and the program
 
-module: ## Build rdma_krping.ko for the running kernel, or for KDIR
+module: ## Build rdma_krping.ko for the running kernel, or for KDIR (OFA_DIR, KRPING_CXX)
 	@test -d $(KDIR) || { echo "No $(KDIR): install your kernel's headers, or set KDIR." >&2; exit 1; }
 	@tools/dev/need module
 	+$(KBUILD) modules
@@ -64,6 +64,12 @@ uninstall: ## Remove what was installed so, for every kernel
 
 deb: ## Build the packages krping and krping-dkms, in build/deb
 	@tools/dev/deb
+
+rpm: ## Build the same as RPMs, in build/rpm
+	@tools/dev/rpm
+
+portable: ## Build build/portable/krping, which needs only rdma-core on a host
+	@BUILD=$(BUILD)/portable tools/dev/build --plain -DKRPING_PORTABLE=ON krping-tool
 
 demo: ## Run a validated ping, then krping check, in a guest (KERNEL=6.1|6.12|sanitize, DRIVER=rxe|siw)
 	@tools/dev/build krping-tool

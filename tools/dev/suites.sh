@@ -9,7 +9,7 @@ guests=$((cores / 2 + 1))
 # Tests of the program; of the module's files; of user-space verbs, and those that only repeat a path many times.
 of_program='Tool.*:Manual.*'
 of_files='Procfs.*:Configfs.*'
-slow='Naming.*:*Tuned*:Devices.*:Pairing.*:User.*:*UserSpace*:*RpingServes*:*TwoHundred*:*Burst*'
+slow='Naming.*:*PassesTheCheck:*Tuned*:Devices.*:Pairing.*:User.*:*UserSpace*:*RpingServes*:*TwoHundred*:*Burst*'
 # Tests of commands, signals, limits, figures and what a peer says, which take the same paths on any transport.
 general="$of_files:Allocation.*:MemoryLimit.*:StopSignal.*:Ending.*Signal*:Ending.Module*"
 general+=':Hostile*:Lying*:Measurement.*:Ping.*:Conform.Only*:Conform.Several*:Stress.*'
@@ -44,8 +44,9 @@ describe() {
 	dma:iommu) with_dma iommu 6.12 --iommu ;;
 	dma:bounce) with_dma bounce 6.12 --append swiotlb=force ;;
 	dma:debug) with_dma debug sanitize --append swiotlb=force ;;
-	arm64) command=(tools/guest/module arm64) kernel=arm64 ;;
-	old-compiler) command=(refuses_old_compiler) packages='kernel old-compiler' ;;
+	ofed | arm64) on_platform "$1" "$1" ;;
+	fineibt) on_platform "$1" clang ;;
+	portable) on_platform "$1" 6.1 && packages+=' gcc-11' ;;
 	soak:*) in_guest krping-soak 6.12 --driver "${1#*:}" ;;
 	sanitize:*) sanitized "${1#*:}" ;;
 	*:*) stock "$@" ;;
@@ -53,7 +54,10 @@ describe() {
 	esac
 	[[ ! $target ]] || packages+=' user'
 	[[ ! $kernel ]] || packages+=' kernel'
-	case $kernel in backports | clang | arm64) packages+=" $kernel" ;; esac
+	case $kernel in
+	backports) packages+=' bootstrap' ;;
+	clang | arm64 | gcc-11) packages+=" $kernel" ;;
+	esac
 	[[ ! ${KRPING_THOROUGH-}${GTEST_FILTER-} ]] || omitted='' one_in=1
 	[[ ! ${GTEST_FILTER-} ]] || parts=1
 }
@@ -71,6 +75,8 @@ in_guest() {
 between_guests() {
 	command=(tests/system/two-guests/run "${@:2}") target=krping-two-guests kernel=$1 packages='guest parsers'
 }
+
+on_platform() { command=(tests/platforms/run "$1") target=krping-tool kernel=$2 packages='guest bootstrap'; }
 
 with_dma() {
 	in_guest krping-dma "${@:2}" --traits dma
@@ -107,12 +113,6 @@ with_deadline() { timeout --foreground --verbose 1200 "$@"; }
 when_idle() { prlimit --cpu=3600 chrt --idle 0 "$@"; }
 
 test_program() {
-	KRPING_KERNEL_SOURCE=$(tools/guest/source 6.1) PATH=$BUILD:$PATH with_deadline "$built/tool/krping-tool-test"
-}
-
-refuses_old_compiler() {
-	local said
-	# Its own folder, since the guests may be using 6.1's.
-	! said=$(BUILD=$BUILD/old-compiler tools/guest/module 6.1 CC=gcc-11 2>&1) && echo "$said" &&
-		(($(grep -ciE 'error:|krping needs g\+\+ 12' <<<"$said") == 1)) && [[ $said == *'krping needs g++ 12'* ]]
+	tools/guest/source 6.1 >/dev/null
+	PATH=$BUILD:$PATH with_deadline "$built/tool/krping-tool-test"
 }

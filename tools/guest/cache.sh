@@ -40,3 +40,7 @@ unpack() {
 		rm "$deb"
 	done
 }
+
+# repository CODENAME: where this machine gets that part of Debian.
+# shellcheck disable=SC2016
+repository() { apt-get indextargets --format '$(REPO_URI)' "Codename: $1" 'Origin: Debian' | sed -n 1p; }
