@@ -27,10 +27,13 @@ cxx_flags = -Wp,-MMD,$(depfile) $(filter-out $(cxx_drop),$(_c_flags) $(modkern_c
 cxx_prelude := krping/linux/cxx_prelude.hpp
 cxx_flatten := $(src)/krping/linux/cxx_flatten.lds
 
+# Only a newer Kbuild starts this with a semicolon.
+cxx_objtool = $(or $(filter-out ;,$(cmd_objtool)),:)
+
 quiet_cmd_cxx_o_cpp = CXX $(quiet_modtag) $@
       cmd_cxx_o_cpp = $(cxx) $(cxx_flags) -include $(src)/$(cxx_prelude) -c -o $(dot-target).whole $<; \
 	$(LD) $(KBUILD_LDFLAGS) -r --force-group-allocation -T $(cxx_flatten) -o $@ $(dot-target).whole; \
-	rm -f $(dot-target).whole $(cmd_objtool)
+	rm -f $(dot-target).whole; $(cxx_objtool)
 
 # A stack trace through a name longer than KSYM_NAME_LEN crashes the kernel, and only KASAN kernels run
 # global constructors.

@@ -14,8 +14,9 @@ LINUXINCLUDE := -I$(ofed)/include -I$(ofed)/include/uapi $(LINUXINCLUDE) \
 KBUILD_EXTRA_SYMBOLS += $(ofed)/Module.symvers
 endif
 
-# Distributions backport, so a version tells nothing. Each name that the file has becomes KRPING_HAS_name.
+# Distributions backport, so a version tells nothing. Each name that the file has becomes KRPING_HAS_name,
+# for backends/linux/compat.h.
 has = $(addprefix -DKRPING_HAS_,$(sort $(shell grep -swo $(addprefix -e ,$(2)) $(1))))
 ccflags-y += $(call has,$(objtree)/Module.symvers,kvfree_rcu_barrier kthread_complete_and_exit)
-ccflags-y += $(call has,$(or $(ofed),$(objtree))/Module.symvers,ib_resize_cq)
-ccflags-y += $(call has,$(or $(ofed),$(srctree))/include/rdma/ib_verbs.h,kernel_cap_flags)
+ccflags-y += $(call has,$(or $(ofed),$(objtree))/Module.symvers,ib_resize_cq rdma_free_hw_stats_struct)
+ccflags-y += $(call has,$(or $(ofed),$(srctree))/include/rdma/ib_verbs.h,kernel_cap_flags rdma_stat_desc)

@@ -7,6 +7,7 @@
 #define pr_fmt(fmt) "krping: " fmt
 
 #include <krping/host.h>
+#include <linux/mm.h>
 #include <linux/slab.h>
 
 /* A test must fail for want of memory, not wake the OOM killer or fill the log. */

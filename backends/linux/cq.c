@@ -245,11 +245,7 @@ uint32_t kp_cq_capacity(const struct kp_cq *cq)
 
 int kp_cq_resize(struct kp_cq *cq, uint32_t entries)
 {
-#ifdef KRPING_HAS_ib_resize_cq
 	return ib_resize_cq(cq->ib, entries);
-#else
-	return -EOPNOTSUPP;
-#endif
 }
 
 int kp_cq_moderate(struct kp_cq *cq, uint16_t count, uint16_t microseconds)

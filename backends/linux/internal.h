@@ -4,6 +4,7 @@
 #define KRPING_LINUX_INTERNAL_H
 
 #include "backend.h"
+#include "compat.h"
 #include "trace.h"
 
 #include <krping/qp.h>

@@ -53,15 +53,14 @@ static int read_counters(struct ib_device *ib, u32 port, struct rdma_hw_stats *s
 	if (!stats)
 		return 0;
 	for (i = 0; i < stats->num_counters && fresh >= 0; i++) {
-		const struct rdma_stat_desc *counter = &stats->descs[i];
+		const char *name = krping_counter_name(stats, i);
 
-		if (!counter->name || (counter->flags & IB_STAT_FLAG_OPTIONAL) ||
-		    !reader->wants(reader->context, counter->name))
+		if (!name || !reader->wants(reader->context, name))
 			continue;
 		if (i >= fresh)
 			fresh = ib->ops.get_hw_stats(ib, stats, port, i);
 		if (fresh >= 0)
-			reader->take(reader->context, counter->name, stats->value[i]);
+			reader->take(reader->context, name, stats->value[i]);
 	}
 	rdma_free_hw_stats_struct(stats);
 	return min(fresh, 0);

@@ -2,8 +2,8 @@
 /* How much memory the kernel holds, to the page. */
 
 #include "backend.h"
+#include "compat.h"
 
-#include <linux/mm.h>
 #include <linux/vmalloc.h>
 
 /* The totals lag by what each CPU has not yet added to them, which is more than a small leak. */
@@ -36,13 +36,10 @@ int kp_kernel_memory(int64_t *bytes)
 	if (IS_ENABLED(CONFIG_KASAN_GENERIC))
 		return -EOPNOTSUPP;
 	vm_unmap_aliases();
-#ifdef KRPING_HAS_kvfree_rcu_barrier
 	kvfree_rcu_barrier();
-#endif
 	rcu_barrier();
 
-	for_each_online_node(id)
-	{
+	for_each_online_node(id) {
 		pg_data_t *node = NODE_DATA(id);
 
 		others += node_pages(node, NR_FILE_PAGES) + node_pages(node, NR_ANON_MAPPED);
