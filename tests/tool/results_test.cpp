@@ -129,7 +129,7 @@ TEST(Formats, TheKernelsParserReadsOurKtap) {
 
 TEST(Formats, AReproductionUsesSudoWhereTheRunDid) {
   const Ran ran = tool("check --json --remote-path 'sudo krping'" + kUnreachable);
-  EXPECT_THAT(jq(ran.out, ".cases[].reproduce"), HasSubstr("nowhere 'sudo sh -c "));
+  EXPECT_THAT(jq(ran.out, ".cases[0].reproduce"), HasSubstr("nowhere 'sudo sh -c "));
 }
 
 TEST(Formats, CsvKeepsAReasonInOneCell) {
