@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 Name:           krping
-Version:        1.0.0
+Version:        1.1.0
 Release:        1%{?dist}
 Summary:        Tests for RDMA drivers and adapters
 License:        GPL-2.0-only OR BSD-2-Clause

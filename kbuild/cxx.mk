@@ -23,7 +23,11 @@ cxx_add := -std=gnu++23 -fno-exceptions -fno-rtti -fno-threadsafe-statics \
 	$(if $(CONFIG_CC_IS_CLANG),$(if $(CONFIG_X86),-m80387),-fno-gnu-unique -fno-reorder-blocks-and-partition) \
 	$(if $(CONFIG_ARM64),-mno-outline-atomics) \
 	$(if $(CONFIG_DEBUG_INFO_BTF_MODULES),-g1)
-cxx_flags = -Wp,-MMD,$(depfile) $(filter-out $(cxx_drop),$(_c_flags) $(modkern_cflags)) $(cxx_add)
+
+# gcc 10 renamed this one.
+cxx_respell = $(patsubst --param=allow-store-data-races=0,-fno-allow-store-data-races,$(1))
+cxx_flags = -Wp,-MMD,$(depfile) \
+	$(call cxx_respell,$(filter-out $(cxx_drop),$(_c_flags) $(modkern_cflags))) $(cxx_add)
 cxx_prelude := krping/linux/cxx_prelude.hpp
 cxx_flatten := $(src)/krping/linux/cxx_flatten.lds
 

@@ -3,12 +3,13 @@
 
 ifdef CONFIG_MODULES
 ofed := $(shell $(if $(filter-out undefined,$(origin OFA_DIR)),OFA_DIR='$(OFA_DIR)') \
-	sh $(src)/kbuild/find-ofed $(objtree) /usr/src || echo unusable)
+	sh $(src)/kbuild/find-ofed $(objtree) || echo unusable)
 $(if $(filter unusable,$(ofed)),$(error no RDMA core to build for))
 endif
 
 # ccflags-y would come after the kernel's own headers. The C++ includes neither.
 ifneq ($(ofed),)
+$(if $(filter %Makefile.build,$(MAKEFILE_LIST)),$(info krping: building for the OFED in $(ofed)))
 LINUXINCLUDE := -I$(ofed)/include -I$(ofed)/include/uapi $(LINUXINCLUDE) \
 	$(addprefix -include ,$(wildcard $(ofed)/include/linux/compat-2.6.h))
 KBUILD_EXTRA_SYMBOLS += $(ofed)/Module.symvers

@@ -12,7 +12,7 @@
 extern "C" {
 #endif
 
-#define KRPING_VERSION "1.0.0"
+#define KRPING_VERSION "1.1.0"
 #define KRPING_COMMAND_MAX 1024
 #define KRPING_EXPECT_MAX 262144
 /* A write to /proc/krping that starts so gives the expectations of the later ones. */

@@ -12,8 +12,7 @@ class Platform : public testing::Test {
  protected:
   Platform() {
     put("kdir/include/generated/utsrelease.h", R"(#define UTS_RELEASE "5.14.0-427")");
-    put("bin/modinfo", "cat $host/depends");
-    shell(fmt::format("ln -s /usr/bin/{{cat,cut,grep,seq}} {}/bin", host_));
+    shell(fmt::format("mkdir {0}/bin && ln -s /usr/bin/{{cut,find,grep,seq}} {0}/bin", host_));
   }
   ~Platform() override { shell("rm -r " + host_); }
 
@@ -24,16 +23,17 @@ class Platform : public testing::Test {
     put("bin/" + name, fmt::format("echo {} {}", kind, newEnough ? "__cpp_lib_expected" : ""));
   }
   void putOfed(const std::string& folder) const {
-    for (const char* file : {"/Module.symvers", "/include/rdma/ib_verbs.h"}) put("src/" + folder + file, "");
+    for (const char* file : {"/Module.symvers", "/include/rdma/ib_verbs.h"})
+      put("usr/src/" + folder + file, "");
   }
 
   Ran there(const std::string& line) const {
     return runShell(fmt::format("unset OFA_DIR KRPING_CXX; export host={}; PATH=$host/bin; {}", host_, line));
   }
   Ran findOfed(const std::string& setting = "") const {
-    return there(setting + " kbuild/find-ofed $host/kdir $host/src");
+    return there(setting + " kbuild/find-ofed $host/kdir $host");
   }
-  std::string ofed(const std::string& folder) const { return host_ + "/src/" + folder + "\n"; }
+  std::string ofed(const std::string& folder) const { return host_ + "/usr/src/" + folder + "\n"; }
 
  private:
   const std::string host_ = scratch("host");
@@ -69,6 +69,12 @@ TEST_F(Platform, ANamedCxxIsUsedOrRefused) {
   EXPECT_THAT(there("KRPING_CXX=old kbuild/find-cxx gcc"), Exits(1, "\"old\" is older"));
 }
 
+TEST(Kbuild, CxxTakesTheFlagsOfGcc7) {
+  EXPECT_THAT(runShell("make -s -f kbuild/cxx.mk _c_flags=--param=allow-store-data-races=0 depfile=/dev/null "
+                       "--eval 'try: ; g++ $(cxx_flags) -v -E -x c++ /dev/null' try"),
+              Exits(0, "-fno-allow-store-data-races"));
+}
+
 TEST_F(Platform, OfedIsThatOfTheKernel) {
   putOfed("ofa_kernel/x86_64/5.14.0-70");
   putOfed("ofa_kernel/default");
@@ -79,14 +85,23 @@ TEST_F(Platform, OfedIsThatOfTheKernel) {
     EXPECT_EQ(findOfed().out, ofed(folder));
   }
   EXPECT_EQ(findOfed("OFA_DIR=").out, "");
-  EXPECT_EQ(findOfed("OFA_DIR=$host/src/ofa_kernel/default").out, ofed("ofa_kernel/default"));
+  EXPECT_EQ(findOfed("OFA_DIR=$host/usr/src/ofa_kernel/default").out, ofed("ofa_kernel/default"));
 }
 
 TEST_F(Platform, AKernelThatBorrowsAnOfedGetsTheDefault) {
-  put("depends", "mlx_compat");
+  put("lib/modules/5.14.0-427/weak-updates/mlnx-ofa_kernel/compat/mlx_compat.ko", "");
   EXPECT_THAT(findOfed(), Exits(1, "but not its headers"));
   putOfed("ofa_kernel/default");
   EXPECT_EQ(findOfed().out, ofed("ofa_kernel/default"));
+}
+
+TEST_F(Platform, HeadersThatAnOfedLeftBehindAreIgnored) {
+  putOfed("ofa_kernel-dkms/x86_64/5.14.0-427");
+  put("lib/modules/5.14.0-427/kernel/ib_core.ko", "");
+  EXPECT_THAT(findOfed(), Exits(0));
+  EXPECT_EQ(findOfed().out, "");
+  put("lib/modules/5.14.0-427/updates/dkms/mlx_compat.ko.zst", "");
+  EXPECT_EQ(findOfed().out, ofed("ofa_kernel-dkms/x86_64/5.14.0-427"));
 }
 
 TEST_F(Platform, AWrongOfaDirIsRefused) {
@@ -101,17 +116,19 @@ TEST_F(Platform, DkmsGoesByWhatAKernelHas) {
                name)
         .out;
   };
-  for (const char* config : {"CONFIG_64BIT=y", "CONFIG_X86_32=y"}) {
-    for (const char* symbol : {"rdma_set_min_rnr_timer", "rdma_connect"}) {
-      put("kdir/.config", config);
-      put("kdir/Module.symvers", symbol);
-      const bool fits = std::string(config).contains("64") && std::string(symbol).contains("rnr");
-      EXPECT_EQ(setting("BUILD_EXCLUSIVE_KERNEL"), fits ? "" : "^$") << config << symbol;
-    }
-  }
+  const auto skips = [&](const char* config, const char* symbols) {
+    put("kdir/.config", config);
+    put("kdir/Module.symvers", symbols);
+    return setting("BUILD_EXCLUSIVE_KERNEL") == "^$";
+  };
+  EXPECT_FALSE(skips("CONFIG_64BIT=y", "kthread_func rdma_set_min_rnr_timer"));
+  EXPECT_TRUE(skips("CONFIG_X86_32=y", "kthread_func rdma_set_min_rnr_timer"));
+  EXPECT_TRUE(skips("CONFIG_64BIT=y", "kthread_func rdma_connect"));
+  EXPECT_TRUE(skips("CONFIG_64BIT=y", "kthread_data rdma_set_min_rnr_timer"));
   EXPECT_EQ(setting("BUILD_DEPENDS"), "");
   put("mlnx-ofed-kernel/version", "");
   EXPECT_EQ(setting("BUILD_DEPENDS"), "mlnx-ofed-kernel");
+  EXPECT_EQ(there("OFA_DIR= dkms_tree=$host; . ./dkms.conf; echo -n $BUILD_DEPENDS").out, "");
 }
 
 TEST(Packages, AllHaveTheProgramsVersion) {
