@@ -51,22 +51,27 @@ class Namespace : public SystemTest {
 };
 
 // A cable between them, and a device on each end. The left one has the same address as the host.
+void layCable() {
+  shell(R"(set -e
+    ip -n left link add cable mtu 4200 type veth peer cable mtu 4200 netns right
+    for end in left:$KRPING_ADDR right:192.0.2.2; do
+      name=${end%:*}
+      printf '%s\n' 'link set lo up' "address add ${end#*:}/24 dev cable" 'link set cable up' | ip -n $name -b -
+    done
+    for name in left right; do
+      until ip -n $name link show cable | grep -q 'state UP'; do sleep 0.1; done
+      ip netns exec $name rdma link add ${name}0 type $KRPING_DRIVER netdev cable
+    done)");
+}
+
+bool driverKnowsNamespaces() { return guest::isSiw() || strverscmp(kp_kernel_release(), "7.1") >= 0; }
+
 class NamespaceWithDevice : public Namespace {
  protected:
   void SetUp() override {
     Namespace::SetUp();
-    if (!guest::isSiw() && strverscmp(kp_kernel_release(), "7.1") < 0)
-      GTEST_SKIP() << "this rxe sends only from the initial namespace";
-    shell(R"(set -e
-      ip -n left link add cable mtu 4200 type veth peer cable mtu 4200 netns right
-      for end in left:$KRPING_ADDR right:192.0.2.2; do
-        name=${end%:*}
-        printf '%s\n' 'link set lo up' "address add ${end#*:}/24 dev cable" 'link set cable up' | ip -n $name -b -
-      done
-      for name in left right; do
-        until ip -n $name link show cable | grep -q 'state UP'; do sleep 0.1; done
-        ip netns exec $name rdma link add ${name}0 type $KRPING_DRIVER netdev cable
-      done)");
+    if (!driverKnowsNamespaces()) GTEST_SKIP() << "this rxe sends only from the initial namespace";
+    layCable();
   }
 };
 
@@ -97,6 +102,25 @@ TEST_F(Namespace, LastsWhileItHasANameOrAProcess) {
   awaitFreed("right");
   EXPECT_THAT(lived.report(), Reports("errno", "ENODEV"));
   EXPECT_EQ(kept["state"], "listening");
+}
+
+TEST_F(Namespace, AnRxeThatCannotSendFromOneFailsTheRun) {
+  if (driverKnowsNamespaces()) GTEST_SKIP() << "this driver can";
+  layCable();
+  const Named serving = inside("left", [&] { return Named("serving", server()); });
+  serving.awaitState("listening");
+  EXPECT_THAT(inside("right", [&] { return run(client("count=1,timeout=1")); }),
+              AnyOf(Failed(ETIMEDOUT), Failed(EHOSTUNREACH)));
+}
+
+TEST_F(Namespace, ItsInterfaceOnTheHostsPortIsNotTakenForItsNamesake) {
+  if (guest::isSiw()) GTEST_SKIP() << "iWARP has one GID";
+  if (guest::setting("KERNEL") == "sanitize") GTEST_SKIP() << "that kernel has no VLANs";
+  shell(R"(set -e; modprobe 8021q; ip link add link net0 name tenant netns left type vlan id 9
+    ip -n left link set tenant name to_right up
+    ip -n left address add 198.51.100.1/24 dev to_right
+    until grep -qsx to_right /sys/class/infiniband/rxe0/ports/1/gid_attrs/ndevs/*; do sleep 0.1; done)");
+  EXPECT_EQ(jq(tool("devices --json").out, R"([.. | select(.device? == "rxe0") | .netdev])"), R"(["net0"])");
 }
 
 using ExclusiveNamespace = SystemTest;

@@ -24,6 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 const fs::path kInterfaces = "/sys/class/net";
+const fs::path kDevices = "/sys/class/infiniband";
 
 std::string withoutColons(std::string text) {
   std::erase(text, ':');
@@ -47,14 +48,20 @@ std::set<std::string> namedByGids(const fs::path& port) {
   }
 }
 
-// What carries a VLAN, through any other VLANs; any other interface carries itself.
-std::string realInterfaceOf(const std::string& interface) {
+std::vector<std::string> carriersOf(const std::string& interface) {
   constexpr std::string_view kLower = "lower_";
-  if (firstLine(kInterfaces / interface / "uevent") != "DEVTYPE=vlan") return interface;
+  std::vector<std::string> carriers;
   for (const fs::path& entry : entriesOf(kInterfaces / interface))
     if (const std::string name = entry.filename(); name.starts_with(kLower))
-      return realInterfaceOf(name.substr(kLower.size()));
-  return interface;
+      carriers.push_back(name.substr(kLower.size()));
+  return carriers;
+}
+
+// What carries a VLAN, through any other VLANs; any other interface carries itself.
+std::string realInterfaceOf(const std::string& interface) {
+  if (firstLine(kInterfaces / interface / "uevent") != "DEVTYPE=vlan") return interface;
+  const std::vector<std::string> carriers = carriersOf(interface);
+  return carriers.empty() ? interface : realInterfaceOf(carriers.front());
 }
 
 // Those whose addresses rdma_cm gives to this port. See cma_validate_port().
@@ -78,18 +85,25 @@ std::set<std::string> interfacesOf(const fs::path& device, const fs::path& port)
   return names;
 }
 
-// sysfs names a port's interfaces in every network namespace, and each of those may have an "eth0".
+// sysfs links two interfaces only if they are in one network namespace.
+bool restsOn(const std::string& upper, const std::string& lower) {
+  return upper == lower || std::ranges::any_of(carriersOf(upper), [&](const std::string& carrier) {
+           return restsOn(carrier, lower);
+         });
+}
+
+// A GID table names interfaces of every network namespace, and each of those may have an "eth0".
 void keepThisNamespaces(const Inventory& host, const Machine& port, std::set<std::string>& interfaces) {
-  const auto number = static_cast<u32>(toNumber(port["port"]).value_or(0));
-  if (port["link_layer"] == "InfiniBand" || !rdma_core::ownInterfaceOf(port["device"], number).empty())
-    return;
-  std::set<std::string> ours;
-  for (const kp_ip_address& ip : host.addresses()) {
-    if (ip.address.family == KP_FAMILY_NONE || !interfaces.contains(ip.netdev)) continue;
-    if (const auto bound = rdma_core::portBoundTo(ip); bound && bound->device == port["device"])
-      ours.insert(ip.netdev);
-  }
-  interfaces = ours;
+  const std::string own =
+      rdma_core::ownInterfaceOf(port["device"], static_cast<u32>(toNumber(port["port"]).value_or(0)));
+  if (port["link_layer"] == "InfiniBand" || (!own.empty() && isIwarp(kDevices / port["device"]))) return;
+  std::erase_if(interfaces, [&](const std::string& interface) {
+    return !restsOn(interface, own) && std::ranges::none_of(host.addresses(), [&](const kp_ip_address& ip) {
+      if (ip.address.family == KP_FAMILY_NONE || ip.netdev != interface) return false;
+      const auto bound = rdma_core::portBoundTo(ip);
+      return bound && bound->device == port["device"];
+    });
+  });
 }
 
 // A driver that is newer than this program is described by what drives its bus device.
@@ -188,7 +202,7 @@ std::vector<Machine> rdmaPorts() {
   Inventory host;
   if (!host.listPorts() || !host.listAddresses()) throw std::bad_alloc();
   std::vector<Machine> ports;
-  for (const fs::path& device : entriesOf("/sys/class/infiniband")) {
+  for (const fs::path& device : entriesOf(kDevices)) {
     for (const fs::path& port : entriesOf(device / "ports")) {
       const Machine machine = describePort(host, device, port);
       std::set<std::string> interfaces = interfacesOf(device, port);
