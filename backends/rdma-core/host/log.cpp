@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "backends/rdma-core/host/log.hpp"
 
-#include <atomic>
 #include <cstdio>
 #include <mutex>
 
@@ -10,7 +9,6 @@ namespace {
 
 std::mutex sinkMutex;
 LogSink currentSink;
-std::atomic<bool> debugEnabled;
 
 }  // namespace
 
@@ -18,8 +16,6 @@ void setLogSink(LogSink sink) {
   const std::lock_guard guard(sinkMutex);
   currentSink = std::move(sink);
 }
-
-void setDebug(bool enabled) { debugEnabled = enabled; }
 
 }  // namespace krping::user
 
@@ -33,6 +29,6 @@ void kp_log(kp_log_level level, const char* line) {
     std::fprintf(stderr, "krping: %s\n", line);
 }
 
-bool kp_debug_enabled() { return debugEnabled.load(std::memory_order_relaxed); }
+bool kp_debug_enabled() { return false; }
 
 void kp_trace_verdict(uint64_t, const char*, int, const char*) {}

@@ -14,7 +14,5 @@ using LogSink = std::function<void(kp_log_level level, std::string_view line)>;
 
 // An empty sink restores standard error.
 void setLogSink(LogSink sink);
-// What the module's `debug` parameter is to the kernel.
-void setDebug(bool enabled);
 
 }  // namespace krping::user

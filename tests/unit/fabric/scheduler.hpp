@@ -31,9 +31,6 @@ class WaitQueue {
  public:
   // Returns after a wakeAll(), or at the deadline.
   void wait(u64 deadline = kNever);
-  void waitUntil(const std::function<bool()>& condition) {
-    while (!condition()) wait();
-  }
   void wakeAll();
 
  private:
