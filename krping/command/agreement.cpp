@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 #include "krping/command/agreement.hpp"
 
+#include "krping/base/owned.hpp"
 #include "krping/command/command.hpp"
 #include "krping/command/rules.hpp"
 
@@ -124,11 +125,11 @@ void propose(const Config& client, Proposal& proposal) {
 }
 
 Status agree(const Config& server, const Proposal& proposal, Config& agreed) {
-  Config client;
   agreed = server;
-  TRY(readProposal(proposal, client));
-  TRY(adopt(client, agreed));
-  if (proposal.revision == kFirstRevision && agreed.validate && !client.validate &&
+  const Owned<Config> client = TRY(make<Config>());  // too large for a kernel's stack
+  TRY(readProposal(proposal, *client));
+  TRY(adopt(*client, agreed));
+  if (proposal.revision == kFirstRevision && agreed.validate && !client->validate &&
       validatesAtBothEnds(agreed))
     return fail(EINVAL,
                 "the server was given validate, and this client's release cannot take that from it: "
