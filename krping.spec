@@ -19,7 +19,7 @@ BuildRequires:  ninja-build json-devel
 
 BuildRequires:  %{cxx}
 BuildRequires:  cmake >= 3.22
-BuildRequires:  make cli11-devel fmt-devel libmnl-devel rdma-core-devel
+BuildRequires:  make cli11-devel fmt-devel libnl3-devel rdma-core-devel
 Recommends:     %{name}-dkms = %{version}-%{release}
 Suggests:       gnuplot
 

@@ -3,12 +3,9 @@ add_subdirectory(host)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp ucm/*.cpp)
 add_library(krping-rdma-core STATIC ${sources})
-target_link_libraries(krping-rdma-core PUBLIC krping-user-host rdmacm ibverbs
-                                              $<IF:$<BOOL:${KRPING_PORTABLE}>,-l:libmnl.a,mnl>)
-
-# SUSE has this header one folder deeper.
-find_path(KRPING_MNL_HEADERS libmnl/libmnl.h PATH_SUFFIXES libmnl REQUIRED)
-target_include_directories(krping-rdma-core SYSTEM PUBLIC ${KRPING_MNL_HEADERS})
+target_link_libraries(krping-rdma-core PUBLIC krping-user-host rdmacm ibverbs nl-3)
+find_path(KRPING_NL_HEADERS netlink/msg.h PATH_SUFFIXES libnl3 REQUIRED)
+target_include_directories(krping-rdma-core SYSTEM PUBLIC ${KRPING_NL_HEADERS})
 
 find_library(KRPING_MLX5DV mlx5 DOC "mlx5's direct verbs, for transport=dc and conform; OFF builds without them")
 if(KRPING_MLX5DV)

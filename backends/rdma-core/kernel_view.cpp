@@ -35,8 +35,7 @@ void describe(const std::string& device, const Reader& read) {
 NetlinkRequest requestAbout(const std::string& device, rdma_nldev_command command) {
   NetlinkRequest request = requestTo(command);
   describe(device, [&](const Attributes& reply) {
-    mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_DEV_INDEX,
-                     reply.number(RDMA_NLDEV_ATTR_DEV_INDEX).value_or(0));
+    request.add(RDMA_NLDEV_ATTR_DEV_INDEX, reply.number(RDMA_NLDEV_ATTR_DEV_INDEX).value_or(0));
   });
   return request;
 }
@@ -70,7 +69,7 @@ sockaddr_in6 socketAddressOf(const kp_ip_address& local) {
 
 std::optional<uint32_t> driverIdOf(const std::string& device) {
   NetlinkRequest request = requestAbout(device, RDMA_NLDEV_CMD_GET_CHARDEV);
-  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
+  request.add(RDMA_NLDEV_ATTR_CHARDEV_TYPE, "uverbs");
   // Without a device, the kernel would look for a module that serves them all.
   if (!Attributes(*request.message()).number(RDMA_NLDEV_ATTR_DEV_INDEX)) return std::nullopt;
   std::optional<uint32_t> id;
@@ -98,14 +97,14 @@ bool lacksFastRegistration(const std::string& device) {
   bool lacks = false;
   describe(device, [&](const Attributes& reply) {
     const nlattr* flags = reply[RDMA_NLDEV_ATTR_CAP_FLAGS];
-    lacks = flags != nullptr && (mnl_attr_get_u64(flags) & IBV_DEVICE_MEM_MGT_EXTENSIONS) == 0;
+    lacks = flags != nullptr && (nla_get_u64(flags) & IBV_DEVICE_MEM_MGT_EXTENSIONS) == 0;
   });
   return lacks;
 }
 
 std::string ownInterfaceOf(const std::string& device, uint32_t port) {
   NetlinkRequest request = requestAbout(device, RDMA_NLDEV_CMD_PORT_GET);
-  mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_PORT_INDEX, port);
+  request.add(RDMA_NLDEV_ATTR_PORT_INDEX, port);
   std::string name;
   request.send([&](const nlmsghdr& reply) { name = Attributes(reply).text(RDMA_NLDEV_ATTR_NDEV_NAME); });
   return name;
@@ -114,13 +113,13 @@ std::string ownInterfaceOf(const std::string& device, uint32_t port) {
 std::optional<kp_port_id> portBoundTo(const kp_ip_address& address) {
   // Asking for its file loads rdma_ucm.
   NetlinkRequest loading = requestTo(RDMA_NLDEV_CMD_GET_CHARDEV);
-  mnl_attr_put_strz(loading.message(), RDMA_NLDEV_ATTR_CHARDEV_TYPE, "rdma_cm");
+  loading.add(RDMA_NLDEV_ATTR_CHARDEV_TYPE, "rdma_cm");
   loading.send();
 
   const Binding bound = tryBinding(socketAddressOf(address));
   if (bound.port == 0) return std::nullopt;
   NetlinkRequest request = requestTo(RDMA_NLDEV_CMD_GET);
-  mnl_attr_put_u32(request.message(), RDMA_NLDEV_ATTR_DEV_INDEX, bound.deviceIndex);
+  request.add(RDMA_NLDEV_ATTR_DEV_INDEX, bound.deviceIndex);
   std::optional<kp_port_id> port;
   request.send([&](const nlmsghdr& reply) {
     port = {.number = bound.port};
@@ -134,10 +133,10 @@ std::map<std::string, uint64_t> resourcesOf(const std::string& device) {
   requestAbout(device, RDMA_NLDEV_CMD_RES_GET).send([&](const nlmsghdr& reply) {
     const Attributes summary{Attributes(reply)[RDMA_NLDEV_ATTR_RES_SUMMARY]};
     for (const nlattr* nest : summary.all) {
-      if (mnl_attr_get_type(nest) != RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY) continue;
+      if (nla_type(nest) != RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY) continue;
       const Attributes entry(nest);
       counts[entry.text(RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_NAME)] =
-          mnl_attr_get_u64(entry[RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR]);
+          nla_get_u64(entry[RDMA_NLDEV_ATTR_RES_SUMMARY_ENTRY_CURR]);
     }
   });
   return counts;
@@ -149,9 +148,9 @@ int deleteSoftDevice(const std::string& device) {
 
 int addSoftDevice(const std::string& device, const std::string& type, const std::string& interface) {
   NetlinkRequest request = requestTo(RDMA_NLDEV_CMD_NEWLINK);
-  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_DEV_NAME, device.c_str());
-  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_LINK_TYPE, type.c_str());
-  mnl_attr_put_strz(request.message(), RDMA_NLDEV_ATTR_NDEV_NAME, interface.c_str());
+  request.add(RDMA_NLDEV_ATTR_DEV_NAME, device);
+  request.add(RDMA_NLDEV_ATTR_LINK_TYPE, type);
+  request.add(RDMA_NLDEV_ATTR_NDEV_NAME, interface);
   return request.send();
 }
 

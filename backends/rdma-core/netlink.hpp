@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
-// One request to the kernel over netlink, and its replies.
+// One request to the kernel over netlink, and its replies. It uses libnl, which every host with libibverbs
+// has.
 #pragma once
 
-#include <libmnl/libmnl.h>
+#include <netlink/attr.h>
+#include <netlink/msg.h>
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,15 +32,17 @@ class NetlinkRequest {
  public:
   NetlinkRequest(int bus, uint16_t type, uint16_t flags = 0);
 
-  nlmsghdr* message() { return reinterpret_cast<nlmsghdr*>(buffer_.data()); }
+  nlmsghdr* message() { return nlmsg_hdr(message_.get()); }
   // Zeroed, and before any attribute.
-  void* addHeader(size_t size) { return mnl_nlmsg_put_extra_header(message(), size); }
+  void* addHeader(size_t size) { return nlmsg_reserve(message_.get(), size, NLMSG_ALIGNTO); }
+  void add(uint16_t type, uint32_t number) { nla_put_u32(message_.get(), type, number); }
+  void add(uint16_t type, const std::string& text) { nla_put_string(message_.get(), type, text.c_str()); }
   // 0, or an errno.
-  int send(std::function<void(const nlmsghdr& reply)> read = {});
+  int send(const std::function<void(const nlmsghdr& reply)>& read = {});
 
  private:
   int bus_;
-  std::vector<char> buffer_;
+  std::unique_ptr<nl_msg, void (*)(nl_msg*)> message_;
 };
 
 }  // namespace krping::rdma_core

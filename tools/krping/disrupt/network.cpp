@@ -24,7 +24,7 @@ constexpr Duration kRoutePatience = 5s;
 
 template <class Header>
 Header& headerOf(const nlmsghdr& message) {
-  return *static_cast<Header*>(mnl_nlmsg_get_payload(&message));
+  return *static_cast<Header*>(nlmsg_data(&message));
 }
 
 const nlmsghdr& asMessage(const std::vector<char>& bytes) {
@@ -33,7 +33,7 @@ const nlmsghdr& asMessage(const std::vector<char>& bytes) {
 
 std::string_view bytesOf(const nlattr* attribute) {
   if (attribute == nullptr) return {};
-  return {static_cast<const char*>(mnl_attr_get_payload(attribute)), mnl_attr_get_payload_len(attribute)};
+  return {static_cast<const char*>(nla_data(attribute)), static_cast<size_t>(nla_len(attribute))};
 }
 
 std::string_view addressIn(const std::vector<char>& saved) {
@@ -57,8 +57,8 @@ NetlinkRequest linkChange(const std::string& interface) {
 
 NetlinkRequest copyOf(const std::vector<char>& saved, u16 type, u16 flags) {
   NetlinkRequest request(NETLINK_ROUTE, type, flags);
-  const size_t length = mnl_nlmsg_get_payload_len(&asMessage(saved));
-  std::memcpy(request.addHeader(length), mnl_nlmsg_get_payload(&asMessage(saved)), length);
+  const size_t length = nlmsg_datalen(&asMessage(saved));
+  std::memcpy(request.addHeader(length), nlmsg_data(&asMessage(saved)), length);
   return request;
 }
 
@@ -87,13 +87,13 @@ void setLinkUp(const std::string& interface, bool up) {
 
 void renameLink(const std::string& interface, const std::string& name) {
   NetlinkRequest request = linkChange(interface);
-  mnl_attr_put_strz(request.message(), IFLA_IFNAME, name.c_str());
+  request.add(IFLA_IFNAME, name);
   requireDone(request.send(), "rename", interface);
 }
 
 bool setMtu(const std::string& interface, u32 mtu) {
   NetlinkRequest request = linkChange(interface);
-  mnl_attr_put_u32(request.message(), IFLA_MTU, mtu);
+  request.add(IFLA_MTU, mtu);
   const int error = request.send();
   if (error != EINVAL && error != ERANGE) requireDone(error, "change the MTU of", interface);
   return error == 0;
@@ -182,7 +182,7 @@ int NetworkState::replay(const Message& saved) const {
     if (route.rtm_protocol == RTPROT_KERNEL || route.rtm_protocol == RTPROT_RA) return 0;
     route.rtm_flags &= RTNH_F_ONLINK;
     if (const nlattr* out = Attributes(message, sizeof route)[RTA_OIF])
-      renumber(*static_cast<u32*>(mnl_attr_get_payload(out)));
+      renumber(*static_cast<u32*>(nla_data(out)));
   }
   const int error = request.send();
   return error != EEXIST ? error : 0;
