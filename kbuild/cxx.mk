@@ -13,6 +13,11 @@ cxx_drop := -std=% -Werror=implicit-% -Werror=strict-prototypes \
 	-Werror=incompatible-pointer-types -Werror=designated-init -Wdeclaration-after-statement \
 	-Wmissing-prototypes -Wno-pointer-sign -Wno-override-init -fplugin%
 
+# g++ before 14 does not align a cold function, and arm64's ftrace would then crash as the module loads.
+ifndef CONFIG_CC_HAS_SANE_FUNCTION_ALIGNMENT
+cxx_drop += $(if $(CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS),-fpatchable-function-entry=%)
+endif
+
 # -fno-gnu-unique: the module loader does not know unique symbols.
 # -fno-reorder-blocks-and-partition: 6.1's objtool cannot match a .cold part to a name of over 128 bytes.
 # -m80387: clang must be able to parse the library's long double, which is never used.
