@@ -77,7 +77,8 @@ int kp_port_query_pkey(struct kp_device *device, uint16_t index, uint16_t *pkey)
 /* Both may sleep. Names are as sysfs has them. */
 struct kp_counter_reader {
 	bool (*wants)(void *context, const char *name);
-	void (*take)(void *context, const char *name, uint64_t value);
+	/* Not uint64_t, which is another type in the kernel's C than in C++: kCFI would trap. */
+	void (*take)(void *context, const char *name, unsigned long long value);
 	void *context;
 };
 

@@ -28,7 +28,7 @@ Status forEachCounter(const Device& device, std::string_view globs,
       .wants = [](void* asked,
                   const char* name) { return matchesAny(static_cast<Question*>(asked)->globs, name); },
       .take = [](void* asked, const char* name,
-                 u64 value) { static_cast<Question*>(asked)->answer(name, value); },
+                 unsigned long long value) { static_cast<Question*>(asked)->answer(name, value); },
       .context = &question};
   return checkCall(kp_port_read_counters(device.get(), &reader), "get_hw_stats");
 }
