@@ -77,6 +77,12 @@ Status Session::begin() {
   return {};
 }
 
+QpAttr Session::controlAttr() const {
+  return {.sendDepth = Control::kSlots,
+          .recvDepth = Control::kSlots,
+          .inlineBytes = leastInline(endpoint_.device())};
+}
+
 Status Session::openControl(Connection& connection) {
   Owned<Control> control = TRY(make<Control>(connection, run_.waiter(), config_.role, config_.timeout));
   control_ = std::move(control);

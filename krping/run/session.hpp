@@ -56,6 +56,7 @@ class Session final : public Resources {
   Status conduct();
   Status plan();
   Status begin();
+  QpAttr controlAttr() const;
   Status openControl(Connection& connection);
   Status createDataQueues(Connection& connection, u32 index);
   Result<Flow*> addFlow(Connection& connection, u32 index);

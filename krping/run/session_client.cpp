@@ -64,7 +64,7 @@ Result<Connection*> Session::reachServer() {
 // The first connection is the control connection, unless the server turns out to be an older one.
 Status Session::request(Connection& first) {
   TRY(plan());
-  QpAttr attr = workloadOf(config_).suitsOlderPeers ? attr_ : QpAttr();
+  QpAttr attr = workloadOf(config_).suitsOlderPeers ? attr_ : controlAttr();
   attr.pathMtu = 0;  // the server has not heard of it yet
   attr.vector = config_.compVector;
   attr.sendDepth = std::max(attr.sendDepth, Control::kSlots);

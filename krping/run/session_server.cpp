@@ -42,7 +42,7 @@ Status Session::answerOlderClient(Connection& connection) {
 
 Status Session::answerHello(Connection& connection) {
   TRY(place(config_, &endpoint_.device()));  // a backend may start a thread for the first CQ
-  TRY(connection.createQp({.sendDepth = Control::kSlots, .recvDepth = Control::kSlots}));
+  TRY(connection.createQp(controlAttr()));
   TRY(openControl(connection));
   TRY(connection.cm().accept(connectData(ConnectData::kControl).bytes()));
   TRY(endpoint_.awaitEstablished(connection));

@@ -12,9 +12,8 @@ constexpr u32 kPrivilegedQkeys = 1U << 31;
 constexpr u32 kShortMessage = 32;
 
 // A SEND_WITH_INV has to take its chance where it cannot be inline.
-bool inlinesShortMessages(const Config& config, const Quirks& quirks) {
-  return quirks.misfetchesShortMessages && !backendHas(KP_FEATURE_FAST_REG) &&
-         !config.given(Setting::inlineBytes) && !(config.serverInv && quirks.refusesInlineInvalidation);
+bool mayInlineMore(const Config& config, const Quirks& quirks) {
+  return !config.given(Setting::inlineBytes) && !(config.serverInv && quirks.refusesInlineInvalidation);
 }
 
 Status checkLimit(const Device& device, const char* option, u32 value, const char* limit, u32 most) {
@@ -52,9 +51,13 @@ Status tune(Config& config, const Device& device, u64 clientId, QpAttr& attr) {
   if (config.given(Setting::ackTimeout)) attr.ackTimeout = config.ackTimeout;
   attr.backendMoves = config.manualQp;
   attr.pathMtu = config.mtu;
-  if (inlinesShortMessages(config, device.quirks()))
-    attr.inlineBytes = std::max(attr.inlineBytes, kShortMessage);
+  if (mayInlineMore(config, device.quirks()))
+    attr.inlineBytes = std::max(attr.inlineBytes, leastInline(device));
   return {};
+}
+
+u32 leastInline(const Device& device) {
+  return device.quirks().misfetchesShortMessages && !backendHas(KP_FEATURE_FAST_REG) ? kShortMessage : 0;
 }
 
 u32 vectorFor(const Config& config, u32 index) {

@@ -9,6 +9,8 @@ namespace krping {
 
 // Refuses what is over the device's limits, and ignores what its transport does not have.
 Status tune(Config& config, const Device& device, u64 clientId, QpAttr& attr);
+// What a QP asks for, so that no short message is fetched from the wrong process.
+u32 leastInline(const Device& device);
 u32 vectorFor(const Config& config, u32 index);
 // Once a UD connection is up.
 Status aimDatagrams(const Config& config, Connection& connection, Report& report);

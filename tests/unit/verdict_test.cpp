@@ -210,6 +210,11 @@ TEST_P(Verdicts, ShortMessagesGoInlineWhereUserSpaceWouldMisfetchThem) {
   fabric.features = kUserSpace;
   EXPECT_EQ(inlineAskedFor(""), 0U);
   EXPECT_EQ(inlineAskedFor(rows), 32U);
+
+  fabric.createdQps.clear();
+  EXPECT_THAT(runPair("", "rlat,count=2", rows).client, Passed());
+  ASSERT_EQ(fabric.createdQps.size(), 4U) << "each end has a control connection too";
+  for (const kp_qp_init_attr& qp : fabric.createdQps) EXPECT_EQ(qp.max_inline, 32U);
 }
 
 TEST_P(Verdicts, CpuPinsTheThreadOfEveryTest) {
