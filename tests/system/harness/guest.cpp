@@ -95,7 +95,7 @@ const std::string& Log::text() {
 void Log::await(const std::string& words) {
   pollfd more{kmsg_.fd(), POLLIN, 0};
   while (!text().contains(words))
-    if (poll(&more, 1, std::chrono::milliseconds(kPatience).count()) == 0)
+    if (poll(&more, 1, std::chrono::milliseconds(patience()).count()) == 0)
       throw std::runtime_error("gave up waiting for the log to say " + words);
 }
 

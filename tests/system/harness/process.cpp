@@ -9,6 +9,8 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
+#include <string_view>
 #include <system_error>
 #include <thread>
 
@@ -19,9 +21,15 @@ long check(long result, const std::string& what) {
   return result;
 }
 
+// The sanitizer kernel is ten times slower: all of conform takes it five minutes.
+std::chrono::seconds patience() {
+  const char* kernel = std::getenv("KRPING_KERNEL");
+  return std::chrono::minutes(kernel != nullptr && std::string_view(kernel) == "sanitize" ? 50 : 5);
+}
+
 bool eventually(const std::function<bool()>& condition) {
   using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = std::chrono::steady_clock::now() + patience();
   for (auto pause = 1ms; !condition(); pause = std::min(2 * pause, 32ms)) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(pause);

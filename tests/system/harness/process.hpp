@@ -12,12 +12,12 @@
 namespace krping::test {
 
 // Only a failing test ever waits this long.
-inline constexpr std::chrono::seconds kPatience{300};
+std::chrono::seconds patience();
 
 // Returns a system call's result, unless it is negative.
 long check(long result, const std::string& what);
 
-// Whether the condition came true within kPatience.
+// Whether the condition came true within patience().
 [[nodiscard]] bool eventually(const std::function<bool()>& condition);
 void await(const std::string& what, const std::function<bool()>& condition);
 
