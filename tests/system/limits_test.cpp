@@ -42,10 +42,11 @@ TEST_F(MemoryLimit, CountsQueuesAsWellAsBuffers) {
   EXPECT_THAT(runPair("", "bw,count=1,size=1,txdepth=2000,qps=64").server, Failed(ENOMEM, "max_memory_mb"));
 }
 
-// The sanitizers' red zones and quarantine are memory too, so their suites leave a burst out.
 TEST_F(MemoryLimit, ABurstOfAnyKindStaysWithinAFifthOverIt) {
   if (readFile("/proc/cmdline").contains("slub_debug"))
     GTEST_SKIP() << "red zones make an object of 8 KiB take 32";
+  if (guest::setting("KERNEL") == "sanitize")
+    GTEST_SKIP() << "KASAN's red zones and quarantine are memory too";
   constexpr long kLimit = 48;
   limitTo(kLimit);
   const Job serving = listen(server("persistent"));
