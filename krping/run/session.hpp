@@ -80,6 +80,7 @@ class Session final : public Resources {
   Status checkLanding(Role driver, bool everywhere);
   Status checkFinishedWork();
   Status reconcile(Status own);
+  void awaitFarewell(Condition over);
   void awaitPeersVerdict(const Status& own);
   void awaitDelivery();
   void awaitHangUp(const Status& outcome);

@@ -146,6 +146,19 @@ Status Session::reconcile(Status own) {
 
 bool Session::cutOff() const { return control_->connection().peerLeft() || endpoint_.device().lost(); }
 
+// A verdict can queue behind all the work that was posted before it, so the time starts when that is done.
+void Session::awaitFarewell(Condition over) {
+  u64 seen = 0, busyAt = kp_now_ns();
+  const auto overOrLate = [&] {
+    const u64 now = kp_now_ns();
+    u64 completions = 0;
+    for (const Owned<Flow>& flow : flows_) completions += flow ? flow->connection().completions() : 0;
+    if (std::exchange(seen, completions) != completions) busyAt = now;
+    return over() || now >= busyAt + farewellOf(config_);
+  };
+  endpoint_.linger(overOrLate, config_.timeout);
+}
+
 void Session::awaitPeersVerdict(const Status& own) {
   const Connection& line = control_->connection();
   const auto heard = [&] { return control_->heard(MessageType::verdict); };
@@ -154,7 +167,7 @@ void Session::awaitPeersVerdict(const Status& own) {
   if (own)
     endpoint_.linger([&] { return over() || run_.stopRequested() || !line.health(); }, config_.timeout);
   // A failed line delivers no verdict any more, but a disconnect may yet explain it.
-  if (!own || isSecondary(line.health())) endpoint_.linger(over, farewellOf(config_));
+  if (!own || isSecondary(line.health())) awaitFarewell(over);
   if (!heard() && line.peerLeft()) endpoint_.linger(heard, kOvertaking);
   // A client that has passed waits for our word, unless it is stopped. Its hanging up flushes our queues.
   if (isSecondary(own) && heard() && !control_->peerFailed())
@@ -165,14 +178,14 @@ void Session::awaitPeersVerdict(const Status& own) {
 // it.
 void Session::awaitDelivery() {
   const auto over = [&] { return control_->delivered() || cutOff() || !control_->connection().health(); };
-  endpoint_.linger(over, farewellOf(config_));
+  awaitFarewell(over);
 }
 
 // Hanging up on a slow client could cost it the verdict, and so its pass.
 void Session::awaitHangUp(const Status& outcome) {
   const auto hopeless = [&] { return cutOff() || run_.stopRequested() || !control_->connection().health(); };
   if (outcome) endpoint_.linger(hopeless, config_.timeout);
-  endpoint_.linger([&] { return cutOff(); }, farewellOf(config_));
+  awaitFarewell([&] { return cutOff(); });
 }
 
 }  // namespace krping
