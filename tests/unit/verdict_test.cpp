@@ -176,6 +176,26 @@ TEST_P(Verdicts, AClientDoesNotHangUpBeforeItsVerdictHasGone) {
   EXPECT_THAT(pair.client, Failed(EIO, "remote access error"));
 }
 
+// Stops a client whose verdict has 128 WRITEs ahead of it, of which every 16th completes.
+Outcome serverOfABackloggedClient(u64 timePerWrite) {
+  fabric.faults = {};
+  Job serving(server());
+  serving.awaitConnected();
+  Job driving(client("bw,count=0,qps=2,txdepth=128,cq_mod=16"));
+  EXPECT_FALSE(driving.ended(2 * kMillisecond));
+  fabric.faults.sendsYieldToWrites = true;
+  fabric.faults.slowness = timePerWrite;
+  EXPECT_THAT(driving.stop(), Stopped());
+  return serving.wait();
+}
+
+TEST_P(Verdicts, AStoppedClientWaitsForItsVerdictToGoWhileItsWorkCompletes) {
+  const u64 start = fake::now();
+  EXPECT_THAT(serverOfABackloggedClient(40 * kMillisecond), Passed());
+  EXPECT_GT(fake::now() - start, 3 * kSecond) << "the verdict was not held up";
+  EXPECT_THAT(serverOfABackloggedClient(80 * kMillisecond), Failed(ECONNRESET, "left early"));
+}
+
 TEST_P(Verdicts, ANeighbourThatAnswersLateIsReached) {
   for (const u64 delay : {kMillisecond, 3 * kSecond}) {
     const u64 began = fake::now();

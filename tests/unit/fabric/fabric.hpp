@@ -46,6 +46,8 @@ struct Faults {
   u64 neighbourAnswersAt = 0;
   // Added to the time that a QP takes for each WRITE and READ.
   u64 slowness = 0;
+  // A SEND waits until no QP of its end has a WRITE next, as with a transmit thread that they all share.
+  bool sendsYieldToWrites = false;
   // The next datagram is held back for so long, with all behind it on its QP.
   u64 datagramsWait = 0;
   // What the rest of the host has allocated by now.

@@ -310,7 +310,17 @@ Retry sendReliably(kp_qp& qp, Request& request, kp_qp& peer, std::vector<u8> dat
   return {};
 }
 
+bool endIsWriting(bool client) {
+  return std::ranges::any_of(kp_qp::all, [&](const auto& entry) {
+    const kp_qp& qp = *entry.second;
+    return qp.client == client && isSending(qp) && qp.started != qp.posted &&
+           isWrite(qp.requests[qp.started - qp.requests.front().sequence].wr.opcode);
+  });
+}
+
 Retry transmit(kp_qp& qp, Request& request) {
+  if (fabric.faults.sendsYieldToWrites && request.wr.opcode == KP_OP_SEND && endIsWriting(qp.client))
+    return kMillisecond;
   if (qp.attr.type == KP_QP_UD && fabric.faults.datagramsWait != 0)
     return std::exchange(fabric.faults.datagramsWait, 0);
   const u8 opcode = request.wr.opcode;
