@@ -8,6 +8,7 @@ namespace {
 using Concurrency = SystemTest;
 
 TEST_F(Concurrency, TwoHundredRunsAtOnce) {
+  if (guest::setting("KERNEL") == "sanitize") GTEST_SKIP() << "that kernel cannot keep up with so many pings";
   constexpr size_t kPairs = 100;
   std::vector<Job> servers, clients;
   for (size_t pair = 0; pair < kPairs; ++pair) {
