@@ -134,6 +134,14 @@ TEST_P(Host, ADeepQueueOnASlowDeviceDoesNotOutlastTheDuration) {
   }
 }
 
+TEST_P(Host, TheFirstRequestsStarveNoHeartbeatOnADeviceThatCrawls) {
+  fabric.faults.sendsYieldToWrites = true;
+  fabric.faults.slowness = 10 * kMillisecond;
+  passingPair("", "bw,size=64,txdepth=4096,duration=1");
+  fabric.faults.slowness = 100 * kMillisecond;
+  passingPair("", "bw,size=64k,txdepth=4096,duration=1");
+}
+
 TEST_P(Host, AQuickDeviceGetsAllOfItsDepth) {
   EXPECT_THAT(passingPair("", "bw,size=1k,txdepth=8000,count=20000").client, Reports("depth", "8000"));
 }
@@ -141,11 +149,11 @@ TEST_P(Host, AQuickDeviceGetsAllOfItsDepth) {
 TEST(InFlight, ALongLinkIsNotTakenForAQueue) {
   Counter quickest = kNever;
   InFlightLimit limit({.size = kMiB}, Device(), quickest, 1000);
-  EXPECT_EQ(limit.limit(), 8U);
-  for (int round = 0; round < 7; ++round) limit.completed(limit.limit(), 600 * kMillisecond);
+  EXPECT_EQ(limit.limit(), 2U);
+  for (int round = 0; round < 9; ++round) limit.completed(limit.limit(), 600 * kMillisecond);
   EXPECT_EQ(limit.limit(), 1000U);
   for (int round = 0; round < 10; ++round) limit.completed(limit.limit(), 900 * kMillisecond);
-  EXPECT_EQ(limit.limit(), 8U);
+  EXPECT_EQ(limit.limit(), 2U);
 }
 
 }  // namespace

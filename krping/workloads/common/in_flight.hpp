@@ -40,8 +40,8 @@ class InFlightLimit {
 
  private:
   // Over all of a run's connections.
-  static constexpr u32 kBytesAtFirst = 8 * kMiB;
-  static constexpr u32 kRequestsAtFirst = 2048;
+  static constexpr u32 kBytesAtFirst = 2 * kMiB;
+  static constexpr u32 kRequestsAtFirst = 512;
   static constexpr u64 kLongestQueueing = 100 * kMillisecond;
 
   void raiseTo(u32 limit) {
