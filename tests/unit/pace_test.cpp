@@ -34,6 +34,11 @@ TEST_P(Paced, EndsWithItsDuration) {
   EXPECT_NEAR(static_cast<double>(outcome.number("iterations")), 100, 2);
 }
 
+TEST_P(Paced, WaitsForNoTurnThatComesAfterItsDuration) {
+  const Outcome outcome = runWith("rate=10,qps=8,duration=2");
+  EXPECT_NEAR(static_cast<double>(outcome.number("elapsed_ns")), 2 * kSecond, 100 * kMillisecond);
+}
+
 TEST_P(Paced, APauseLongerThanTheTimeoutIsNoStall) { runWith("rate=1,count=3,timeout=300ms"); }
 
 // It holds up a tenth of the run. Timed from its own post, only a queue's worth of requests would show it.

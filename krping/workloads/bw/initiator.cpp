@@ -86,6 +86,9 @@ u64 Initiator::release(u64 allowed) {
   const u64 now = clock_.now();
   const u64 most = completed_ + config_.txdepth + 1;
   while (released_ < most && pace_.due(released_) <= now) ++released_;
+  // The last transfer must be known as such when it is posted.
+  if (config_.duration != 0 && meter_.warm() && pace_.due(released_) > meter_.begin() + config_.duration)
+    total_ = std::min(total_, std::max(released_, posted_ + 1));
   return std::min(allowed, released_);
 }
 
