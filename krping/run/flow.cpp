@@ -29,7 +29,7 @@ Flow::Flow(const FlowContext& context)
       quota_(context.quota),
       drives_(context.drives),
       olderPeer_(context.olderPeer),
-      pace_(context.config, context.index),
+      pace_(context.config, context.index, {context.meter.warmup(), context.warmupOfAll}),
       clock_(context.config),
       lastToHurry_(lastToHurry(context)),
       worker_(&context.run.waiter()),
@@ -44,9 +44,10 @@ void Flow::start(const Waiter& worker, u64 began) {
   clock_.set();
   progressAt_ = kp_now_ns();
   meter_.start(began);
+  pace_.start(began);
+  if (pace_) meter_.beginNoSoonerThan(pace_.endOfWarmup());
   if (finished() || !connection_.working()) return;
   if (exhausted(progressAt_)) return finish();
-  pace_.start(began);
   pace_ ? pauseWithinDuration(pace_.due(0)) : connection_.record(iterate(progressAt_));
 }
 

@@ -25,6 +25,7 @@ struct FlowContext {
   Counter& quickest;  // about the least latency on any connection: the link's own, with no queue
   u32 index;
   u64 quota;  // this connection's part of `count`
+  u64 warmupOfAll;
   bool drives;
   bool olderPeer;  // rping or the older krping: no control connection, and no PeerBuffer
   u64 peerRevision;

@@ -46,6 +46,11 @@ class Meter {
     begin_ = now;
     end_ = now;
   }
+  // Keeps a warm-up that this meter does not see out of its time.
+  void beginNoSoonerThan(u64 time) {
+    earliest_ = time;
+    begin_ = std::max<u64>(begin_, time);
+  }
 
   bool warm() const { return completed_ >= warmup_; }
   u64 warmup() const { return warmup_; }
@@ -73,7 +78,7 @@ class Meter {
     if (warm())
       payloadBytes_ += payloadBytes;
     else
-      begin_ = now;
+      begin_ = std::max(now, earliest_);
     end_ = now;
     completed_ += iterations;
   }
@@ -82,7 +87,7 @@ class Meter {
                                             std::optional<std::pair<u64, u64>> split = {}) {
     const u64 completed = completed_;
     if (completed < warmup_) [[unlikely]] {
-      begin_ = now;
+      begin_ = std::max(now, earliest_);
     } else {
       addLatency(latency);
       if (split) addSplit(split->first, split->second);
@@ -120,6 +125,7 @@ class Meter {
   std::array<Counter, kTrafficKinds> bytes_;
   std::array<Counter, kTrafficKinds> messages_;
   Histogram* histogram_ = nullptr;
+  u64 earliest_ = 0;
   [[maybe_unused]] std::array<u8, 64> apart_{};  // from the next meter, which another CPU may write
 };
 

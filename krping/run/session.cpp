@@ -101,9 +101,10 @@ Result<Flow*> Session::addFlow(Connection& connection, u32 index) {
   };
   Meter& meter = run_.report().meter(index);
   meter.warmUp(part(config_.warmup));
-  flows_[index] =
-      TRY(ops_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index,
-                            part(config_.count), drives(), olderPeer_, peerRevision(), clientId_}));
+  const u64 warmupOfAll = config_.warmup * (ops_->countsRounds ? flows_.size() : 1);
+  flows_[index] = TRY(
+      ops_->createFlow({run_, config_, endpoint_, connection, meter, quickest_, index, part(config_.count),
+                        warmupOfAll, drives(), olderPeer_, peerRevision(), clientId_}));
   TRY(flows_[index]->prepare());
   return flows_[index].get();
 }

@@ -93,6 +93,7 @@ class Session final : public Resources {
   Accounts accounts() const;
   Status checkLosses() const;
   void recordFigures();
+  void adoptFigures(const Message& peer);
   void recordCosts(const Message* peer);
   void recordLosses(const Message* peer);
 

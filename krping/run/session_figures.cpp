@@ -30,7 +30,7 @@ u64 Session::missed() const {
 }
 
 Accounts Session::accounts() const {
-  return {config_.duplex ? run_.report().totals().elapsed : 0, cpuSpent_, missed()};
+  return {drives() ? run_.report().totals().elapsed : 0, cpuSpent_, missed()};
 }
 
 Status Session::checkLosses() const {
@@ -43,15 +43,10 @@ void Session::recordFigures() {
   Report& report = run_.report();
   const Message* peer = control_ && control_->heard(MessageType::verdict) ? &control_->verdict() : nullptr;
   if (peer != nullptr && (!isClient() || config_.duplex)) report.note("peer_iterations", peer->iterations);
-  // The target of one-sided transfers sees none of them.
   if (peer != nullptr && !drives() && !mayLose() && !flows_[0]->observesPeer() &&
-      report.totals().completed == 0) {
-    const Guard guard(flows_[0]->connection().lock());
-    report.meter(0).warmUp(0);
-    report.meter(0).complete(kp_now_ns(), ops_->movesNoPayload ? 0 : peer->iterations * config_.size,
-                             peer->iterations);
-  }
-  if (peer != nullptr && peer->accounts.elapsed != 0) {
+      report.totals().completed == 0)
+    adoptFigures(*peer);
+  if (peer != nullptr && config_.duplex && peer->accounts.elapsed != 0) {
     const u64 arrived = lessLosses(peer->iterations, missed(), peer->completed);
     report.note("peer_ops_per_sec", perSecond(arrived, peer->accounts.elapsed));
     report.note("peer_bytes_per_sec", perSecond(arrived * config_.size, peer->accounts.elapsed));
@@ -63,6 +58,19 @@ void Session::recordFigures() {
   if (ops_->logsDelta && drives() && totals.iterations != 0)
     log(KP_LOG_INFO, "delta sec {} delta usec {} iter {} size {}", totals.elapsed / kSecond,
         totals.elapsed % kSecond / kMicrosecond, totals.iterations, config_.size);
+}
+
+// The target of one-sided transfers sees none of them, nor where their warm-up ends.
+void Session::adoptFigures(const Message& peer) {
+  const u64 now = kp_now_ns();
+  for (u32 index = 0; index < flows_.size(); ++index) {
+    const Guard guard(flows_[index]->connection().lock());
+    Meter& meter = run_.report().meter(index);
+    if (peer.accounts.elapsed != 0) meter.beginNoSoonerThan(now - std::min(now, peer.accounts.elapsed));
+    if (index != 0) continue;
+    meter.warmUp(0);
+    meter.complete(now, ops_->movesNoPayload ? 0 : peer.iterations * config_.size, peer.iterations);
+  }
 }
 
 // The warm-up is in the time, and so in the count.

@@ -29,6 +29,23 @@ TEST_P(Paced, KeepsToItsRateOverAllConnections) {
   }
 }
 
+// The warm-ups are less than a round of the connections, a whole one, and a broken one.
+TEST_P(Paced, NoConnectionsWarmUpIsInTheTimeOfEitherEnd) {
+  for (const int warmup : {3, 8, 11}) {
+    const Pair pair =
+        passingPair("", fmt::format("{},rate=100,qps=8,count=19,warmup={}", GetParam(), warmup));
+    const double turns = std::string_view(GetParam()) == "rtt" ? 19 * 8 : 19;
+    for (const Outcome& end : {pair.client, pair.server})
+      EXPECT_NEAR(static_cast<double>(end.number("elapsed_ns")), turns * 10 * kMillisecond, 2 * kMillisecond)
+          << warmup << " " << end["role"];
+  }
+}
+
+TEST_P(Paced, ItsDurationBeginsWhenAllAreWarm) {
+  const Outcome outcome = runWith("rate=10,qps=8,duration=2,warmup=8");
+  EXPECT_NEAR(static_cast<double>(outcome.number("elapsed_ns")), 2 * kSecond, 100 * kMillisecond);
+}
+
 TEST_P(Paced, EndsWithItsDuration) {
   const Outcome outcome = runWith("rate=100,duration=1");
   EXPECT_NEAR(static_cast<double>(outcome.number("iterations")), 100, 2);
@@ -54,6 +71,14 @@ TEST_P(Paced, AStallIsInTheLatencyOfAllThatItHoldsUp) {
 TEST_P(Paced, ALinkThatStaysCutTimesOut) {
   fake::after(100 * kMillisecond, [] { fabric.faults.stall = true; });
   EXPECT_THAT(runPair("", fmt::format("{},rate=1000,count=9000", GetParam())).client, Failed(ETIMEDOUT));
+}
+
+TEST(WarmUp, IsNotInTheTimeOfATargetThatSeesNoTransfer) {
+  const World world;
+  for (const char* test : {"bw", "bw,op=read", "bw,qps=3", "rlat"}) {
+    const Pair pair = passingPair("", fmt::format("{},count=600,warmup=6000", test));
+    EXPECT_EQ(pair.server["elapsed_ns"], pair.client["elapsed_ns"]) << test;
+  }
 }
 
 // The simulated threads cost nothing, so all of it is the completions'.
