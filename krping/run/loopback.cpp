@@ -130,7 +130,9 @@ Status Loopback::listen() {
 }
 
 void Loopback::onConnectRequest(Owned<ConnectRequest>& request, PrivateData& /*refusal*/) {
-  if (request && connectQueue_.admit(WireReader(request->data.bytes()).take<u64>(), request))
+  if (!request)
+    requestFoundNoMemory_ = true;
+  else if (connectQueue_.admit(WireReader(request->data.bytes()).take<u64>(), request))
     run_.waiter().wake();
 }
 
@@ -138,6 +140,7 @@ Status Loopback::call(LoopbackQp& end, const QpAttr& attr, const Route& route, C
   std::array<u8, PrivateData::kInRequest> connectData{};
   WireWriter(connectData).put(password_);
   std::ranges::copy(data, connectData.begin() + sizeof(password_));
+  requestFoundNoMemory_ = false;
   connectQueue_.expect(password_, 1);
   for (u32 attempt = 1;; ++attempt) {
     end.connection_ = TRY(requester_.resolve(route));
@@ -155,6 +158,7 @@ Result<Owned<ConnectRequest>> Loopback::awaitRequest() {
   const Status arrived = await("connect request", requested);
   // iWARP loses a request whose listener closes, and siw then takes 10 s to give it up. So it is refused.
   if (!arrived && run_.stopRequested()) responder_.linger(requested, kSecond);
+  if (!arrived && requestFoundNoMemory_) return outOfMemory();
   TRY(arrived);
   return request;
 }

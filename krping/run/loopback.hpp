@@ -167,6 +167,7 @@ class Loopback final : public Resources {
   Belonging* newest_ = nullptr;
   const QpPair* departed_ = nullptr;  // only to compare with
   std::array<LastWords, 2> lastWords_;
+  std::atomic<bool> requestFoundNoMemory_ = false;  // its refusal is then not the driver's doing
 
   // Destroyed from the bottom up.
   Endpoint requester_;

@@ -143,8 +143,7 @@ using SoloAllocation = Allocation;
 
 TEST_P(SoloAllocation, FailsInTurn) {
   sweep([] {
-    EXPECT_THAT(run(fmt::format("{},addr={}", GetParam(), guest::addr())),
-                AnyOf(Passed(), OutOfMemory(), Failed(ECONNREFUSED)));
+    EXPECT_THAT(run(fmt::format("{},addr={}", GetParam(), guest::addr())), AnyOf(Passed(), OutOfMemory()));
   });
 }
 

@@ -101,12 +101,16 @@ void failEachCallOf(const std::string& name) {
     const bool harmless = fabric.failedCall == "kp_qp_create" || fabric.failedCall == "kp_cm_disconnect" ||
                           fabric.failedCall.starts_with("kp_qp_post");
     EXPECT_TRUE(outcome["result"] == "fail" || (harmless && outcome["result"] == "pass")) << outcome.report;
+    if (fabric.failedCall == "new") {
+      EXPECT_THAT(outcome, Failed(ENOMEM)) << "our own want of memory is no fault of the driver's";
+    }
     EXPECT_EQ(fabric.leaks(), engineOwn);
   }
 }
 
 TEST_P(Conform, AFailedCallIsNeverASkipAndLeaksNothing) {
   failEachCallOf("keys.stale.send");
+  failEachCallOf("cm.reject");
   failEachCallOf(fabric.iwarp() ? "cq.shared_with_srq.send" : "ud.attach");
 }
 

@@ -215,7 +215,10 @@ TEST(SoloFaults, EveryCallAndAllocationFailsInTurn) {
       fabric.faults.failCall = fabric.calls + nth;
       const Outcome outcome = run(fmt::format("addr=192.0.2.1,{}", test));
       SCOPED_TRACE(fmt::format("{}: call {}, {}", test, nth, fabric.failedCall));
-      EXPECT_THAT(outcome, fabric.failedCall.empty() ? Passed() : FailedWith({0, ENOMEM, EIO, ECONNREFUSED}));
+      EXPECT_THAT(outcome, fabric.failedCall.empty() ? Passed() : FailedWith({0, ENOMEM, EIO}));
+      if (fabric.failedCall == "new") {
+        EXPECT_THAT(outcome, Failed(ENOMEM));
+      }
       if (fabric.failedCall.empty()) break;
     }
   }
